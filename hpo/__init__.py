@@ -1,0 +1,1 @@
+"""Fast, honest hyperparameter tuning for LSSVM and other kernel classifiers."""

@@ -1,0 +1,1 @@
+"""Kernels, solvers and estimators: arrays in, arrays out. Knows nothing of search."""

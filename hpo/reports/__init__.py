@@ -1,0 +1,1 @@
+"""Plots, statistics and HTML. Reads results and never runs a search."""

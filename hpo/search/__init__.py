@@ -1,0 +1,1 @@
+"""Spaces, objectives, the study loop and its journal. Knows nothing of kernels."""

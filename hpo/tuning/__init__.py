@@ -1,0 +1,1 @@
+"""The user's verbs: tune, minimize, compare, and the models they return."""

@@ -1,0 +1,1 @@
+"""Ready-made problems. Not installed with the package."""

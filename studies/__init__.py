@@ -1,0 +1,1 @@
+"""Comparison scripts and benchmarks: python -m studies.NAME. Not installed."""
