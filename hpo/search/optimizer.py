@@ -1,0 +1,80 @@
+"""The ask/tell interface, and the adapter for optimizers that work in the unit cube."""
+
+from collections.abc import Generator, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from hpo.errors import InputError
+from hpo.search.objective import Evaluation, Proposal
+from hpo.search.space import Space
+
+Search = Generator[np.ndarray, np.ndarray, None]
+Steps = Generator[Sequence[Proposal], Sequence[Evaluation], None]
+
+
+class Run(Protocol):
+    """The state of one search."""
+
+    def ask(self) -> Sequence[Proposal]:
+        """The next batch. An empty one ends the search."""
+        ...
+
+    def tell(self, evaluations: Sequence[Evaluation]) -> None:
+        """The evaluations of the last batch, in its order. Not called once the budget is spent."""
+        ...
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Frozen settings. A run depends on nothing but them, the arguments and what it is told."""
+
+    def start(self, space: Space, budget: int, seed: int) -> Run: ...
+
+
+class StepRun:
+    """Ask and tell for a generator that yields proposals and is sent their evaluations."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._batch: Sequence[Proposal] = next(steps, ())
+
+    def ask(self) -> Sequence[Proposal]:
+        return self._batch
+
+    def tell(self, evaluations: Sequence[Evaluation]) -> None:
+        try:
+            self._batch = self._steps.send(evaluations)
+        except StopIteration:
+            self._batch = ()
+
+
+class CubeOptimizer:
+    """Base of the black-box optimizers: write `search`, and get ask and tell."""
+
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+        """Yield batches as `losses = yield points`, until the study stops asking.
+
+        `points` has a row a trial and `space.size` columns in [0, 1]. `losses` has a number a row:
+        lower is better, and a failed trial is infinite.
+        """
+        raise NotImplementedError
+
+    def start(self, space: Space, budget: int, seed: int) -> Run:
+        return StepRun(_decoded(self.search(space, budget, np.random.default_rng(seed)), space))
+
+
+def _decoded(search: Search, space: Space) -> Steps:
+    try:
+        points = next(search)
+        while True:
+            points = np.atleast_2d(np.asarray(points, dtype=float))
+            if points.shape[1:] != (space.size,) or np.isnan(points).any():
+                raise InputError(
+                    f"The optimizer proposed an array of shape {points.shape}. It must yield rows "
+                    f"of {space.size} numbers between 0 and 1, without NaN."
+                )
+            evaluations = yield [Proposal(params) for params in space.decode(points)]
+            points = search.send(np.array([evaluation.selection for evaluation in evaluations]))
+    except StopIteration:
+        return

@@ -1,0 +1,173 @@
+"""The one search loop: budget, repeated proposals, workers, stopping and the journal."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from numbers import Integral
+from typing import Any
+
+from hpo.errors import InputError
+from hpo.search.history import History
+from hpo.search.journal import Journal, Record, versions
+from hpo.search.objective import Evaluation, Objective, Proposal
+from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
+from hpo.search.space import Space
+from hpo.search.workers import Workers
+
+Callback = Callable[[History], object]
+Results = list[tuple[Proposal, Evaluation, bool]]
+
+
+def run_study(
+    objective: Objective,
+    optimizer: Optimizer,
+    budget: int,
+    seed: int,
+    workers: Workers | None = None,
+    callback: Callback | None = None,
+    journal: Journal | None = None,
+) -> History:
+    """Search until the budget is spent, the optimizer ends, the callback returns True or Ctrl-C.
+
+    Batches that `journal` holds are replayed through the optimizer, not computed.
+    """
+    check_run(budget, seed)
+    records = journal.read() if journal else []
+    if any("finished" in record for record in records):
+        return _checked(history_from(records, budget))
+    space = objective.space
+    run = optimizer.start(space, budget, seed) if space.size else StepRun(_only_point(space))
+    study = _Study(objective, run, History(budget), journal)
+    try:
+        study.replay(records)
+        with (workers or Workers()).running() as running:
+            study.search(running, callback)
+    except KeyboardInterrupt:
+        if study.history.best is None:
+            raise
+        study.history.status = "interrupted"
+    return _checked(study.history)
+
+
+def check_run(budget: Any, seed: Any) -> None:
+    if not isinstance(budget, Integral) or int(budget) < 1:
+        raise InputError(f"The budget is {budget!r}. Give a whole number of trials, at least 1.")
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
+        raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**32 - 1}.")
+
+
+def history_from(records: Sequence[Record], budget: int) -> History:
+    """The trials that a journal holds, without running anything."""
+    finished = any("finished" in record for record in records)
+    history = History(budget, status="finished" if finished else "interrupted")
+    for record in records:
+        if "trials" in record:
+            history.add(_results(record), record["elapsed"])
+    return history
+
+
+class _Study:
+    def __init__(
+        self, objective: Objective, run: Run, history: History, journal: Journal | None
+    ) -> None:
+        self.objective, self.run, self.history, self.journal = objective, run, history, journal
+        self.known: dict[Hashable, Evaluation] = {}
+
+    def replay(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if "trials" not in record:
+                continue
+            results = _results(record)
+            if self._ask() != [proposal for proposal, _, _ in results]:
+                raise _mismatch(len(self.history.trials), records[0].get("versions", {}))
+            self.known.update((_key(proposal), evaluation) for proposal, evaluation, _ in results)
+            self.history.add(results, record["elapsed"])
+
+    def search(self, workers: Workers, callback: Callback | None) -> None:
+        origin = time.perf_counter() - self.history.seconds
+        while proposals := self._ask():
+            results = self._evaluate(proposals, workers)
+            elapsed = time.perf_counter() - origin
+            if self.journal:
+                self.journal.append({"elapsed": elapsed, "trials": [_stored(*r) for r in results]})
+            self.history.add(results, elapsed)
+            if callback and callback(self.history):
+                self.history.status = "stopped"
+                return
+        self.history.status = "finished"
+        if self.journal:
+            self.journal.append({"finished": True})
+
+    def _ask(self) -> list[Proposal]:
+        """Tell the optimizer about the last batch, and get as much of the next as is affordable."""
+        left = self.history.budget - len(self.history.trials)
+        if left and self.history.batch:
+            self.run.tell([trial.evaluation for trial in self.history.batch])
+        return list(self.run.ask())[:left] if left else []
+
+    def _evaluate(self, proposals: list[Proposal], workers: Workers) -> Results:
+        keys = [_key(proposal) for proposal in proposals]
+        fresh = {key: p for key, p in zip(keys, proposals, strict=True) if key not in self.known}
+        if fresh:
+            evaluations = self.objective.evaluate(list(fresh.values()), workers)
+            self.known.update(zip(fresh, evaluations, strict=True))
+        return [
+            (proposal, self.known[key], fresh.pop(key, None) is None)
+            for key, proposal in zip(keys, proposals, strict=True)
+        ]
+
+
+def _only_point(space: Space) -> Steps:
+    import numpy as np
+
+    yield [Proposal(params) for params in space.decode(np.empty((1, 0)))]
+
+
+def _key(proposal: Proposal) -> Hashable:
+    # By repr, because 1, 1.0 and True are equal and yet mean different things to an estimator.
+    return repr((proposal.rows, sorted(proposal.params.items())))
+
+
+def _stored(proposal: Proposal, evaluation: Evaluation, cached: bool) -> Record:
+    stored: Record = {"params": proposal.params, "seconds": evaluation.seconds}
+    if evaluation.error is None:
+        stored |= {"value": evaluation.value, "selection": evaluation.selection}
+    extras = {"rows": proposal.rows, "solved": evaluation.solved, "error": evaluation.error}
+    return stored | {key: value for key, value in (extras | {"cached": cached}).items() if value}
+
+
+def _results(record: Record) -> Results:
+    return [
+        (
+            Proposal(trial["params"], trial.get("rows")),
+            Evaluation(
+                trial.get("value", math.nan),
+                trial.get("selection", math.inf),
+                trial.get("solved", {}),
+                trial["seconds"],
+                trial.get("error"),
+            ),
+            trial.get("cached", False),
+        )
+        for trial in record["trials"]
+    ]
+
+
+def _mismatch(number: int, then: dict[str, str]) -> InputError:
+    def listed(found: dict[str, str]) -> str:
+        return ", ".join(f"{name} {version}" for name, version in found.items())
+
+    return InputError(
+        f"The run cannot resume: from trial {number} on, the optimizer proposes other points than "
+        f"the journal holds. It was written with {listed(then)}; installed now are "
+        f"{listed(versions())}. Install those versions again, or start anew in another folder."
+    )
+
+
+def _checked(history: History) -> History:
+    if history.best is not None:
+        return history
+    causes = [trial.evaluation.error for trial in history.trials if trial.evaluation.error]
+    if causes:
+        raise InputError(f"All {len(causes)} trials failed. The first cause: {causes[0]}")
+    raise InputError("The search ended before any trial on all the rows. Let it run longer.")
