@@ -1,0 +1,199 @@
+"""What a column is: numbers, categories, or something that must not become a feature."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.data import limits
+from hpo.data.cells import (
+    TEXT_GAPS,
+    Cells,
+    Where,
+    cells_of,
+    check_numbers,
+    distinct,
+    fold,
+    key,
+    parse_numbers,
+    read_numbers,
+)
+from hpo.errors import InputError
+
+ROW_NUMBER, ID, DATE, TEXT, EMPTY = "row numbers", "ids", "dates", "free text", "no values"
+
+_TARGET_NAME = re.compile(
+    r"(?:class|label|target)(?:s|es|[ _-]?(?:id|label|name))?|类别|标签|分类|目标|類別|標籤"
+)
+_ID_NAME = re.compile(
+    r"(?:.*[^a-z])?(?:id|uuid|guid|identifier)|id[ _.-].*|(?:row|sample|user|patient|customer)id"
+    r"|row[ _.]?(?:names?|num|number|no)|unnamed: 0(?:\.\d)?|__index_level_\d__"
+    r"|.*(?:序号|编号|序號|編號|学号|工号|行号)"
+)
+# These also name measurements (NO is a gas), so the values must look like ids too.
+_MAYBE_ID_NAME = re.compile(
+    r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
+)
+_MONTH = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
+    r"|fév|avr|jui|aoû|déc)[^\W\d]*\.?"
+)
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?"
+_DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|(?:19|20)\d\d[-/]\d\d?"
+    rf"|\d\d?/(?:19|20)\d\d|(?:\d{{2,4}}年)?\d\d?月\d\d?日|\d{{4}}年\d\d?月"
+    rf"|\d\d?(?:st|nd|rd|th|\.)?[ -]?{_MONTH}(?:,?[ -]?\d{{2,4}})?"
+    rf"|{_MONTH}[ -]\d{{1,4}}(?:st|nd|rd|th)?(?:,? \d{{2,4}})?)(?:,?[ t]{_CLOCK})?|{_CLOCK}"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Floats or a pandas Categorical, and what the column holds if it cannot be a feature."""
+
+    values: Any
+    unfit: str = ""
+
+
+def is_target_name(name: str) -> bool:
+    return bool(_TARGET_NAME.fullmatch(fold(name)))
+
+
+def is_id_name(name: str) -> bool:
+    words = fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))  # PassengerId
+    return bool(_ID_NAME.fullmatch(words)) and not is_target_name(name)
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(fold(text)))
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool((values[:32] % 1 == 0).all() and (values == np.rint(values)).all())
+
+
+def is_counter(values: np.ndarray) -> bool:
+    """Whether these are consecutive whole numbers, in any order."""
+    if len(values) < 10 or not is_whole(values):
+        return False
+    return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
+
+
+def is_serial(values: np.ndarray) -> bool:
+    """Whether these look like row numbers from which some rows were removed."""
+    if len(values) < 20 or not is_whole(values):
+        return False
+    steps = np.diff(values)
+    return bool(steps.min() > 0 and steps.min() < steps.max())
+
+
+def mostly_distinct(values: Any) -> bool:
+    if isinstance(values, np.ndarray) and not is_whole(values):
+        return False
+    return len(pd.unique(values)) >= 0.9 * len(values)
+
+
+def categories_of(cells: Cells) -> pd.Categorical:
+    """The cells as written, less surrounding spaces. Gaps are NaN."""
+    codes, texts = distinct(cells)
+    kept = pd.Categorical([None if fold(text) in TEXT_GAPS else text.strip() for text in texts])
+    return kept.take(codes)
+
+
+def numbers_or_categories(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
+    """Type a column. A few words among numbers are mistakes, never a reason for categories."""
+    values, stray = parse_numbers(cells, mark, where)
+    if stray.any():
+        numbers = values[~np.isnan(values)]
+        kinds, words = len(np.unique(numbers)), np.bincount(distinct(cells.filter(stray))[0])
+        mostly_words = stray.sum() > len(numbers) and kinds <= max(10, len(words))
+        # Levels such as 2, 3, 4, "5 or more": few values, and the words come up again and again.
+        levels = kinds <= 10 and words.min() >= 3 and stray.mean() >= 0.05
+        if mostly_words or levels:
+            return categories_of(cells)
+    return check_numbers(cells, values, stray, where, remedy)
+
+
+def type_column(
+    cells: Cells, name: str, where: Where, *, mark: str = "", category: bool = False, remedy: str
+) -> Column:
+    """The one rule for the columns of files and DataFrames. `category`: the user said so."""
+    if category:
+        return Column(_within_limit(categories_of(cells), name))
+    if is_id_name(name):
+        return Column(categories_of(cells), ID)
+    values = numbers_or_categories(cells, mark, where, remedy)
+    if pd.isna(values).all():
+        return Column(values, EMPTY)
+    if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
+        return Column(values, ID)
+    unfit = _unfit_numbers if isinstance(values, np.ndarray) else _unfit_text
+    return Column(values, unfit(values))
+
+
+def type_series(series: pd.Series, name: str) -> Column:
+    if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
+        return Column(series.array, DATE)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return Column(_within_limit(series.array, name))
+    remedy = ', or mark the column with .astype("category")'
+    return type_column(cells_of(series), name, row_in(name), remedy=remedy)
+
+
+def series_numbers(series: pd.Series, name: str) -> np.ndarray:
+    return read_numbers(cells_of(series), "", row_in(name))
+
+
+def row_in(name: str) -> Where:
+    return lambda row: f"row {row + 1}, column {name!r}"
+
+
+def _unfit_numbers(values: np.ndarray) -> str:
+    if is_counter(values):
+        return ROW_NUMBER
+    if np.nanmin(values) >= 19_000_101 and np.nanmax(values) <= 21_001_231:  # 20240131
+        known = values[~np.isnan(values)]
+        month, day = known // 100 % 100, known % 100
+        if is_whole(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            return DATE
+    return ""
+
+
+def _unfit_text(values: pd.Categorical) -> str:
+    texts, filled = list(values.categories), int((values.codes >= 0).sum())
+    sample = texts[:: max(1, len(texts) // 200)]
+    if np.mean([is_date(text) for text in sample]) > 0.6:
+        return DATE
+    if len(texts) > 3 * limits.MAX_CATEGORIES:
+        return TEXT
+    kinds, words = len({key(text) for text in texts}), np.mean([len(t.split()) for t in sample])
+    if kinds == filled >= 10:
+        return ID if words < 1.5 else TEXT
+    sentences = words >= 5 and kinds > 20
+    return TEXT if sentences or kinds > min(max(20, filled / 2), limits.MAX_CATEGORIES) else ""
+
+
+def _within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
+    count = len(np.unique(values.codes[values.codes >= 0]))
+    if count > limits.MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {count:,} categories, and the limit is "
+            f"{limits.MAX_CATEGORIES:,}. Merge the rare ones, or leave the column out."
+        )
+    return values
+
+
+def left_out_notes(unfit: dict[str, str]) -> list[str]:
+    """One sentence for each reason, from the names of the columns left out and their reasons."""
+    notes = []
+    for reason in dict.fromkeys(unfit.values()):
+        names = [name for name, why in unfit.items() if why == reason]
+        notes.append(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {reason}.")
+    return notes
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name) for name in names[:most]) + more

@@ -1,0 +1,96 @@
+"""The target: which task it asks for, and which of its labels are the same class."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.data.cells import (
+    BOOLEANS,
+    NUMBER_GAPS,
+    TEXT_GAPS,
+    Cells,
+    Where,
+    distinct,
+    fold,
+    key,
+)
+from hpo.data.columns import categories_of, is_whole, listed, numbers_or_categories
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+TASKS = (CLASSIFICATION, REGRESSION)
+UNSEEN_CLASS, NO_LABEL = -1, -2
+
+_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+
+def infer_task(y: np.ndarray) -> str:
+    """Text, two values, or few whole numbers for this many rows are classes."""
+    if y.dtype.kind not in "fiu":
+        return CLASSIFICATION
+    if y.ndim > 1:
+        return REGRESSION
+    values, counts = np.unique(y, return_counts=True)
+    kinds, rows = len(values), len(y)
+    if kinds <= 2:
+        return CLASSIFICATION
+    if not is_whole(values):
+        return REGRESSION
+    if kinds <= 20:
+        few = kinds <= rows / (2 if kinds <= 10 else 4)
+    else:  # many classes are numbered from 0 or 1, or at least all recur; a quantity thins out
+        numbered = values[0] in (0, 1) and values[-1] <= 1.1 * kinds
+        few = kinds <= min(100, rows / 3) and (numbered or counts.min() >= 3)
+    return CLASSIFICATION if few else REGRESSION
+
+
+def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
+    """A file's target column: floats, or a Categorical where its spelling matters."""
+    values = numbers_or_categories(cells, mark, where, remedy)
+    if isinstance(cells, np.ndarray) or not isinstance(values, np.ndarray):
+        return values
+    if len(pd.unique(values)) > 100:
+        return values
+    texts = {fold(text) for text in distinct(cells)[1]}
+    padded = any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in texts)
+    if padded or texts & set(BOOLEANS) or ("none" in texts and len(texts) <= 10):
+        labels = categories_of(cells)
+        gaps = [text for text in labels.categories if fold(text) in NUMBER_GAPS - {"none"}]
+        return labels.remove_categories(gaps)
+    return values
+
+
+def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
+    """Give each class its commonest spelling. The labels have no gaps."""
+    counts = Counter(labels.tolist())
+    spellings = defaultdict(list)
+    for text, _ in counts.most_common():
+        spellings[key(text)].append(text)
+    clashes = [texts for texts in spellings.values() if len(texts) > 1]
+    if not clashes:
+        return np.asarray(labels, str), []
+    shown = listed([" / ".join(texts) for texts in clashes], 4)
+    # "a" and "A", or the genotypes "AA" and "Aa", are classes of their own if both are common.
+    rarer = sum(counts[text] for texts in clashes for text in texts[1:])
+    common = rarer >= 0.25 * sum(counts[texts[0]] for texts in clashes)
+    short = all(len(text) <= 2 and text.isalpha() for texts in clashes for text in texts)
+    if common and short and len(spellings) != 2:
+        return np.asarray(labels, str), [f"Labels that differ in letter case stay apart: {shown}."]
+    merged = np.array([spellings[key(text)][0] for text in labels.categories])[labels.codes]
+    return merged, [f"Different spellings count as one class: {shown}."]
+
+
+def match_labels(y: Any, classes: Any) -> np.ndarray:
+    """Each label's index into `classes`: -1 for a class not among them, -2 for no label."""
+    exact = {str(label).strip(): j for j, label in enumerate(classes)}
+    keys = [key(label) for label in classes]
+    counts = Counter(keys)
+    numeric = np.asarray(classes).dtype.kind in "fiub"
+    loose = dict.fromkeys(NUMBER_GAPS if numeric else TEXT_GAPS, NO_LABEL)
+    if set(keys) <= set(_TRUTH):
+        loose |= {_TRUTH[text]: j for j, text in enumerate(keys)}
+    loose |= {text: j for j, text in enumerate(keys) if counts[text] == 1}
+    codes, labels = pd.factorize(pd.Series(y))
+    found = [exact.get(str(label).strip(), loose.get(key(label), UNSEEN_CLASS)) for label in labels]
+    return np.array([*found, NO_LABEL], np.intp)[codes]
