@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,7 @@ class Swarm:
 class SwarmOptimizer(Settings, CubeOptimizer):
     """`max_speed` is a share of each range. `patience` iterations without gain end the flight."""
 
+    swarm_type: ClassVar[type[Swarm]] = Swarm
     particles: int | None = whole(None, 2)
     max_speed: float = real(0.15, 0.001, 1)
     patience: int | None = whole(None, 1)
@@ -65,9 +66,6 @@ class SwarmOptimizer(Settings, CubeOptimizer):
     def pull(self, swarm: Swarm, progress: float) -> Pull:
         """The weights of the next move. `progress` is 0 on the first move and 1 on the last."""
         raise NotImplementedError
-
-    def move(self, swarm: Swarm, pull: Pull) -> None:
-        swarm.move(pull)
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
         yield from self.fly(space, budget, rng)
@@ -77,13 +75,13 @@ class SwarmOptimizer(Settings, CubeOptimizer):
     ) -> Generator[np.ndarray, np.ndarray, Swarm]:
         count = population_size(self.particles, budget)
         moves = math.ceil(budget / count) - 1
-        swarm = Swarm(count, space.size, self.max_speed, rng)
+        swarm = self.swarm_type(count, space.size, self.max_speed, rng)
         swarm.record((yield swarm.position))
         stalled = 0
         for progress in np.linspace(1, 0, moves)[::-1]:
             lowest = swarm.best_loss.min()
             if np.isfinite(lowest):
-                self.move(swarm, self.pull(swarm, progress))
+                swarm.move(self.pull(swarm, progress))
             else:  # every trial has failed so far, so there is nothing to fly towards
                 swarm.position = scatter(count, space.size, rng)
             swarm.record((yield swarm.position))

@@ -1,0 +1,37 @@
+"""The grey wolf optimizer: the pack closes in on the three best points so far."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from hpo.optimizers.population import first_points, population_size
+from hpo.optimizers.settings import Settings, whole
+from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.space import Space
+
+
+@dataclass(frozen=True)
+class GreyWolf(Settings, CubeOptimizer):
+    """A wolf at x goes to the mean over the leaders of `leader − A |C leader − x|`.
+
+    A is uniform within ±a, where a falls from 2 towards 0 over the run, and C from 0 to 2.
+    """
+
+    name: ClassVar[str] = "gwo"
+    population: int | None = whole(None, 3)
+
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+        count = population_size(self.population, budget, least=3)
+        wolves, losses = yield from first_points(count, space.size, rng)
+        known = wolves
+        for a in np.linspace(2, 0, math.ceil(budget / count), endpoint=False):
+            best = losses.argsort(kind="stable")[:3]
+            known, losses = known[best], losses[best]
+            # The rule depends on the origin. At the cube's centre, it favours neither end.
+            leaders = known[np.isfinite(losses), None] - 0.5
+            A, C = rng.random((2, len(leaders), *wolves.shape))
+            reach = a * (2 * A - 1) * np.abs(2 * C * leaders - (wolves - 0.5))
+            wolves = (0.5 + (leaders - reach).mean(axis=0)).clip(0, 1)
+            known, losses = np.vstack([known, wolves]), np.append(losses, (yield wolves))

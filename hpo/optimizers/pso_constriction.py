@@ -1,0 +1,30 @@
+"""PSO with Clerc and Kennedy's constriction factor in place of an inertia schedule."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hpo.errors import InputError
+from hpo.optimizers.settings import real
+from hpo.optimizers.swarm import Pull, Swarm, SwarmOptimizer
+
+
+@dataclass(frozen=True)
+class ConstrictionPSO(SwarmOptimizer):
+    """The whole velocity is scaled by χ = 2 / (φ − 2 + √(φ² − 4φ)), where φ = c1 + c2."""
+
+    name: ClassVar[str] = "pso-constriction"
+    c1: float = real(2.05, 0, 10)
+    c2: float = real(2.05, 0, 10)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.c1 + self.c2 <= 4:
+            raise InputError(
+                f"Constriction needs c1 + c2 above 4, not {self.c1 + self.c2:g}. Raise one of them."
+            )
+
+    def pull(self, swarm: Swarm, progress: float) -> Pull:
+        phi = self.c1 + self.c2
+        chi = 2 / (phi - 2 + math.sqrt(phi**2 - 4 * phi))
+        return Pull(chi, chi * self.c1, chi * self.c2)

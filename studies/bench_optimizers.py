@@ -1,0 +1,56 @@
+"""Each optimizer against random search at equal budget, on the shifted test functions.
+
+    python -m studies.bench_optimizers [--seeds 10] [--case 2:100] [--case 10:500]
+
+A cell is the median best value over the seeds. It is bold where the optimizer beats random search
+by a one-sided Mann-Whitney test at 5%, and in brackets where the median is worse.
+"""
+
+import argparse
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.objective import Objective
+from hpo.search.study import run_study
+from objectives.functions import FUNCTIONS
+
+
+def best_values(name: str, objective: Objective, budget: int, seeds: int) -> list[float]:
+    runs = (run_study(objective, make_optimizer(name), budget, seed) for seed in range(seeds))
+    return [run.trials[-1].best_so_far for run in runs]
+
+
+def cell(values: list[float], random: list[float]) -> str:
+    text = f"{np.median(values):.3g}"
+    if np.median(values) > np.median(random):
+        return f"({text})"
+    if len(set(values)) == 1:  # the seeds of a grid are one run, which is no sample to test
+        return text
+    return f"**{text}**" if mannwhitneyu(values, random, alternative="less").pvalue < 0.05 else text
+
+
+def print_table(dimensions: int, budget: int, seeds: int) -> None:
+    objectives = [make(dimensions) for make in FUNCTIONS.values()]
+    random = [best_values("random", objective, budget, seeds) for objective in objectives]
+    print(f"{dimensions} dimensions, {budget} trials, {seeds} seeds:\n")
+    print(f"| optimizer | {' | '.join(FUNCTIONS)} |\n|---|{'---:|' * len(FUNCTIONS)}")
+    for name in sorted(NAMES, key=lambda name: name != "random"):
+        found = [best_values(name, objective, budget, seeds) for objective in objectives]
+        print(f"| `{name}` | {' | '.join(map(cell, found, random))} |", flush=True)
+    print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--case", action="append", metavar="DIMENSIONS:BUDGET")
+    arguments = parser.parse_args()
+    for case in arguments.case or ["2:100", "10:500"]:
+        dimensions, budget = map(int, case.split(":"))
+        print_table(dimensions, budget, arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()
