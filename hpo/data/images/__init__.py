@@ -1,0 +1,1 @@
+"""Pictures of handwritten characters: files to arrays, and arrays to features."""
