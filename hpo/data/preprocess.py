@@ -1,0 +1,136 @@
+"""Imputation, clipping, scaling, one-hot encoding and PCA, learned from training rows alone."""
+
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+
+import numpy as np
+
+from hpo.errors import InputError, unknown
+
+SCALINGS = ("standard", "minmax", "robust")
+_MISSING = -2.0  # the category of an empty cell; -1 is a category that training never saw
+
+
+@dataclass(frozen=True)
+class Transform:
+    """What was learned. An array that a step does not need is empty."""
+
+    numeric: np.ndarray  # positions of the numeric columns
+    limits: np.ndarray  # (2, numeric): clip to these
+    fill: np.ndarray
+    shift: np.ndarray
+    scale: np.ndarray
+    levels: np.ndarray  # (2, one-hot columns): the position and the category code of each
+    centre: np.ndarray
+    components: np.ndarray
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        Z = X if len(self.numeric) == X.shape[1] else X[:, self.numeric]
+        if _has_gaps(Z):
+            Z = np.where(np.isnan(Z), self.fill, Z)
+        if self.limits.size:
+            Z = Z.clip(*self.limits)
+        if self.scale.size:
+            Z = Z - self.shift
+            Z /= self.scale
+        if self.levels.size:
+            positions, codes = self.levels
+            Z = np.hstack([Z, np.nan_to_num(X[:, positions], nan=_MISSING) == codes])
+        return (Z - self.centre) @ self.components if self.components.size else Z
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """`clip` is the share cut off each tail; `pca` a number of components or a share of variance."""
+
+    scale: str | None = "standard"
+    clip: float | None = None
+    pca: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and self.scale not in SCALINGS:
+            raise unknown("scaling", self.scale, [*SCALINGS, "none"])
+        if self.clip is not None and not (isinstance(self.clip, Real) and 0 < self.clip < 0.5):
+            raise InputError(f"clip is {self.clip!r}. Give the share of each tail, such as 0.01.")
+        pca = self.pca
+        if pca is not None and not (isinstance(pca, Real) and pca > 0 and (pca < 1 or not pca % 1)):
+            raise InputError(
+                f"pca is {pca!r}. Give a number of components, or a share of variance such as 0.95."
+            )
+
+    def is_identity(self, X: np.ndarray) -> bool:
+        """Whether nothing that moves a kernel value is learned from these rows."""
+        return self == Preprocessing(None) and not _has_gaps(X)
+
+    def fit(self, X: np.ndarray, categorical: np.ndarray) -> Transform:
+        numeric, none = np.flatnonzero(~categorical), np.empty(0)
+        Z = X[:, numeric] if categorical.any() else X
+        fill = _medians(Z)
+        if _has_gaps(Z):
+            Z = np.where(np.isnan(Z), fill, Z)
+        limits = np.quantile(Z, [self.clip, 1 - self.clip], axis=0) if self.clip else none
+        if self.clip:
+            Z = Z.clip(*limits)
+        shift, scale = _scaling(Z, self.scale) if self.scale else (none, none)
+        transform = Transform(
+            numeric, limits, fill, shift, scale, _levels(X, categorical), none, none
+        )
+        if self.pca is None:
+            return transform
+        centre, components = _principal_components(transform(X), self.pca)
+        return replace(transform, centre=centre, components=components)
+
+
+def _has_gaps(X: np.ndarray) -> bool:
+    return bool(X.size and np.isnan(X.min()))
+
+
+def _medians(X: np.ndarray) -> np.ndarray:
+    """The median of each column's known values, or 0 where it has none."""
+    ordered = np.sort(X, axis=0)  # NaN sorts last
+    known, columns = len(X) - np.isnan(ordered).sum(axis=0), np.arange(X.shape[1])
+    medians = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
+    return np.where(known > 0, medians, 0.0)
+
+
+def _scaling(Z: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
+    if method == "standard":
+        moved = Z - Z[0]  # a constant column is then exactly zero, whatever its value
+        shift, scale = Z[0] + moved.mean(axis=0), moved.std(axis=0)
+    elif method == "minmax":
+        shift, scale = Z.min(axis=0), np.ptp(Z, axis=0)
+    else:
+        low, shift, high = np.quantile(Z, [0.25, 0.5, 0.75], axis=0)
+        scale = high - low
+    if not np.isfinite(scale).all():
+        raise InputError("A column holds numbers too large to scale. Correct or rescale it.")
+    return shift, np.where(scale > 4 * np.finfo(float).eps * np.abs(shift), scale, 1.0)
+
+
+def _levels(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    found = [
+        (position, code)
+        for position in np.flatnonzero(categorical)
+        for code in np.unique(np.nan_to_num(X[:, position], nan=_MISSING))
+    ]
+    return np.array(found, dtype=np.int64).reshape(-1, 2).T
+
+
+def _principal_components(Z: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    centre = Z.mean(axis=0)
+    Z = Z - centre
+    wide = Z.shape[1] > len(Z)
+    variances, vectors = np.linalg.eigh(Z @ Z.T if wide else Z.T @ Z)
+    variances, vectors = variances[::-1], vectors[:, ::-1]
+    rank = int((variances > 1e-12 * variances[0]).sum())
+    if not rank:
+        return centre, np.eye(Z.shape[1], 1)
+    if size < 1:
+        size = int(np.searchsorted(variances[:rank].cumsum(), size * variances[:rank].sum())) + 1
+    kept = slice(0, min(int(size), rank))
+    if wide:
+        return centre, Z.T @ vectors[:, kept] / np.sqrt(variances[kept])
+    return centre, vectors[:, kept].copy()

@@ -1,0 +1,119 @@
+"""The factorisations on the CPU.
+
+LAPACK reads our row-major upper triangles as its column-major lower ones, hence "L" throughout.
+"""
+
+import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal
+
+from hpo.lssvm.devices import REDUNDANT, inverse_spectrum, is_safe
+from hpo.lssvm.lapack import blas, lapack
+
+# One reduction to tridiagonal form costs about as much as this many Cholesky factorisations.
+REDUCTION_COST = 5
+
+
+class Cpu:
+    xp = np
+    strip = 256
+
+    def put(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    get = put
+
+    def empty(self, *shape: int) -> np.ndarray:
+        return np.empty(shape)
+
+    def zeros(self, *shape: int) -> np.ndarray:
+        return np.zeros(shape)
+
+    def solve(
+        self, matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, definite: bool
+    ) -> np.ndarray:
+        safe = is_safe(matrix.trace(), shifts, definite)
+        if safe and len(shifts) < REDUCTION_COST:
+            return _by_cholesky(matrix, sides, shifts)
+        return _by_reduction(matrix, sides, shifts, safe)
+
+    def inverse_roots(
+        self, matrix: np.ndarray, shifts: np.ndarray, definite: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        n = len(matrix)
+        if len(shifts) == 1 and is_safe(matrix.trace(), shifts, definite):
+            matrix.flat[:: n + 1] += shifts[0]
+            failed = lapack("dpotrf", b"L", n, matrix, n) or lapack(
+                "dtrtri", b"L", b"N", n, matrix, n
+            )
+            return np.triu(matrix), np.full((1, n), np.nan if failed else 1.0)
+        eigenvalues, vectors = np.linalg.eigh(np.triu(matrix), UPLO="U")
+        return vectors, inverse_spectrum(eigenvalues, shifts)
+
+    def whitener(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        m = len(matrix)
+        pivots, rank = np.empty(m, np.intc), np.zeros(1, np.intc)
+        tolerance = float(REDUNDANT * matrix.diagonal().max())
+        lapack("dpstrf", b"L", m, matrix, m, pivots, rank, tolerance, np.empty(2 * m))
+        kept = int(rank[0])
+        if not kept:  # a kernel that is zero throughout
+            return np.zeros(1, int), np.zeros((1, 1))
+        lapack("dtrtri", b"L", b"N", kept, matrix, m)
+        return pivots[:kept] - 1, np.tril(matrix[:kept, :kept].T).copy()
+
+    def whiten(self, whitener: np.ndarray, block: np.ndarray) -> np.ndarray:
+        m, q = block.shape
+        blas("dtrmm", b"R", b"U", b"N", b"N", q, m, 1.0, whitener, m, block, q)
+        return block
+
+
+def _by_cholesky(matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    n = len(matrix)
+    solutions = np.empty((len(shifts), *sides.shape))
+    for index, shift in enumerate(shifts):
+        system = matrix if index == len(shifts) - 1 else matrix.copy()
+        system.reshape(-1)[:: n + 1] += shift
+        solutions[index] = sides
+        if lapack("dpotrf", b"L", n, system, n):
+            solutions[index] = np.nan
+        elif len(sides) > 2:
+            lapack("dpotrs", b"L", n, len(sides), system, n, solutions[index], n)
+        else:  # for so few sides, dpotrs spends its time repacking the factor
+            for side in solutions[index]:
+                blas("dtrsv", b"L", b"N", b"N", n, system, n, side, 1)
+                blas("dtrsv", b"L", b"T", b"N", n, system, n, side, 1)
+    return solutions
+
+
+def _by_reduction(
+    matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, safe: bool
+) -> np.ndarray:
+    """With matrix = Q T Qᵀ and T tridiagonal, x = Q (T + shift·I)⁻¹ Qᵀ side: O(n²) a shift."""
+    n, count = len(matrix), len(sides)
+    diagonal, beside, reflectors = np.zeros((3, n))
+    work = np.empty(64 * (n + count * len(shifts) + 66))
+
+    def rotate(how: bytes, rows: np.ndarray, space: int) -> None:
+        columns = rows.size // n
+        lapack("dormtr", b"L", b"L", how, n, columns, matrix, n, reflectors, rows, n, work, space)
+
+    lapack("dsytrd", b"L", n, matrix, n, diagonal, beside, reflectors, work, 16 * n)
+    rotated = sides.copy()
+    rotate(b"T", rotated, count if count < 4 else work.size)  # little space selects unblocked code
+    # The tridiagonal systems of all shifts, end to end, are one long tridiagonal system.
+    main = diagonal + shifts[:, None]
+    off = np.empty_like(main)
+    off[:] = beside
+    solutions = np.empty((count, len(shifts), n))
+    solutions[:] = rotated[:, None]
+    if safe:
+        failed = lapack("dptsv", main.size, count, main, off, solutions, main.size)
+    else:
+        spectrum = eigvalsh_tridiagonal(diagonal, beside[:-1], lapack_driver="sterf")
+        singular = np.isnan(inverse_spectrum(spectrum, shifts)[:, 0])
+        main[singular], off[singular] = 1.0, 0.0
+        failed = lapack("dgtsv", main.size, count, off, main, off.copy(), solutions, main.size)
+        solutions[:, singular] = np.nan
+    if failed:
+        solutions[:] = np.nan
+    rotate(b"N", solutions, work.size)
+    return solutions.swapaxes(0, 1)

@@ -1,0 +1,112 @@
+"""The exact LSSVM.
+
+With A = K + diag(1 / (C·w)), the bordered system [[0, 1ᵀ], [1, A]] [b; α] = [0; y] gives
+b = 1ᵀA⁻¹y / 1ᵀA⁻¹1 and α = A⁻¹(y − b). With S = diag(√w), A⁻¹ = S (S K S + I/C)⁻¹ S, so C is only
+a shift of the diagonal, and one reduction of S K S serves every C.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from hpo.lssvm.devices import Array, Device, get_device
+from hpo.lssvm.kernels import Kernel, Pairwise
+from hpo.lssvm.machine import Machine
+from hpo.lssvm.rows import Rows
+
+
+class Exact:
+    """Fits on one set of rows. `order` gives, for each centre, the row that it is."""
+
+    def __init__(self, rows: Rows, ovo: bool, device: str = "cpu", cache: bool = False) -> None:
+        self.duels = rows.classes if ovo and rows.classes > 2 else 0
+        self.order = np.argsort(rows.y, kind="stable") if self.duels else np.arange(len(rows))
+        self.rows = rows.take(self.order) if self.duels else rows
+        self.bounds: tuple[int, ...] = ()
+        if self.duels:
+            self.bounds = (0, *np.bincount(rows.y, minlength=self.duels).cumsum().tolist())
+        self.device, self.cache = device, cache
+        self._pairwise: dict[bool, Pairwise] = {}
+
+    def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
+        """A fit for each C. `weights` replace those of the rows."""
+        device = get_device(self.device)
+        weights = self.rows.weights if weights is None else weights
+        root = None if weights is None else device.put(np.sqrt(weights))
+        if self.duels:
+            coef, bias = self._fit_pairs(kernel, 1 / Cs, root, device)
+        else:
+            matrix, targets = self.matrix(kernel), device.put(self.rows.targets())
+            coef, bias = solve(matrix, targets, root, 1 / Cs, kernel.definite, device)
+        return Machine(kernel, self.rows.X, coef, bias, self.duels, self.bounds, self.device)
+
+    def pairwise(self, kernel: Kernel) -> Pairwise:
+        if kernel.radial not in self._pairwise:
+            X, device = self.rows.X, get_device(self.device)
+            self._pairwise[kernel.radial] = Pairwise(X, X, kernel.radial, device, self.cache)
+        return self._pairwise[kernel.radial]
+
+    def matrix(self, kernel: Kernel) -> Array:
+        return self.pairwise(kernel).triangle(kernel, slice(0, len(self.rows)))
+
+    def pair_systems(self, kernel: Kernel) -> Iterator[tuple[int, int, np.ndarray, Array, Array]]:
+        """For each pair: its classes, rows, kernel matrix and targets. No block is computed twice."""
+        blocks, n = self.pairwise(kernel), len(self.rows)
+        classes = [slice(*ends) for ends in pairwise(self.bounds)]
+        own = [blocks.triangle(kernel, span) for span in classes]
+        every = np.arange(n)
+        for a, first in enumerate(classes[:-1]):
+            across, size = blocks.block(kernel, first, slice(first.stop, n)), len(own[a])
+            for b, second in enumerate(classes[a + 1 :], a + 1):
+                index = np.concatenate([every[first], every[second]])
+                matrix = blocks.device.empty(len(index), len(index))
+                matrix[:size, :size], matrix[size:, size:] = own[a], own[b]
+                matrix[:size, size:] = across[
+                    :, second.start - first.stop : second.stop - first.stop
+                ]
+                targets = blocks.device.empty(1, len(index))
+                targets[:, :size], targets[:, size:] = 1.0, -1.0
+                yield a, b, index, matrix, targets
+
+    def _fit_pairs(
+        self, kernel: Kernel, shifts: np.ndarray, root: Array, device: Device
+    ) -> tuple[Array, Array]:
+        k, ends = self.duels, self.bounds
+        coef = device.zeros(len(shifts), k, len(self.rows))
+        bias = device.zeros(len(shifts), k * (k - 1) // 2)
+        for pair, (a, b, index, matrix, targets) in enumerate(self.pair_systems(kernel)):
+            part = None if root is None else root[index]
+            if not len(index) or (part is not None and not part.any()):
+                continue
+            alpha, offset = solve(matrix, targets, part, shifts, kernel.definite, device)
+            size = ends[a + 1] - ends[a]
+            coef[:, b, ends[a] : ends[a + 1]] = alpha[:, 0, :size]
+            coef[:, a, ends[b] : ends[b + 1]] = -alpha[:, 0, size:]
+            bias[:, pair] = offset[:, 0]
+        return coef, bias
+
+
+def solve(
+    matrix: Array, targets: Array, root: Array, shifts: np.ndarray, definite: bool, device: Device
+) -> tuple[Array, Array]:
+    """α (shifts, outputs, n) and b (shifts, outputs). `root` is √w, or None. Destroys `matrix`."""
+    sides = device.empty(len(targets) + 1, len(matrix))
+    level = targets.sum(1) / len(matrix)  # solved apart, so that a large offset costs no digits
+    sides[0], sides[1:] = 1.0, targets - level[:, None]
+    if root is not None:
+        sides *= root
+        weigh(matrix, root)
+    solutions = device.solve(matrix, sides, shifts, definite)
+    if root is not None:
+        solutions *= root
+    totals = solutions.sum(2)
+    bias = totals[:, 1:] / totals[:, :1]
+    return solutions[:, 1:] - bias[..., None] * solutions[:, :1], bias + level
+
+
+def weigh(matrix: Array, root: Array) -> None:
+    """K becomes S K S, in place."""
+    with np.errstate(all="ignore"):  # the junk below the diagonal may overflow
+        matrix *= root
+        matrix *= root[:, None]

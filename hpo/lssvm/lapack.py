@@ -1,0 +1,59 @@
+"""LAPACK and BLAS calls that work in place and release the GIL, which SciPy's wrappers do not."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cython_blas, cython_lapack
+from threadpoolctl import ThreadpoolController
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def lapack(name: str, *arguments: Any) -> int:
+    """Call a LAPACK routine with all its arguments but the last, and return that one, `info`."""
+    info = ctypes.c_int()
+    _routine(cython_lapack, name)(*map(_reference, arguments), ctypes.byref(info))
+    return info.value
+
+
+def blas(name: str, *arguments: Any) -> None:
+    _routine(cython_blas, name)(*map(_reference, arguments))
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """Fix the BLAS thread count. It moves results by about 1e-12, which is enough to flip a tie."""
+    with _controller().limit(limits=count, user_api="blas"):
+        yield
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _routine(module: Any, name: str) -> Any:
+    capsule = module.__pyx_capi__[name]
+    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+def _reference(value: Any) -> Any:
+    kind = type(value)
+    if kind is int:
+        return ctypes.byref(ctypes.c_int(value))
+    if kind is bytes:
+        return value
+    if kind is float:
+        return ctypes.byref(ctypes.c_double(value))
+    # from_buffer refuses an array that is read-only or not contiguous.
+    return ctypes.byref(ctypes.c_char.from_buffer(value))

@@ -1,0 +1,84 @@
+"""The one way from rows to a fitted machine, for the estimators and for the search alike."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from hpo.errors import InputError, unknown
+from hpo.lssvm.devices import get_device
+from hpo.lssvm.exact import Exact
+from hpo.lssvm.fixed_size import FixedSize
+from hpo.lssvm.kernels import Kernel
+from hpo.lssvm.machine import Machine
+from hpo.lssvm.rows import Rows
+
+Solver = Exact | FixedSize
+REWEIGHTINGS = 3
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to fit, apart from the kernel and C. `centres` selects the fixed-size model."""
+
+    multiclass: str = "ovr"
+    robust: bool = False
+    centres: int | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.multiclass not in ("ovr", "ovo"):
+            raise unknown("multiclass coding", self.multiclass, ["ovr", "ovo"])
+        if self.centres is not None and (
+            not isinstance(self.centres, Integral) or self.centres < 1
+        ):
+            raise InputError(f"centres is {self.centres!r}. Give a whole number, at least 1.")
+        get_device(self.device)
+
+    def solver(self, rows: Rows, cache: bool = False) -> Solver:
+        ovo = self.multiclass == "ovo"
+        if self.centres is None:
+            return Exact(rows, ovo, self.device, cache)
+        return FixedSize(rows, ovo, self.centres, self.device)
+
+    def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Machine:
+        """A fit for each C."""
+        if not self.robust:
+            return solver.fit(kernel, Cs)
+        fits = [_reweighted(solver, kernel, C) for C in Cs[:, None]]
+        join = get_device(self.device).xp.concatenate
+        return replace(
+            fits[0], coef=join([f.coef for f in fits]), bias=join([f.bias for f in fits])
+        )
+
+
+def _reweighted(solver: Solver, kernel: Kernel, C: np.ndarray) -> Machine:
+    rows, machine = solver.rows, solver.fit(kernel, C)
+    prior = 1.0 if rows.weights is None else rows.weights
+    weights = None
+    for _ in range(REWEIGHTINGS):
+        residuals = rows.y - machine.scores(rows.X)
+        if not np.isfinite(residuals).all():
+            break
+        previous, weights = weights, robust_weights(residuals)
+        if np.array_equal(previous, weights):
+            break
+        machine = solver.fit(kernel, C, prior * weights)
+    return machine
+
+
+def robust_weights(residuals: np.ndarray) -> np.ndarray:
+    """Suykens' weights: 1 up to 2.5 robust standard deviations, falling to 1e-4 at 3.
+
+    They are measured from the median residual, since one-sided outliers shift the whole first fit.
+    """
+    low, middle, high = np.quantile(residuals, [0.25, 0.5, 0.75], axis=0)
+    spread = np.where(high > low, (high - low) / (2 * 0.6745), np.inf)
+    sizes = (np.abs(residuals - middle) / spread).max(axis=1)
+    return np.clip((3.0 - sizes) / (3.0 - 2.5), 1e-4, 1.0)
+
+
+def default_sigma(X: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The untuned width: scikit-learn's gamma="scale" on centred columns."""
+    squares = (X - np.average(X, axis=0, weights=weights)) ** 2
+    return float(np.sqrt(np.average(squares.sum(axis=1), weights=weights) / 2)) or 1.0
