@@ -75,9 +75,12 @@ def is_whole(values: np.ndarray) -> bool:
 
 
 def is_counter(values: np.ndarray) -> bool:
-    """Whether these are consecutive whole numbers, in any order."""
+    """Whether these are consecutive whole numbers in any order, or rise by 1 nearly always."""
     if len(values) < 10 or not is_whole(values):
         return False
+    steps = np.diff(values)
+    if steps.min() > 0 and np.mean(steps == 1) >= 0.8:
+        return True
     return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
 
 
@@ -151,14 +154,14 @@ def row_in(name: str) -> Where:
 
 
 def _unfit_numbers(values: np.ndarray) -> str:
-    if is_counter(values):
-        return ROW_NUMBER
-    if np.nanmin(values) >= 19_000_101 and np.nanmax(values) <= 21_001_231:  # 20240131
-        known = values[~np.isnan(values)]
+    if (values[:32] % 1 > 0).any():
+        return ""
+    known = values[~np.isnan(values)]
+    if known.min() >= 19_000_101 and known.max() <= 21_001_231:  # 20240131
         month, day = known // 100 % 100, known % 100
         if is_whole(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
             return DATE
-    return ""
+    return ROW_NUMBER if is_counter(known) or (len(known) >= 50 and is_serial(known)) else ""
 
 
 def _unfit_text(values: pd.Categorical) -> str:

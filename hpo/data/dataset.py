@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.data import limits
-from hpo.data.cells import cells_of, key, read_numbers
+from hpo.data.cells import cells_of, key, read_numbers, spell
 from hpo.data.columns import (
     ROW_NUMBER,
     Column,
@@ -144,7 +144,7 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
     if len(classes) < 2:
         raise InputError(
             f"The target {target!r} has only one {'class' if chosen == CLASSIFICATION else 'value'}"
-            f", {classes.tolist()[0]!r}, so there is nothing to learn. Add rows with another, or "
+            f", {_shown(classes.tolist()[0])}, so there is nothing to learn. Add rows with another, or "
             "choose another target."
         )
     if chosen == CLASSIFICATION:
@@ -167,6 +167,10 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
                 f"has {weights.min():g}. Correct the weights."
             )
     return Dataset(X, y, chosen, "data", target, groups, weights, tuple(notes), layout)
+
+
+def _shown(label: Any) -> str:
+    return spell(label) if isinstance(label, float) else repr(label)
 
 
 def _could_be_quantity(classes: np.ndarray) -> bool:

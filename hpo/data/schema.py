@@ -198,7 +198,7 @@ def finite(matrix: np.ndarray, names: tuple[str, ...], *, gaps: bool) -> np.ndar
     place = f"row {row + 1}, column {names[column]!r}"
     if np.isnan(matrix[row, column]):
         raise InputError(
-            f"X has NaN in {place}. Fill it in, or pass pandas.DataFrame(X), whose gaps are imputed."
+            f"X has NaN in {place}. Fill it in, or pass a DataFrame, whose gaps are imputed."
         )
     raise InputError(f"X has infinity in {place}. Replace it with a finite number.")
 

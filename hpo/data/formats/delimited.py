@@ -1,0 +1,128 @@
+"""Text with a row on each line: CSV under any locale, TSV, and columns aligned with spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from hpo.data import limits
+from hpo.data.cells import is_number, strings
+from hpo.data.formats.grid import Grid
+from hpo.errors import InputError
+
+SEPARATORS = "\t;|,，； "  # on a tie the earlier wins
+BLOCK = 2**23  # characters
+_SPACES = re.compile(r"[ \t]{2,}|\t")
+
+
+def read(file: IO[str]) -> Iterator[Grid]:
+    """Blocks of rows. The first is short, so a title sends only little to the slow parser."""
+    head = list(islice(file, 200))
+    separator = find_separator(head)
+    text, line = "".join(head), 1
+    while text:
+        text = text.replace("\x1a", "").rstrip("\n") if not text.endswith("\n") else text[:-1]
+        text = _single_spaces(text) if separator == " " else text
+        grid, unfinished = _parse_even(text, separator, line), ""
+        if grid is None:
+            grid, unfinished = _parse_uneven(text, separator, line)
+        line += text.count("\n") + 1 - unfinished.count("\n")
+        following = file.read(BLOCK) + file.readline()
+        if unfinished and not following:
+            raise _open_quote(line)
+        if len(grid):
+            yield grid
+        text = unfinished + following
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator that cuts most lines into equally many cells, and most cells into numbers."""
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    sample = "".join(lines[: max(10, min(60, 20_000 // max(map(len, lines), default=1)))])
+    scores = {separator: _score(sample, separator) for separator in SEPARATORS}
+    if max(scores[separator] for separator in SEPARATORS[:-1]) > 0:
+        scores[" "] /= 2.5  # spaces also stand inside cells: "1 234,5", "room 12"
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] > 0 else ";" if _all_numbers(lines[1:]) else ","
+
+
+def _all_numbers(lines: list[str]) -> bool:
+    return all(is_number(line) for line in lines)
+
+
+def _score(sample: str, separator: str) -> float:
+    if separator not in sample:
+        return 0
+    text = _single_spaces(sample) if separator == " " else sample
+    text = re.sub(r'"[^"]*"', lambda quoted: "0" if is_number(quoted[0][1:-1]) else "q", text)
+    rows = [line.split(separator) for line in text.split("\n") if line]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths or sum(widths.values()) < len(rows) / 4:
+        return 0
+    width = max(widths, key=lambda width: (widths[width], width))
+    cells = [cell for row in rows if len(row) == width for cell in row]
+    foreign = re.compile("[\t;|,]")
+    return sum(1 if is_number(c) else -0.2 if foreign.search(c.strip()) else 0.5 for c in cells)
+
+
+def _single_spaces(text: str) -> str:
+    text = _SPACES.sub(" ", f"\n{text}\n")
+    return text.replace("\n ", "\n").replace(" \n", "\n").replace("\n# ", "\n#")[1:-1]
+
+
+def _parse_even(text: str, separator: str, line: int) -> Grid | None:
+    """Arrow's parser, for a block with one row on each line, all of the same width."""
+    first = text.partition("\n")[0]
+    if not separator.isascii() or ('"' in text and f'{separator} "' in text):
+        return None
+    width = re.sub('"[^"]*"', "", first).count(separator) + 1
+    limits.check_shape(1, width)
+    names, data = [str(j) for j in range(width)], text.encode() + b"\n\n"
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    rows = data.count(b"\n") - 1
+    if table.num_rows != rows + 1:  # a quote that is still open swallows the added empty line
+        return None
+    columns = [column.chunk(0)[:rows] for column in table.combine_chunks().columns]
+    lines, widths = np.arange(line, line + rows), np.full(rows, width)
+    return Grid(columns, lines, "line", widths=widths, separator=separator)
+
+
+def _parse_uneven(text: str, separator: str, line: int) -> tuple[Grid, str]:
+    """Any block, and the text of a last row whose quoted cell goes on in the next block."""
+    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    try:
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+    except csv.Error:
+        raise _open_quote(line + starts[-1]) from None
+    unfinished = text.split("\n", starts[-2])[-1] + "\n" if rows.pop() else ""
+    widths = np.array([len(row) for row in rows], int)
+    limits.check_shape(len(rows), widths.max(initial=0))
+    columns = [strings(cells) for cells in zip_longest(*rows, fillvalue="")]
+    lines = line + np.array(starts[:-2], int)
+    return Grid(columns, lines, "line", widths=widths, separator=separator), unfinished
+
+
+def _open_quote(line: int) -> InputError:
+    return InputError(f'A quote (") in line {line} is not closed. Close it or remove it.')

@@ -1,0 +1,87 @@
+"""MATLAB's .mat: up to v7 through SciPy, and v7.3, which is HDF5, through h5py."""
+
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpo.data import limits
+from hpo.data.cells import text_of
+from hpo.errors import InputError
+
+
+def variables(path: Path) -> dict[str, np.ndarray]:
+    """The arrays in the file, and the fields of a struct as "struct.field"."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    with path.open("rb") as file:
+        if matlab.matfile_version(file)[0] == 2:
+            return _read_hdf5(path)
+        try:
+            listing = whosmat(file)
+        except TypeError:  # how SciPy fails on an object, which has no shape
+            raise _objects_error() from None
+        limits.check_bytes(8 * sum(prod(shape) for _, shape, kind in listing if kind != "sparse"))
+        stored = loadmat(file, simplify_cells=True)
+    return dict(_flatten(stored, ""))
+
+
+def _flatten(stored: dict[str, Any], prefix: str) -> Iterator[tuple[str, np.ndarray]]:
+    for name, value in stored.items():
+        if name == "__function_workspace__":
+            raise _objects_error()
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        elif not name.startswith("__"):
+            yield prefix + name, _dense(value)
+
+
+def _dense(value: Any) -> np.ndarray:
+    if hasattr(value, "toarray"):
+        limits.check_shape(max(value.shape), min(value.shape))
+        return value.toarray().squeeze()
+    array = np.asarray(value, object if isinstance(value, list) else None)
+    return np.vectorize(_cell, [object])(array) if array.dtype == object else array
+
+
+def _cell(value: Any) -> str:
+    return "" if isinstance(value, np.ndarray) and not value.size else text_of(value)
+
+
+def _objects_error() -> InputError:
+    return InputError(
+        "The file holds MATLAB objects (a table, string or categorical), which only MATLAB can "
+        "read. Save a table with writetable, or convert with table2array, cellstr or double."
+    )
+
+
+def _read_hdf5(path: Path) -> dict[str, np.ndarray]:
+    try:
+        import h5py
+    except ImportError:
+        raise InputError(
+            "MATLAB v7.3 files need h5py: pip install 'lssvm-hpo[mat73]'. Or save with '-v7'."
+        ) from None
+    with h5py.File(path, "r") as file:
+        if "#subsystem#" in file:
+            raise _objects_error()
+        names: list[str] = []
+        file.visit(names.append)
+        if any("MATLAB_sparse" in file[name].attrs for name in names):
+            raise InputError("Sparse matrices in v7.3 files are not read. Save with '-v7'.")
+        arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+        limits.check_bytes(8 * sum(array.size for array in arrays.values()))
+        return {n.replace("/", "."): _hdf5_array(a) for n, a in arrays.items() if n[0] != "#"}
+
+
+def _hdf5_array(stored: Any) -> np.ndarray:
+    if stored.attrs.get("MATLAB_empty"):
+        return np.empty(0)
+    array, kind = np.asarray(stored).T, stored.attrs.get("MATLAB_class")  # column-major
+    if kind in (b"char", "char"):
+        array = np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
+    elif kind in (b"cell", "cell"):
+        array = np.vectorize(lambda at: _cell(_hdf5_array(stored.file[at])[()]), [object])(array)
+    return array.squeeze()

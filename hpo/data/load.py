@@ -1,0 +1,116 @@
+"""Reading a file for tuning, and another for prediction."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.data.cells import decimal_mark
+from hpo.data.columns import Column, categories_of, is_whole, left_out_notes
+from hpo.data.dataset import Dataset, checked, feature_frame
+from hpo.data.formats.grid import Grid, ReadOptions
+from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
+from hpo.data.roles import Roles, assign_roles, type_file_column
+from hpo.data.rows import Rows, read_rows
+from hpo.data.table import read_table
+from hpo.errors import InputError
+
+__all__ = ["ReadOptions", "Rows", "load_dataset", "read_rows"]
+
+
+def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
+    """Read a file, or sklearn:NAME, keeping the order of its rows."""
+    grid = read_table(source, options)
+    mark = options.decimal or decimal_mark(grid.columns, grid.separator)
+    roles = assign_roles(grid, options, mark)
+    dataset, labelled = _read_target(grid, roles, mark, options.task)
+    X, names, unfit = _read_features(grid, roles, mark, dataset.task)
+    unfit |= {grid.label(j): reason for j, reason in roles.aside.items()}
+    names |= {j: grid.label(j) for j in roles.aside} | {roles.target: dataset.target}
+    layout = {
+        "header": grid.header,
+        "columns": [names[j] for j in sorted(names)],
+        "target": sorted(names).index(roles.target),
+        "target_name": dataset.target,
+        "left_out": unfit,
+        "decimal": mark,
+        "separator": grid.separator,
+        "base": grid.base,
+    }
+    return replace(
+        dataset,
+        X=X if labelled.all() else X[labelled].reset_index(drop=True),
+        name=Path(source).name,
+        notes=(*grid.notes, *left_out_notes(unfit), *dataset.notes),
+        layout=dataset.layout | layout,
+    )
+
+
+def _read_features(
+    grid: Grid, roles: Roles, mark: str, task: str
+) -> tuple[pd.DataFrame, dict[int, str], dict[str, str]]:
+    """The features, every candidate's name by position, and why some are left out."""
+    names = {j: grid.label(j) for j in roles.candidates}
+    columns = [
+        Column(grid.numbers(j, mark))
+        if j in roles.kept and j not in roles.categories
+        else type_file_column(grid, j, mark, category=j in roles.categories)
+        for j in names
+    ]
+    X, unfit = feature_frame(columns, list(names.values()), list(names.values()), task)
+    if not grid.header:
+        features = [j for j, name in names.items() if name not in unfit]
+        names |= {j: f"x{i + 1}" for i, j in enumerate(features)}
+        X.columns = pd.RangeIndex(len(features))
+    return X, names, unfit
+
+
+def _read_target(
+    grid: Grid, roles: Roles, mark: str, task: str | None
+) -> tuple[Dataset, np.ndarray]:
+    """A dataset still without features, and which of the grid's rows it has."""
+    j, notes = roles.target, []
+    name = grid.name(j) or f"column {j + 1}"
+    if task == REGRESSION:
+        y: Any = grid.numbers(j, mark)
+    elif j in roles.categories and j not in grid.categories:
+        y = categories_of(grid.columns[j])
+    else:
+        remedy = f", or pass --categorical {j + 1}"
+        y = read_labels(grid.columns[j], mark, partial(grid.where, j), remedy)
+    labelled = ~pd.isna(y)
+    if not labelled.any():
+        raise InputError(f"The target {name!r} is empty. Fill it in, or choose another --target.")
+    if count := int((~labelled).sum()):
+        rows, first = ("1 row", "") if count == 1 else (f"{count:,} rows", "first in ")
+        place = grid.place(int(labelled.argmin()))
+        notes.append(f"Left out {rows} without a label ({first}{place}).")
+    grid, y = grid.keep(labelled), y[labelled]
+    if isinstance(y, pd.Categorical):
+        y, merged = merge_spellings(y.remove_unused_categories())
+        notes += merged
+    task = task or (CLASSIFICATION if j in roles.categories else None)
+    dataset = checked(grid, y, task, name, *_groups_and_weights(grid, roles, mark))
+    y = dataset.y
+    if dataset.task == CLASSIFICATION and y.dtype.kind == "f" and is_whole(y):
+        y = y.astype(np.int64) if np.abs(y).max() < 2**53 else y
+    return replace(dataset, y=y, notes=(*notes, *dataset.notes)), labelled
+
+
+def _groups_and_weights(grid: Grid, roles: Roles, mark: str) -> tuple[Any, Any]:
+    groups = weights = None
+    if (j := roles.groups) is not None:
+        groups = merge_spellings(_complete(grid, j, categories_of(grid.columns[j])))[0]
+    if (j := roles.weights) is not None:
+        weights = _complete(grid, j, grid.numbers(j, mark))
+    return groups, weights
+
+
+def _complete(grid: Grid, column: int, values: Any) -> Any:
+    if (missing := pd.isna(values)).any():
+        place = grid.where(column, int(missing.argmax()))
+        raise InputError(f"In {place}, the cell is empty. Every row needs its group or weight.")
+    return values

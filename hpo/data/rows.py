@@ -1,0 +1,64 @@
+"""Rows to predict: a new file, lined up with the file that a model was trained on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.data.cells import decimal_mark
+from hpo.data.columns import categories_of
+from hpo.data.formats.grid import Expected, Grid, ReadOptions
+from hpo.data.lineup import Layout, count_features, labels_in, line_up
+from hpo.data.schema import Schema
+from hpo.data.table import read_blocks
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The schema's columns, and the target if the file has it (None or NaN for no label)."""
+
+    X: pd.DataFrame
+    y: np.ndarray | None
+
+
+def read_rows(
+    source: str | Path,
+    schema: Schema,
+    layout: dict[str, Any],
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+) -> Iterator[Rows]:
+    """Every row of the file in order, a block at a time, typed as in training."""
+    layout = {"header": schema.named, "columns": list(schema.names), "left_out": {}} | layout
+    base = layout.get("base")
+    width = count_features(layout) if base is None else len(layout["columns"]) - 1
+    blocks = read_blocks(
+        source, options, Expected(schema.names if layout["header"] else (), width, base)
+    )
+    first = next(blocks)
+    places, target = line_up(first, schema.names, layout, options)
+    mark = options.decimal or _mark(first, layout)
+    for grid in chain([first], blocks):
+        columns = {
+            name: grid.numbers(j, mark) if known is None else categories_of(grid.columns[j])
+            for name, known, j in zip(schema.names, schema.categories, places, strict=True)
+        }
+        y = None
+        if target is not None:
+            y = (
+                labels_in(grid, target, layout)
+                if "classes" in layout
+                else grid.numbers(target, mark)
+            )
+        yield Rows(pd.DataFrame(columns), y)
+
+
+def _mark(grid: Grid, layout: Layout) -> str:
+    """The file's own decimal mark; where it shows none, that of a training file of its kind."""
+    mark = decimal_mark(grid.columns, grid.separator)
+    if mark in ("", "?") and grid.separator == layout.get("separator"):
+        return layout["decimal"] or mark
+    return mark
