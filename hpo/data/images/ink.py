@@ -7,7 +7,9 @@ from scipy import ndimage
 
 _TILE_SIDE = 40  # up to this size an image is taken as already cut out and evenly lit
 _MIN_HEIGHT = 10  # pixels: a smaller mark on a page is a speck
-_MIN_CONTRAST = 20  # of the 255 levels between a page's darkest and brightest pixel
+# Of the 255 levels between a page's darkest and brightest pixel:
+_INVISIBLE = 20  # less than this is never ink
+_FAINT = 56  # less than this is ink only in a fine line; a wide patch is a shadow
 _TOUCHING = np.ones((3, 3), bool)
 _Beyond = Literal["edge", "reflect"]
 
@@ -68,7 +70,8 @@ def _page_ink(page: np.ndarray) -> np.ndarray:
         grey = 255 - grey
     wide, narrow = (_depth(grey, window, "edge") for window in (reach, reach // 4))
     # A narrow window also sees past soft shadows. It will do if it misses no sharp outline.
-    ink = _character(narrow if _sharpness(narrow) > 0.9 * _sharpness(wide) else wide)
+    fine = wide.max() < _FAINT or _sharpness(narrow) > 0.9 * _sharpness(wide)
+    ink = _character(narrow if fine else wide)
     if not ink.any():
         return ink
     box = bounds(ink > 0)
@@ -85,7 +88,7 @@ def _depth(grey: np.ndarray, reach: int, beyond: _Beyond) -> np.ndarray:
     """How much darker each pixel is than its paper, less the noise. All 0 if nothing stands out."""
     depth = _closed(grey, reach, beyond) - grey
     paper, noise = (int(value[0]) for value in _paper_level(depth[None, ::3, ::3]))
-    if int(depth.max()) - paper < max(8 * noise, _MIN_CONTRAST):
+    if int(depth.max()) - paper < max(10 * noise, _INVISIBLE):
         return np.zeros(depth.shape, np.float32)
     return np.maximum(depth - np.float32(paper + 3 * noise), 0)
 
@@ -99,7 +102,7 @@ def _sharpness(image: np.ndarray) -> float:
 def _character(depth: np.ndarray) -> np.ndarray:
     """The ink of the one character in `depth`; all 0 if there are only specks."""
     ink = np.zeros_like(depth)
-    marks = depth > 0.2 * depth.max()
+    marks = depth > max(0.2 * depth.max(), _INVISIBLE / 2)
     if marks.any():
         box = bounds(_grown(marks))
         ink[box] = _without_specks(depth[box], marks[box], shortest=_MIN_HEIGHT)
@@ -114,13 +117,13 @@ def _smoothed(page: np.ndarray) -> np.ndarray:
 
 
 def _has_light_ink(grey: np.ndarray, reach: int) -> bool:
-    """Whether wiping out light strokes leaves a clearly smoother picture than wiping out dark ones.
-
-    The outline of a sheet on a dark table survives both, so its ink stays dark.
-    """
-    light_wiped, dark_wiped = (_sharpness(_closed(g, reach, "reflect")) for g in (~grey, grey))
-    if max(light_wiped, dark_wiped) < 0.1 * _sharpness(grey):  # the character fills the picture
-        return bool(_mostly_dark(grey[None] / np.float32(255))[0])
+    """Whether the light things are strokes, and not a sheet on a dark table."""
+    if np.ptp(_closed(~grey, reach, "reflect")) < _FAINT:
+        # Without its light things the picture is evenly dark. Paper would cover most of it.
+        dark = _mostly_dark(grey[None] / np.float32(255))[0]
+        return bool(dark and np.mean(grey > _FAINT) < 0.55)
+    # Wiping out the ink leaves the smoother picture. A sheet's outline survives either way.
+    light_wiped, dark_wiped = (_sharpness(_closed(g, reach // 2, "reflect")) for g in (~grey, grey))
     return light_wiped < 0.5 * dark_wiped
 
 
