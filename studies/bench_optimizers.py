@@ -1,6 +1,6 @@
 """Each optimizer against random search at equal budget, on the shifted test functions.
 
-    python -m studies.bench_optimizers [--seeds 10] [--case 2:100] [--case 10:500]
+    python -m studies.bench_optimizers [--seeds 10] [--case 2:100] [--case 10:300]
 
 A cell is the median best value over the seeds. It is bold where the optimizer beats random search
 by a one-sided Mann-Whitney test at 5%, and in brackets where the median is worse.
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--case", action="append", metavar="DIMENSIONS:BUDGET")
     arguments = parser.parse_args()
-    for case in arguments.case or ["2:100", "10:500"]:
+    for case in arguments.case or ["2:100", "10:300"]:
         dimensions, budget = map(int, case.split(":"))
         print_table(dimensions, budget, arguments.seeds)
 

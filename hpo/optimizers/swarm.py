@@ -10,7 +10,7 @@ import numpy as np
 from hpo.optimizers.population import population_size, scatter
 from hpo.optimizers.settings import Settings, real, whole
 from hpo.search.optimizer import CubeOptimizer, Search
-from hpo.search.space import Space
+from hpo.search.space import Mask, Space
 
 
 class Pull(NamedTuple):
@@ -24,10 +24,16 @@ class Pull(NamedTuple):
 class Swarm:
     """Particles in the unit cube. Losses are only ever compared."""
 
-    def __init__(self, count: int, size: int, max_speed: float, rng: np.random.Generator) -> None:
-        self.max_speed, self.rng = max_speed, rng
-        self.position = scatter(count, size, rng)
-        self.velocity = rng.uniform(-max_speed, max_speed, (count, size))
+    def __init__(
+        self, count: int, space: Space, max_speed: float, rng: np.random.Generator
+    ) -> None:
+        self.rng = rng
+        self.masks = [(space.columns[n], d) for n, d in space.items() if isinstance(d, Mask)]
+        self.max_speed = np.full(space.size, max_speed)
+        for columns, _ in self.masks:  # in or out is one decision, and should take a move or two
+            self.max_speed[columns] = max(max_speed, 0.5)
+        self.position = scatter(count, space.size, rng)
+        self.velocity = rng.uniform(-self.max_speed, self.max_speed, self.position.shape)
         self.best_position = self.position.copy()
         self.best_loss = np.full(count, np.inf)
 
@@ -53,6 +59,16 @@ class Swarm:
         # A wall stops a particle, so that it can be the answer, and turns it back at half speed.
         self.velocity = np.where(self.position == target, velocity, -velocity / 2)
 
+    def flip(self, flips: float) -> None:
+        """Switch a few things of each mask: one that every particle has dropped can come back."""
+        for columns, mask in self.masks:
+            unit = self.position[:, columns]
+            chosen = self.rng.random(unit.shape) < flips / max(mask.size, 10)
+            on = unit[chosen] > mask.threshold
+            unit[chosen] = self.rng.uniform(
+                np.where(on, 0, mask.threshold), np.where(on, mask.threshold, 1)
+            )
+
 
 @dataclass(frozen=True)
 class SwarmOptimizer(Settings, CubeOptimizer):
@@ -62,6 +78,7 @@ class SwarmOptimizer(Settings, CubeOptimizer):
     particles: int | None = whole(None, 2)
     max_speed: float = real(0.15, 0.001, 1)
     patience: int | None = whole(None, 1)
+    flips: float = real(1.0, 0, 1000)
 
     def pull(self, swarm: Swarm, progress: float) -> Pull:
         """The weights of the next move. `progress` is 0 on the first move and 1 on the last."""
@@ -75,13 +92,14 @@ class SwarmOptimizer(Settings, CubeOptimizer):
     ) -> Generator[np.ndarray, np.ndarray, Swarm]:
         count = population_size(self.particles, budget)
         moves = math.ceil(budget / count) - 1
-        swarm = self.swarm_type(count, space.size, self.max_speed, rng)
+        swarm = self.swarm_type(count, space, self.max_speed, rng)
         swarm.record((yield swarm.position))
         stalled = 0
         for progress in np.linspace(1, 0, moves)[::-1]:
             lowest = swarm.best_loss.min()
             if np.isfinite(lowest):
                 swarm.move(self.pull(swarm, progress))
+                swarm.flip(self.flips)
             else:  # every trial has failed so far, so there is nothing to fly towards
                 swarm.position = scatter(count, space.size, rng)
             swarm.record((yield swarm.position))

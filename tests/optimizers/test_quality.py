@@ -1,0 +1,58 @@
+"""The optimizers really optimise."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.objective import FunctionObjective
+from hpo.search.space import LogUniform, Mask, Uniform
+from hpo.search.study import run_study
+from objectives.functions import FUNCTIONS, rosenbrock, sphere
+
+
+@cache
+def median_best(name, function):
+    objective, optimizer = FUNCTIONS[function](6), make_optimizer(name)
+    return np.median([run_study(objective, optimizer, 150, seed).best.value for seed in range(3)])
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("grid", "random")])
+def test_beats_random_search_at_equal_budget(name, function):
+    assert median_best(name, function) < median_best("random", function)
+
+
+@pytest.mark.parametrize("name", ["simplex", "pso-simplex", "cmaes"])
+def test_follows_a_curved_valley_to_its_end(name):
+    assert run_study(rosenbrock(2), make_optimizer(name), 800, 0).best.value < 1e-5
+
+
+@pytest.mark.parametrize("name", ["simplex", "coordinate", "cmaes"])
+def test_starts_again_after_converging(name):
+    history = run_study(sphere(1), make_optimizer(name), 1000, 0)
+    converged = next(trial.number for trial in history.trials if trial.value < 1e-6)
+    assert len(history.trials) == 1000
+    assert sum(trial.value > 10 for trial in history.trials[converged:]) > 10
+
+
+@pytest.mark.parametrize("name", ["simplex", "coordinate"])
+def test_a_local_method_reaches_a_minimum_beside_the_wall(name):
+    space = dict.fromkeys("xy", Uniform(0, 1))
+    objective = FunctionObjective(lambda p: (p["x"] - 0.99) ** 2 + (p["y"] - 0.002) ** 2, space)
+    assert run_study(objective, make_optimizer(name), 150, 0).best.value < 1e-7
+
+
+@pytest.mark.parametrize("name", ["ga", "pso"])
+def test_finds_two_columns_that_only_help_together(name):
+    def loss(params):
+        noise = params["kept"].count("1") - (params["kept"][5] + params["kept"][20]).count("1")
+        both = params["kept"][5] == params["kept"][20] == "1"
+        gain = 0.35 * 0.7**noise / (1 + np.log10(params["C"]) ** 2 + np.log10(params["width"]) ** 2)
+        return round(0.45 - both * gain, 2) + 0.002 * params["kept"].count("1")
+
+    space = {"C": LogUniform(1e-2, 1e4), "width": LogUniform(0.03, 10), "kept": Mask(32)}
+    objective, optimizer = FunctionObjective(loss, space), make_optimizer(name)
+    masks = [run_study(objective, optimizer, 1500, seed).best.params["kept"] for seed in range(10)]
+    assert sum(m[5] == m[20] == "1" and m.count("1") <= 3 for m in masks) >= 8
