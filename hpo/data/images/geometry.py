@@ -48,6 +48,9 @@ def normalise(ink: np.ndarray, size: int, deskew: bool) -> np.ndarray:
     xy = ((mass * dx[:, None]).sum(axis=2) * dy).sum(axis=1)[:, None]
     slant = np.clip(xy / yy, -_MAX_SLANT, _MAX_SLANT) * deskew
     height, width = np.sqrt(yy), np.sqrt(xx - 2 * slant * xy + slant**2 * yy)
+    # The dot of an i weighs too little to move the moments, but it must stay in the picture.
+    farthest = np.where(ink.max(axis=2) > 0.5, np.abs(dy), 0).max(axis=1)[:, None]
+    height = np.maximum(height, farthest / (0.45 * _SPREAD))
     longer = np.maximum(height, width)
     steps = _SPREAD * ((np.arange(size, dtype=np.float32) + 0.5) / size - 0.5)
     down = steps * np.sqrt(height * longer)

@@ -169,3 +169,9 @@ def test_bad_settings_are_refused(settings, message):
 def test_bad_images_are_refused(images, message):
     with pytest.raises(InputError, match=message):
         HOG.encode(images)
+
+
+def test_a_high_dot_stays_inside_the_prepared_image():
+    letter = np.zeros((1, 28, 28))
+    letter[0, 16:27, 12:16] = letter[0, 1:3, 13:15] = 1
+    assert HOG.prepare(letter)[0, :5].max() > 0.5
