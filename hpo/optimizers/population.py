@@ -39,7 +39,7 @@ def ranks(losses: np.ndarray) -> np.ndarray:
 
 def cell_edges(space: Space) -> dict[int, np.ndarray]:
     """For each coordinate that stands for a few values, the edges of those values' cells."""
-    edges = {}
+    edges: dict[int, np.ndarray] = {}
     for name, dimension in space.items():
         columns = space.columns[name]
         if isinstance(dimension, Mask):

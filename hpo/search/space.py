@@ -1,9 +1,9 @@
 """Search spaces, and the one map from the unit cube to their parameters."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,11 @@ class Mask:
 
     size: int
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.size, Integral) or self.size < 1:
+            raise InputError(f"A mask needs a whole number of things, at least 1, not {self.size}.")
+        object.__setattr__(self, "size", int(self.size))
+
     @property
     def threshold(self) -> float:
         return 1 - min(0.5, max(0.2, 3 / self.size))
@@ -150,7 +155,8 @@ class Space(Mapping[str, Dimension]):
             if isinstance(entry, When):
                 if entry.parent not in self._dimensions:
                     raise InputError(f"{name} depends on {entry.parent}: put {entry.parent} first.")
-                values = (entry.values,) if isinstance(entry.values, str) else tuple(entry.values)
+                several = isinstance(entry.values, Iterable) and not isinstance(entry.values, str)
+                values = tuple(map(_plain, entry.values if several else [entry.values]))
                 self.conditions[name] = When(entry.parent, values, entry.dimension)
                 entry = entry.dimension
             dimension = self._dimensions[name] = as_dimension(entry)
