@@ -22,7 +22,7 @@ Where: TypeAlias = Callable[[int], str]  # a row's index -> "line 9, column 'aci
 # "NA" and "None" are real categories often enough that they are gaps only among numbers.
 TEXT_GAPS = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
 NUMBER_GAPS = TEXT_GAPS | {
-    *("na", "none", "n.a.", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"),
+    *("na", "none", "n.a.", "n.a", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"),
     *("#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 }
 BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -36,19 +36,21 @@ _PATTERNS = {
     for mark, group, lakh in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
 }
 _EITHER = re.compile("|".join(_PATTERNS.values()), re.ASCII)
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff\xad]")
 _CURRENCY = " ?[$€£¥₹] ?"
 
 
 def fold(text: object) -> str:
     """Text without what people vary freely: letter case, spaces, and how accents are composed."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+    plain = unicodedata.normalize("NFKC", str(text))
+    return " ".join((plain if plain.isascii() else _INVISIBLE.sub("", plain)).casefold().split())
 
 
 def key(value: object) -> str:
-    """What makes two names, categories or labels the same: `fold`, and 1 is 1.0 is "1e0"."""
+    """What makes two names, categories or labels the same: `fold`; "ok." is "ok"; 1.0 is 1."""
     text = fold(value)
     if not _BARE.fullmatch(text) or len(text) > 400:
-        return text
+        return text.removesuffix(".") or text
     if text.lstrip("+-").isdigit():
         return str(int(text))
     return spell(float(text))
@@ -115,6 +117,7 @@ def is_blank(cells: Cells) -> np.ndarray:
 def _tidy(cells: Cells) -> Cells:
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+        cells = pc.replace_substring_regex(cells, _INVISIBLE.pattern, "")
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     cells = pc.replace_substring_regex(cells, f"{_CURRENCY}|^'", "")
     return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^([\d.,]+)-$", r"-\1\2")
@@ -134,12 +137,27 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     """The mark that a file's first cells prove: ".", ",", "" for no sign, or "?" for doubt."""
     rows = max(20, 20_000 // max(len(columns), 1))
     sample = [cells[:rows] for cells in columns if not isinstance(cells, np.ndarray)]
-    proven = _proven_marks(_readings(_tidy(pa.concat_arrays(sample)))) if sample else {}
-    if len(proven) == 1:
-        return next(iter(proven))
-    if proven:
-        return "." if proven["."] > 20 * proven[","] else "?"
-    return "?" if separator == ";" else ""
+    if not sample:
+        return ""
+    tidy = _tidy(pa.concat_arrays(sample))
+    proven = _proven_marks(_readings(tidy))
+    mark = max(proven, key=proven.__getitem__, default="")
+    mixed = len(proven) > 1 and proven["."] <= 20 * proven[","]
+    if mixed or (not proven and separator == ";") or _groups_thousands(tidy, len(sample), mark):
+        return "?"
+    return mark
+
+
+def _groups_thousands(tidy: Cells, columns: int, mark: str) -> bool:
+    """Whether a column reads like 520, 1.020, 1.185: decimals would be 1.02, or else 520.000."""
+
+    def cells_like(pattern: str) -> np.ndarray:
+        return _flags(pc.match_substring_regex(tidy, pattern)).reshape(columns, -1)
+
+    point = f"[{mark or '.'}]"
+    grouped = cells_like(rf"^-?[1-9]\d?\d?{point}\d\d\d$")
+    alike = (grouped == cells_like(point)).all(1) & cells_like(r"^-?\d\d\d$").any(1)
+    return bool((alike & (grouped & cells_like("0$")).any(1)).any())
 
 
 def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np.ndarray]:

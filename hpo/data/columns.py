@@ -36,6 +36,7 @@ _ID_NAME = re.compile(
 _MAYBE_ID_NAME = re.compile(
     r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
 )
+_DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
     r"|fév|avr|jui|aoû|déc)[^\W\d]*\.?"
@@ -132,8 +133,9 @@ def type_column(
         return Column(values, EMPTY)
     if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
         return Column(values, ID)
-    unfit = _unfit_numbers if isinstance(values, np.ndarray) else _unfit_text
-    return Column(values, unfit(values))
+    if isinstance(values, np.ndarray):
+        return Column(values, _unfit_numbers(values, name))
+    return Column(values, _unfit_text(values))
 
 
 def type_series(series: pd.Series, name: str) -> Column:
@@ -153,7 +155,9 @@ def row_in(name: str) -> Where:
     return lambda row: f"row {row + 1}, column {name!r}"
 
 
-def _unfit_numbers(values: np.ndarray) -> str:
+def _unfit_numbers(values: np.ndarray, name: str) -> str:
+    if _DATE_NAME.search(fold(name)) and np.nanmin(values) > 10_000:  # days or seconds since
+        return DATE
     if (values[:32] % 1 > 0).any():
         return ""
     known = values[~np.isnan(values)]

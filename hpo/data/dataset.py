@@ -144,8 +144,8 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
     if len(classes) < 2:
         raise InputError(
             f"The target {target!r} has only one {'class' if chosen == CLASSIFICATION else 'value'}"
-            f", {_shown(classes.tolist()[0])}, so there is nothing to learn. Add rows with another, or "
-            "choose another target."
+            f", {_shown(classes.tolist()[0])}, so there is nothing to learn. Add rows with "
+            "another, or choose another target."
         )
     if chosen == CLASSIFICATION:
         if len(classes) > limits.MAX_CATEGORIES or np.median(counts) == 1 < len(classes) - 10:

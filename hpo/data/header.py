@@ -8,7 +8,7 @@ import numpy as np
 
 from hpo.data.cells import BOOLEANS, NUMBER_GAPS, fold, is_number, key
 from hpo.data.columns import is_date, is_id_name, is_target_name
-from hpo.data.formats.grid import Grid
+from hpo.data.formats.grid import Expected, Grid
 from hpo.errors import InputError
 
 GAP, VALUE, WORD = range(3)
@@ -29,52 +29,87 @@ def kind_of(text: str) -> int:
     return VALUE if is_number(text) or folded in BOOLEANS or is_date(text) else WORD
 
 
-def find_top(grid: Grid, header: bool | None, known: tuple[str, ...]) -> Top:
-    """Look at the first rows, none of them empty. `known` are names that a model expects."""
-    rows = grid.texts(0, max(12, min(200, 10_000 // len(grid.columns))))
-    kinds = np.array([[kind_of(text) for text in row] for row in rows])
-    body = kinds[len(rows) // 2 :]
-    valued = (body == VALUE).sum(0) > (body == WORD).sum(0)
-    widths = np.full(len(rows), len(grid.columns)) if grid.widths is None else grid.widths
-    widths = widths[: len(rows)]
-    width = Counter(widths[len(rows) // 2 :].tolist()).most_common(1)[0][0]
-    filled = np.array([sum(map(bool, row)) for row in rows])
-    usual = median_high(filled[len(rows) // 2 :].tolist())
-    words, values = ((kinds[:, valued] == kind).sum(1) for kind in (WORD, VALUE))
+class _Head:
+    """A table's first rows, none of them empty, measured against the later ones among them."""
 
-    comment = np.array([row[0].startswith("#") for row in rows]) & (widths != width)
-    sparse = (2 * filled < usual) | ((filled == 1) & (usual > 1)) | comment
-    data = (values > words) & ~sparse & (widths >= width - 1)
-    above = range(int(data.argmax()) if data.any() else len(rows) * bool(valued.any()))
-    title = sparse & (
-        (widths < width)
-        | (values == 0) & (kinds == WORD).any(1) & ((words > 0) | (not valued.any()))
-    )
-    first = int(title.argmin())
-    if header is False:
-        return Top(None, first, width, valued)
+    def __init__(self, grid: Grid) -> None:
+        self.rows = rows = grid.texts(0, max(12, min(200, 10_000 // len(grid.columns))))
+        later = slice(len(rows) // 2, None)
+        self.kinds = kinds = np.array([[kind_of(text) for text in row] for row in rows])
+        self.valued = (kinds[later] == VALUE).sum(0) > (kinds[later] == WORD).sum(0)
+        self.words = (kinds[:, self.valued] == WORD).sum(1)
+        self.values = (kinds[:, self.valued] == VALUE).sum(1)
+        even = np.full(len(rows), len(grid.columns))
+        self.widths = even if grid.widths is None else grid.widths[: len(rows)]
+        self.width = Counter(self.widths[later].tolist()).most_common(1)[0][0]
+        self.filled = filled = np.array([sum(map(bool, row)) for row in rows])
+        usual = median_high(filled[later].tolist())
+        comment = np.array([row[0].startswith("#") for row in rows]) & (self.widths != self.width)
+        self.sparse = (2 * filled < usual) | ((filled == 1) & (usual > 1)) | comment
 
-    names = {key(name) for name in known if not is_number(name)}
-    matches = [len(names & {key(text) for text in row}) for row in rows[:50]] if names else [0]
-    candidates = [i for i in above if words[i] > values[i] and not sparse[i]]
-    if 2 * max(matches) > len(names):
-        row = int(np.argmax(matches))
-    elif candidates:
-        row = max(
-            candidates,
-            key=lambda i: (widths[i] == width, any(map(is_target_name, rows[i])), filled[i]),
-        )
-        typo = valued.sum() == 1 and not header and _recurs(rows[row:], ~valued)
-        if typo:
-            return Top(None, first, width, valued)
-    elif header or _is_header(grid, rows[first:], kinds[first], valued, first):
-        row = first
-    else:
-        return Top(None, first, width, valued)
+    def below_titles(self) -> int:
+        worded = self.words > 0 if self.valued.any() else (self.kinds == WORD).any(1)
+        title = self.sparse & ((self.widths < self.width) | (worded & (self.values == 0)))
+        return int(title.argmin())
+
+    def words_above_numbers(self) -> int | None:
+        """The likeliest header among the rows of words that come before any data."""
+        data = (self.values > self.words) & ~self.sparse & (self.widths >= self.width - 1)
+        worded = (self.words > self.values) & ~self.sparse & (data.cumsum() == 0)
+
+        def rank(row: int) -> tuple[bool, bool, int]:
+            fits = self.widths[row] == self.width
+            return fits, any(map(is_target_name, self.rows[row])), self.filled[row]
+
+        return max(np.flatnonzero(worded).tolist(), key=rank, default=None)
+
+    def row_naming(self, known: tuple[str, ...]) -> int | None:
+        """The first row with most of the names that a model expects."""
+        names = {key(name) for name in known}
+        words = {name for name in names if not is_number(name)}
+        for i, row in enumerate(self.rows[:50] if names else ()):
+            keys = {key(text) for text in row}
+            if 2 * len(words & keys) > len(words) or (len(names) > 2 and names <= keys):
+                return i
+        return None
+
+    def holds_categories(self, row: int, known: frozenset[str]) -> bool:
+        keys = [key(self.rows[row][j]) for j in np.flatnonzero(~self.valued)]
+        mostly_known = 2 * sum(text in known for text in keys) > len(keys)
+        return mostly_known or _recurs(self.rows[row:], ~self.valued)
+
+    def holds_units(self, row: int) -> bool:
+        dashes = sum(self.rows[row][j] in ("-", "–") for j in np.flatnonzero(self.valued))
+        no_numbers = self.values[row] == 0 and self.words[row] + dashes > 1
+        return no_numbers and not _recurs(self.rows[row:], ~self.valued)
+
+
+def find_top(grid: Grid, header: bool | None, expected: Expected) -> Top:
+    head = _Head(grid)
+    first = head.below_titles()
+    row = None if header is False else _header_row(grid, head, first, bool(header), expected)
+    if row is None:
+        return Top(None, first, head.width, head.valued)
     start = row + 1
-    while start in above and values[start] == 0 and words[start] > 1:  # units under the names
+    while start < len(head.rows) - 1 and head.holds_units(start):
         start += 1
-    return Top(row, start, width, valued)
+    return Top(row, start, head.width, head.valued)
+
+
+def _header_row(
+    grid: Grid, head: _Head, first: int, certain: bool, expected: Expected
+) -> int | None:
+    if (row := head.row_naming(expected.names)) is not None:
+        return row
+    row = head.words_above_numbers()
+    if certain:
+        return first if row is None else row
+    start = first if row is None else row
+    if head.valued.sum() <= 1 and head.holds_categories(start, expected.categories):
+        return None
+    if row is None and _is_header(grid, head.rows[first:], head.kinds[first], head.valued, first):
+        return first
+    return row
 
 
 def _recurs(rows: list[list[str]], columns: np.ndarray) -> bool:
@@ -96,7 +131,7 @@ def _is_header(
     if any(is_target_name(first[j]) or (valued[j] and is_id_name(first[j])) for j in words):
         return not _recurs(rows, kinds == WORD)
     if not valued.any():
-        return not _recurs(rows, ~valued)
+        return True
     if _is_scale([text for text in first if kind_of(text) == VALUE], rows[1:]):
         return True
     if odd := [j for j in words if valued[j]]:

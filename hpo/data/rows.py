@@ -23,6 +23,7 @@ class Rows:
 
     X: pd.DataFrame
     y: np.ndarray | None
+    notes: tuple[str, ...] = ()  # what was skipped, such as a title or a line of totals
 
 
 def read_rows(
@@ -33,11 +34,7 @@ def read_rows(
 ) -> Iterator[Rows]:
     """Every row of the file in order, a block at a time, typed as in training."""
     layout = {"header": schema.named, "columns": list(schema.names), "left_out": {}} | layout
-    base = layout.get("base")
-    width = count_features(layout) if base is None else len(layout["columns"]) - 1
-    blocks = read_blocks(
-        source, options, Expected(schema.names if layout["header"] else (), width, base)
-    )
+    blocks = read_blocks(source, options, _expected(schema, layout))
     first = next(blocks)
     places, target = line_up(first, schema.names, layout, options)
     mark = options.decimal or _mark(first, layout)
@@ -53,7 +50,14 @@ def read_rows(
                 if "classes" in layout
                 else grid.numbers(target, mark)
             )
-        yield Rows(pd.DataFrame(columns), y)
+        yield Rows(pd.DataFrame(columns), y, grid.notes)
+
+
+def _expected(schema: Schema, layout: Layout) -> Expected:
+    base = layout.get("base")
+    width = count_features(layout) if base is None else len(layout["columns"]) - 1
+    words = frozenset(chain(layout.get("classes", ()), *filter(None, schema.categories)))
+    return Expected(schema.names if layout["header"] else (), words, width, base)
 
 
 def _mark(grid: Grid, layout: Layout) -> str:

@@ -33,7 +33,7 @@ def read_blocks(source: str | Path, options: ReadOptions, expected: Expected) ->
     if grid.names is not None:
         yield replace(grid, names=_unique(grid.names))
         return
-    top = find_top(grid, options.header, expected.names)
+    top = find_top(grid, options.header, expected)
     names, written, needed = _names(grid, top)
     skipped = [i for i in range(top.start) if i != top.header]
     grid = replace(grid, notes=grid.notes + _skipped(grid, skipped, "above the data"))

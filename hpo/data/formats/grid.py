@@ -34,6 +34,7 @@ class Expected:
     """What a model knows of its training file. Empty when a file is read for tuning."""
 
     names: tuple[str, ...] = ()
+    categories: frozenset[str] = frozenset()  # and classes
     features: int = 0
     base: int | None = None
 

@@ -11,18 +11,14 @@ from hpo.data import limits
 from hpo.data.formats.grid import Expected, Grid
 from hpo.errors import InputError
 
-_ROW = re.compile(r"(?:[+-]?[\d.]+(?:e[+-]?\d+)?\s+)?(?:qid:\d+\s+)?(?:\d+:[^\s:,;]+\s*)+", re.I)
+_PAIR = re.compile(r"\d+:[^\s:,;]+")
 
 
 def recognises(lines: list[str]) -> bool:
-    rows = [row for line in lines if len((row := line.partition("#")[0].strip()).split()) > 1]
-    return (
-        sum(
-            bool(_ROW.fullmatch(row[:200].rpartition(" ")[0] + " 1:1")) and ":" in row
-            for row in rows
-        )
-        > len(rows) / 2
-    )
+    """Whether most lines are pairs after the first word. A row of zeros is a label alone."""
+    rows = [line.partition("#")[0].split()[1:20] for line in lines]
+    fits = [all(_PAIR.fullmatch(w) or w.startswith("qid:") for w in row) for row in rows if row]
+    return sum(fits) > len(fits) / 2
 
 
 def read(file: IO[str], expected: Expected) -> Iterator[Grid]:

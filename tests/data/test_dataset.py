@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+from hpo.data.dataset import dataset_from, row_ids
+from hpo.data.schema import Schema
+from hpo.errors import InputError
+
+X = np.random.default_rng(0).normal(size=(310, 2))
+Y = np.arange(310) % 2
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (Y * 2.0 - 1, "classification"),
+        (Y > 0, "classification"),
+        (np.arange(310) % 26, "classification"),
+        (np.arange(310) % 62, "classification"),
+        (["a", "b"] * 155, "classification"),
+        (pd.Series(np.arange(310) % 3 / 2, dtype="category"), "classification"),
+        (np.arange(310) % 3 / 2, "regression"),
+        (np.round(X[:, 0] * 10 + 50), "regression"),
+        (X, "regression"),
+    ],
+)
+def test_task(y, task):
+    dataset = dataset_from(X, y)
+    assert dataset.task == task
+    assert np.array_equal(dataset.y, y)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"y": Y[1:]}, "309 values, but X has 310"),
+        ({"y": [*Y[1:], None]}, "missing.*row 310"),
+        ({"y": ["a", "b"] * 154 + ["a", np.nan]}, "missing.*row 310"),
+        ({"y": [np.inf, *Y[1:]]}, "infinite in row 1"),
+        ({"y": pd.Series(Y * 0, name="kind")}, "'kind' has only one class"),
+        ({"y": X[:, 0], "task": "classification"}, "too many"),
+        ({"y": ["a", "b"] * 155, "task": "regression"}, "not a number"),
+        ({"X": X[:2], "y": Y[:2]}, "too few rows"),
+        ({"X": scipy.sparse.csr_array(X)}, "toarray"),
+        ({"X": X * np.nan}, "NaN"),
+        ({"sample_weight": Y - 1}, "negative"),
+        ({"groups": Y[1:]}, "groups"),
+        ({"task": "regresion"}, "Did you mean"),
+    ],
+)
+def test_refusals(changes, message):
+    with pytest.raises(InputError, match=message):
+        dataset_from(**{"X": X, "y": Y} | changes)
+
+
+def test_a_frame_loses_what_a_file_would(table):
+    frame = table.assign(id=range(40), day=pd.date_range("2024", periods=40), site=["a", "b"] * 20)
+    dataset = dataset_from(frame, frame["label"])
+    assert list(dataset.X) == ["mass", "acid", "count", "site"]
+    assert dataset.layout["left_out"] == {"label": "the target itself", "id": "ids", "day": "dates"}
+
+
+def test_categories_stay_categories_in_a_subset():
+    dataset = dataset_from(pd.DataFrame({"town": [f"t{i % 100}" for i in range(310)]}), Y)
+    assert len(Schema.learn(dataset.take(np.arange(50)).X).categories[0]) == 50
+
+
+def test_take_and_describe():
+    dataset = dataset_from(X, Y, groups=np.arange(310), sample_weight=Y + 1).take([0, 1, 1, 2, 4])
+    assert dataset.groups.tolist() == [0, 1, 1, 2, 4]
+    assert dataset.sample_weight.tolist() == [1, 2, 2, 1, 1]
+    assert dataset.describe() == [
+        "data: 5 rows, 2 features",
+        "Target 'y': classification, 2 classes (0: 3, 1: 2)",
+        "Duplicate rows (same features): 1.",
+    ]
+
+
+def test_images_pass_through():
+    stack = np.zeros((310, 3, 3), np.uint8)
+    assert dataset_from(stack, Y).X is stack
+    assert len(dataset_from(list(stack), Y).take(Y == 1).X) == 155
+
+
+def test_row_ids():
+    matrix = np.array([[0.0, np.nan], [1, 2], [-0.0, -np.nan], [1, 2 + 1e-15], [1, 2]])
+    assert row_ids(matrix).tolist() == [0, 1, 0, 2, 1]

@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hpo.data.schema import Schema
+from hpo.errors import InputError
+
+NAN = np.nan
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(
+        {
+            "size": pd.array([1, None, 3], "Int64"),
+            "site": ["South", " north", None],
+            "wet": pd.array([True, False, None], "boolean"),
+            "grade": pd.Categorical([2, 1, 2], categories=[3, 2, 1]),
+            "price": ["1.5", "?", 2],
+        }
+    )
+
+
+def test_encoding_survives_json(frame):
+    schema = Schema.from_json(json.loads(json.dumps(Schema.learn(frame).to_json())))
+    assert schema == Schema.learn(frame)
+    assert schema.categorical.tolist() == [False, True, False, True, False]
+    matrix = schema.encode(frame)
+    expected = [[1, 1, 1, 1, 1.5], [NAN, 0, 0, 0, NAN], [3, NAN, NAN, 1, 2]]
+    assert np.array_equal(matrix, expected, equal_nan=True)
+    assert matrix.flags.c_contiguous
+
+
+def test_names_and_unseen_categories(frame):
+    schema = Schema.learn(frame)
+    new = (
+        frame.assign(site=["NORTH", "east", "east"], extra=0)
+        .rename(columns=str.upper)
+        .iloc[:, ::-1]
+    )
+    assert schema.encode(new)[:, 1].tolist() == [0, -1, -1]
+    assert schema.unseen(new) == {"site": 2}
+    with pytest.raises(InputError, match="'wet'"):
+        schema.encode(frame.drop(columns="wet"))
+
+
+def test_names_that_differ_in_case_only():
+    frame = pd.DataFrame({"t": [1.0], "T": [2.0]})
+    assert Schema.learn(frame).encode(frame[["T", "t"]]).tolist() == [[1, 2]]
+    with pytest.raises(InputError, match="'t'"):
+        Schema.learn(frame).encode(frame[["T"]])
+
+
+def test_a_float_array_is_not_copied():
+    X = np.ones((3, 2))
+    assert Schema.learn(X).encode(X) is X
+
+
+def test_selection_takes_either_width():
+    X = np.arange(6.0).reshape(2, 3)
+    schema = Schema.learn(X).select(np.array([True, False, True]))
+    assert schema.names == ("x1", "x3")
+    for given in (X, X[:, ::2], pd.DataFrame(X), pd.DataFrame(X, columns=list("abc"))):
+        assert schema.encode(given).tolist() == [[0, 2], [3, 5]]
+    with pytest.raises(InputError, match="1 columns"):
+        schema.encode(X[:, :1])
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.array([[1, 2], [3, NAN]]), "NaN in row 2, column 'x2'.*DataFrame"),
+        (pd.DataFrame({"a": [1, np.inf]}), "row 2, column 'a'"),
+        (pd.DataFrame({"a": pd.date_range("2024", periods=3)}), "dates"),
+        (pd.DataFrame({"a": [f"note {i}" for i in range(30)]}), "free text"),
+        (pd.DataFrame({"a": ["1", "2", "3o"]}), "row 3, column 'a'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two columns"),
+        (np.ones(3), "reshape"),
+        ([[1, 2], [3]], "differ in length"),
+    ],
+)
+def test_refusals(X, message):
+    with pytest.raises(InputError, match=message):
+        Schema.learn(X).encode(X)
