@@ -16,11 +16,14 @@ from hpo.lssvm.one_vs_one import class_scores, pairs
 
 
 def held_out_scores(
-    exact: Exact, kernel: Kernel, Cs: np.ndarray, fold_of: np.ndarray
+    exact: Exact, kernel: Kernel, Cs: np.ndarray, fold_of: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Scores (Cs, outputs, rows), each row's from the fit that leaves out the row's whole fold."""
+    """Scores (Cs, outputs, rows), each row's from the fit that leaves out the row's whole fold.
+
+    `weights` go with `exact.rows`; the folds and the scores go with the rows as they were given.
+    """
     device, rows, fold_of = get_device(exact.device), exact.rows, fold_of[exact.order]
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = np.ones(len(rows)) if weights is None else weights
     if exact.duels:
         scores = _one_vs_one(exact, kernel, 1 / Cs, fold_of, weights, device)
     else:

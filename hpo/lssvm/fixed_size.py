@@ -102,9 +102,9 @@ class Basis:
 class FixedSize:
     """Fits on one set of rows, like `Exact`."""
 
-    def __init__(self, rows: Rows, ovo: bool, centres: int, device: str = "cpu") -> None:
+    def __init__(self, rows: Rows, ovo: bool, centres: np.ndarray, device: str = "cpu") -> None:
         self.rows, self.ovo, self.device = rows, ovo and rows.classes > 2, device
-        self.centres = choose_centres(rows.X, centres)
+        self.centres = centres
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
         basis, rows = Basis(self.centres, kernel, self.device), self.rows

@@ -38,7 +38,7 @@ class Machine:
     def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
         """X against the centres, in blocks of a size that does not grow with X."""
         device = get_device(self.device)
-        step = min(8 * device.strip, max(16, 2**22 // max(1, len(self.coef) * self.duels**2)))
+        step = min(8 * device.strip, max(16, 2**18 // max(1, self.duels**2)))
         for block in spans(slice(0, len(X)), step):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 

@@ -45,6 +45,12 @@ class Rows:
         """The rows of each class, a row counting as much as it weighs."""
         return np.bincount(self.y, self.weights, self.classes)
 
+    def constant_scores(self, count: int) -> np.ndarray:
+        """Scores (outputs, count) that always name the majority class, or the mean."""
+        if not self.classes:
+            return np.repeat(np.average(self.y, 0, self.weights)[:, None], count, axis=1)
+        return replace(self, y=np.full(count, self.counts().argmax())).targets()
+
     def weighted(self, class_weight: ClassWeight) -> "Rows":
         """These rows, with each weight multiplied by the weight of its class."""
         if class_weight is None:

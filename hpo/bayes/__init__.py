@@ -1,0 +1,1 @@
+"""Minimum-error Bayes classifiers: arrays in, arrays out."""

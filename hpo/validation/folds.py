@@ -1,0 +1,227 @@
+"""The folds, made once and the same for every candidate, and the split that sets test rows aside."""
+
+import copy
+import hashlib
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+
+from hpo.errors import InputError
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The held-out rows of each fold. `trains` is None where each fold trains on all the others."""
+
+    rows: int
+    tests: Sequence[np.ndarray]
+    trains: Sequence[np.ndarray] | None = None
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    @property
+    def leave_one_out(self) -> bool:
+        return self.trains is None and len(self) == self.rows
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        """The held-out rows of all folds, end to end."""
+        return np.concatenate(self.tests)
+
+    @cached_property
+    def fold_of(self) -> np.ndarray:
+        """The fold that holds out each row. Only where `trains` is None."""
+        folds = np.empty(self.rows, np.intp)
+        folds[self.held_out] = np.repeat(np.arange(len(self)), [len(test) for test in self.tests])
+        return folds
+
+    def train(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.fold_of != fold) if self.trains is None else self.trains[fold]
+
+    def largest_train(self) -> int:
+        if self.trains is None:
+            return self.rows - min(map(len, self.tests))
+        return max(map(len, self.trains))
+
+    def within(self, index: np.ndarray) -> "Folds":
+        """The same folds on a subsample, so that groups and time order still hold there."""
+        place = np.full(self.rows, -1)
+        place[index] = np.arange(len(index))
+        tests = [_placed(place, test) for test in self.tests]
+        if self.trains is None:
+            return Folds(len(index), [test for test in tests if len(test)])
+        splits = zip((_placed(place, train) for train in self.trains), tests, strict=True)
+        return _from_splits([(a, b) for a, b in splits if len(a) and len(b)], len(index))
+
+    def digest(self) -> str:
+        parts = [self.held_out, [len(test) for test in self.tests], *(self.trains or ())]
+        return hashlib.sha256(np.concatenate(parts).astype(np.int64).tobytes()).hexdigest()[:12]
+
+
+def _placed(place: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return place[rows][place[rows] >= 0]
+
+
+def make_folds(
+    cv: Any,
+    y: np.ndarray,
+    stratify: bool,
+    seed: int,
+    groups: np.ndarray | None = None,
+    ordered: bool = False,
+    repeats: int = 1,
+) -> Folds:
+    """Folds from a number, "loo", a scikit-learn splitter, or a list of (train, test) rows."""
+    n = len(y)
+    if not isinstance(repeats, Integral) or repeats < 1:
+        raise InputError(f"cv_repeats is {repeats!r}. Give a whole number, at least 1.")
+    if isinstance(cv, Integral) and not ordered:
+        rounds = [(seed + 7919 * repeat) % 2**32 for repeat in range(repeats)]
+        splits = [split for s in rounds for split in _k_fold(int(cv), y, stratify, s, groups)]
+        return _from_splits(splits, n)
+    if repeats > 1:
+        raise InputError("cv_repeats needs a number of shuffled folds. Leave it out, or set cv=5.")
+    if isinstance(cv, Integral):
+        _check_count(int(cv), n - 1, "rows")
+        splits = list(model_selection.TimeSeriesSplit(int(cv)).split(y))
+        return _from_splits([_apart(train, test, groups) for train, test in splits], n)
+    if isinstance(cv, model_selection.LeaveOneOut) or (isinstance(cv, str) and cv.lower() == "loo"):
+        if ordered:
+            raise InputError("Leave-one-out would train on the future. Give a number of folds.")
+        if groups is None:
+            return Folds(n, list(np.arange(n)[:, None]))
+        cv = model_selection.LeaveOneGroupOut()
+    splits = _users_splits(cv, y, seed, groups)
+    for train, test in splits:
+        if ordered and len(train) and len(test) and train.max() > test.min():
+            raise InputError("These folds train on the future. Give a number of folds instead.")
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise InputError("These folds split a group. Give a number of folds, or GroupKFold.")
+    return _from_splits(splits, n)
+
+
+def hold_out(
+    y: np.ndarray,
+    stratify: bool,
+    share: float,
+    seed: int,
+    groups: np.ndarray | None = None,
+    ordered: bool = False,
+) -> Split:
+    """Training and test rows, both in their original order. Every class keeps a training row."""
+    if not 0 < share < 1:
+        raise InputError(f"The test size is {share}. Give a share such as 0.2, or 0 for no test.")
+    n = len(y)
+    if ordered:
+        cut = n - max(1, round(share * n))
+        return _apart(np.arange(cut), np.arange(cut, n), groups)
+    unit = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    first = np.unique(unit, return_index=True)[1]
+    if len(first) < 3:
+        raise InputError(f"There are {len(first)} groups: too few to set some aside for a test.")
+    strata = np.unique(y[first], return_inverse=True)[1] if stratify else np.zeros(len(first), int)
+    # Shuffle each class, lay the classes end to end, and take units at even steps.
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(first))
+    order = order[np.argsort(_by_appearance(strata)[order], kind="stable")]
+    count = min(max(1, round(share * len(order))), len(order) - 2)
+    chosen = np.zeros(len(order), bool)
+    chosen[order[((np.arange(count) + rng.random()) * len(order) / count).astype(int)]] = True
+    if stratify:
+        for label in np.setdiff1d(y, y[~chosen[unit]]):
+            chosen[unit[np.argmax(y == label)]] = False
+    if not chosen.any():
+        raise InputError("There are too few rows to set some aside. Use a test size of 0.")
+    return np.flatnonzero(~chosen[unit]), np.flatnonzero(chosen[unit])
+
+
+def subsample(y: np.ndarray, classes: int, size: int, seed: int, floor: int = 0) -> np.ndarray:
+    """About `size` rows in order, stratified, with at least `floor` of each class that has them."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    if not classes:
+        return np.sort(order[:size])
+    members = [order[y[order] == code] for code in range(classes)]
+    quotas = [max(floor, 1, round(size * len(rows) / len(y))) for rows in members]
+    return np.sort(
+        np.concatenate([rows[:quota] for rows, quota in zip(members, quotas, strict=True)])
+    )
+
+
+def _by_appearance(codes: np.ndarray) -> np.ndarray:
+    """Each class as the row where it first appears, so that its name cannot change a split."""
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _k_fold(k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any) -> list[Split]:
+    if groups is not None:
+        _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
+        _check_count(k, len(first), "groups")
+        if len(first) > 500 or not stratify or np.bincount(y).max() < k:
+            tests = [np.isin(unit, test) for _, test in _k_fold(k, y[first], stratify, seed, None)]
+            return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
+        splitter = model_selection.StratifiedGroupKFold  # better balanced, but slow on many groups
+    else:
+        _check_count(k, len(y), "rows")
+        stratified = stratify and np.bincount(y).max() >= k
+        splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = splitter(k, shuffle=True, random_state=seed).split(y, y, groups)
+        return [(train, test) for train, test in splits if len(test)]
+
+
+def _check_count(k: int, available: int, what: str) -> None:
+    if not 2 <= k <= available:
+        raise InputError(
+            f"Cannot make {k} folds of {available} {what}. It takes at least 2 folds, and no more "
+            f"folds than {what}."
+        )
+
+
+def _apart(train: np.ndarray, test: np.ndarray, groups: np.ndarray | None) -> Split:
+    """In time order, a group that reaches into the test rows leaves the training rows."""
+    if groups is not None:
+        train = train[~np.isin(groups[train], groups[test])]
+    if not len(train):
+        raise InputError(
+            "No earlier rows are left to train on once groups are kept apart. "
+            "Use either groups or time order."
+        )
+    return train, test
+
+
+def _users_splits(cv: Any, y: np.ndarray, seed: int, groups: np.ndarray | None) -> list[Split]:
+    try:
+        if hasattr(cv, "get_n_splits"):
+            if getattr(cv, "random_state", 0) is None:
+                cv = copy.copy(cv)
+                cv.random_state = seed
+            cv = cv.split(np.empty((len(y), 1)), y[:, 0] if y.shape[1:] == (1,) else y, groups)
+        every = np.arange(len(y))
+        return [(every[train], every[test]) for train, test in cv]
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            f'cv gave no folds ({error}). Give a number, "loo", a scikit-learn splitter that suits '
+            "the data, or a list of (train, test) row numbers."
+        ) from None
+
+
+def _from_splits(splits: Sequence[Split], n: int) -> Folds:
+    if not splits or not all(len(train) and len(test) for train, test in splits):
+        raise InputError("A fold has no training rows or no held-out rows. Use fewer folds.")
+    trains, tests = [train for train, _ in splits], [test for _, test in splits]
+    counts = [np.bincount(np.concatenate(split), minlength=n) for split in splits]
+    for (train, test), count in zip(splits, counts, strict=True):
+        if count.max() > 1 and np.isin(test, train).any():
+            raise InputError("A fold trains on rows that it holds out. Keep the two apart.")
+    once = [*counts, np.bincount(np.concatenate(tests), minlength=n)]
+    return Folds(n, tests, None if all((count == 1).all() for count in once) else trains)
