@@ -1,12 +1,13 @@
 """Single cells: which are empty, which are the same text, and which hold a number.
 
 A column of cells is a float64 array where the source stored numbers, and otherwise an Arrow
-array of strings without nulls.
+array of strings without nulls, which may be in chunks.
 """
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,8 +87,7 @@ def cells_of(values: pd.Series | np.ndarray) -> Cells:
             return values.astype(np.float64, copy=False)
         return values.to_numpy(np.float64, na_value=np.nan)
     if isinstance(values.dtype, pd.StringDtype):
-        text = pa.chunked_array(pa.array(values)).combine_chunks()
-        return text.cast(pa.string()).fill_null("")
+        return pa.array(values).cast(pa.string()).fill_null("")
     return strings([text_of(value) for value in pd.Series(values)])
 
 
@@ -100,12 +100,24 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
     if isinstance(cells, np.ndarray):
         values, codes = np.unique(cells, return_inverse=True)
         return codes, [spell(value) for value in values.tolist()]
-    coded = cells.dictionary_encode()
-    return coded.indices.to_numpy(), coded.dictionary.to_pylist()
+    codes, texts = _coded(cells)
+    return codes, texts.to_pylist()
+
+
+def joined(parts: Sequence[Cells]) -> Cells:
+    """Columns of text end to end, without a copy."""
+    return pa.chunked_array(
+        [c for part in parts for c in getattr(part, "chunks", [part])], pa.string()
+    )
+
+
+def _coded(cells: Cells) -> tuple[np.ndarray, Cells]:
+    coded = joined([cells]).dictionary_encode().combine_chunks()
+    return coded.indices.to_numpy(), coded.dictionary
 
 
 def _flags(mask: Cells) -> np.ndarray:
-    return mask.to_numpy(zero_copy_only=False)
+    return np.asarray(mask)
 
 
 def is_blank(cells: Cells) -> np.ndarray:
@@ -139,7 +151,7 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     sample = [cells[:rows] for cells in columns if not isinstance(cells, np.ndarray)]
     if not sample:
         return ""
-    tidy = _tidy(pa.concat_arrays(sample))
+    tidy = _tidy(joined(sample).combine_chunks())
     proven = _proven_marks(_readings(tidy))
     mark = max(proven, key=proven.__getitem__, default="")
     mixed = len(proven) > 1 and proven["."] <= 20 * proven[","]
@@ -170,12 +182,13 @@ def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np
     if isinstance(cells, np.ndarray):
         return cells, none
     if mark in (".", ""):
-        try:
+        with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy(), none
-        except pa.ArrowInvalid:
-            pass
-    coded = cells.dictionary_encode()
-    codes, tidy = coded.indices.to_numpy(), _tidy(coded.dictionary)
+        with suppress(pa.ArrowInvalid):
+            filled = pc.if_else(pc.is_in(cells, strings(["", "?", "NA"])), "nan", cells)
+            return pc.ascii_trim_whitespace(filled).cast(pa.float64()).to_numpy(), none
+    codes, texts = _coded(cells)
+    tidy = _tidy(texts)
     gaps = _flags(pc.is_in(tidy, strings(sorted(NUMBER_GAPS))))
     if (gaps | _flags(pc.is_in(tidy, strings(list(BOOLEANS))))).all():
         return np.array([BOOLEANS.get(text, np.nan) for text in tidy.to_pylist()])[codes], none

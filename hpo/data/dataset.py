@@ -121,7 +121,8 @@ def feature_frame(
     if not kept:
         cause = " ".join(["No column is left to use as a feature.", *left_out_notes(unfit)])
         raise InputError(f"{cause} The table needs numbers or categories beside its target.")
-    return pd.DataFrame(kept), unfit
+    # Gathering the columns into one block pays only where they are many.
+    return pd.DataFrame(kept, copy=len(kept) > 100), unfit
 
 
 def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights: Any) -> Dataset:

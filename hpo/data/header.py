@@ -136,7 +136,7 @@ def _is_header(
         return True
     if odd := [j for j in words if valued[j]]:
         raise InputError(
-            f"In {grid.where(odd[0], row)}, {first[odd[0]][:60]!r} is not a number, but others in "
+            f"In {grid.where(int(odd[0]), row)}, {first[odd[0]][:60]!r} is not a number, but others in "
             "that row are. Correct the cell, or pass --header if the row holds the column names."
         )
     return False

@@ -8,6 +8,7 @@ leave exactly one of these readings; anything else is an error.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hpo.data.cells import NUMBER_GAPS, distinct, is_number, key, parse_numbers
 from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, categories_of, is_id_name, is_target_name
@@ -51,11 +52,11 @@ def count_features(layout: Layout) -> int:
 def labels_in(grid: Grid, column: int, layout: Layout) -> np.ndarray:
     """A column of labels as objects: numbers if the classes are, and None for a gap."""
     cells = grid.columns[column]
-    texts = categories_of(cells)
-    labels = np.where(texts.isna(), None, np.asarray(texts, object))
+    labels = np.array(categories_of(cells), object)
     if all(is_number(label) for label in layout["classes"]):
         values, stray = parse_numbers(cells, ".", str)
-        labels = np.where(stray, labels, np.where(np.isnan(values), None, values))
+        labels[~stray] = values[~stray]
+    labels[pd.isna(labels)] = None
     return labels
 
 

@@ -1,5 +1,6 @@
 """Reading a file for tuning, and another for prediction."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hpo.data.cells import decimal_mark
 from hpo.data.columns import Column, categories_of, is_whole, left_out_notes
@@ -54,12 +56,14 @@ def _read_features(
 ) -> tuple[pd.DataFrame, dict[int, str], dict[str, str]]:
     """The features, every candidate's name by position, and why some are left out."""
     names = {j: grid.label(j) for j in roles.candidates}
-    columns = [
-        Column(grid.numbers(j, mark))
-        if j in roles.kept and j not in roles.categories
-        else type_file_column(grid, j, mark, category=j in roles.categories)
-        for j in names
-    ]
+
+    def typed(j: int) -> Column:
+        if j in roles.kept and j not in roles.categories:
+            return Column(grid.numbers(j, mark))
+        return type_file_column(grid, j, mark, category=j in roles.categories)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL
+        columns = list((pool.map if len(grid) > 20_000 else map)(typed, names))
     X, unfit = feature_frame(columns, list(names.values()), list(names.values()), task)
     if not grid.header:
         features = [j for j, name in names.items() if name not in unfit]

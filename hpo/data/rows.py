@@ -63,6 +63,7 @@ def _expected(schema: Schema, layout: Layout) -> Expected:
 def _mark(grid: Grid, layout: Layout) -> str:
     """The file's own decimal mark; where it shows none, that of a training file of its kind."""
     mark = decimal_mark(grid.columns, grid.separator)
-    if mark in ("", "?") and grid.separator == layout.get("separator"):
-        return layout["decimal"] or mark
-    return mark
+    trained = layout["decimal"] if grid.separator == layout.get("separator") else ""
+    if mark in ("", "?"):
+        return trained or mark
+    return mark if trained in ("", mark) else "?"

@@ -10,11 +10,10 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpo.data import limits
-from hpo.data.cells import Cells, fold, is_blank, key, strings
+from hpo.data.cells import Cells, fold, is_blank, joined, key, strings
 from hpo.data.columns import is_target_name, listed
 from hpo.data.formats import read_grids
 from hpo.data.formats.grid import Expected, Grid, ReadOptions, lookup
@@ -64,7 +63,7 @@ def read_table(source: str | Path, options: ReadOptions) -> Grid:
         return blocks[0]
     return replace(
         blocks[0],
-        columns=[pa.concat_arrays(c) for c in zip(*(b.columns for b in blocks), strict=True)],
+        columns=[joined(c) for c in zip(*(b.columns for b in blocks), strict=True)],
         lines=np.concatenate([block.lines for block in blocks]),
         notes=tuple(note for block in blocks for note in block.notes),
     )
@@ -107,7 +106,7 @@ def _without_repeated_header(grid: Grid, written: list[Cells]) -> Grid:
 
     def same(j: int, cells: Cells) -> np.ndarray:
         cells = pc.utf8_ltrim(cells, "\ufeff") if j == 0 else cells
-        return pc.equal(cells, written[j] if j < len(written) else "").to_numpy(False)
+        return np.asarray(pc.equal(cells, written[j] if j < len(written) else ""))
 
     return grid.keep(~_rows_where_all(grid, same)) if written else grid
 
@@ -200,7 +199,7 @@ def _squared(grid: Grid, width: int, needed: int) -> Grid:
         wrong = grid.widths < needed
         for cells in grid.columns[width:]:
             wrong |= ~is_blank(cells)
-        comments = wrong & pc.starts_with(grid.columns[0], "#").to_numpy(False)
+        comments = wrong & np.asarray(pc.starts_with(grid.columns[0], "#"))
         if (wrong := wrong & ~comments).any():
             row = int(wrong.argmax())
             raise InputError(

@@ -217,3 +217,10 @@ def test_a_truncated_file_is_an_input_error(name, form, saved):
     whole = form(name).read_bytes()
     with pytest.raises(InputError):
         load_dataset(saved(whole[: len(whole) // 2]))
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_matlab_text_labels(dtype, table, tmp_path):
+    words = np.array(["one", "two", "three"], dtype)[table["label"] - 1]
+    scipy.io.savemat(tmp_path / "a.mat", {"meas": split(table)[0], "species": words})
+    assert load_dataset(tmp_path / "a.mat").y.tolist() == words.tolist()

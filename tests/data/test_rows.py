@@ -115,3 +115,10 @@ def test_match_labels():
     assert match_labels(["1.0", " 2", 1, None, "NA", 7], [1, 2]).tolist() == [0, 1, 0, -2, -2, -1]
     assert match_labels(["none ", "NA", "a", "A"], ["A", "None", "a"]).tolist() == [1, -1, 2, 0]
     assert match_labels(["TRUE", 0], np.array([False, True])).tolist() == [1, 0]
+
+
+def test_the_decimal_mark_of_training_settles_a_row_unless_it_is_contradicted(saved):
+    training = saved("a;b;label\n" + "0,5;1,25;x\n2,5;3,125;y\n" * 3)
+    assert predicted(training, saved("a;b\n2;1,234\n"))[0].tolist() == [[2, 1.234]]
+    with pytest.raises(InputError, match="--decimal"):
+        predicted(training, saved("a;b\n0.5;1,234\n"))

@@ -22,7 +22,8 @@ def recognises(lines: list[str]) -> bool:
 
 def read(file: IO[str]) -> Iterator[Grid]:
     lines = ((n, s) for n, line in enumerate(file, 1) if (s := line.strip()) and s[0] != "%")
-    names, zeros, nominal = [], [], set()
+    names: list[str] = []
+    zeros, nominal = [], set()
     for _, line in lines:
         if line.lower().startswith("@data"):
             break

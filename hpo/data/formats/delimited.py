@@ -18,7 +18,7 @@ from hpo.data.formats.grid import Grid
 from hpo.errors import InputError
 
 SEPARATORS = "\t;|,，； "  # on a tie the earlier wins
-BLOCK = 2**23  # characters
+BLOCK = 2**22  # characters
 _SPACES = re.compile(r"[ \t]{2,}|\t")
 
 
@@ -28,12 +28,15 @@ def read(file: IO[str]) -> Iterator[Grid]:
     separator = find_separator(head)
     text, line = "".join(head), 1
     while text:
-        text = text.replace("\x1a", "").rstrip("\n") if not text.endswith("\n") else text[:-1]
+        if not text.endswith("\n"):
+            text = text.rstrip("\x1a") + "\n"  # DOS marks the end of a file
         text = _single_spaces(text) if separator == " " else text
         grid, unfinished = _parse_even(text, separator, line), ""
         if grid is None:
             grid, unfinished = _parse_uneven(text, separator, line)
-        line += text.count("\n") + 1 - unfinished.count("\n")
+            line += text.count("\n") - unfinished.count("\n")
+        else:
+            line += len(grid)
         following = file.read(BLOCK) + file.readline()
         if unfinished and not following:
             raise _open_quote(line)
@@ -79,18 +82,22 @@ def _single_spaces(text: str) -> str:
 
 def _parse_even(text: str, separator: str, line: int) -> Grid | None:
     """Arrow's parser, for a block with one row on each line, all of the same width."""
-    first = text.partition("\n")[0]
-    if not separator.isascii() or ('"' in text and f'{separator} "' in text):
+    first, quotes = text[: text.index("\n")], '"' in text
+    if not separator.isascii() or (quotes and f'{separator} "' in text):
         return None
     width = re.sub('"[^"]*"', "", first).count(separator) + 1
     limits.check_shape(1, width)
-    names, data = [str(j) for j in range(width)], text.encode() + b"\n\n"
+    names = [str(j) for j in range(width)]
+    # A quote that is still open at the end swallows this added empty line.
+    data = (text + "\n" * quotes).encode()
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ReadOptions(
+                column_names=names, block_size=min(2**30, 2**19 + 200 * len(first))
+            ),
             arrow_csv.ParseOptions(
-                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=quotes
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False
@@ -98,17 +105,17 @@ def _parse_even(text: str, separator: str, line: int) -> Grid | None:
         )
     except pa.ArrowInvalid:
         return None
-    rows = data.count(b"\n") - 1
-    if table.num_rows != rows + 1:  # a quote that is still open swallows the added empty line
+    rows = table.num_rows - quotes
+    if quotes and rows != text.count("\n"):
         return None
-    columns = [column.chunk(0)[:rows] for column in table.combine_chunks().columns]
+    columns = table.slice(0, rows).columns
     lines, widths = np.arange(line, line + rows), np.full(rows, width)
     return Grid(columns, lines, "line", widths=widths, separator=separator)
 
 
 def _parse_uneven(text: str, separator: str, line: int) -> tuple[Grid, str]:
     """Any block, and the text of a last row whose quoted cell goes on in the next block."""
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text + "\n"), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     try:
         for row in reader:
@@ -116,7 +123,7 @@ def _parse_uneven(text: str, separator: str, line: int) -> tuple[Grid, str]:
             starts.append(reader.line_num)
     except csv.Error:
         raise _open_quote(line + starts[-1]) from None
-    unfinished = text.split("\n", starts[-2])[-1] + "\n" if rows.pop() else ""
+    unfinished = text.split("\n", starts[-2])[-1] if rows.pop() else ""
     widths = np.array([len(row) for row in rows], int)
     limits.check_shape(len(rows), widths.max(initial=0))
     columns = [strings(cells) for cells in zip_longest(*rows, fillvalue="")]
