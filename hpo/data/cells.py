@@ -64,6 +64,8 @@ def spell(number: float) -> str:
 
 
 def is_number(text: str) -> bool:
+    if _BARE.fullmatch(text):
+        return True
     return bool(_EITHER.match(re.sub(_CURRENCY, "", fold(text).replace("−", "-"))))
 
 

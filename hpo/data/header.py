@@ -23,10 +23,9 @@ class Top:
 
 
 def kind_of(text: str) -> int:
-    folded = fold(text)
-    if folded in NUMBER_GAPS:
-        return GAP
-    return VALUE if is_number(text) or folded in BOOLEANS or is_date(text) else WORD
+    if is_number(text) or fold(text) in BOOLEANS or is_date(text):
+        return VALUE
+    return GAP if fold(text) in NUMBER_GAPS else WORD
 
 
 class _Head:
@@ -136,8 +135,9 @@ def _is_header(
         return True
     if odd := [j for j in words if valued[j]]:
         raise InputError(
-            f"In {grid.where(int(odd[0]), row)}, {first[odd[0]][:60]!r} is not a number, but others in "
-            "that row are. Correct the cell, or pass --header if the row holds the column names."
+            f"In {grid.where(int(odd[0]), row)}, {first[odd[0]][:60]!r} is not a number, but "
+            "others in that row are. Correct the cell, or pass --header if the row holds the "
+            "column names."
         )
     return False
 

@@ -3,9 +3,11 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import islice, zip_longest
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
 from typing import IO
 
 import numpy as np
@@ -26,23 +28,38 @@ def read(file: IO[str]) -> Iterator[Grid]:
     """Blocks of rows. The first is short, so a title sends only little to the slow parser."""
     head = list(islice(file, 200))
     separator = find_separator(head)
-    text, line = "".join(head), 1
-    while text:
-        if not text.endswith("\n"):
-            text = text.rstrip("\x1a") + "\n"  # DOS marks the end of a file
-        text = _single_spaces(text) if separator == " " else text
-        grid, unfinished = _parse_even(text, separator, line), ""
-        if grid is None:
+    texts = chain(
+        filter(None, ["".join(head)]), iter(lambda: file.read(BLOCK) + file.readline(), "")
+    )
+    line, unfinished = 1, ""
+    for text, grid in _parsed_ahead(texts, separator):
+        if grid is None or unfinished:
+            text = unfinished + text
             grid, unfinished = _parse_uneven(text, separator, line)
             line += text.count("\n") - unfinished.count("\n")
         else:
-            line += len(grid)
-        following = file.read(BLOCK) + file.readline()
-        if unfinished and not following:
-            raise _open_quote(line)
+            grid, line = replace(grid, lines=grid.lines + line), line + len(grid)
         if len(grid):
             yield grid
-        text = unfinished + following
+    if unfinished:
+        raise _open_quote(line)
+
+
+def _parsed_ahead(texts: Iterator[str], separator: str) -> Iterator[tuple[str, Grid | None]]:
+    """Each block with Arrow's reading of it, made in threads a few blocks ahead of its use."""
+
+    def parse(text: str) -> tuple[str, Grid | None]:
+        if not text.endswith("\n"):
+            text = text.rstrip("\x1a") + "\n"  # DOS marks the end of a file
+        text = _single_spaces(text) if separator == " " else text
+        return text, _parse_even(text, separator)
+
+    workers = min(8, pa.cpu_count())
+    with ThreadPoolExecutor(workers) as pool:
+        pending = deque(pool.submit(parse, text) for text in islice(texts, workers))
+        while pending:
+            pending.extend(pool.submit(parse, text) for text in islice(texts, 1))
+            yield pending.popleft().result()
 
 
 def find_separator(lines: list[str]) -> str:
@@ -80,7 +97,7 @@ def _single_spaces(text: str) -> str:
     return text.replace("\n ", "\n").replace(" \n", "\n").replace("\n# ", "\n#")[1:-1]
 
 
-def _parse_even(text: str, separator: str, line: int) -> Grid | None:
+def _parse_even(text: str, separator: str) -> Grid | None:
     """Arrow's parser, for a block with one row on each line, all of the same width."""
     first, quotes = text[: text.index("\n")], '"' in text
     if not separator.isascii() or (quotes and f'{separator} "' in text):
@@ -94,7 +111,9 @@ def _parse_even(text: str, separator: str, line: int) -> Grid | None:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
             arrow_csv.ReadOptions(
-                column_names=names, block_size=min(2**30, 2**19 + 200 * len(first))
+                column_names=names,
+                use_threads=False,
+                block_size=min(2**30, 2**19 + 200 * len(first)),
             ),
             arrow_csv.ParseOptions(
                 delimiter=separator, ignore_empty_lines=False, newlines_in_values=quotes
@@ -109,7 +128,7 @@ def _parse_even(text: str, separator: str, line: int) -> Grid | None:
     if quotes and rows != text.count("\n"):
         return None
     columns = table.slice(0, rows).columns
-    lines, widths = np.arange(line, line + rows), np.full(rows, width)
+    lines, widths = np.arange(rows), np.full(rows, width)
     return Grid(columns, lines, "line", widths=widths, separator=separator)
 
 
