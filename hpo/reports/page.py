@@ -1,0 +1,132 @@
+"""One HTML page that needs no other file and no network. Every text that goes in is escaped."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hpo.files import replacing
+from hpo.reports import tables
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
+  max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.6rem }
+h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+.finding { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .4rem 1rem }
+.finding p { margin: .4rem 0 }
+.table { overflow: auto; max-height: 54rem }
+.block { margin: 1.2rem 0 }
+table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
+thead th { border-bottom: 2px solid #555; position: sticky; top: 0; background: #fff }
+.number { text-align: right }
+figure { display: inline-block; vertical-align: top; margin: 1rem 1rem 0 0; max-width: 100% }
+img { width: 100% }
+figcaption, .caption, .save { color: #555; font-size: .88rem; margin: .2rem 0 }
+a { color: #0072b2 }
+@media print { .save { display: none } .table { max-height: none } figure { break-inside: avoid } }
+"""
+
+
+class Page:
+    """Add the parts in the order of reading, then `write`."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self._parts: list[str] = []
+
+    def finding(self, paragraphs: Iterable[str]) -> None:
+        inside = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
+        self._parts.append(f'<div class="finding">{inside}</div>')
+
+    def heading(self, text: str) -> None:
+        self._parts.append(f"<h2>{escape(text)}</h2>")
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
+
+    def table(self, frame: pd.DataFrame, caption: str = "", name: str | None = None) -> None:
+        """With a `name`, links under the table save it as CSV, Markdown or LaTeX."""
+        kinds = [' class="number"' * right for right in tables.numeric(frame)]
+
+        def row(tag: str, texts: list[str]) -> str:
+            pairs = zip(kinds, texts, strict=True)
+            return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>"
+
+        header, *rows = tables.cells(frame, escape)
+        self._parts.append(
+            f'<div class="block"><p class="caption">{escape(caption)}</p><div class="table"><table>'
+            f"<thead>{row('th', header)}</thead><tbody>{''.join(row('td', r) for r in rows)}</tbody>"
+            f"</table></div>{_links(frame, name) if name else ''}</div>"
+        )
+
+    def figure(self, figure: Any, caption: str) -> bytes:
+        """Embed a matplotlib figure. Returns its PNG, so that a file needs no second drawing."""
+        from hpo.reports.style import png_bytes
+
+        png = png_bytes(figure)
+        self.image(png, caption, inches=figure.get_figwidth())
+        return png
+
+    def image(self, content: bytes, caption: str, kind: str = "png", inches: float = 5.2) -> None:
+        self._parts.append(
+            f'<figure style="width:{inches * 6:.1f}rem">'
+            f'<img alt="{escape(caption)}" src="{_data(content, f"image/{kind}")}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+
+    def settings(self, settings: Mapping[str, Any], heading: str = "Settings") -> None:
+        """A section of names and values, with every digit. What is None is left out."""
+        self.heading(heading)
+        rows = "".join(
+            f"<tr><th>{escape(str(name))}</th><td>{escape(_setting(value))}</td></tr>"
+            for name, value in settings.items()
+            if value is not None
+        )
+        self._parts.append(f'<div class="table"><table>{rows}</table></div>')
+
+    def versions(self, versions: Mapping[str, str]) -> None:
+        self.heading("Versions")
+        self.paragraph(", ".join(f"{name} {version}" for name, version in versions.items()))
+
+    def html(self) -> str:
+        title, body = escape(self.title), "\n".join(self._parts)
+        return (
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f"<title>{title}</title><style>{_STYLE}</style></head>\n"
+            f"<body><h1>{title}</h1>\n{body}\n</body></html>\n"
+        )
+
+    def write(self, path: str | Path) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text(self.html(), encoding="utf-8")
+
+
+def _setting(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _data(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"
+
+
+def _links(frame: pd.DataFrame, name: str) -> str:
+    forms = (
+        ("CSV", "csv", tables.to_csv(frame)),
+        ("Markdown", "md", tables.to_markdown(frame)),
+        ("LaTeX", "tex", tables.to_latex(frame)),
+    )
+    links = ", ".join(
+        f'<a download="{escape(name)}.{suffix}" '
+        f'href="{_data(text.encode(), "application/octet-stream")}">{label}</a>'
+        for label, suffix, text in forms
+    )
+    return f'<p class="save">Save as {links}</p>'

@@ -1,0 +1,132 @@
+"""How figures look, and how they are saved. Nothing here changes rcParams or the backend."""
+
+import io
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from hpo.files import replacing
+
+# Okabe and Ito's palette, with grey in place of its yellow, which is faint on white paper.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
+BLUE, RED, GREEN, GREY = COLOURS[0], COLOURS[1], COLOURS[2], COLOURS[7]
+LINES = ("-", "--", "-.", ":")
+MARKERS = "os^DvPX*<>phHd8o"
+SIZE = (5.2, 3.7)  # inches: 10-point text stays legible at the width of a journal's column
+DPI = 200
+CHINESE_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans SC",
+    "Source Han Sans SC",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "SimHei",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+    "Arial Unicode MS",
+    "Noto Sans CJK JP",  # the only name under which older matplotlib lists Noto's collection
+)
+_CHINESE = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")
+
+
+def series(index: int) -> dict[str, Any]:
+    """`color`, `linestyle` and `marker`. Among 16 series, no two share colour and line."""
+    line = LINES[(index + 2 * (index // len(COLOURS))) % len(LINES)]
+    return {"color": COLOURS[index % 8], "linestyle": line, "marker": MARKERS[index % 16]}
+
+
+def new_axes(size: tuple[float, float] = SIZE) -> Axes:
+    """Axes on a figure that pyplot does not know, for a report or a file."""
+    figure = Figure(size, DPI, layout="tight")
+    FigureCanvasAgg(figure)
+    return _plain(figure.add_subplot())
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+    """`ax`, or else new axes that a notebook or `plt.show()` will display."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return _plain(plt.figure(figsize=size, layout="tight").add_subplot())
+
+
+def _plain(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object, most: int = 60) -> str:
+    """A user's text as a label that is shown as typed, cut in the middle beyond `most` letters."""
+    shown = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
+    if len(shown) > most:
+        shown = f"{shown[: most // 2]}…{shown[-((most - 1) // 2) :]}"
+    # A legend hides labels that begin with "_"; a zero-width space gets them past that.
+    return "\u200b" * shown.startswith("_") + shown.replace("$", r"\$")
+
+
+def log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Plain labels on a log axis that spans `low` to `high`. They draw faster than mathtext."""
+    if high > 3 * low:
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5), numticks=7))
+    else:
+        axis.set_major_locator(LogLocator(subs="all"))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_tick_label))
+
+
+def _tick_label(value: float, _: object) -> str:
+    if 1e-3 <= value < 1e5:
+        return f"{value:g}"
+    digits, power = f"{value:.3e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return ("" if float(digits) == 1 else f"{float(digits):g}×") + f"10{raised}"
+
+
+def finished(ax: Axes) -> Axes:
+    """The last step of every plot: labels with Chinese letters get a font that has them."""
+    _add_fonts(ax.figure)
+    return ax
+
+
+def _add_fonts(figure: Any) -> None:
+    for text in figure.findobj(Text):
+        if _CHINESE.search(text.get_text()):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_chinese_font()])))
+
+
+@cache
+def _chinese_font() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return [name for name in CHINESE_FONTS if name in installed][:1]
+
+
+def png_bytes(figure: Any) -> bytes:
+    """The figure as a PNG at its own resolution, drawn once where `savefig` draws twice."""
+    _add_fonts(figure)
+    buffer = io.BytesIO()
+    if type(figure.canvas) is FigureCanvasAgg and figure.dpi == DPI:
+        figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
+    else:
+        figure.savefig(buffer, format="png", dpi=DPI)
+    return buffer.getvalue()
+
+
+def save_figure(figure: Any, path: str | Path) -> None:
+    """Write the figure atomically, in the format that the suffix names: png, svg or pdf."""
+    with replacing(path) as scratch:
+        if scratch.suffix.lower() == ".png":
+            scratch.write_bytes(png_bytes(figure))
+        else:
+            _add_fonts(figure)
+            figure.savefig(scratch, dpi=300)
