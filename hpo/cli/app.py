@@ -1,0 +1,78 @@
+"""The `hpo` command: its subcommands, and how it ends.
+
+A command's module imports NumPy and the rest inside its functions, so that `--help` is quick.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hpo import __version__
+from hpo.cli.console import INTERRUPTED, warn
+from hpo.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hpo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fast, honest hyperparameter tuning for LSSVM and other kernel classifiers.
+
+    Try: hpo tune sklearn:wine
+    """
+
+
+def execute(arguments: Sequence[str] | None = None) -> int:
+    """Run a command in this process, and return its exit status."""
+    try:
+        app(arguments, prog_name="hpo")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except InputError as error:
+        warn(f"Error: {error}")
+    except OSError as error:
+        path = error.filename2 or error.filename
+        warn(f"Error: {path}: {error.strerror}." if path else f"Error: {error}")
+    except MemoryError:
+        warn("Error: The memory ran out. Close other programs, or tune with a smaller --memory.")
+    return 1
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = execute()
+    if status == INTERRUPTED:
+        _leave_threads_behind()
+    sys.exit(status)
+
+
+def _leave_threads_behind() -> None:
+    """End at once: a normal exit would free OpenBLAS's buffers under threads still using them."""
+    from multiprocessing import active_children
+
+    if not active_children():  # worker processes do need the normal exit, which stops them
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(INTERRUPTED)
