@@ -56,11 +56,11 @@ class Search:
         return named | {"budget": described(self.budget), "seed": int(seed)}
 
     def run(self, objective: Objective, seed: int, journal: Journal | None) -> History:
-        optimizer = self.optimizer
+        optimizer, suited = self.optimizer, None
         if isinstance(optimizer, Auto):
-            optimizer = optimizer.bound(objective, self.budget)
+            optimizer, suited = optimizer.bound(objective)
         masked = any(isinstance(dimension, Mask) for dimension in objective.space.values())
-        budget = int(self.budget or (MASK_BUDGET if masked else BUDGET))
+        budget = int(self.budget or suited or (MASK_BUDGET if masked else BUDGET))
         return run_study(
             objective, optimizer, budget, int(seed), self.workers(), self.callback, journal
         )

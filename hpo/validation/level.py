@@ -30,6 +30,7 @@ class Level:
     engine: Engine
     scorer: Scorer
     setup: Setup
+    load: Workload
 
     @property
     def shared(self) -> list[str]:
@@ -115,9 +116,10 @@ def make_level(
         elif plan.centres is not None and folds.trains is None and not learner.method.robust:
             kind = SharedSums
     else:
-        plan = plan_without_kernel(Workload.of(problem, folds, False, False, False), setup)
+        load = Workload.of(problem, folds, False, False, False)
+        plan = plan_without_kernel(load, setup)
     scorer = Scorer(problem.rows, folds, metric, setup.selection == "smooth")
-    return Level(kind(problem, folds, learner, class_weight, plan), scorer, setup)
+    return Level(kind(problem, folds, learner, class_weight, plan), scorer, setup, load)
 
 
 def _has_closed_form(

@@ -49,6 +49,8 @@ class LssvmLearner:
                 space[name] = (
                     dimension if len(users) == len(kernels) else When("kernel", users, dimension)
                 )
+        if self.method.multiclass == "ovo" and not self.regression:
+            space["multiclass"] = "ovo"  # so that LSSVC(**best_params) is the tuned model
         return space
 
     def untuned(self, rows: Rows) -> Params:

@@ -106,7 +106,8 @@ class CrossValidation:
         is_open = isinstance(chosen, str) and chosen == "auto"
         if isinstance(learner, ForeignLearner):
             learner.check(rows, rows.weights is not None or not (is_open or chosen is None))
-            if not learner.takes_weights():
+            own = is_open and learner.weighs_classes(self.setup.space or ())
+            if own or not learner.takes_weights():
                 return None
         if self.problem.classes is None:
             if not is_open and chosen is not None:
@@ -117,6 +118,13 @@ class CrossValidation:
         )
 
     def __call__(self, params: Params) -> float:
+        if isinstance(self.learner, LssvmLearner) and "multiclass" in params:
+            coding, params = (
+                params["multiclass"],
+                {k: params[k] for k in params if k != "multiclass"},
+            )
+            if coding != self.learner.method.multiclass:
+                return self.of(self.dataset, replace(self.setup, multiclass=coding))(params)
         with Workers().running() as workers:
             evaluation = self.evaluate([Proposal(self._checked(params))], workers)[0]
         if evaluation.error is not None:

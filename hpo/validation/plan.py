@@ -103,13 +103,18 @@ class Workload:
         )
 
     def exact_work(self) -> float:
-        """Rows cubed, less where many classes would need very many centres to do as well."""
+        """The rows of each system that one fit solves, cubed and summed."""
         if self.class_sizes is None:
-            work = float(self.rows) ** 3
-        else:
-            both = (self.class_sizes[:, None] + self.class_sizes).astype(float)
-            work = float(np.triu(both**3, 1).sum())
-        return work / max(1, self.outputs / 4)
+            return float(self.rows) ** 3
+        both = (self.class_sizes[:, None] + self.class_sizes).astype(float)
+        return float(np.triu(both**3, 1).sum())
+
+
+def exact_is_fast(work: float, outputs: int, device: str) -> bool:
+    """Many classes raise the limit, since they would need very many centres to do as well."""
+    return work <= EXACT_ROWS["cuda" if device.startswith("cuda") else "cpu"] ** 3 * max(
+        1, outputs / 4
+    )
 
 
 def make_plan(load: Workload, setup: Setup, exact_only: str | None) -> Plan:
@@ -121,9 +126,7 @@ def make_plan(load: Workload, setup: Setup, exact_only: str | None) -> Plan:
     if setup.solver == "exact" or exact_only:
         remedy = f"avoid {exact_only}" if exact_only else "leave the solver open"
         return _fitted(load, None, budget, f"{remedy}, so that the fixed-size model can be used")
-    fast = (
-        load.exact_work() <= EXACT_ROWS["cuda" if setup.device.startswith("cuda") else "cpu"] ** 3
-    )
+    fast = exact_is_fast(load.exact_work(), load.outputs, setup.device)
     if not forced and fast and load.total(None) <= budget:
         return _fitted(load, None, budget, "")
     if setup.centres is not None:

@@ -1,0 +1,227 @@
+"""The search behind `auto`: a walk along the width, with C solved inside, on growing subsamples.
+
+On the smallest subsample it brackets the best width. Each larger one starts from there and looks
+at narrower widths, which more rows tend to prefer. Where solving for all C at once would cost too
+much, a width brings its C along from the last subsample, and C is then walked like the width.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpo.search.objective import Proposal
+from hpo.search.optimizer import Run, StepRun, Steps
+from hpo.search.space import Choice, Fixed, Space, Uniform
+from hpo.validation.objective import CrossValidation
+from hpo.validation.plan import SCORES
+
+# A width is tried as a multiple of the typical distance. Laplace's changes little once it is wide.
+WIDE_STEP, FINE_STEP, C_STEP, LAPLACE_WIDTH = 2.5, 1.6, 4.0, 4.0
+GAIN = 0.01  # a walk goes on while a step lowers the selection by this share
+CONTENDER = 0.15  # a kernel this far behind the leader on a subsample is dropped
+SMALLEST = 250  # rows of the first subsample
+PATH_ROWS = 1_400  # all C at once is affordable up to the work of a system of this size
+WIDENING = 1e3  # how far a default range may be left
+
+
+@dataclass(frozen=True)
+class _Point:
+    kernel: str
+    sigma: float | None
+    C: float
+    loss: float
+
+
+class WidthSearch:
+    def __init__(self, objective: CrossValidation) -> None:
+        self.objective = objective
+
+    @staticmethod
+    def suits(objective: Any) -> bool:
+        if objective.learner.name != "lssvm" or objective.setup.select_features:
+            return False
+        listed = isinstance(objective.full_space.get("sigma"), Choice)
+        plain = set(objective.learner.kernels) <= {"rbf", "laplace", "linear"}
+        return plain and not listed and objective.setup.solve_c is not False
+
+    def start(self, space: Space, budget: int, seed: int) -> Run:
+        return StepRun(_Walk(self.objective, budget).steps())
+
+
+class _Walk:
+    def __init__(self, objective: CrossValidation, budget: int) -> None:
+        self.objective, self.space = objective, objective.full_space
+        self.kernels: Sequence[str] = objective.learner.kernels  # type: ignore[attr-defined]
+        self.spare = budget // 2  # trials that subsamples may use
+        self.rows: int | None = None
+        self.points: list[_Point] = []  # on the present subsample
+        self.earlier: list[_Point] = []  # on the one before
+
+    def steps(self) -> Steps:
+        for rows in [*self._subsamples(), None]:
+            self.rows, self.earlier, self.points = rows, self._solved() or self.earlier, []
+            yield from self._follow() if self.earlier else self._bracket()
+        if not self._solved() and self.earlier:  # what suited the subsamples failed on all rows
+            self.earlier = []
+            yield from self._bracket()
+        yield from self._walk_c()
+
+    def _bracket(self) -> Steps:
+        scales = self.objective.problem.scales
+        # Rows that lie close together may hold detail that only a narrow kernel can see.
+        lowest = min(-1, math.ceil(math.log(1.5 * scales.nearest / scales.typical, WIDE_STEP)))
+        powers = [0, 1, *range(-1, max(lowest, -5) - 1, -1)]
+        widths = {"rbf": [scales.typical * WIDE_STEP**power for power in powers]}
+        widths |= {"laplace": [LAPLACE_WIDTH * scales.typical]}
+        sigma = self.space.get("sigma")
+        if self._given("sigma") and isinstance(sigma, Uniform):
+            spread = sigma.decode(np.linspace(0, 1, 5))
+            widths = {"rbf": spread[2:] + spread[:2], "laplace": spread[::-2]}
+        yield from self._try((k, s) for k in self.kernels for s in widths.get(k, [None]))
+        yield from self._extend("rbf", WIDE_STEP)
+        yield from self._refine()
+
+    def _follow(self) -> Steps:
+        leader = _best(self.earlier)
+        bests = [_best(own) for k in self.kernels if (own := _of(self.earlier, k))]
+        bests = [p for p in bests if p.loss <= leader.loss + CONTENDER * abs(leader.loss) + 1e-3]
+        starts = [(p.kernel, p.sigma) for p in sorted(bests, key=lambda p: p.loss)]
+        starts += [("rbf", p.sigma / FINE_STEP) for p in bests if p.kernel == "rbf" and p.sigma]
+        yield from self._try(starts)
+        yield from self._extend("rbf", FINE_STEP)
+
+    def _extend(self, kernel: str, step: float) -> Steps:
+        """Step outwards while the kernel's best width is the last one tried on its side."""
+        while len(own := sorted(_of(self._solved(), kernel), key=lambda p: p.sigma or 0)) > 1:
+            best, leader = _best(own), _best(self._solved())
+            ends = {0: (own[1], 1 / step), len(own) - 1: (own[-2], step)}
+            if own.index(best) not in ends or best.sigma is None:
+                return
+            beside, factor = ends[own.index(best)]
+            # Go on only if one more step like the last could gain enough, and take the lead.
+            if not _gains(best.loss, beside.loss) or 3 * best.loss - 2 * beside.loss > leader.loss:
+                return
+            if self.earlier and factor > 1 and not self._has_path():
+                return  # the last subsample has seen the wider side
+            count = len(self.points)
+            yield from self._try([(kernel, best.sigma * factor)])
+            if len(self.points) == count:
+                return
+
+    def _refine(self) -> Steps:
+        """One more width for the leading kernel: a parabola's vertex, or a narrower Laplace."""
+        if not self._solved() or (best := _best(self._solved())).sigma is None:
+            return
+        own = sorted(_of(self._solved(), best.kernel), key=lambda p: p.sigma or 0)
+        place = own.index(best)
+        if len(own) == 1 and not self.objective.problem.rows.classes:
+            yield from self._try([(best.kernel, best.sigma / 4)])
+        elif 0 < place < len(own) - 1:
+            x, y = np.array(
+                [(math.log(p.sigma or 1), p.loss) for p in own[place - 1 : place + 2]]
+            ).T
+            curve, slope, _ = np.polyfit(x - x[1], y - y[1], 2)
+            if curve > 0 and abs(move := -slope / (2 * curve)) > 0.05:
+                yield from self._try([(best.kernel, best.sigma * math.exp(move))])
+
+    def _walk_c(self) -> Steps:
+        """Walk C where it was not solved for, or where it ended on the edge of a default range."""
+        dimension = self.space["C"]
+        if not self._solved() or not isinstance(dimension, Uniform):
+            return
+        factors, best = [C_STEP, 1 / C_STEP], _best(self._solved())
+        if self._has_path():
+            edge = self.space.edges({"C": best.C}).get("C")
+            factors = {"upper": [10.0], "lower": [0.1], None: []}[edge]
+        for factor in factors:
+            while (C := self._allowed("C", best.C * factor)) != best.C:
+                yield from self._ask([(best.kernel, best.sigma, C)])
+                last, best = best, _best(self._solved())
+                if best is last:
+                    break
+                factors.clear()  # this direction is downhill, so the other is not
+                if not _gains(best.loss, last.loss):
+                    break
+
+    def _try(self, widths: Iterable[tuple[str, float | None]]) -> Steps:
+        seen = {(p.kernel, p.sigma) for p in self.points}
+        allowed = dict.fromkeys((k, s and self._allowed("sigma", s)) for k, s in widths)
+        fresh = [point for point in allowed if point not in seen]
+        yield from self._ask(
+            [(kernel, sigma, self._c_for(kernel, sigma)) for kernel, sigma in fresh]
+        )
+
+    def _ask(self, points: list[tuple[str, float | None, float | None]]) -> Steps:
+        if self.rows is not None:
+            points = points[: self.spare]
+            self.spare -= len(points)
+        if not points:
+            return
+        fixed = {name: d.value for name, d in self.space.items() if isinstance(d, Fixed)}
+        proposals = []
+        for kernel, sigma, C in points:
+            chosen = {"kernel": kernel if "kernel" in self.space else None, "C": C, "sigma": sigma}
+            params = fixed | {name: value for name, value in chosen.items() if value is not None}
+            proposals.append(Proposal(self.space.active(params), self.rows))
+        evaluations = yield proposals
+        for (kernel, sigma, _), proposal, found in zip(points, proposals, evaluations, strict=True):
+            C = (proposal.params | found.solved).get("C", math.nan)
+            self.points.append(_Point(kernel, sigma, C, found.selection))
+
+    def _c_for(self, kernel: str, sigma: float | None) -> float | None:
+        """None to solve for C. Otherwise what the last subsample found near this width."""
+        own = sorted(_of(self.earlier, kernel), key=lambda p: p.sigma or 0)
+        if self._has_path() or not own or not isinstance(self.space["C"], Uniform):
+            return None
+        x, y = np.log([(p.sigma or 1, p.C) for p in own]).T
+        return self._allowed("C", math.exp(np.interp(math.log(sigma or 1), x, y)))
+
+    def _allowed(self, name: str, value: float) -> float:
+        """Inside the user's range, or not too far outside a default one; to six digits."""
+        dimension: Any = self.space[name]
+        if isinstance(dimension, Fixed):
+            return dimension.value
+        slack = 1 if self._given(name) else WIDENING
+        return min(max(float(f"{value:.6g}"), dimension.low / slack), dimension.high * slack)
+
+    def _given(self, name: str) -> bool:
+        return name in (self.objective.setup.space or {})
+
+    def _solved(self) -> list[_Point]:
+        return [point for point in self.points if point.loss < math.inf]
+
+    def _has_path(self) -> bool:
+        objective = self.objective
+        rows = objective.problem.rows
+        count = self.rows or len(rows)
+        if objective.setup.robust:  # which reweights for each C anew
+            return count <= PATH_ROWS / 2
+        if objective.plan.centres is not None:
+            return 25 * count * rows.outputs <= SCORES
+        return objective.level.load.exact_work() * (count / len(rows)) ** 3 <= PATH_ROWS**3
+
+    def _subsamples(self) -> list[int]:
+        rows = self.objective.problem.rows
+        smallest, sizes = max(SMALLEST, 40 * rows.classes), []
+        if len(rows) < 2.5 * smallest or not any(self.space[n].size for n in self.space):
+            return []
+        size = len(rows) // 3
+        while size >= 2 * smallest:
+            sizes.append(size)
+            size //= 4
+        return [max(size, smallest), *reversed(sizes)]
+
+
+def _of(points: Iterable[_Point], kernel: str) -> list[_Point]:
+    return [point for point in points if point.kernel == kernel]
+
+
+def _best(points: Iterable[_Point]) -> _Point:
+    return min(points, key=lambda point: point.loss)
+
+
+def _gains(loss: float, before: float) -> bool:
+    return loss < before - GAIN * abs(before)
