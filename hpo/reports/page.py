@@ -23,7 +23,8 @@ h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc }
 .table { overflow: auto; max-height: 54rem }
 .block { margin: 1.2rem 0 }
 table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
+th, td { padding: .2rem .8rem; text-align: left; vertical-align: top;
+  border-bottom: 1px solid #ddd }
 thead th { border-bottom: 2px solid #555; position: sticky; top: 0; background: #fff }
 .number { text-align: right }
 figure { display: inline-block; vertical-align: top; margin: 1rem 1rem 0 0; max-width: 100% }
@@ -60,9 +61,10 @@ class Page:
             return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>"
 
         header, *rows = tables.cells(frame, escape)
+        body = "".join(row("td", texts) for texts in rows)
         self._parts.append(
             f'<div class="block"><p class="caption">{escape(caption)}</p><div class="table"><table>'
-            f"<thead>{row('th', header)}</thead><tbody>{''.join(row('td', r) for r in rows)}</tbody>"
+            f"<thead>{row('th', header)}</thead><tbody>{body}</tbody>"
             f"</table></div>{_links(frame, name) if name else ''}</div>"
         )
 

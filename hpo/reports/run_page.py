@@ -1,25 +1,200 @@
-"""The report of one run."""
+"""The report of one run: the finding, the model, the search, then settings and versions."""
 
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from hpo.errors import InputError
+from hpo.files import replacing
+from hpo.reports import answers, class_plots, plots
 from hpo.reports.page import Page
-from hpo.reports.search_plots import plot_convergence
-from hpo.reports.style import new_axes, save_figure
-from hpo.reports.summary import summary_lines
+from hpo.reports.probe_plots import swarm_gif
+from hpo.reports.style import SIZE, new_axes, save_figure
+from hpo.reports.summary import conversion_lines, score_table, summary_lines
 
 if TYPE_CHECKING:
     from hpo.tuning.result import Result
 
+FORMATS = ("png", "svg", "pdf")
+MOST_TARGETS = 3
+MOST_SLICES = 8
+CAPTIONS = {
+    "confusion": "The {rows} by true and predicted class. Shading is the share of the true class.",
+    "roc": "ROC of the {rows}: a class against the rest.",
+    "calibration": "Calibration of the {rows}, by tenths of probability, with 95% intervals. "
+    "Larger points hold more rows. True probabilities lie on the diagonal.",
+    "misread": "The {rows} that were misread by the widest margin, as the features see them: "
+    "true → predicted.",
+    "predictions": "True against predicted values of the {rows}.",
+    "residuals": "Residuals of the {rows}.",
+    "alphas": "Each training row's largest |α|: its weight in the model.",
+    "surface": "What the model predicts on a plane through the data, with training rows. Where "
+    "the axes are components, the rows lie off the plane and may be predicted otherwise.",
+    "learning-curve": "Scores at the best parameters on subsamples of the training rows.",
+    "convergence": "Each trial's value, and that of the best trial so far. Lower is better.",
+    "landscape": "The loss on a grid, with any other parameters at their best values. "
+    "Colours step at quantiles of the loss; white is where the fit failed.",
+    "slices": "The loss along one parameter, with the others at their best. The star is the best.",
+    "swarm": "The population on the landscape, batch by batch.",
+}
+
 
 class RunPage:
+    """Builds the page, and saves into `out` the figures that are also wanted as files."""
+
     def __init__(self, result: "Result", out: Path, figures: tuple[str, ...]) -> None:
-        self.result, self.out, self.figures = result, out, figures
+        self.result, self.facts, self.out, self.asked = result, result.facts, out, figures
+        facts = result.facts
+        self.page = Page(
+            f"Tuning {facts['model']} on {facts['dataset']}"
+            if "model" in facts
+            else f"Minimising with {facts['optimizer']}"
+        )
 
     def write(self) -> None:
-        page = Page("Tuning report")
-        page.finding(summary_lines(self.result.facts))
-        figure = plot_convergence(self.result, ax=new_axes()).figure
-        save_figure(figure, self.out / "convergence.png")
-        page.figure(figure, "Convergence.")
-        page.write(self.out / "report.html")
+        self.page.finding(summary_lines(self.facts))
+        if self.facts.get("test"):
+            self.page.table(score_table(self.facts), "Scores on the test rows.", "scores")
+        if self.result.answers is not None:
+            self._model()
+        self._search()
+        self._on_request()
+        self._settings()
+        self.page.versions(self.facts["versions"])
+        self.page.write(self.out / "report.html")
+
+    def _figure(
+        self, kind: str, plot: Callable[..., Any], size: Any = SIZE, number: int | None = None
+    ) -> None:
+        try:
+            figure = plot(self.result, ax=new_axes(size)).figure
+        except InputError as error:
+            self.page.paragraph(f"The {kind} figure is not drawn. {error}")
+            return
+        name = kind if number is None else f"{kind}-{number}"
+        png = self.page.figure(figure, CAPTIONS[kind].format(rows=answers.source(self.result)))
+        if kind == "convergence" or {kind, "png"} & set(self.asked):
+            self._save(png, f"{name}.png")
+        for suffix in {"svg", "pdf"} & set(self.asked):
+            save_figure(figure, self.out / f"{name}.{suffix}")
+
+    def _save(self, content: bytes, name: str) -> None:
+        with replacing(self.out / name) as scratch:
+            scratch.write_bytes(content)
+
+    def _model(self) -> None:
+        page, result = self.page, self.result
+        page.heading("The model")
+        if result.test_rows is None:
+            page.paragraph(
+                "Without test rows, this section shows out-of-fold predictions. They flatter the "
+                "model, since its parameters, probabilities and intervals were fitted to them."
+            )
+        if result.objective.dataset.sample_weight is not None:
+            page.paragraph("Rows count by their weights in scores, curves and confusions.")
+        if self.facts["classes"]:
+            self._classes()
+        else:
+            self._targets()
+        if "pruning" in self.facts:
+            self._figure("alphas", plots.plot_alphas)
+        if rows := self.facts.get("influential_rows"):
+            caption = "The most influential rows, counted from 1 among the usable rows."
+            table = pd.DataFrame(rows).rename(columns={"alpha": "|α|"})
+            table = table.astype({"target": str}) if self.facts["classes"] else table
+            page.table(table, f"{caption} Wrong labels tend to show up here.", "influential-rows")
+
+    def _classes(self) -> None:
+        result, rows = self.result, answers.source(self.result)
+        self._figure("confusion", plots.plot_confusion, class_plots.confusion_size(result))
+        self._figure("roc", plots.plot_roc)
+        self._figure("calibration", plots.plot_calibration)
+        images = hasattr(answers.model_of(result).encoder, "prepare")
+        if images and (count := len(class_plots.misread(result))):
+            self._figure("misread", plots.plot_misread, class_plots.gallery_size(count))
+        self.page.table(answers.class_table(result), f"Each class, on the {rows}.", "classes")
+        if len(self.facts["classes"]) > 2 and len(pairs := answers.confused_pairs(result)):
+            self.page.table(pairs, "The most confused pairs.", "confused-pairs")
+
+    def _targets(self) -> None:
+        count = len(answers.target_names(self.result))
+        for target in range(min(count, MOST_TARGETS)):
+            for kind in ("predictions", "residuals"):
+                plot = partial(getattr(plots, f"plot_{kind}"), target=target)
+                self._figure(kind, plot, number=target if count > 1 else None)
+        if count > 1:
+            caption = f"Each target, on the {answers.source(self.result)}."
+            caption += f" The figures show the first {MOST_TARGETS}." * (count > MOST_TARGETS)
+            self.page.table(answers.target_table(self.result), caption, "targets")
+
+    def _search(self) -> None:
+        page, trials = self.page, self.result.trials
+        page.heading("The search")
+        self._figure("convergence", plots.plot_convergence)
+        best = trials[trials["state"] == "complete"].nsmallest(10, "selection")
+        caption = "The best trials; trials.csv has them all."
+        hidden = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
+        if best["selection"].equals(best["value"]):
+            hidden.append("selection")
+        else:
+            caption += " They are ranked by selection, so the lowest value need not win."
+        page.table(best.drop(columns=hidden), caption, "best-trials")
+        if reasons := Counter(trials["error"].dropna()).most_common(5):
+            table = pd.DataFrame(reasons, columns=["reason", "trials"])
+            page.table(table, "The commonest reasons why trials failed.")
+
+    def _on_request(self) -> None:
+        kinds = [kind for kind in self.asked if kind not in FORMATS]
+        if kinds:
+            self.page.heading("More figures")
+        for kind in kinds:
+            if kind == "swarm":
+                self._swarm()
+            elif kind == "slices" and self.result.objective and self.result.probes.ranges:
+                for number, name in enumerate(list(self.result.probes.ranges)[:MOST_SLICES], 1):
+                    self._figure(kind, partial(plots.plot_slices, parameter=name), number=number)
+            else:
+                self._figure(kind, getattr(plots, f"plot_{kind.replace('-', '_')}"))
+
+    def _swarm(self) -> None:
+        try:
+            gif = swarm_gif(self.result)
+        except InputError as error:
+            self.page.paragraph(f"The swarm figure is not drawn. {error}")
+            return
+        self.page.image(gif, CAPTIONS["swarm"], "gif")
+        self._save(gif, "swarm.gif")
+
+    def _settings(self) -> None:
+        facts = self.facts
+        shown = ("target", "task", "rows", "training_rows", "metric", "seed", "optimizer", "budget")
+        settings = {name: facts.get(name) for name in shown}
+        if "features" in facts:
+            names = facts["features"]
+            more = f" and {len(names) - 60:,} more" * (len(names) > 60)
+            settings |= {"columns": ", ".join(names[:60]) + more, "plan": facts["plan"]["summary"]}
+        options = facts.get("options", {}).items()
+        settings |= {k: v for k, v in options if v is not None and v is not False and k != "space"}
+        own = facts["optimizer_settings"].items()
+        settings |= {f"{facts['optimizer']}: {k}": v for k, v in own if k != "type"}
+        settings |= {f"range of {k}": _range(entry) for k, entry in facts["space"].items()}
+        self.page.settings(settings)
+        for line in (*facts.get("notes", ()), *conversion_lines(facts)):
+            self.page.paragraph(line)
+
+
+def _range(entry: dict[str, Any]) -> str:
+    if "low" in entry:
+        scale = {"LogUniform": ", log scale", "Integer": ", whole numbers"}.get(entry["type"], "")
+        text = f"{entry['low']:g} to {entry['high']:g}{scale}"
+    elif "options" in entry:
+        text = ", ".join(map(str, entry["options"]))
+    else:
+        text = f"fixed at {entry['value']}" if "value" in entry else f"any of {entry['size']}"
+    if when := entry.get("when"):
+        text += f", where {when[0]} is {' or '.join(map(str, when[1]))}"
+    return text

@@ -8,19 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from hpo.errors import unknown
-from hpo.reports.style import BLUE, GREEN, GREY, RED, axes, finished, literal, log_ticks
+from hpo.reports.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    axes,
+    finished,
+    legend_above,
+    literal,
+    log_ticks,
+    thinned,
+)
 from hpo.search.history import History
 from hpo.validation.metrics import METRICS
 
 if TYPE_CHECKING:
     from hpo.tuning.result import Result
-
-MOST_POINTS = 4_000
-
-
-def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
-    """A fixed random choice of at most `most` among `count` things, in their order."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def loss_label(result: "Result") -> str:
@@ -38,9 +42,13 @@ def loss_label(result: "Result") -> str:
 
 def plot_convergence(result: "Result", x: str = "trials", ax: Axes | None = None) -> Axes:
     """Each trial's value and the best so far, against "trials" or "seconds"."""
+    return draw_convergence(result.history, check_axis(x), loss_label(result), axes(ax))
+
+
+def check_axis(x: str) -> str:
     if x not in ("trials", "seconds"):
         raise unknown("axis", x, ["trials", "seconds"])
-    return draw_convergence(result.history, x, loss_label(result), axes(ax))
+    return x
 
 
 def draw_convergence(history: History, x: str, label: str, ax: Axes) -> Axes:
@@ -79,10 +87,3 @@ def scale_losses(ax: Axes, values: np.ndarray) -> None:
     if finite.size and 0 < 8 * finite.min() < finite.max():
         ax.set_yscale("log")
         log_ticks(ax.yaxis, finite.min(), finite.max())
-
-
-def legend_above(ax: Axes, columns: int = 4) -> None:
-    """A legend where it can hide no data."""
-    spacing: dict[str, Any] = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1}
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-    ax.legend(ncols=columns, frameon=False, fontsize=9, **place, **spacing)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -23,6 +24,7 @@ LINES = ("-", "--", "-.", ":")
 MARKERS = "os^DvPX*<>phHd8o"
 SIZE = (5.2, 3.7)  # inches: 10-point text stays legible at the width of a journal's column
 DPI = 200
+MOST_POINTS = 4_000
 CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans SC",
@@ -91,6 +93,18 @@ def _tick_label(value: float, _: object) -> str:
     digits, power = f"{value:.3e}".split("e")
     raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
     return ("" if float(digits) == 1 else f"{float(digits):g}×") + f"10{raised}"
+
+
+def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
+    """A fixed random choice of at most `most` among `count` things, in their order."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def legend_above(ax: Axes, **more: Any) -> None:
+    """A legend where it can hide no data."""
+    spacing: dict[str, Any] = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1}
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+    ax.legend(ncols=4, frameon=False, fontsize=9, **place, **spacing, **more)
 
 
 def finished(ax: Axes) -> Axes:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hpo.data.dataset import Dataset
     from hpo.tuning.assessment import Answers
     from hpo.tuning.model import Model
+    from hpo.tuning.probes import Probes
 
 FORMAT = 1
 JOURNAL = "journal.jsonl"
@@ -81,6 +82,18 @@ class Result:
     @cached_property
     def trials(self) -> "pd.DataFrame":
         return self.history.frame()
+
+    @cached_property
+    def probes(self) -> "Probes":
+        """The extra evaluations that figures such as the landscape need."""
+        from hpo.tuning.probes import Probes
+
+        if self.objective is None:
+            raise InputError(
+                "This figure needs extra evaluations, and a loaded result holds no data. Repeat "
+                "the call or command with the same out folder: it repeats no trial."
+            )
+        return Probes(self.objective, self.history, self.space)
 
     def __getattr__(self, name: str) -> Any:
         """`result.plot_x(...)` is `hpo.reports.plots.plot_x(result, ...)`."""
