@@ -6,7 +6,7 @@ LAPACK reads our row-major upper triangles as its column-major lower ones, hence
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 
-from hpo.lssvm.devices import REDUNDANT, inverse_spectrum, is_safe
+from hpo.lssvm.devices import REDUNDANT, Mix, inverse_spectrum, is_safe
 from hpo.lssvm.lapack import blas, lapack
 
 # One reduction to tridiagonal form costs about as much as this many Cholesky factorisations.
@@ -29,12 +29,12 @@ class Cpu:
         return np.zeros(shape)
 
     def solve(
-        self, matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, definite: bool
+        self, matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, definite: bool, mix: Mix
     ) -> np.ndarray:
         safe = is_safe(matrix.trace(), shifts, definite)
         if safe and len(shifts) < REDUCTION_COST:
-            return _by_cholesky(matrix, sides, shifts)
-        return _by_reduction(matrix, sides, shifts, safe)
+            return mix(sides, _by_cholesky(matrix, sides, shifts))
+        return _by_reduction(matrix, sides, shifts, safe, mix)
 
     def inverse_roots(
         self, matrix: np.ndarray, shifts: np.ndarray, definite: bool
@@ -85,20 +85,22 @@ def _by_cholesky(matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray) -> n
 
 
 def _by_reduction(
-    matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, safe: bool
+    matrix: np.ndarray, sides: np.ndarray, shifts: np.ndarray, safe: bool, mix: Mix
 ) -> np.ndarray:
     """With matrix = Q T Qᵀ and T tridiagonal, x = Q (T + shift·I)⁻¹ Qᵀ side: O(n²) a shift."""
     n, count = len(matrix), len(sides)
     diagonal, beside, reflectors = np.zeros((3, n))
     work = np.empty(64 * (n + count * len(shifts) + 66))
 
-    def rotate(how: bytes, rows: np.ndarray, space: int) -> None:
+    def rotate(how: bytes, rows: np.ndarray) -> None:
         columns = rows.size // n
+        # LAPACK picks its block size by the work space. For few columns, no blocking is fastest.
+        space = columns if columns < 20 else work.size
         lapack("dormtr", b"L", b"L", how, n, columns, matrix, n, reflectors, rows, n, work, space)
 
     lapack("dsytrd", b"L", n, matrix, n, diagonal, beside, reflectors, work, 16 * n)
     rotated = sides.copy()
-    rotate(b"T", rotated, count if count < 4 else work.size)  # little space selects unblocked code
+    rotate(b"T", rotated)
     # The tridiagonal systems of all shifts, end to end, are one long tridiagonal system.
     main = diagonal + shifts[:, None]
     off = np.empty_like(main)
@@ -115,5 +117,6 @@ def _by_reduction(
         solutions[:, singular] = np.nan
     if failed:
         solutions[:] = np.nan
-    rotate(b"N", solutions, work.size)
-    return solutions.swapaxes(0, 1)
+    mixed = np.ascontiguousarray(mix(rotated, solutions.swapaxes(0, 1)))
+    rotate(b"N", mixed)
+    return mixed

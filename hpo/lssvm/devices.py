@@ -3,6 +3,7 @@
 A symmetric matrix is a C-contiguous array of which only the upper triangle is read.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ import numpy as np
 from hpo.errors import unknown
 
 Array = Any  # a NumPy array or a PyTorch tensor
+Mix = Callable[[Array, Array], Array]
 
 # A system whose eigenvalues span more than 1 / SINGULAR has lost all but three digits.
 SINGULAR = 1e-13
@@ -30,10 +32,14 @@ class Device(Protocol):
 
     def zeros(self, *shape: int) -> Array: ...
 
-    def solve(self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool) -> Array:
+    def solve(
+        self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool, mix: Mix
+    ) -> Array:
         """Solve (matrix + shift·I) x = side for each shift and each row of `sides`.
 
-        Destroys `matrix`. The result has shape (shifts, sides, n), with NaN at a singular shift.
+        Destroys `matrix`. Gives `mix(sides, solutions)`, where the solutions have the shape
+        (shifts, sides, n), with NaN at a singular shift. `mix` may see both in a rotated basis, so
+        it must only take dot products and linear combinations; what it drops is never rotated back.
         """
         ...
 

@@ -97,12 +97,15 @@ def solve(
     if root is not None:
         sides *= root
         weigh(matrix, root)
-    solutions = device.solve(matrix, sides, shifts, definite)
-    if root is not None:
-        solutions *= root
-    totals = solutions.sum(2)
-    bias = totals[:, 1:] / totals[:, :1]
-    return solutions[:, 1:] - bias[..., None] * solutions[:, :1], bias + level
+    bias = device.empty(len(shifts), len(targets))
+
+    def without_bias(sides: Array, solutions: Array) -> Array:
+        totals = solutions @ sides[0]
+        bias[:] = totals[:, 1:] / totals[:, :1]
+        return solutions[:, 1:] - bias[..., None] * solutions[:, :1]
+
+    alpha = device.solve(matrix, sides, shifts, definite, without_bias)
+    return alpha if root is None else alpha * root, bias + level
 
 
 def weigh(matrix: Array, root: Array) -> None:

@@ -94,7 +94,7 @@ class Basis:
         for strip in spans(slice(0, len(mean)), self.device.strip):
             matrix[strip] -= sums.features[strip, None] * mean
         sides = sums.products - sums.targets[:, None] * mean
-        slopes = self.device.solve(matrix, sides, 1 / Cs, definite=True)
+        slopes = self.device.solve(matrix, sides, 1 / Cs, True, lambda _, solutions: solutions)
         coef = slopes.reshape(-1, len(mean)) @ self.whitener
         return coef.reshape(*slopes.shape[:2], -1), level - slopes @ mean
 

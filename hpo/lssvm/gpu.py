@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpo.errors import InputError
-from hpo.lssvm.devices import REDUNDANT, Array, inverse_spectrum, is_safe
+from hpo.lssvm.devices import REDUNDANT, Array, Mix, inverse_spectrum, is_safe
 
 # Batched Cholesky holds the system once for each shift. Beyond this, one eigh serves them all.
 BATCH = 4
@@ -48,7 +48,12 @@ class Torch:
     def zeros(self, *shape: int) -> Array:
         return self.xp.zeros(shape, **self._like)
 
-    def solve(self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool) -> Array:
+    def solve(
+        self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool, mix: Mix
+    ) -> Array:
+        return mix(sides, self._solutions(matrix, sides, shifts, definite))
+
+    def _solutions(self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool) -> Array:
         if len(shifts) > BATCH or not is_safe(float(matrix.trace()), shifts, definite):
             roots, scales = self.inverse_roots(matrix, shifts, definite)
             return ((sides @ roots) * scales[:, None]) @ roots.T

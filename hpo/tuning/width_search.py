@@ -24,6 +24,7 @@ GAIN = 0.01  # a walk goes on while a step lowers the selection by this share
 CONTENDER = 0.15  # a kernel this far behind the leader on a subsample is dropped
 SMALLEST = 250  # rows of the first subsample
 PATH_ROWS = 1_400  # all C at once is affordable up to the work of a system of this size
+INTERPOLATING_C = 1e4  # from about here Laplace fits every row, and C makes no more difference
 WIDENING = 1e3  # how far a default range may be left
 
 
@@ -136,6 +137,8 @@ class _Walk:
         if self._has_path():
             edge = self.space.edges({"C": best.C}).get("C")
             factors = {"upper": [10.0], "lower": [0.1], None: []}[edge]
+        if best.kernel == "laplace" and best.C >= INTERPOLATING_C:
+            return
         for factor in factors:
             while (C := self._allowed("C", best.C * factor)) != best.C:
                 yield from self._ask([(best.kernel, best.sigma, C)])
@@ -177,7 +180,8 @@ class _Walk:
         if self._has_path() or not own or not isinstance(self.space["C"], Uniform):
             return None
         x, y = np.log([(p.sigma or 1, p.C) for p in own]).T
-        return self._allowed("C", math.exp(np.interp(math.log(sigma or 1), x, y)))
+        C = 2 * math.exp(np.interp(math.log(sigma or 1), x, y))  # more rows bear a closer fit
+        return self._allowed("C", min(C, INTERPOLATING_C / 10) if kernel == "laplace" else C)
 
     def _allowed(self, name: str, value: float) -> float:
         """Inside the user's range, or not too far outside a default one; to six digits."""
