@@ -12,7 +12,12 @@ from typing import Annotated
 import typer
 
 from hpo import __version__
+from hpo.cli.compare import compare
 from hpo.cli.console import INTERRUPTED, warn
+from hpo.cli.draw import draw
+from hpo.cli.predict import predict
+from hpo.cli.run import run
+from hpo.cli.tune import tune
 from hpo.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +26,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(tune)
+app.command()(predict)
+app.command()(compare)
+app.command()(run)
+app.command()(draw)
 
 
 def _show_version(asked: bool) -> None:

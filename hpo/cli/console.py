@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import pandas as pd
     from rich.progress import Progress
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
@@ -17,6 +18,20 @@ def say(*lines: str) -> None:
 
 def warn(*lines: str) -> None:
     print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def table_lines(frame: "pd.DataFrame") -> list[str]:
+    """The frame in aligned columns, numbers flush right."""
+    from rich.cells import cell_len
+
+    from hpo.reports.tables import cells, numeric
+
+    columns = []
+    for texts, right in zip(zip(*cells(frame), strict=True), numeric(frame), strict=True):
+        width = max(map(cell_len, texts))
+        padded = [(" " * (width - cell_len(text)), text) for text in texts]
+        columns.append([gap + text if right else text + gap for gap, text in padded])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 class Bar:
@@ -32,10 +47,13 @@ class Bar:
                 self._progress.remove_task(task)
             self._progress.add_task(text, total=total, detail="")
 
-    def update(self, done: float | None = None, detail: str | None = None) -> None:
+    def update(
+        self, done: float | None = None, detail: str | None = None, total: int | None = None
+    ) -> None:
+        """Change what is given."""
         if self._progress:
             fields: dict = {} if detail is None else {"detail": detail}
-            self._progress.update(self._progress.task_ids[0], completed=done, **fields)
+            self._progress.update(self._progress.task_ids[0], completed=done, total=total, **fields)
 
     def say(self, *lines: str) -> None:
         """Print to stdout, above the bar."""

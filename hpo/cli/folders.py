@@ -14,8 +14,10 @@ RUNS = Path("hpo-runs")
 
 @contextmanager
 def run_folder(out: Path | None, name: str) -> Iterator[Path]:
-    """`out`, or a new hpo-runs/NAME-N. A new folder goes again if the run fails with no work done."""
+    """`out`, or a new hpo-runs/NAME-N. A new folder is removed if the run fails without work."""
     place = RUNS if out is None else out.expanduser()
+    if place.is_file():
+        raise InputError(f"{place} is a file. Give a folder for the results with --out.")
     made = [path for path in (place, *place.parents) if not path.exists()]
     folder = _numbered(name) if out is None else place
     try:

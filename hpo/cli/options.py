@@ -35,7 +35,8 @@ MODEL, FEATURES, SIZE = "Model", "Preprocessing", "Size and speed"
 def option(panel: str | None, usage: str, help: str, **settings: Any) -> Any:
     """An option from its usage, such as "--cv K" or, for a flag, "--robust"."""
     name, _, metavar = usage.partition(" ")
-    shown = {"metavar": metavar or None, "rich_help_panel": panel, "show_default": False}
+    # A blank keeps typer from showing a flag as if it took a value.
+    shown = {"metavar": metavar or " ", "rich_help_panel": panel, "show_default": False}
     return typer.Option(name, help=help, **shown, **settings)
 
 

@@ -60,15 +60,7 @@ def load_source(source: Source, reading: Reading) -> Dataset:
 def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
     """A second source, read as prediction would read it, with `train`'s weights and groups."""
     encoder = reading.features.learn(train.X) if reading.features else Schema.learn(train.X)
-    # The training file's sheet applies only where the test file has one of that name.
-    try:
-        options = reading.table
-        blocks = list(read_new(source, encoder, train.layout, options))
-    except InputError:
-        if options.sheet is None or Path(source).name == train.name:
-            raise
-        options = replace(options, sheet=None)
-        blocks = list(read_new(source, encoder, train.layout, options))
+    blocks = list(read_new(source, encoder, train.layout, reading.table))
     labels = [block.y for block in blocks if block.y is not None]
     if not labels:
         raise InputError(
@@ -79,7 +71,7 @@ def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
     X = pd.concat(parts) if isinstance(encoder, Schema) else [x for part in parts for x in part]
     notes = tuple(note for block in blocks for note in block.notes)
     test = Dataset(X, np.concatenate(labels), train.task, Path(source).name, train.target)
-    return _with_roles(replace(test, notes=notes), source, train, options)
+    return _with_roles(replace(test, notes=notes), source, train, reading.table)
 
 
 def read_new(

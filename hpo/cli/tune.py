@@ -1,0 +1,222 @@
+"""`hpo tune`."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hpo.cli import values
+from hpo.cli.console import INTERRUPTED, Bar, progress_bar, say, table_lines, warn
+from hpo.cli.folders import run_folder
+from hpo.cli.options import (
+    MODEL,
+    SEARCH,
+    VALIDATION,
+    Budget,
+    DataOptions,
+    Jobs,
+    ModelOptions,
+    Out,
+    Text,
+    Texts,
+    option,
+    with_groups,
+)
+from hpo.errors import InputError
+
+if TYPE_CHECKING:
+    from hpo.data.dataset import Dataset
+    from hpo.search.history import History
+    from hpo.tuning.result import Result
+    from hpo.tuning.search import Search
+    from hpo.tuning.sources import Reading
+    from hpo.tuning.tune import Finish
+
+TEST_SIZE = 0.2
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    optimizer: Annotated[
+        str,
+        option(
+            SEARCH,
+            "--optimizer NAME",
+            "auto (default), pso, pyswarms, tpe, grid, random, pso-constriction, pso-adaptive, "
+            "pso-simplex, de, ga, cmaes, gwo, simplex or coordinate.",
+        ),
+    ] = "auto"
+    budget: Budget = None
+    settings: Annotated[
+        Texts, option(SEARCH, "--set NAME=VALUE", "An optimizer's setting: particles=30.")
+    ] = None
+
+    def search(self, jobs: int | None) -> "Search":
+        from hpo.tuning.search import Search, get_optimizer
+
+        settings = values.pairs(self.settings, "--set", "particles=30")
+        return Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
+
+
+@dataclass(frozen=True)
+class FinishOptions:
+    test_size: Annotated[
+        float | None,
+        option(VALIDATION, "--test-size SHARE", "The share set aside: 0.2 by default, 0 for none."),
+    ] = None
+    test: Annotated[Text, option(VALIDATION, "--test FILE", "Test on this file instead.")] = None
+    test_sheet: Annotated[
+        Text, option(VALIDATION, "--test-sheet NAME", "Its sheet, if not that of --sheet.")
+    ] = None
+    nested: Annotated[
+        int | None,
+        option(VALIDATION, "--nested K", "Also repeat the tuning in K outer folds.", min=2),
+    ] = None
+    refit_all: Annotated[
+        bool, option(MODEL, "--refit-all", "After the test, refit on every row of DATA.")
+    ] = False
+    prune: Annotated[bool, option(MODEL, "--prune", "Drop the least influential rows.")] = False
+    prune_tolerance: Annotated[
+        float | None,
+        option(MODEL, "--prune-tolerance T", "Prune, giving up at most this validation loss."),
+    ] = None
+    figures: Annotated[
+        Texts,
+        option(
+            None,
+            "--figures NAMES",
+            "More figures: landscape, slices, swarm, learning-curve, surface. "
+            "With png, svg or pdf, every figure is also saved in that format.",
+        ),
+    ] = None
+
+    def finish(self) -> "Finish":
+        """These options, checked, but for the test file's rows."""
+        from hpo.reports.run_report import check_figures
+        from hpo.tuning.tune import PRUNE_TOLERANCE, Finish
+
+        if self.test is not None and self.test_size:
+            raise InputError("--test and --test-size both give the test rows. Leave one out.")
+        if self.test is None and self.test_sheet is not None:
+            raise InputError("--test-sheet names a sheet of the test file. Add --test FILE.")
+        built_in = self.test is None or self.test.lower().startswith("sklearn:")
+        if not built_in and not Path(self.test or "").expanduser().exists():
+            raise InputError(f"There is no test file {self.test}. Check the path.")
+        default = TEST_SIZE if self.test is None else 0.0
+        size = default if self.test_size is None else self.test_size
+        if not 0 <= size < 1:
+            raise InputError(f"--test-size is {size:g}. Give a share such as 0.2, or 0 for none.")
+        tolerance = self.prune_tolerance
+        if tolerance is None and self.prune:
+            tolerance = PRUNE_TOLERANCE
+        figures = check_figures(self.figures)
+        return Finish(size, None, self.refit_all, self.nested, tolerance, figures)
+
+    def test_rows(self, train: "Dataset", reading: "Reading") -> "Dataset | None":
+        from hpo.tuning.sources import load_test
+
+        if self.test is None:
+            return None
+        table = replace(reading.table, sheet=self.test_sheet or reading.table.sheet)
+        try:
+            return load_test(self.test, train, replace(reading, table=table))
+        except InputError as error:
+            hint = " --test-sheet names its sheet." * bool(table.sheet and not self.test_sheet)
+            raise InputError(f"The test file cannot be used. {error}{hint}") from None
+
+
+@with_groups
+def tune(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            show_default=False,
+            help="A table, a folder or file of images, or a built-in table such as sklearn:wine.",
+        ),
+    ],
+    searching: SearchOptions,
+    data: DataOptions,
+    model: ModelOptions,
+    finishing: FinishOptions,
+    jobs: Jobs = None,
+    out: Out = None,
+) -> None:
+    """Tune a model on DATA, score it once on rows set aside, and save it with a report."""
+    from hpo.tuning.result import JOURNAL
+    from hpo.tuning.sources import load_source
+    from hpo.tuning.tune import tune_dataset
+
+    if len(model.models) > 1:
+        raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
+    reading = data.reading([source])
+    setup = model.setup(reading.features)
+    search, finish = searching.search(jobs), finishing.finish()
+    folder = None
+    try:
+        with run_folder(out, source) as folder, progress_bar("Reading") as bar:
+            dataset = load_source(source, reading)
+            bar.say(*dataset.describe())
+            if (test := finishing.test_rows(dataset, reading)) is not None:
+                bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
+            bar.stage("Preparing")
+            search = _Watcher(bar, search, resumed=(folder / JOURNAL).exists()).search()
+            result = tune_dataset(dataset, setup, search, replace(finish, test=test), folder)
+    except KeyboardInterrupt:
+        kept = folder is not None and (folder / JOURNAL).exists()
+        warn(f"Interrupted. {_how_to_resume(folder) if kept else 'No trial had finished.'}")
+        raise typer.Exit(INTERRUPTED) from None
+    _summarise(result, folder)
+    if result.status == "interrupted":
+        raise typer.Exit(INTERRUPTED)
+
+
+class _Watcher:
+    """Shows a search's stages, trials and tasks on the bar."""
+
+    def __init__(self, bar: Bar, search: "Search", resumed: bool) -> None:
+        self._bar, self._search, self._resumed = bar, search, resumed
+        self._trials = ""
+
+    def search(self) -> "Search":
+        return replace(self._search, callback=self._batch, on_task=self._task, on_stage=self._stage)
+
+    def _stage(self, text: str) -> None:
+        self._trials = ""
+        if text.startswith("Plan:"):
+            self._bar.say(text, *["Going on from the journal of this run."] * self._resumed)
+            text = f"Searching with {self._search.name}"
+        self._bar.stage(text)
+
+    def _batch(self, history: "History") -> None:
+        # auto ends when it is done, well before its budget.
+        total = None if self._search.name == "auto" else history.budget
+        done = len(history.trials)
+        self._trials = f"trial {done:,}" + (f"/{total:,}" if total else "")
+        if history.best is not None:
+            self._trials += f", loss {history.best.value:.4g}"
+        self._bar.update(done, self._trials, total)
+
+    def _task(self, done: int, total: int) -> None:
+        step = f"[{done}/{total}]" if done < total else ""
+        self._bar.update(detail=f"{self._trials} {step}".strip())
+
+
+def _summarise(result: "Result", folder: Path) -> None:
+    from hpo.reports.summary import score_table, summary_lines
+
+    say("", *summary_lines(result.facts))
+    if len(scores := score_table(result.facts)):
+        say("", *table_lines(scores))
+    say("", f"Results are in {folder}. The report is {folder / 'report.html'}")
+    if result.facts["model_file"]:
+        say(f"To predict: hpo predict {shlex.quote((folder / 'model.hpo').as_posix())} DATA")
+    if result.status == "interrupted":
+        say(_how_to_resume(folder))
+
+
+def _how_to_resume(folder: Path | None) -> str:
+    place = shlex.quote(Path(folder or "").as_posix())
+    return f"The finished trials are kept. To resume, repeat the command with --out {place}"
