@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as a learner, and SVC with a ready space."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from hpo.errors import InputError
-from hpo.lssvm.rows import Rows
+from hpo.lssvm.rows import Rows, coded_class_weight
 from hpo.lssvm.training import default_sigma
 from hpo.search.space import LogUniform, Params
 from hpo.validation.learner import FoldScorer
@@ -52,6 +53,7 @@ class Foreign:
 class ForeignLearner:
     estimator: Any
     seed: int
+    classes: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -69,6 +71,11 @@ class ForeignLearner:
     def takes_weights(self) -> bool:
         return has_fit_parameter(self.estimator, "sample_weight")
 
+    def weighs_classes(self, searched: Iterable[str]) -> bool:
+        """Whether its own class_weight is set or searched, so that ours would count twice."""
+        own = [name for name, value in self.estimator.get_params().items() if value is not None]
+        return any(name.endswith("class_weight") for name in [*own, *searched])
+
     def space(self, scales: Scales) -> dict[str, Any]:
         return {}
 
@@ -79,7 +86,16 @@ class ForeignLearner:
         """The estimator's own parameters. An open seed is fixed, so that a run repeats."""
         own = self.estimator.get_params()
         seeds = {k: self.seed for k, v in own.items() if k.endswith("random_state") and v is None}
-        return seeds | params
+        # It sees class codes, so weights that it holds by label must follow.
+        by_label = {
+            name: dict(enumerate(np.asarray(coded_class_weight(value, self.classes)).tolist()))
+            for name, value in own.items()
+            if name.endswith("class_weight")
+            and isinstance(value, dict)
+            and self.classes is not None
+        }
+        by_class = {name: "ovr" for name in own if name.endswith("decision_function_shape")}
+        return seeds | by_label | params | by_class
 
     def fit(self, rows: Rows, params: Params) -> Foreign:
         estimator = clone(self.estimator).set_params(**self.settings(params, rows))

@@ -51,7 +51,7 @@ def make_learner(setup: Setup, problem: Problem) -> Learner:
     if setup.estimator is not None:
         if setup.model is not None or setup.space is None:
             raise InputError("An estimator needs a space of its parameters, and no model name.")
-        return ForeignLearner(setup.estimator, setup.seed)
+        return ForeignLearner(setup.estimator, setup.seed, problem.classes)
     if not classes:
         raise InputError(f"The model {setup.model} is a classifier. Use lssvm for regression.")
     if setup.model == "svc":
@@ -65,7 +65,8 @@ def make_learner(setup: Setup, problem: Problem) -> Learner:
 
 def make_space(setup: Setup, problem: Problem, learner: Learner) -> Space:
     """The learner's default space, with the user's entries in place of its own."""
-    entries, given = learner.space(problem.scales), dict(setup.space or {})
+    entries = learner.space(problem.scales)
+    given = setup.space.entries() if isinstance(setup.space, Space) else dict(setup.space or {})
     valid = list(entries) if setup.estimator is None else list(setup.estimator.get_params())
     if isinstance(learner, LssvmLearner):
         given.pop("kernel", None)  # the learner has those already
