@@ -44,7 +44,7 @@ class Transform:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`clip` is the share cut off each tail; `pca` a number of components or a share of variance."""
+    """`clip` is the share cut off each tail; `pca` a count of components or share of variance."""
 
     scale: str | None = "standard"
     clip: float | None = None
@@ -56,7 +56,8 @@ class Preprocessing:
         if self.clip is not None and not (isinstance(self.clip, Real) and 0 < self.clip < 0.5):
             raise InputError(f"clip is {self.clip!r}. Give the share of each tail, such as 0.01.")
         pca = self.pca
-        if pca is not None and not (isinstance(pca, Real) and pca > 0 and (pca < 1 or not pca % 1)):
+        number = isinstance(pca, Real) and not isinstance(pca, bool)
+        if pca is not None and not (number and pca > 0 and (pca < 1 or not pca % 1)):
             raise InputError(
                 f"pca is {pca!r}. Give a number of components, or a share of variance such as 0.95."
             )

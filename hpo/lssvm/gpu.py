@@ -17,7 +17,7 @@ class Torch:
             import torch
         except ImportError:
             raise InputError(
-                'This device needs PyTorch. Install it with: pip install torch, or use device "cpu".'
+                'This device needs PyTorch. Run pip install torch, or use device "cpu".'
             ) from None
         found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         if name != "cpu" and ("cuda:0" if name == "cuda" else name) not in found:

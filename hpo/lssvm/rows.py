@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -78,14 +79,13 @@ def coded_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight:
     codes = {
         key: code for code, label in enumerate(classes.tolist()) for key in (label, str(label))
     }
-    weights = np.ones(len(classes))
-    for label, weight in class_weight.items():
-        if label not in codes:
-            raise unknown("class in class_weight", label, map(str, classes))
-        weights[codes[label]] = weight
-    if not (np.isfinite(weights) & (weights > 0)).all():
+    if not all(isinstance(w, Real) and 0 < float(w) < np.inf for w in class_weight.values()):
         raise InputError("Each class weight must be a positive number.")
-    return weights
+    given = {codes[label]: weight for label, weight in class_weight.items() if label in codes}
+    # Where every class has its weight, a further label is a class that these rows happen to lack.
+    for label in class_weight.keys() - codes.keys() if len(given) < len(classes) else ():
+        raise unknown("class in class_weight", label, map(str, classes))
+    return np.array([given.get(code, 1.0) for code in range(len(classes))], float)
 
 
 def decide(scores: np.ndarray) -> np.ndarray:

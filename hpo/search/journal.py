@@ -32,7 +32,7 @@ class FileJournal:
         return self._records
 
     def append(self, record: Record) -> None:
-        self._file.write(json.dumps(record).encode() + b"\n")
+        self._file.write(json.dumps(record, default=lambda array: array.tolist()).encode() + b"\n")
         self._file.flush()
 
 
@@ -42,7 +42,7 @@ def open_journal(path: Path, settings: Mapping[str, Any]) -> Iterator[Journal]:
     header = {"format": FORMAT, "settings": json.loads(json.dumps(settings))}
     with locked(path):
         records, length = _parse(path) if path.exists() else ([], 0)
-        if len(records) > 1:
+        if any(map(_holds_work, records[1:])):
             _check_settings(path, records[0]["settings"], header["settings"])
         else:  # nothing was computed yet, so there is nothing to protect
             records, length = [], 0
@@ -105,6 +105,13 @@ def _parse(path: Path) -> tuple[list[Record], int]:
             f"{FORMAT}. Upgrade hpo, or use another folder."
         )
     return records, length
+
+
+def _holds_work(record: Record) -> bool:
+    """A plan and failed trials are no loss, and must not stand in the way of a corrected run."""
+    if "trials" in record:
+        return any("error" not in trial for trial in record["trials"])
+    return not record.keys() <= {"plan", "finished"}
 
 
 def _check_settings(path: Path, old: Record, new: Record) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from hpo.search.space import Params, Space
-from hpo.search.workers import Workers
+from hpo.search.workers import WorkerLostError, Workers
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,13 @@ class FunctionObjective:
         return self.function(params)
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        return workers.in_processes(self._evaluate, [proposal.params for proposal in proposals])
+        try:
+            return workers.in_processes(self._evaluate, [proposal.params for proposal in proposals])
+        except WorkerLostError as error:
+            if len(proposals) == 1:
+                return [Evaluation.failure(str(error))]
+        # One at a time, so that only the trial that ends its process fails.
+        return [self.evaluate([proposal], workers)[0] for proposal in proposals]
 
     def _evaluate(self, params: Params) -> Evaluation:
         started = time.perf_counter()

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from hpo.errors import InputError
 from hpo.search.history import History
 from hpo.search.journal import Journal, Record, versions
@@ -103,7 +105,7 @@ class _Study:
         left = self.history.budget - len(self.history.trials)
         if left and self.history.batch:
             self.run.tell([trial.evaluation for trial in self.history.batch])
-        return list(self.run.ask())[:left] if left else []
+        return [_plain(proposal) for proposal in self.run.ask()][:left] if left else []
 
     def _evaluate(self, proposals: list[Proposal], workers: Workers) -> Results:
         keys = [_key(proposal) for proposal in proposals]
@@ -118,9 +120,13 @@ class _Study:
 
 
 def _only_point(space: Space) -> Steps:
-    import numpy as np
-
     yield [Proposal(params) for params in space.decode(np.empty((1, 0)))]
+
+
+def _plain(proposal: Proposal) -> Proposal:
+    """Without NumPy's scalars, so that it equals what the journal gives back."""
+    params = {k: v.item() if isinstance(v, np.generic) else v for k, v in proposal.params.items()}
+    return Proposal(params, None if proposal.rows is None else int(proposal.rows))
 
 
 def _key(proposal: Proposal) -> Hashable:

@@ -1,9 +1,11 @@
 """Running the tasks of a batch in parallel, with joblib. Results come back in task order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -13,6 +15,10 @@ from hpo.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class WorkerLostError(InputError):
+    """A worker process ended in the middle of a task."""
 
 
 class Workers:
@@ -29,6 +35,7 @@ class Workers:
         self.n_jobs = n_jobs
         self.on_task = on_task
         self._backend: Any = None
+        self._threads = 0
         self._count: int | None = None
 
     @property
@@ -41,7 +48,18 @@ class Workers:
         """For Python code, which threads would run one at a time."""
         if self.n_jobs is None or self.count == 1:
             return [function(task) for task in tasks]
-        return Parallel(self.count)(delayed(function)(task) for task in tasks)
+        try:
+            return Parallel(self.count)(delayed(function)(task) for task in tasks)
+        except BrokenExecutor as error:
+            raise WorkerLostError(
+                "A worker process crashed or was killed, most often for lack of memory. "
+                "Use fewer workers."
+            ) from error
+        except PicklingError as error:
+            raise InputError(
+                "The work cannot be sent to other processes: it holds something that cannot be "
+                "pickled, such as a lock or an open file. Use n_jobs=1."
+            ) from error
 
     def in_threads(
         self, function: Callable[[T], R], tasks: Sequence[T], most: int | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from hpo.data.labels import NO_LABEL, match_labels
 from hpo.errors import InputError
@@ -68,32 +69,62 @@ class Answers:
         )
 
     def interval(self, metric: Metric, groups: np.ndarray | None) -> list[float]:
-        """Wilson's interval for accuracy, else a bootstrap. The rows of a group count as one draw."""
-        unit = np.arange(len(self.rows))
-        if groups is not None:
-            unit = np.unique(groups[self.rows], return_inverse=True)[1]
+        """Wilson's interval for shares of rows, else a bootstrap. A group counts as one draw."""
+        counted = self.take(self.weights > 0)
+        unit = counted.rows if groups is None else groups[counted.rows]
         if metric is METRICS["error"]:
-            return self._wilson(unit)
-        rng, units, order = np.random.default_rng(0), unit.max() + 1, np.arange(len(unit))
-        draws = []
-        for _ in range(400 if len(unit) < 5_000 else 100):
-            drawn = np.repeat(
-                order, np.bincount(rng.integers(units, size=units), minlength=units)[unit]
-            )
-            try:
-                draws.append(self.take(drawn).loss(metric))
-            except ValueError:  # a user's metric may refuse a draw that lacks a class
-                continue
-        finite = [draw for draw in draws if math.isfinite(draw)] or [math.nan]
-        return sorted(metric.quote(np.quantile(finite, [0.025, 0.975])).tolist())
+            return counted._wilson(unit)[1:]
+        if metric is METRICS["balanced_error"] or metric is METRICS["g_mean"]:
+            return counted._mean_recall(unit, geometric=metric is METRICS["g_mean"])
+        return counted._bootstrap(metric, np.unique(unit, return_inverse=True)[1])
 
     def _wilson(self, unit: np.ndarray) -> list[float]:
+        """The share of rows that are hit, and its lower and upper bound."""
         hits, weights = decide(self.scores) == self.truth, self.weights / self.weights.sum()
-        p = min(1.0, float(hits @ weights))
+        p, unit = min(1.0, float(hits @ weights)), np.unique(unit, return_inverse=True)[1]
         variance = float((np.bincount(unit, weights * (hits - p)) ** 2).sum())
         # The number of independent rows that would give this variance.
         n = 1 / float((np.bincount(unit, weights) ** 2).sum())
         if variance > 1e-20:
-            n = min(p * (1 - p) / variance, 1 / float(weights @ weights))
+            doubt = (_widening(unit.max() + 1) / _widening(len(unit))) ** 2
+            n = min(p * (1 - p) / variance, 1 / float(weights @ weights)) / doubt
         centre, spread = p + _Z**2 / (2 * n), _Z * math.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2))
-        return [min(1.0, max(0.0, (centre + s) / (1 + _Z**2 / n))) for s in (-spread, spread)]
+        return [p, *(min(1.0, max(0.0, (centre + s) / (1 + _Z**2 / n))) for s in (-spread, spread))]
+
+    def _mean_recall(self, unit: np.ndarray, geometric: bool) -> list[float]:
+        """Each class's Wilson interval, with the distances to its ends added in quadrature.
+
+        A bootstrap would claim certainty about a rare class whose few test rows are all hit.
+        """
+        members = [self.truth == code for code in np.unique(self.truth)]
+        recalls, *ends = np.array([self.take(own)._wilson(unit[own]) for own in members]).T
+        if geometric and not recalls.all():
+            return [0.0, float(np.exp(np.log(ends[1]).mean()))]
+        if geometric:
+            recalls, ends = np.log(recalls), [np.log(end + 1e-300) for end in ends]
+        below, above = (np.linalg.norm(end - recalls) / len(recalls) for end in ends)
+        bounds = recalls.mean() + np.array([-below, above])
+        return (np.exp(bounds) if geometric else bounds).tolist()
+
+    def _bootstrap(self, metric: Metric, unit: np.ndarray) -> list[float]:
+        rng, units, order = np.random.default_rng(0), unit.max() + 1, np.arange(len(unit))
+        draws = []
+        for _ in range(400 if len(unit) < 5_000 else 100):
+            counts = np.bincount(rng.integers(units, size=units), minlength=units)
+            try:
+                draws.append(self.take(np.repeat(order, counts[unit])).loss(metric))
+            except ValueError:  # a user's metric may refuse a draw that lacks a class
+                continue
+        finite = [draw for draw in draws if math.isfinite(draw)]
+        if units < 2 or not finite:
+            return [math.nan, math.nan]
+        low, middle, high = np.quantile(finite, [0.025, 0.5, 0.975])
+        ends = middle + _widening(units) * (np.array([low, high]) - middle)
+        if metric is METRICS.get(metric.name):
+            ends = ends.clip(0, 1 if metric.task == "classification" else None)
+        return sorted(metric.quote(ends).tolist())
+
+
+def _widening(draws: int) -> float:
+    """How much wider Student's interval is than the normal one, where the draws are so few."""
+    return float(stdtrit(draws - 1, 0.975) / _Z * math.sqrt(draws / (draws - 1)))

@@ -8,7 +8,7 @@ import numpy as np
 from hpo.lssvm.machine import Machine
 from hpo.search.space import Params
 from hpo.tuning.model import Model
-from hpo.tuning.model_file import can_save
+from hpo.tuning.model_file import can_save, stored_labels
 from hpo.tuning.search import described
 from hpo.validation.objective import CrossValidation
 
@@ -23,11 +23,10 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "target": dataset.target,
         "training_rows": len(rows),
         "features": list(model.encoder.kinds if images else model.features),
-        "classes": model.classes,
+        **model_facts(model),
         "notes": dataset.notes,
         "model": objective.learner.name,
         "model_file": can_save(model),
-        "centres": len(model.predictor.centres) if isinstance(model.predictor, Machine) else None,
         "class_weight": chosen,
         "metric": metric.name,
         "metric_label": metric.label,
@@ -43,6 +42,11 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "conversions": conversions(model.params) if objective.learner.name == "lssvm" else {},
         "options": {k: v for k, v in described(objective.setup).items() if k not in ("type", "cv")},
     }
+
+
+def model_facts(model: Model) -> dict[str, Any]:
+    centres = len(model.predictor.centres) if isinstance(model.predictor, Machine) else None
+    return {"classes": stored_labels(model.classes), "centres": centres}
 
 
 def conversions(params: Params) -> dict[str, dict[str, float]]:
@@ -64,4 +68,5 @@ def _constant_loss(objective: CrossValidation) -> float:
 def influential_rows(influence: np.ndarray, numbers: np.ndarray, y: np.ndarray) -> list[Any]:
     """The ten rows with the largest |α|, numbered from 1 among the usable rows of the data."""
     top = np.argsort(-influence, kind="stable")[:10]
-    return [{"row": numbers[i] + 1, "target": y[i], "alpha": influence[i]} for i in top]
+    shown = zip(top, stored_labels(y[top]) or (), strict=True)
+    return [{"row": numbers[i] + 1, "target": label, "alpha": influence[i]} for i, label in shown]

@@ -8,7 +8,7 @@ from hpo.errors import InputError
 from hpo.search.journal import versions
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.study import Callback, check_run
-from hpo.tuning.folder import claimed, write_folder
+from hpo.tuning.folder import claimed, identity, write_folder
 from hpo.tuning.result import Result, plain, search_facts
 from hpo.tuning.search import Search, described, get_optimizer
 
@@ -26,14 +26,14 @@ def minimize(
     out: str | Path | None = None,
 ) -> Result:
     """Minimise an objective such as `CrossValidation`, or a function of a dict over `space`."""
-    search = Search(get_optimizer(optimizer, settings), budget, n_jobs, callback)
+    search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
     check_run(1, seed)
     objective = as_objective(objective, space)
     with claimed(
         out, {} if out is None else search.identity(seed) | identity(objective)
     ) as journal:
         history = search.run(objective, seed, journal)
-        setup = getattr(objective, "setup", None)
+        setup = objective.setup if hasattr(objective, "full_space") else None
         whole = getattr(objective, "full_space", objective.space)
         facts = search_facts(history, whole, search.name, (setup.space or ()) if setup else whole)
         facts |= {"seed": seed, "optimizer_settings": described(search.optimizer)}
@@ -57,13 +57,3 @@ def as_objective(objective: Any, space: Mapping[str, Any] | None) -> Any:
             'with a space such as {"a": hpo.Uniform(0, 1)}.'
         )
     return FunctionObjective(objective, space)
-
-
-def identity(objective: Any) -> dict[str, Any]:
-    """What must be the same about an objective for its journal to be resumed."""
-    if not hasattr(objective, "setup"):
-        named = getattr(objective, "function", objective)
-        return {"objective": described(named), "space": described(objective.space)}
-    options = described(objective.setup)
-    kept = {name: value for name, value in options.items() if name not in ("type", "cv", "seed")}
-    return {"data": objective.problem.digest(), "folds": objective.folds.digest()} | kept

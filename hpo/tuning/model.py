@@ -48,7 +48,8 @@ class Model:
     def scores(self, X: Any) -> np.ndarray:
         """The raw outputs, (rows, outputs). The other methods are views of these."""
         matrix = self.encoder.encode(X)
-        blocks = list(spans(slice(0, len(matrix)), max(256, 2**21 // matrix.shape[1])))
+        width = matrix.shape[1] + self.transform.levels.shape[1]  # after one-hot encoding
+        blocks = list(spans(slice(0, len(matrix)), max(256, 2**21 // width)))
         if not blocks:
             raise InputError("There are no rows to predict. Pass at least one.")
         scores = np.concatenate([self.predictor.scores(self.transform(matrix[b])) for b in blocks])
@@ -81,11 +82,12 @@ class Model:
         """Half the width of the conformal interval, for each target."""
         if self.misses is None:
             raise InputError("A classifier has no intervals. Use predict_proba.")
-        rank = math.ceil((len(self.misses) + 1) * level - 1e-9)
-        if not 0 < rank <= len(self.misses):
+        count = len(self.misses)
+        rank = math.ceil((count + 1) * level - 1e-9) if 0 < level < 1 else 0
+        if not 0 < rank <= count:
             raise InputError(
-                f"The level {level} is out of reach. With {len(self.misses)} validation rows, "
-                f"give one above 0 and up to {math.floor(1e4 - 1e4 / (len(self.misses) + 1)) / 1e4}."
+                f"The level {level} is out of reach. With {count} validation rows, "
+                f"give one above 0 and up to {math.floor(1e4 - 1e4 / (count + 1)) / 1e4}."
             )
         return self.misses[rank - 1]
 

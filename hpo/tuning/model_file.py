@@ -1,8 +1,8 @@
 """model.hpo: a zip file of JSON and arrays, without pickle. docs/model-file.md has the format."""
 
+import io
 import json
 import zipfile
-import zlib
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -39,12 +39,16 @@ def can_save(model: Model) -> bool:
 def save(model: Model, path: str | Path) -> None:
     if not can_save(model):
         raise InputError(FOREIGN)
+    if Path(path).is_dir():
+        raise InputError(
+            f"{path} is a folder. Give a file name, such as {Path(path, 'model.hpo')}."
+        )
     settings, fitted = model.on("cpu").predictor.state()
     kind = next(k for k, (_, name) in _ENCODERS.items() if name == type(model.encoder).__name__)
     description = {
         "format": FORMAT,
         "target": model.target,
-        "classes": None if model.classes is None else model.classes.tolist(),
+        "classes": stored_labels(model.classes),
         "params": model.params,
         "layout": model.layout,
         "encoder": {"kind": kind, "settings": model.encoder.to_json()},
@@ -64,6 +68,13 @@ def save(model: Model, path: str | Path) -> None:
                     np.save(member, array, allow_pickle=False)
 
 
+def stored_labels(classes: np.ndarray | None) -> list[Any] | None:
+    """Numbers, booleans and text as they are; any other label, such as a date, as text."""
+    if classes is None:
+        return None
+    return (classes if classes.dtype.kind in "biuf" else classes.astype(str)).tolist()
+
+
 def load(path: str | Path) -> Model:
     """The model in a file that `Model.save` or `hpo tune` wrote, or in that run's folder."""
     path = Path(path) / "model.hpo" if Path(path).is_dir() else Path(path)
@@ -78,9 +89,9 @@ def load(path: str | Path) -> Model:
                     f"{FORMAT}. Upgrade hpo to use it."
                 )
             return _model(description, archive)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except Exception as error:  # zipfile raises a dozen kinds, by where the damage lies
         raise InputError(
             f"{path} is cut short, damaged or not an hpo model ({error}). "
             "Copy it again, or tune the model again."
@@ -89,8 +100,12 @@ def load(path: str | Path) -> Model:
 
 def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     def arrays(folder: str) -> dict[str, np.ndarray]:
-        names = [name for name in archive.namelist() if name.startswith(f"{folder}/")]
-        return {Path(name).stem: np.load(archive.open(name), allow_pickle=False) for name in names}
+        # Read whole, since only then is a member's checksum compared.
+        return {
+            Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+            for name in archive.namelist()
+            if name.startswith(f"{folder}/")
+        }
 
     encoder, predictor, classes = (description[key] for key in ("encoder", "predictor", "classes"))
     return Model(

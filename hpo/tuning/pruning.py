@@ -15,7 +15,7 @@ from hpo.lssvm.fixed_size import FixedSize
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.rows import Rows
 from hpo.search.objective import Proposal
-from hpo.search.space import Params
+from hpo.search.space import Params, Uniform
 from hpo.search.workers import Workers
 from hpo.validation.engines import PerFold
 from hpo.validation.learner import FoldScorer
@@ -87,14 +87,14 @@ def prune(
     """
     whole, chosen, steps, failures = objective.level, tuned, [], 0
     limit = value + tolerance * (1.0 if objective.problem.rows.classes else abs(value))
-    free = objective.full_space["C"].size
-    low, high = (getattr(objective.full_space["C"], end, tuned["C"]) for end in ("low", "high"))
-    Cs = sorted({min(max(tuned["C"] * f, low), high) for f in C_FACTORS}) if free else [tuned["C"]]
+    Cs, allowed = [tuned["C"]], objective.full_space["C"]
+    if isinstance(allowed, Uniform):
+        Cs = sorted({min(max(tuned["C"] * f, allowed.low), allowed.high) for f in C_FACTORS})
     use_pruning(objective, tuned)
     for share in SHARES:
         proposals = [Proposal(tuned | {"C": C, "keep": share}) for C in Cs]
         evaluations = objective.evaluate(proposals, workers)
-        best = min(range(len(Cs)), key=lambda index: evaluations[index].selection)  # noqa: B023
+        best = int(np.argmin([evaluation.selection for evaluation in evaluations]))
         steps.append({"keep": share, "value": evaluations[best].value})
         within = evaluations[best].value <= limit
         chosen, failures = (proposals[best].params, 0) if within else (chosen, failures + 1)

@@ -1,4 +1,4 @@
-"""The folds, made once and the same for every candidate, and the split that sets test rows aside."""
+"""The folds, made once for all candidates, and the split that sets test rows aside."""
 
 import copy
 import hashlib
@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ class Folds:
         return _from_splits([(a, b) for a, b in splits if len(a) and len(b)], len(index))
 
     def digest(self) -> str:
-        parts = [self.held_out, [len(test) for test in self.tests], *(self.trains or ())]
+        parts = [self.held_out, np.array([len(test) for test in self.tests]), *(self.trains or ())]
         return hashlib.sha256(np.concatenate(parts).astype(np.int64).tobytes()).hexdigest()[:12]
 
 
@@ -118,8 +118,8 @@ def hold_out(
     ordered: bool = False,
 ) -> Split:
     """Training and test rows, both in their original order. Every class keeps a training row."""
-    if not 0 < share < 1:
-        raise InputError(f"The test size is {share}. Give a share such as 0.2, or 0 for no test.")
+    if not isinstance(share, Real) or not 0 < share < 1:
+        raise InputError(f"The test size is {share!r}. Give a share such as 0.2, or 0 for no test.")
     n = len(y)
     if ordered:
         cut = n - max(1, round(share * n))

@@ -78,7 +78,7 @@ def _auc(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return float(yes @ (no.cumsum() - no / 2) / pairs) if pairs else np.nan
 
     first = int(scores.shape[1] == 1)
-    present = [c for c in range(first, first + scores.shape[1]) if first or (y == c).any()]
+    present = [c for c in range(first, first + scores.shape[1]) if first or weights[y == c].any()]
     return 1 - np.array(
         [np.mean([area(y == c, fit[c - first]) for c in present]) for fit in scores]
     )
@@ -152,10 +152,11 @@ def _from_function(function: Any, task: str, rows: Rows, classes: np.ndarray | N
     """Its direction is found by trying it, so that a score such as accuracy is maximised."""
     name = getattr(function, "__name__", type(function).__name__)
     weighs = rows.weights is not None and "sample_weight" in inspect.signature(function).parameters
+    labels = None if classes is None else np.append(classes, _other_label(classes))
 
     def call(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
         shown = [y.squeeze(1) if y.shape[1:] == (1,) else y for y in (truth, predicted)]
-        shown = shown if classes is None else [classes[codes] for codes in shown]
+        shown = shown if labels is None else [labels[codes] for codes in shown]
         return float(function(*shown, **({"sample_weight": weights} if weighs else {})))
 
     try:
@@ -172,6 +173,13 @@ def _from_function(function: Any, task: str, rows: Rows, classes: np.ndarray | N
         return (-1 if is_score else 1) * np.array([call(y, p, weights) for p in predictions])
 
     return Metric(name, task, loss, name, 0 if is_score else None, by_class=True)
+
+
+def _other_label(classes: np.ndarray) -> Any:
+    """What a user's metric sees for a test row whose class the training rows lack."""
+    if classes.dtype.kind in "fiu":
+        return classes.max().item() + 1
+    return "(unknown)" if classes.dtype.kind in "UO" else classes[:0]
 
 
 def smooth_error(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

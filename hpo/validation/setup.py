@@ -1,6 +1,6 @@
 """Everything that defines a validation objective, apart from the data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -57,6 +57,10 @@ class Setup:
         return cls(**given)
 
     def __post_init__(self) -> None:
+        if isinstance(self.cv, Iterator):  # such as KFold().split(X), which can be read only once
+            object.__setattr__(self, "cv", list(self.cv))
+        if type(self.cv).__name__ == "TimeSeriesSplit":  # so that test rows come from the end
+            object.__setattr__(self, "ordered", True)
         if self.selection not in (None, "metric", "smooth"):
             raise unknown("selection", self.selection, ["metric", "smooth"])
         if self.solver not in (None, "exact", "fixed-size"):
@@ -89,4 +93,6 @@ class Setup:
 def names_in(names: Any) -> tuple[str, ...]:
     """Names from a list, or from text such as "rbf, linear"."""
     listed = names.split(",") if isinstance(names, str) else names or ()
+    if not isinstance(listed, Iterable):
+        raise InputError(f"{names!r} is not a name. Give a name as text, or a list of names.")
     return tuple(dict.fromkeys(str(name).strip().lower() for name in listed))
