@@ -19,6 +19,7 @@ _MODULES = {
     "tuning.tune": "tune",
     "tuning.minimize": "minimize",
     "tuning.compare": "compare",
+    "reports.comparison": "Comparison",
     "tuning.result": "Result load_result",
     "tuning.model": "Model",
     "tuning.model_file": "load",

@@ -95,6 +95,10 @@ class Result:
             )
         return Probes(self.objective, self.history, self.space)
 
+    def to_optuna(self, storage: Any = None, name: str | None = None) -> Any:
+        """The trials as an Optuna study, in memory or in a SQLite file for optuna-dashboard."""
+        return import_module("hpo.tuning.optuna_export").to_optuna(self, storage, name)
+
     def __getattr__(self, name: str) -> Any:
         """`result.plot_x(...)` is `hpo.reports.plots.plot_x(result, ...)`."""
         if name.startswith("plot_") and hasattr(plots := import_module("hpo.reports.plots"), name):

@@ -1,0 +1,1 @@
+"""Batch studies: problems × optimizers × repeats, in parallel, with one journal for all runs."""

@@ -1,0 +1,96 @@
+"""A Dask cluster as the pool. Jobs carry their data; records come back as scheduler events."""
+
+import json
+import threading
+import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from hpo import __version__
+from hpo.errors import InputError
+from hpo.search.journal import Record, versions
+from hpo.tuning.batch.job import Key
+from hpo.tuning.batch.ledger import Ledger
+from hpo.tuning.batch.pools import Answer, Pool, dispatch, unpack_and_perform
+
+WAIT = 30  # seconds, for the scheduler and for its first worker
+# BLAS threads are set for a whole process, and runs that share one would slow each other.
+_one_at_a_time = threading.Lock()
+
+
+@contextmanager
+def cluster_pool(address: str, ledger: Ledger) -> Iterator[Pool]:
+    topic = f"hpo-{uuid.uuid4().hex}"
+
+    def on_event(event: tuple[float, str]) -> None:
+        key, place, record = json.loads(event[1])
+        ledger.receive(tuple(key), place, record)
+
+    with _connected(address) as client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        client.subscribe_topic(topic, on_event)
+        yield partial(dispatch, _backend(client), -1, partial(_work, topic), ledger)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A scheduler needs Dask: pip install "lssvm-hpo[dask]".') from None
+    try:
+        client = Client(address, timeout=WAIT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WAIT)
+            found = client.run(versions)
+        except TimeoutError:
+            raise InputError(f"The scheduler at {address} has no workers. Start some.") from None
+        except ImportError:
+            raise InputError(f"Install lssvm-hpo {__version__} on every Dask worker.") from None
+        for worker, theirs in found.items():
+            for name, version in versions().items():
+                if theirs.get(name) != version:
+                    raise InputError(
+                        f"The worker {worker} has {name} {theirs.get(name)}, and this machine has "
+                        f"{version}, so its numbers could differ. Install the same version."
+                    )
+        yield client
+
+
+def _backend(client: Any) -> Any:
+    from joblib._dask import DaskDistributedBackend
+
+    class Backend(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """With a single worker, joblib would compute on the client instead."""
+            return max(2, super().effective_n_jobs(n_jobs))
+
+    return Backend(client=client)
+
+
+def _work(topic: str, key: Key, packed: bytes, records: list[Record]) -> Answer:
+    from distributed import Event, get_worker
+
+    worker = get_worker()
+
+    def send(*message: Any) -> None:
+        worker.log_event(topic, json.dumps(message))
+
+    # When a worker dies, Dask starts its task again from the old records, and would do so until
+    # the cluster is gone. Hand the run back instead: the client has its latest batches.
+    begun = Event(f"{topic}-{worker.get_current_task()}")
+    if begun.is_set():
+        send(key, 0, None)
+        answer: Answer = key, []
+    else:
+        with _one_at_a_time:
+            begun.set()
+            answer = unpack_and_perform(key, packed, records, send)
+    begun.clear()
+    return answer

@@ -1,0 +1,139 @@
+"""Running a study: claim the folder, check, compute what is missing, and gather the results."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hpo.data.dataset import Dataset
+from hpo.errors import InputError
+from hpo.reports.comparison import BASELINE, Comparison
+from hpo.search.space import Space
+from hpo.search.workers import Workers
+from hpo.tuning.auto import Auto
+from hpo.tuning.batch.gather import gather
+from hpo.tuning.batch.job import Job
+from hpo.tuning.batch.ledger import FORMAT, Ledger
+from hpo.tuning.batch.pools import local_pool, run_jobs
+from hpo.tuning.batch.study import Study
+from hpo.tuning.folder import claimed
+from hpo.tuning.result import JOURNAL
+from hpo.tuning.search import described
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where a study runs and what it writes. None of this changes a number.
+
+    `progress(done, total)` is called before the first run and after each.
+    """
+
+    n_jobs: int | None = None
+    out: str | Path | None = None
+    scheduler: str | None = None
+    optuna: str | Path | None = None
+    progress: Callable[[int, int], None] | None = None
+
+
+def run(study: Study, execution: Execution) -> Comparison:
+    """After Ctrl-C, the comparison holds the finished runs and its status is "interrupted"."""
+    out, jobs = execution.out, list(study.jobs())
+    workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
+    _check_folder(out)
+    with (
+        claimed(out, {"study format": FORMAT}) as journal,
+        closing(Ledger(journal, Path(out or "", JOURNAL))) as ledger,
+    ):
+        ledger.enrol(study.identities(jobs))
+        pending = [job for job in jobs if not ledger.is_over(job.key)]
+        room = _room(jobs, {job.key[0] for job in pending})
+        counts = {name: min(workers, most) for name, most in room.items()}
+
+        def report() -> None:
+            if execution.progress:
+                execution.progress(sum(ledger.is_over(job.key) for job in jobs), len(jobs))
+
+        with suppress(KeyboardInterrupt):
+            report()
+            _compute(pending, counts, execution.scheduler, ledger, report)
+        comparison = gather(study, jobs, ledger)
+        if comparison.status != "interrupted":
+            _write(comparison, jobs, ledger, execution)
+    return comparison
+
+
+def _check_folder(out: str | Path | None) -> None:
+    for name in ("runs.csv", "summary.csv") if out is not None else ():
+        if Path(out or "", name).exists() and not Path(out or "", JOURNAL).exists():
+            raise InputError(f"{out} already holds {name} from another study. Use another folder.")
+
+
+def _room(jobs: Sequence[Job], wanted: set[str]) -> dict[str, int]:
+    """How many runs on each wanted problem fit in memory at once. Finding out checks the options.
+
+    Each run plans as if it were alone, so the number of workers never changes its solver. An
+    entrant that suits only some of the data sets is let through, and fails on the others.
+    """
+    room = dict.fromkeys(wanted, 2**16)
+    plans: dict[str, int | InputError] = {}
+    refusals: dict[str, list[InputError]] = {}
+    for job in jobs:
+        name, label, repeat = job.key
+        if repeat or name not in wanted or not isinstance(job.source, Dataset):
+            continue
+        kind = repr((name, described(job.setup), isinstance(job.optimizer, Auto)))
+        if kind not in plans:
+            plans[kind] = _copies(job)
+        if isinstance(found := plans[kind], InputError):
+            if label == BASELINE:
+                raise InputError(f"{name}: {found}")
+            refusals.setdefault(label, []).append(found)
+        else:
+            room[name] = min(room[name], found)
+    for label, errors in refusals.items():
+        if len(errors) == len({job.key[0] for job in jobs}):
+            raise InputError(f"{label}: {errors[0]}")
+    return room
+
+
+def _copies(job: Job) -> int | InputError:
+    try:
+        plan = job.objective().plan
+    except InputError as error:
+        return error
+    return max(1, plan.budget // plan.needed)
+
+
+def _compute(
+    jobs: Sequence[Job],
+    counts: dict[str, int],
+    scheduler: str | None,
+    ledger: Ledger,
+    report: Callable[[], None],
+) -> None:
+    # The largest tables go first, so that the workers end at about the same time.
+    jobs = sorted(jobs, key=lambda job: -len(job.source) if isinstance(job.source, Dataset) else 0)
+    if jobs and scheduler is not None:
+        from hpo.tuning.batch.cluster import cluster_pool
+
+        with cluster_pool(scheduler, ledger) as pool:
+            run_jobs(jobs, pool, ledger, report)
+        return
+    for count in sorted(set(counts.values())):
+        with local_pool(count, ledger) as pool:
+            run_jobs([job for job in jobs if counts[job.key[0]] == count], pool, ledger, report)
+
+
+def _write(
+    comparison: Comparison, jobs: Sequence[Job], ledger: Ledger, execution: Execution
+) -> None:
+    if execution.out is not None:
+        comparison.write(execution.out)
+    if execution.optuna is not None:
+        from hpo.tuning.optuna_export import export, open_storage
+
+        storage = open_storage(execution.optuna)
+        for job in jobs:
+            if outcome := ledger.records(job.key)[-1].get("outcome"):
+                history, space = comparison.histories[job.key], Space.from_json(outcome["space"])
+                export(history, space, storage, " / ".join(map(str, job.key)))

@@ -1,0 +1,95 @@
+"""The journals of all the runs of a study, interleaved in one journal with one writer.
+
+A line is a record of a run's own journal, with the run's key under "run". A run's records are a
+header with its settings, its batches, and at last an "outcome" or a "failure". A new header starts
+the run afresh.
+"""
+
+import json
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from hpo.errors import InputError
+from hpo.search.journal import Journal, Record, _check_settings, versions
+from hpo.tuning.batch.job import Key
+
+FORMAT = 1
+
+
+class Ledger:
+    def __init__(self, journal: Journal | None, path: Path) -> None:
+        self._journal, self._path = journal, path
+        self._lock = threading.Lock()
+        self._runs: dict[Key, list[Record]] = {}
+        self.started: set[Key] = set()
+        for record in journal.read()[1:] if journal else ():
+            self._keep(tuple(record["run"]), record)
+
+    def enrol(self, settings: Mapping[Key, Record]) -> None:
+        """Check the study's runs against those already computed. Nothing is written yet."""
+        settings = {key: json.loads(json.dumps(own)) for key, own in settings.items()}
+        self._runs = {key: kept for key, kept in self._runs.items() if _has_results(kept)}
+        for key, records in self._runs.items():
+            if key in settings:
+                _check_settings(self._path, records[0]["settings"], settings[key])
+            elif "outcome" in records[-1]:
+                raise self._left_out(key, list(settings))
+        self._unwritten = settings.keys() - self._runs.keys()
+        for key in self._unwritten:
+            self._runs[key] = [{"settings": settings[key], "versions": versions()}]
+        for key in settings:
+            if "failure" in self._runs[key][-1]:
+                self._runs[key].pop()
+
+    def records(self, key: Key) -> list[Record]:
+        with self._lock:
+            return list(self._runs[key])
+
+    def is_over(self, key: Key) -> bool:
+        return not {"outcome", "failure"}.isdisjoint(self._runs[key][-1])
+
+    def receive(self, key: Key, place: int, record: Record | None) -> None:
+        """Append a record. A worker sends each at once and again at the end: one copy counts."""
+        with self._lock:
+            if record is None:
+                self.started.add(key)
+            elif place == len(self._runs[key]) and not self.is_over(key):
+                lines = [self._runs[key][0], record] if key in self._unwritten else [record]
+                self._unwritten.discard(key)
+                if self._journal:
+                    for line in lines:
+                        self._journal.append({"run": key} | line)
+                self._runs[key].append(record)
+
+    def complete(self, key: Key, records: list[Record]) -> None:
+        for place, record in enumerate(records):
+            self.receive(key, place, record)
+
+    def fail(self, key: Key, failure: Record) -> None:
+        self.receive(key, len(self._runs[key]), failure)
+
+    def close(self) -> None:
+        """Write no more, whatever still arrives."""
+        with self._lock:
+            self._journal = None
+
+    def _keep(self, key: Key, record: Record) -> None:
+        if "settings" in record:
+            self._runs[key] = []
+        elif "failure" in self._runs[key][-1]:  # the run was tried again
+            self._runs[key].pop()
+        self._runs[key].append(record)
+
+    def _left_out(self, key: Key, wanted: list[Key]) -> InputError:
+        names = (f"the data set {key[0]!r}", f"the optimizer {key[1]!r}", f"repeat {key[2]}")
+        missing = (name for i, name in enumerate(names) if all(k[i] != key[i] for k in wanted))
+        return InputError(
+            f"{self._path.parent} holds a study with {next(missing, names[1])}, which this one "
+            "leaves out. A study can only grow: put it back, or use another folder."
+        )
+
+
+def _has_results(records: list[Record]) -> bool:
+    """A run without one successful trial has nothing to keep, and would only fail again."""
+    return any("value" in trial for record in records for trial in record.get("trials", ()))

@@ -1,0 +1,103 @@
+"""A result as an Optuna study, for optuna-dashboard and Optuna's own plots."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import optuna
+from optuna import distributions
+from optuna.trial import FrozenTrial, TrialState
+
+from hpo.errors import InputError
+from hpo.search.history import History, Trial
+from hpo.search.space import Choice, Integer, LogUniform, Space, Uniform
+
+if TYPE_CHECKING:
+    from hpo.tuning.result import Result
+
+
+def to_optuna(result: "Result", storage: Any = None, name: str | None = None) -> optuna.Study:
+    """The trials as a study in memory, or in `storage`: a SQLite file, a URL or Optuna's own.
+
+    Exporting the same trials again adds nothing. A study of other trials is never replaced.
+    """
+    return export(result.history, result.space, open_storage(storage), name or result.optimizer)
+
+
+def open_storage(storage: Any) -> Any:
+    if not isinstance(storage, str | Path):
+        return storage
+    from sqlalchemy.exc import SQLAlchemyError
+
+    url = str(storage)
+    if "://" not in url:
+        from sqlalchemy import URL
+
+        Path(storage).parent.mkdir(parents=True, exist_ok=True)
+        url = str(URL.create("sqlite", database=str(Path(storage).resolve())))
+    try:
+        return optuna.storages.RDBStorage(url)
+    except SQLAlchemyError as error:
+        cause = getattr(error, "orig", error)
+        raise InputError(f"Optuna cannot open {storage}: {cause}. Give a new file.") from None
+
+
+def export(history: History, space: Space, storage: Any, name: str) -> optuna.Study:
+    content = repr([(sorted(trial.params.items()), trial.value) for trial in history.trials])
+    digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, logging.WARNING))
+    try:
+        study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    present = len(study.get_trials(deepcopy=False))
+    if present and study.user_attrs.get("hpo") != digest:
+        raise InputError(
+            f"The Optuna storage already holds other trials as {name!r}. Use another name or file."
+        )
+    study.set_user_attr("hpo", digest)
+    known = {key: found for key, entry in space.items() if (found := _distribution(entry))}
+    study.add_trials(_frozen(trial, known) for trial in history.trials[present:])
+    return study
+
+
+def _distribution(dimension: Any) -> Any:
+    if isinstance(dimension, Integer):
+        return distributions.IntDistribution(int(dimension.low), int(dimension.high))
+    if isinstance(dimension, Uniform):
+        is_log = isinstance(dimension, LogUniform)
+        return distributions.FloatDistribution(dimension.low, dimension.high, log=is_log)
+    if isinstance(dimension, Choice):
+        return distributions.CategoricalDistribution(dimension.options)
+    return None
+
+
+def _frozen(trial: Trial, known: dict[str, Any]) -> FrozenTrial:
+    """A trial on a subsample counts as pruned, so that Optuna never takes it for the best."""
+    params = trial.params
+    own = {name: _holding(known[name], value) for name, value in params.items() if name in known}
+    own = {name: distribution for name, distribution in own.items() if distribution}
+    states = {"failed": TrialState.FAIL, "subsample": TrialState.PRUNED}
+    notes = {name: value for name, value in params.items() if name not in own}
+    notes |= {"batch": trial.batch, "seconds": trial.evaluation.seconds, "state": trial.state}
+    if trial.state == "failed":
+        notes["error"] = trial.evaluation.error
+    else:
+        notes["selection"] = trial.evaluation.selection
+    return optuna.trial.create_trial(
+        state=states.get(trial.state, TrialState.COMPLETE),
+        value=None if trial.state == "failed" else trial.value,
+        params={name: params[name] for name in own},
+        distributions=own,
+        user_attrs=notes,
+    )
+
+
+def _holding(distribution: Any, value: Any) -> Any:
+    """The distribution, widened for a search that went beyond it, or None where it cannot be."""
+    if isinstance(distribution, distributions.CategoricalDistribution):
+        return distribution if value in distribution.choices else None
+    low, high = min(distribution.low, value), max(distribution.high, value)
+    return type(distribution)(low, high, log=distribution.log)
