@@ -60,19 +60,20 @@ def _reweighted(solver: Solver, kernel: Kernel, C: np.ndarray) -> Machine:
         residuals = rows.y - machine.scores(rows.X)
         if not np.isfinite(residuals).all():
             break
-        previous, weights = weights, robust_weights(residuals)
+        previous, weights = weights, robust_weights(residuals, rows.weights)
         if np.array_equal(previous, weights):
             break
         machine = solver.fit(kernel, C, prior * weights)
     return machine
 
 
-def robust_weights(residuals: np.ndarray) -> np.ndarray:
+def robust_weights(residuals: np.ndarray, prior: np.ndarray | None = None) -> np.ndarray:
     """Suykens' weights: 1 up to 2.5 robust standard deviations, falling to 1e-4 at 3.
 
     They are measured from the median residual, since one-sided outliers shift the whole first fit.
     """
-    low, middle, high = np.quantile(residuals, [0.25, 0.5, 0.75], axis=0)
+    counted = residuals if prior is None else residuals[prior > 0]
+    low, middle, high = np.quantile(counted, [0.25, 0.5, 0.75], axis=0)
     spread = np.where(high > low, (high - low) / (2 * 0.6745), np.inf)
     sizes = (np.abs(residuals - middle) / spread).max(axis=1)
     return np.clip((3.0 - sizes) / (3.0 - 2.5), 1e-4, 1.0)
