@@ -115,7 +115,7 @@ def test_labels_come_out_as_written(tuned, predicted, table, written, shown):
 def test_a_file_for_excel_has_one_mark(hpo, tuned, table, small_blocks):
     table.assign(label=["甲", "b", "c"] * 30).to_excel("table.xlsx", index=False)
     tuned("table.xlsx")
-    assert "accuracy 1.000" in hpo("predict run table.csv --out new/out.csv").out
+    assert "accuracy 1.000" in hpo("predict run table.xlsx --out new/out.csv").out
     expected = codecs.BOM_UTF8 + ("prediction\n" + "甲\nb\nc\n" * 30).encode()
     assert Path("new/out.csv").read_bytes() == expected
 
