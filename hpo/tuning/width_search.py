@@ -23,6 +23,7 @@ WIDE_STEP, FINE_STEP, C_STEP, LAPLACE_WIDTH = 2.5, 1.6, 4.0, 4.0
 GAIN = 0.01  # a walk goes on while a step lowers the selection by this share
 CONTENDER = 0.15  # a kernel this far behind the leader on a subsample is dropped
 SMALLEST = 250  # rows of the first subsample
+RELIABLE_ROWS = 3_000  # a subsample this large has found the region; all rows only confirm it
 PATH_ROWS = 1_400  # all C at once is affordable up to the work of a system of this size
 INTERPOLATING_C = 1e4  # from about here Laplace fits every row, and C makes no more difference
 WIDENING = 1e3  # how far a default range may be left
@@ -34,6 +35,7 @@ class _Point:
     sigma: float | None
     C: float
     loss: float
+    rows: int
 
 
 class WidthSearch:
@@ -87,10 +89,16 @@ class _Walk:
 
     def _follow(self) -> Steps:
         leader = _best(self.earlier)
+        # The more rows a verdict rests on, the smaller the lead that can be trusted.
+        margin = CONTENDER * min(1.0, math.sqrt(1_000 / leader.rows))
         bests = [_best(own) for k in self.kernels if (own := _of(self.earlier, k))]
-        bests = [p for p in bests if p.loss <= leader.loss + CONTENDER * abs(leader.loss) + 1e-3]
+        bests = [p for p in bests if p.loss <= leader.loss + margin * (abs(leader.loss) + 0.005)]
         starts = [(p.kernel, p.sigma) for p in sorted(bests, key=lambda p: p.loss)]
-        starts += [("rbf", p.sigma / FINE_STEP) for p in bests if p.kernel == "rbf" and p.sigma]
+        for best in _of(bests, "rbf"):
+            narrower = [p for p in _of(self.earlier, "rbf") if (p.sigma or 0) < (best.sigma or 0)]
+            settled = narrower and _gains(best.loss, _best(narrower).loss)
+            if best.sigma and not (settled and self._is_last_and_costly()):
+                starts.append(("rbf", best.sigma / FINE_STEP))
         yield from self._try(starts)
         yield from self._extend("rbf", FINE_STEP)
 
@@ -105,7 +113,7 @@ class _Walk:
             # Go on only if one more step like the last could gain enough, and take the lead.
             if not _gains(best.loss, beside.loss) or 3 * best.loss - 2 * beside.loss > leader.loss:
                 return
-            if self.earlier and factor > 1 and not self._has_path():
+            if factor > 1 and self.earlier and (self._is_last_and_costly() or not self._has_path()):
                 return  # the last subsample has seen the wider side
             count = len(self.points)
             yield from self._try([(kernel, best.sigma * factor)])
@@ -170,9 +178,10 @@ class _Walk:
             params = fixed | {name: value for name, value in chosen.items() if value is not None}
             proposals.append(Proposal(self.space.active(params), self.rows))
         evaluations = yield proposals
+        rows = self.rows or len(self.objective.problem.rows)
         for (kernel, sigma, _), proposal, found in zip(points, proposals, evaluations, strict=True):
             C = (proposal.params | found.solved).get("C", math.nan)
-            self.points.append(_Point(kernel, sigma, C, found.selection))
+            self.points.append(_Point(kernel, sigma, C, found.selection, rows))
 
     def _c_for(self, kernel: str, sigma: float | None) -> float | None:
         """None to solve for C. Otherwise what the last subsample found near this width."""
@@ -196,6 +205,9 @@ class _Walk:
 
     def _solved(self) -> list[_Point]:
         return [point for point in self.points if point.loss < math.inf]
+
+    def _is_last_and_costly(self) -> bool:
+        return self.rows is None and self.earlier[0].rows >= RELIABLE_ROWS
 
     def _has_path(self) -> bool:
         objective = self.objective
