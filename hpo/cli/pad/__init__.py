@@ -1,0 +1,1 @@
+"""The drawing pad: one page, and the local server that answers it."""
