@@ -1,7 +1,7 @@
 """Figures of a classifier's answers on rows that it was not fitted on."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,8 +38,8 @@ def plot_confusion(result: "Result", ax: Axes | None = None) -> Axes:
     ticks = range(0, count, 1 if count <= MOST_LABELS else math.ceil(count / 25))
     labels, size = [literal(names[tick], 18) for tick in ticks], 10 if count <= 12 else 8
     slanted = max(map(len, labels)) * len(labels) > (24 if count <= 10 else 60)
-    turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    ax.set_xticks(ticks, labels, fontsize=size, **turn)
+    turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(ticks, labels, fontsize=size, **(turn if slanted else {}))
     ax.set_yticks(ticks, labels, fontsize=size)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
@@ -89,7 +89,7 @@ def plot_roc(result: "Result", ax: Axes | None = None) -> Axes:
         ax.plot(np.r_[0, grid], np.r_[0, mean], color="black", lw=2.2, label=label, zorder=3)
     for index, code in enumerate(shown):
         label = f"{literal(names[code], 22)} ({areas[code]:.3f})"
-        ax.plot(*curves[code], **series(index) | {"marker": ""}, label=label)
+        ax.plot(*curves[code], **series(index), markersize=0, label=label)
     ax.legend(title="class (AUC)", loc="lower right", fontsize=9, title_fontsize=9, edgecolor="w")
     ax.set(xlabel=f"false positive rate{sample}", ylabel="true positive rate")
     return finished(ax)

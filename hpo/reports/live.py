@@ -18,7 +18,7 @@ class LiveConvergence:
     """
 
     def __init__(self, x: str = "trials", every: float = 1.0) -> None:
-        self._shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+        self._shell: Any = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
         if not self._shell:
             raise InputError(
                 "LiveConvergence draws in a notebook. In a script, call "

@@ -21,13 +21,14 @@ h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc }
 .finding { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .4rem 1rem }
 .finding p { margin: .4rem 0 }
 .table { overflow: auto; max-height: 54rem }
-.block { margin: 1.2rem 0 }
+.block { display: inline-block; vertical-align: top; margin: 1.2rem 3% 0 0; max-width: 97% }
+.caption { width: 0; min-width: max(100%, 16rem) }
 table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: left; vertical-align: top;
   border-bottom: 1px solid #ddd }
 thead th { border-bottom: 2px solid #555; position: sticky; top: 0; background: #fff }
 .number { text-align: right }
-figure { display: inline-block; vertical-align: top; margin: 1rem 1rem 0 0; max-width: 100% }
+figure { display: inline-block; vertical-align: top; margin: 1rem 1% 0 0; max-width: 99% }
 img { width: 100% }
 figcaption, .caption, .save { color: #555; font-size: .88rem; margin: .2rem 0 }
 a { color: #0072b2 }

@@ -57,15 +57,20 @@ def _plane(result: "Result", x: str | None, y: str | None) -> tuple[str, str]:
     return x, y
 
 
-def _points(result: "Result", trials: list[Trial], x: str, y: str) -> np.ndarray:
-    """(2, trials): where those trials lie that made the best one's choices, such as its kernel."""
-    choices = {
+def _choices(result: "Result") -> dict[str, Any]:
+    """What the best trial chose among options, such as its kernel."""
+    return {
         name: value
         for name, value in result.best_params.items()
         if name not in result.probes.ranges
         and not isinstance(value, float)
         and not isinstance(result.space.get(name), Mask)
     }
+
+
+def _points(result: "Result", trials: list[Trial], x: str, y: str) -> np.ndarray:
+    """(2, trials): where those trials lie that made the best one's choices."""
+    choices = _choices(result)
     alike = (t.params for t in trials if choices.items() <= t.params.items())
     return np.array([(p[x], p[y]) for p in alike if x in p and y in p], float).reshape(-1, 2).T
 
@@ -80,7 +85,7 @@ def _ground(result: "Result", x: str, y: str, points: int, ax: Axes | None) -> A
     levels = np.unique(np.quantile(finite, np.linspace(0, 1, 12) ** 1.5))
     levels = levels if len(levels) > 1 else levels + np.array([0, 1e-3 * (abs(levels[0]) or 1)])
     filled = ax.contourf(xs, ys, losses, levels, norm=BoundaryNorm(levels, 256), cmap="viridis_r")
-    ax.figure.colorbar(filled, ax=ax, label=loss_label(result), format="%.3g")
+    ax.figure.colorbar(filled, ax=ax, label=loss_label(result), format="%.4g")
     _scale(ax, "x", x, result.probes.ranges[x])
     _scale(ax, "y", y, result.probes.ranges[y])
     ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
@@ -101,7 +106,8 @@ def plot_landscape(
         trials = [t for t in result.history.trials if (t.proposal.rows is not None) == rough]
         if (at := _points(result, trials, x, y)).size:
             ax.plot(*at[:, thinned(at.shape[1], 1_000)], **_DOT, ms=3.5, mfc=fill, label=label)
-    ax.plot(best[x], best[y], **_STAR, label="best")
+    chosen = ", ".join(map(str, _choices(result).values()))
+    ax.plot(best[x], best[y], **_STAR, label=f"best ({literal(chosen, 16)})" if chosen else "best")
     legend_above(ax)
     return finished(ax)
 

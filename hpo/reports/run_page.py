@@ -37,6 +37,7 @@ CAPTIONS = {
     "learning-curve": "Scores at the best parameters on subsamples of the training rows.",
     "convergence": "Each trial's value, and that of the best trial so far. Lower is better.",
     "landscape": "The loss on a grid, with any other parameters at their best values. "
+    "Trials that chose other options, such as another kernel, are left out. "
     "Colours step at quantiles of the loss; white is where the fit failed.",
     "slices": "The loss along one parameter, with the others at their best. The star is the best.",
     "swarm": "The population on the landscape, batch by batch.",
@@ -136,7 +137,7 @@ class RunPage:
         page.heading("The search")
         self._figure("convergence", plots.plot_convergence)
         best = trials[trials["state"] == "complete"].nsmallest(10, "selection")
-        caption = "The best trials; trials.csv has them all."
+        caption = "The best trials, numbered from 0; trials.csv has them all."
         hidden = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
         if best["selection"].equals(best["value"]):
             hidden.append("selection")
@@ -154,7 +155,9 @@ class RunPage:
         for kind in kinds:
             if kind == "swarm":
                 self._swarm()
-            elif kind == "slices" and self.result.objective and self.result.probes.ranges:
+            elif (
+                kind == "slices" and self.result.objective is not None and self.result.probes.ranges
+            ):
                 for number, name in enumerate(list(self.result.probes.ranges)[:MOST_SLICES], 1):
                     self._figure(kind, partial(plots.plot_slices, parameter=name), number=number)
             else:

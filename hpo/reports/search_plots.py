@@ -59,7 +59,7 @@ def draw_convergence(history: History, x: str, label: str, ax: Axes) -> Axes:
     dots: dict[str, dict[str, Any]] = {
         "trial": {"marker": ".", "color": GREY, "alpha": 0.8 if len(trials) < 300 else 0.3},
         "on a subsample": {"marker": "o", "color": GREEN, "mfc": "none", "ms": 5},
-        "failed": {"marker": "x", "color": RED, "ms": 4, "transform": ax.get_xaxis_transform()},
+        "failed": {"marker": "x", "color": "black", "ms": 4, "transform": ax.get_xaxis_transform()},
     }
     heights = np.where(states == "failed", 0.98, values)
     kinds = (np.isin(states, ["complete", "cached"]), states == "subsample", states == "failed")
@@ -72,11 +72,11 @@ def draw_convergence(history: History, x: str, label: str, ax: Axes) -> Axes:
         steps = np.flatnonzero(np.isfinite(best) & (best != np.r_[math.nan, best[:-1]]))
         steps = np.r_[steps, len(best) - 1]
         ax.step(at[steps], best[steps], where="post", color=BLUE, lw=2, label="best so far")
-        ax.plot(at[history.best.number], history.best.value, "*", color=BLUE, ms=12, mec="white")
+        ax.plot(at[history.best.number], history.best.value, "*", color=RED, ms=14, mec="white")
     scale_losses(ax, values)
     if x == "trials":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    ax.set(xlabel="trial" if x == "trials" else "seconds", ylabel=label)
+    ax.set(xlabel=x, ylabel=label)
     legend_above(ax)
     return finished(ax)
 

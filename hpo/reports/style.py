@@ -1,4 +1,4 @@
-"""How figures look, and how they are saved. Nothing here changes rcParams or the backend."""
+"""How figures look, and how they are saved. The rcParams and the backend stay as they are."""
 
 import io
 import re
@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from hpo.files import replacing
 
@@ -82,13 +82,13 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     if high > 3 * low:
         axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5), numticks=7))
     else:
-        axis.set_major_locator(LogLocator(subs="all"))
+        axis.set_major_locator(MaxNLocator(5))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(_tick_label))
 
 
 def _tick_label(value: float, _: object) -> str:
-    if 1e-3 <= value < 1e5:
+    if 1e-3 <= value < 1e4:
         return f"{value:g}"
     digits, power = f"{value:.3e}".split("e")
     raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
@@ -113,10 +113,12 @@ def finished(ax: Axes) -> Axes:
     return ax
 
 
-def _add_fonts(figure: Any) -> None:
-    for text in figure.findobj(Text):
-        if _CHINESE.search(text.get_text()):
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_chinese_font()])))
+def _add_fonts(figure: Any) -> bool:
+    """Returns whether any label is Chinese."""
+    chinese = [text for text in figure.findobj(Text) if _CHINESE.search(text.get_text())]
+    for text in chinese:
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_chinese_font()])))
+    return bool(chinese)
 
 
 @cache
@@ -142,5 +144,6 @@ def save_figure(figure: Any, path: str | Path) -> None:
         if scratch.suffix.lower() == ".png":
             scratch.write_bytes(png_bytes(figure))
         else:
-            _add_fonts(figure)
-            figure.savefig(scratch, dpi=300)
+            # Publishers refuse Type 3 fonts, but Chinese fonts are often not TrueType (Type 42).
+            with rc_context({"pdf.fonttype": 3 if _add_fonts(figure) else 42}):
+                figure.savefig(scratch, dpi=300)

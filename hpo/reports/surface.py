@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from hpo.errors import InputError, unknown
-from hpo.lssvm.rows import decide
 from hpo.reports.answers import model_of
 from hpo.reports.style import COLOURS, axes, finished, legend_above, literal, series, thinned
 
@@ -51,11 +50,12 @@ def plot_surface(
     ax, y = axes(ax), result.objective.problem.rows.y[sample]
     if model.classes is None:
         filled = ax.contourf(xs, ys, scores[:, 0].reshape(points, points), 12, cmap="viridis")
-        ax.scatter(*plane.rows.T, 12, y[:, 0], norm=filled.norm, edgecolors="white", linewidths=0.4)
+        dots: dict[str, Any] = {"norm": filled.norm, "edgecolors": "white", "linewidths": 0.4}
+        ax.scatter(plane.rows[:, 0], plane.rows[:, 1], 12, y[:, 0], **dots)
         target = literal(model.target, 30) + "[0]" * (y.shape[1] > 1)
         ax.figure.colorbar(filled, ax=ax, label=f"predicted {target}")
     else:
-        _regions(ax, xs, ys, decide(scores.T).reshape(points, points), model.classes)
+        _regions(ax, xs, ys, scores.reshape(points, points, -1), model.classes)
         _members(ax, plane.rows, y, model.classes)
     ax.set(xlabel=plane.labels[0], ylabel=plane.labels[1], xlim=xs[[0, -1]], ylim=ys[[0, -1]])
     return finished(ax)
@@ -97,15 +97,19 @@ def _components(model: "Model", encoded: np.ndarray) -> Plane:
     return Plane(labels, (seen - centre) @ both.T, lambda points: points @ both + centre)
 
 
-def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, codes: np.ndarray, classes: Any) -> None:
+def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, classes: Any) -> None:
+    scores = np.dstack([-scores, scores]) if scores.shape[2] == 1 else scores
+    codes, (second, first) = scores.argmax(axis=2), np.sort(scores)[..., -2:].transpose(2, 0, 1)
     tints = to_rgba_array(COLOURS)[:, :3] * 0.2 + 0.8
     present, areas = np.unique(codes, return_counts=True)
     for code, area in zip(present, areas, strict=True):
-        inside = (codes == code).astype(float)
-        ax.contourf(xs, ys, inside, [0.5, 1.5], colors=[tints[code % len(tints)]])
-        if area < codes.size:
-            ax.contour(xs, ys, inside, [0.5], colors="#555555", linewidths=0.6)
-        if len(classes) > len(COLOURS) and area > codes.size / 200:  # colours repeat: name it
+        inside = codes == code
+        # A class's lead over the best other one passes through 0 smoothly, unlike `inside`.
+        lead = scores[..., code] - np.where(inside, second, first)
+        ax.contourf(xs, ys, lead, [0, lead.max() + 1], colors=[tints[code % len(tints)]])
+        if lead.min() < 0 < lead.max():
+            ax.contour(xs, ys, lead, [0], colors="#555555", linewidths=0.6)
+        if len(classes) > len(COLOURS) and area > codes.size / 70:  # colours repeat: name it
             cells = np.argwhere(inside)
             row, column = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()]
             box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1}
@@ -115,7 +119,8 @@ def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, codes: np.ndarray, classe
 
 def _members(ax: Axes, rows: np.ndarray, y: np.ndarray, classes: Any) -> None:
     for code in np.unique(y):
-        style = series(code) | {"linestyle": "", "ms": 3.5, "mec": "white", "mew": 0.3}
-        ax.plot(*rows[y == code].T, **style, label=literal(classes[code], 14))
+        style = series(code)
+        style.update(linestyle="", ms=3.5, mec="white", mew=0.3, label=literal(classes[code], 14))
+        ax.plot(*rows[y == code].T, **style)
     if len(classes) <= len(COLOURS):
         legend_above(ax, markerscale=1.7)

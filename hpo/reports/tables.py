@@ -28,8 +28,10 @@ def to_csv(frame: pd.DataFrame) -> str:
     frame = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         column = frame.iloc[:, position]
-        if dtype.kind in "OU" and any(_inert(value) is not value for value in column.unique()):
-            frame.isetitem(position, column.astype(object).map(_inert))
+        if dtype.kind in "OU":
+            distinct = column if dtype == np.dtype(object) else column.unique()  # lists don't hash
+            if any(_inert(value) is not value for value in distinct):
+                frame.isetitem(position, pd.Series(map(_inert, column), frame.index, object))
     header = [_inert(str(name)) for name in frame.columns]
     # With this line end, a cell that holds either of its two characters is quoted.
     text = frame.to_csv(index=False, header=header, lineterminator="\r\n")
@@ -55,6 +57,8 @@ def cell(value: Any) -> str:
     """A value for people to read: four significant digits, and nothing for a gap."""
     if value is None or value is pd.NA:
         return ""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell, value))
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, Integral) or not isinstance(value, Real):
