@@ -35,7 +35,7 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
             "folds": len(objective.folds),
             "pooled": objective.level.scorer.pooled,
             "shared_by_folds": objective.level.shared,
-            "baseline_value": _constant_loss(objective),
+            "baseline_value": constant_loss(objective),
         },
         "plan": asdict(objective.plan)
         | {"solver": objective.plan.solver, "summary": objective.plan.describe()},
@@ -60,9 +60,13 @@ def conversions(params: Params) -> dict[str, dict[str, float]]:
     }
 
 
-def _constant_loss(objective: CrossValidation) -> float:
+def constant_loss(objective: CrossValidation) -> float:
     rows, scorer = objective.problem.rows, objective.level.scorer
-    return float(scorer(rows.constant_scores(len(scorer.y))[None])[0][0])
+    try:
+        with np.errstate(all="ignore"):
+            return float(scorer(rows.constant_scores(len(scorer.y))[None])[0][0])
+    except (ValueError, ArithmeticError):  # a user's metric may be undefined for a constant guess
+        return np.nan
 
 
 def influential_rows(influence: np.ndarray, numbers: np.ndarray, y: np.ndarray) -> list[Any]:

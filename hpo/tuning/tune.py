@@ -14,7 +14,7 @@ from hpo.search.journal import Journal
 from hpo.search.study import Callback, check_run
 from hpo.tuning.all_rows import plan_for_all, refit_on_all
 from hpo.tuning.auto import Auto
-from hpo.tuning.facts import influential_rows, model_facts
+from hpo.tuning.facts import constant_loss, influential_rows, model_facts
 from hpo.tuning.finish import Finish, concluded
 from hpo.tuning.folder import claimed, identity, write_folder
 from hpo.tuning.nested import nested_facts, outer_folds
@@ -23,6 +23,7 @@ from hpo.tuning.result import Result, plain
 from hpo.tuning.search import Search, described, get_optimizer
 from hpo.tuning.testing import digest_of
 from hpo.validation.folds import Folds, hold_out
+from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
 from hpo.validation.setup import Setup
 
@@ -71,6 +72,7 @@ def tune_dataset(
     if isinstance(search.optimizer, Auto):
         setup = search.optimizer.configure(setup, train)
     objective = CrossValidation.of(train, setup)
+    _check_metric(objective)
     whole = plan_for_all(dataset, objective) if finish.refit_all and finish.test_size else None
     outer = outer_folds(objective, finish.nested) if finish.nested else None
     if finish.prune is not None:
@@ -117,6 +119,15 @@ def _split(dataset: Dataset, setup: Setup, finish: Finish) -> tuple[np.ndarray, 
     stratify, apart = dataset.task == "classification", (dataset.groups, setup.ordered)
     train, test = hold_out(dataset.y, stratify, finish.test_size, setup.seed, *apart)
     return train, dataset.take(train), dataset.take(test)
+
+
+def _check_metric(objective: CrossValidation) -> None:
+    metric = objective.metric
+    if metric is METRICS.get(metric.name) and np.isnan(constant_loss(objective)):
+        raise InputError(
+            f"{metric.label} is not defined on the validation rows: they hold only one class or "
+            "value, or have no weight. Use other folds, or another metric."
+        )
 
 
 def _keep_plan(

@@ -104,6 +104,8 @@ class ForeignLearner:
         return Foreign(estimator.fit(rows.X, y, **weights), rows.classes)
 
     def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+        if train.classes and np.count_nonzero(train.counts()) < 2:  # most estimators refuse that
+            return lambda params: train.constant_scores(len(held_out))[None]
         return lambda params: self.fit(train, params).scores(held_out).T[None]
 
 

@@ -145,6 +145,10 @@ def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None) -> Metric:
         raise unknown("metric", metric, valid)
     if name == "mape" and not rows.y.all():
         raise InputError("MAPE divides by the target, which is 0 in some rows. Use mae instead.")
+    if name == "r2" and not np.ptp(rows.y, axis=0).all():
+        raise InputError(
+            "R² is not defined for a constant target. Leave that one out, or use rmse."
+        )
     return METRICS[name]
 
 
