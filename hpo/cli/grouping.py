@@ -9,7 +9,8 @@ from typing import Any
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
-    shown, groups = [], {}
+    shown: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         kind: Any = parameter.annotation
         if is_dataclass(kind) and isinstance(kind, type):

@@ -36,8 +36,8 @@ def option(panel: str | None, usage: str, help: str, **settings: Any) -> Any:
     """An option from its usage, such as "--cv K" or, for a flag, "--robust"."""
     name, _, metavar = usage.partition(" ")
     # A blank keeps typer from showing a flag as if it took a value.
-    shown = {"metavar": metavar or " ", "rich_help_panel": panel, "show_default": False}
-    return typer.Option(name, help=help, **shown, **settings)
+    settings |= {"metavar": metavar or " ", "rich_help_panel": panel, "show_default": False}
+    return typer.Option(name, help=help, **settings)
 
 
 Budget = Annotated[int | None, option(SEARCH, "--budget N", "The most trials to run.", min=1)]
@@ -54,7 +54,8 @@ Out = Annotated[
         "The same command with the same folder resumes.",
     ),
 ]
-Text, Texts = str | None, list[str] | None
+Text = str | None
+Texts = list[str] | None
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,10 @@ class FileOptions:
     def read_options(self) -> "ReadOptions":
         from hpo.data.formats.grid import ReadOptions
 
-        given = {field.name: getattr(self, field.name, None) for field in fields(ReadOptions)}
-        lists = {name: tuple(given[name] or ()) for name in ("drop", "keep", "categorical")}
-        return ReadOptions(**given | lists | {"task": lowered(given["task"])})
+        given: dict[str, Any] = {f.name: getattr(self, f.name, None) for f in fields(ReadOptions)}
+        given |= {name: tuple(given[name] or ()) for name in ("drop", "keep", "categorical")}
+        given["task"] = lowered(given["task"])
+        return ReadOptions(**given)
 
 
 @dataclass(frozen=True)
@@ -243,7 +245,8 @@ class ModelOptions:
         check_run(1, self.seed)
         if self.feature_penalty is not None and not self.select_features:
             raise InputError("--feature-penalty goes with --select-features. Add that option.")
-        given = {k: lowered(v) if isinstance(v, str) else v for k, v in vars(self).items()}
+        given: dict[str, Any] = dict(vars(self))
+        given |= {name: lowered(value) for name, value in given.items() if isinstance(value, str)}
         given |= {
             "space": values.space_of(given.pop("param")),
             "cv": values.folds_of(self.cv),

@@ -72,7 +72,7 @@ class Prediction:
             found["unknown_labels"] = int((truth == len(classes)).sum())
         elif self.margin is not None:
             found["coverage"] = float((np.abs(truth - scores.T) <= self.margin).mean())
-        weights = np.ones(len(truth))
+        weights: np.ndarray = np.ones(len(truth))
         if classes is not None and self._many:  # each cell of the confusion matrix, weighted
             cells, weights = np.unique(truth * len(classes) + scores[0], return_counts=True)
             truth, decided = np.divmod(cells, len(classes))

@@ -128,8 +128,7 @@ def _pixel_columns(
     count = shape[0] * shape[1]
     if "target" not in layout:
         columns = [*(f"x{j + 1}" for j in range(count)), "label"]
-        own = {"header": False, "columns": columns, "target": count, "left_out": {}}
-        layout = layout | own | {"decimal": ""}
+        layout = dict(layout, header=False, columns=columns, target=count, left_out={}, decimal="")
     columns = [name for j, name in enumerate(layout["columns"]) if j != layout["target"]]
     names = tuple(name for name in columns if name not in layout["left_out"])
     return Schema(names, (None,) * count, tuple(range(count)), count, layout["header"]), layout
@@ -178,7 +177,7 @@ def _side_column(
 ) -> np.ndarray | None:
     """A column that is no feature, found as features are. None if the file lacks it."""
     left_out = {other: why for other, why in train.layout["left_out"].items() if other != name}
-    layout = train.layout | {"left_out": left_out}
+    layout = dict(train.layout, left_out=left_out)
     text = Schema((name,), ((),), (0,), 1, layout["header"])
     try:
         next(read_rows(source, text, layout, options))
