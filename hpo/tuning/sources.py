@@ -178,7 +178,7 @@ def _side_column(
     """A column that is no feature, found as features are. None if the file lacks it."""
     left_out = {other: why for other, why in train.layout["left_out"].items() if other != name}
     layout = dict(train.layout, left_out=left_out)
-    text = Schema((name,), ((),), (0,), 1, layout["header"])
+    text = Schema((name,), ((),), (0,), 1, train.layout["header"])
     try:
         next(read_rows(source, text, layout, options))
     except InputError:
