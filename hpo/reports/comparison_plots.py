@@ -40,7 +40,7 @@ def plot_convergence(comparison: Comparison, dataset: str, x: str, ax: Axes | No
         bands.append(np.full((3, 1), level))
     if bands:
         _scale(ax, np.concatenate(bands, axis=1), zoom=context.held_out)
-        ax.legend(frameon=False, fontsize="small", loc="upper right", ncols=1 + len(bands) // 9)
+        ax.legend(frameon=False, fontsize="small", loc="best", ncols=1 + len(bands) // 9)
     if x == "seconds" and curves:
         ax.set_xscale("log")
         style.log_ticks(ax.xaxis, *ax.get_xlim())

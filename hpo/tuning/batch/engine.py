@@ -45,20 +45,23 @@ def run(study: Study, execution: Execution) -> Comparison:
         closing(Ledger(journal, Path(out or "", JOURNAL))) as ledger,
     ):
         ledger.enrol(study.identities(jobs))
-        pending = [job for job in jobs if not ledger.is_over(job.key)]
+        pending = [job for job in jobs if job.key not in ledger.over]
         room = _room(jobs, {job.key[0] for job in pending})
+        export = _exporter(execution.optuna)
         counts = {name: min(workers, most) for name, most in room.items()}
 
         def report() -> None:
             if execution.progress:
-                execution.progress(sum(ledger.is_over(job.key) for job in jobs), len(jobs))
+                execution.progress(len(ledger.over), len(jobs))
 
         with suppress(KeyboardInterrupt):
             report()
             _compute(pending, counts, execution.scheduler, ledger, report)
         comparison = gather(study, jobs, ledger)
         if comparison.status != "interrupted":
-            _write(comparison, jobs, ledger, execution)
+            if out is not None:
+                comparison.write(out)
+            export(comparison, ledger)
     return comparison
 
 
@@ -124,16 +127,17 @@ def _compute(
             run_jobs([job for job in jobs if counts[job.key[0]] == count], pool, ledger, report)
 
 
-def _write(
-    comparison: Comparison, jobs: Sequence[Job], ledger: Ledger, execution: Execution
-) -> None:
-    if execution.out is not None:
-        comparison.write(execution.out)
-    if execution.optuna is not None:
-        from hpo.tuning.optuna_export import export, open_storage
+def _exporter(file: str | Path | None) -> Callable[[Comparison, Ledger], None]:
+    """The file is opened now, so that a bad one is refused before the runs and not after them."""
+    if file is None:
+        return lambda comparison, ledger: None
+    from hpo.tuning.optuna_export import export, open_storage
 
-        storage = open_storage(execution.optuna)
-        for job in jobs:
-            if outcome := ledger.records(job.key)[-1].get("outcome"):
-                history, space = comparison.histories[job.key], Space.from_json(outcome["space"])
-                export(history, space, storage, " / ".join(map(str, job.key)))
+    storage = open_storage(file)
+
+    def export_all(comparison: Comparison, ledger: Ledger) -> None:
+        for key, history in comparison.histories.items():
+            space = Space.from_json(ledger.records(key)[-1]["outcome"]["space"])
+            export(history, space, storage, " / ".join(map(str, key)))
+
+    return export_all

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hpo.reports.comparison import Comparison, Context
@@ -18,7 +19,7 @@ from hpo.tuning.batch.study import Study
 from hpo.tuning.search import described
 
 _NUMBERS = ("best_value", "test_value", "evaluations", "seconds")
-_COUNTING = ("error", "balanced_error", "macro_f1", "g_mean")
+_BY_CLASS = ("balanced_error", "macro_f1", "g_mean")
 
 
 def gather(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comparison:
@@ -59,9 +60,17 @@ def _context(problem: Problem, outcome: Record) -> Context:
         held_out=True,
         metric=metric,
         overlap=math.inf if problem.options.get("ordered") else overlap,
-        step=1 / tested if metric in _COUNTING else 0.0,
+        step=_step(problem.source.y, metric, tested),
         notes=problem.notes,
     )
+
+
+def _step(y: np.ndarray, metric: str, tested: int) -> float:
+    """About how far one test row can move the loss. By class, a rare row weighs most."""
+    if metric not in _BY_CLASS:
+        return 1 / tested if metric == "error" else 0.0
+    counts = np.unique(y, return_counts=True)[1]
+    return 1 / (len(counts) * max(1.0, counts.min() * tested / len(y)))
 
 
 def _settings(study: Study) -> dict[str, Any]:

@@ -22,7 +22,9 @@ class Ledger:
         self._journal, self._path = journal, path
         self._lock = threading.Lock()
         self._runs: dict[Key, list[Record]] = {}
+        self._unwritten: set[Key] = set()  # runs whose header is not yet in the journal
         self.started: set[Key] = set()
+        self.over: set[Key] = set()
         for record in journal.read()[1:] if journal else ():
             self._keep(tuple(record["run"]), record)
 
@@ -41,26 +43,26 @@ class Ledger:
         for key in settings:
             if "failure" in self._runs[key][-1]:
                 self._runs[key].pop()
+        self.over = {key for key in settings if "outcome" in self._runs[key][-1]}
 
     def records(self, key: Key) -> list[Record]:
         with self._lock:
             return list(self._runs[key])
-
-    def is_over(self, key: Key) -> bool:
-        return not {"outcome", "failure"}.isdisjoint(self._runs[key][-1])
 
     def receive(self, key: Key, place: int, record: Record | None) -> None:
         """Append a record. A worker sends each at once and again at the end: one copy counts."""
         with self._lock:
             if record is None:
                 self.started.add(key)
-            elif place == len(self._runs[key]) and not self.is_over(key):
+            elif place == len(self._runs[key]) and key not in self.over:
                 lines = [self._runs[key][0], record] if key in self._unwritten else [record]
                 self._unwritten.discard(key)
                 if self._journal:
                     for line in lines:
                         self._journal.append({"run": key} | line)
                 self._runs[key].append(record)
+                if "outcome" in record or "failure" in record:
+                    self.over.add(key)
 
     def complete(self, key: Key, records: list[Record]) -> None:
         for place, record in enumerate(records):

@@ -36,14 +36,14 @@ def run_jobs(jobs: Sequence[Job], pool: Pool, ledger: Ledger, report: Callable[[
             for key, records in pool(jobs):
                 ledger.complete(key, records)
                 report()
-        return [job for job in jobs if not ledger.is_over(job.key)]
+        return [job for job in jobs if job.key not in ledger.over]
 
     while jobs := attempt(jobs):
         for job in [job for job in jobs if job.key in ledger.started] or jobs[:1]:
             if attempt([job]):
                 ledger.fail(job.key, {"failure": DIED})
                 report()
-        jobs = [job for job in jobs if not ledger.is_over(job.key)]
+        jobs = [job for job in jobs if job.key not in ledger.over]
 
 
 @contextmanager
