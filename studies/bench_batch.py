@@ -2,7 +2,7 @@
 
 python -m studies.bench_batch [STUDY.toml] [--jobs 2]
 
-The times hold start-up and the report. The default study takes about a minute on one core.
+The times hold start-up and the report, so a study of a few seconds gains nothing.
 """
 
 import argparse
@@ -20,7 +20,7 @@ STUDY = """
 data = ["sklearn:breast_cancer", "sklearn:digits"]
 optimizers = ["pso", "tpe", "grid", "random"]
 budget = 100
-repeats = 6
+repeats = 20
 max_rows = 600
 """
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
