@@ -80,7 +80,7 @@ def _auc(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     first = int(scores.shape[1] == 1)
     present = [c for c in range(first, first + scores.shape[1]) if first or weights[y == c].any()]
     return 1 - np.array(
-        [np.mean([area(y == c, fit[c - first]) for c in present]) for fit in scores]
+        [np.mean([area(y == c, fit[c - first]) for c in present] or [np.nan]) for fit in scores]
     )
 
 
