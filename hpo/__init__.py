@@ -15,6 +15,7 @@ _MODULES = {
     "lssvm.estimators": "LSSVC LSSVR",
     "validation.objective": "CrossValidation",
     "data.images.features": "ImageFeatures",
+    "reports.live": "LiveConvergence",
     "tuning.auto": "Auto",
     "tuning.tune": "tune",
     "tuning.minimize": "minimize",

@@ -60,7 +60,7 @@ def run(method: Callable[..., peers.Predict], split: Split) -> tuple[float, floa
 
 
 def speed(tables: list[Table], sizes: list[int], plot: Path | None) -> None:
-    records = []
+    records: list[tuple[Any, ...]] = []
 
     def rows() -> Iterator[list[Any]]:
         for size in sizes:

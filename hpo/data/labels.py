@@ -53,7 +53,7 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
     if len(pd.unique(values)) > 100:
         return values
     texts = {fold(text) for text in distinct(cells)[1]}
-    padded = any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in texts)
+    padded = any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts)
     if padded or texts & set(BOOLEANS) or ("none" in texts and len(texts) <= 10):
         labels = categories_of(cells)
         gaps = [text for text in labels.categories if fold(text) in NUMBER_GAPS - {"none"}]
@@ -61,21 +61,34 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
     return values
 
 
-def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
-    """Give each class its commonest spelling. The labels have no gaps."""
-    counts = Counter(labels.tolist())
+def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
+    """The spellings of each label, the commonest first."""
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
         spellings[key(text)].append(text)
+    return spellings
+
+
+def kept_apart(counts: Counter[str]) -> set[str]:
+    """Short codes that differ only in case and are all common, like the genotypes AA and Aa."""
+    spellings = _spellings(counts)
+    clashes = [texts for texts in spellings.values() if len(texts) > 1]
+    rarer = sum(counts[text] for texts in clashes for text in texts[1:])
+    common = rarer >= 0.25 * sum(counts[texts[0]] for texts in clashes)
+    codes = {text for texts in clashes for text in texts}
+    short = all(len(text) <= 2 and text.isalpha() for text in codes)
+    return codes if common and short and len(spellings) != 2 else set()
+
+
+def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
+    """Give each class its commonest spelling. The labels have no gaps."""
+    counts = Counter(labels.tolist())
+    spellings = _spellings(counts)
     clashes = [texts for texts in spellings.values() if len(texts) > 1]
     if not clashes:
         return np.asarray(labels, str), []
     shown = listed([" / ".join(texts) for texts in clashes], 4)
-    # "a" and "A", or the genotypes "AA" and "Aa", are classes of their own if both are common.
-    rarer = sum(counts[text] for texts in clashes for text in texts[1:])
-    common = rarer >= 0.25 * sum(counts[texts[0]] for texts in clashes)
-    short = all(len(text) <= 2 and text.isalpha() for texts in clashes for text in texts)
-    if common and short and len(spellings) != 2:
+    if kept_apart(counts):
         return np.asarray(labels, str), [f"Labels that differ in letter case stay apart: {shown}."]
     merged = np.array([spellings[key(text)][0] for text in labels.categories])[labels.codes]
     return merged, [f"Different spellings count as one class: {shown}."]

@@ -1,5 +1,6 @@
 """Raw columns to a float matrix. A model stores its schema, and reads new rows through it."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from hpo.data import limits
 from hpo.data.cells import TEXT_GAPS, key
 from hpo.data.columns import DATE, TEXT, listed, series_numbers, type_series
+from hpo.data.labels import kept_apart
 from hpo.errors import InputError
 
 UNSEEN = -1
@@ -203,11 +205,6 @@ def finite(matrix: np.ndarray, names: tuple[str, ...], *, gaps: bool) -> np.ndar
     raise InputError(f"X has infinity in {place}. Replace it with a finite number.")
 
 
-def _keys(series: pd.Series) -> tuple[np.ndarray, list[str]]:
-    codes, values = pd.factorize(series)
-    return codes, [key(value) for value in values]
-
-
 def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
     column = type_series(series, name)
     if column.unfit in (DATE, TEXT):
@@ -217,11 +214,20 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
         )
     if isinstance(column.values, np.ndarray):
         return None
-    return tuple(sorted(set(_keys(series)[1]) - TEXT_GAPS))
+    counts: Counter[str] = Counter()
+    for cell, count in series.value_counts().items():
+        counts[str(cell).strip()] += count
+    apart = kept_apart(+counts)
+    spelled = (
+        str(cell).strip() if str(cell).strip() in apart else key(cell)
+        for cell in series.dropna().unique()
+    )
+    return tuple(sorted(set(spelled) - TEXT_GAPS))
 
 
 def _codes(series: pd.Series, known: tuple[str, ...]) -> np.ndarray:
-    codes, keys = _keys(series)
+    codes, cells = pd.factorize(series)
     index = dict.fromkeys(TEXT_GAPS, np.nan) | {text: j for j, text in enumerate(known)}
     # pandas codes a gap as -1, which picks the NaN at the end.
-    return np.array([*(index.get(text, UNSEEN) for text in keys), np.nan], np.float64)[codes]
+    found = (index.get(str(cell).strip(), index.get(key(cell), UNSEEN)) for cell in cells)
+    return np.array([*found, np.nan], np.float64)[codes]

@@ -3,6 +3,8 @@
 LAPACK reads our row-major upper triangles as its column-major lower ones, hence "L" throughout.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 
@@ -14,7 +16,7 @@ REDUCTION_COST = 5
 
 
 class Cpu:
-    xp = np
+    xp: Any = np
     strip = 256
 
     def put(self, array: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class Exact:
         return self.pairwise(kernel).triangle(kernel, slice(0, len(self.rows)))
 
     def pair_systems(self, kernel: Kernel) -> Iterator[tuple[int, int, np.ndarray, Array, Array]]:
-        """For each pair: its classes, rows, kernel matrix and targets. No block is computed twice."""
+        """Each pair's classes, rows, kernel matrix and targets. No block is computed twice."""
         blocks, n = self.pairwise(kernel), len(self.rows)
         classes = [slice(*ends) for ends in pairwise(self.bounds)]
         own = [blocks.triangle(kernel, span) for span in classes]

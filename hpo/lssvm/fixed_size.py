@@ -39,9 +39,10 @@ class Sums:
 
 
 class Basis:
-    """The features that one kernel has on a set of centres."""
+    """The features that one kernel has on a set of centres. `level` is taken off the targets."""
 
-    def __init__(self, centres: np.ndarray, kernel: Kernel, device: str = "cpu") -> None:
+    def __init__(self, centres: np.ndarray, kernel: Kernel, device: str, level: np.ndarray) -> None:
+        self.level = level
         if not kernel.definite:
             raise InputError(
                 f"The fixed-size model needs a positive-definite kernel, and this {kernel.name} "
@@ -61,7 +62,7 @@ class Basis:
             across = Pairwise(self.centres, block.X, self.kernel.radial, device)
             values = across.block(self.kernel, *(slice(0, size) for size in across.shape))
             features = device.whiten(self.whitener, values)
-            sides = np.vstack([np.ones(len(block)), block.targets()])
+            sides = np.vstack([np.ones(len(block)), block.targets() - self.level[:, None]])
             if block.weights is not None:
                 features *= device.put(np.sqrt(block.weights))
                 sides *= np.sqrt(block.weights)
@@ -72,7 +73,9 @@ class Basis:
 
     def fit(self, sums: Sums, Cs: np.ndarray) -> Machine:
         """One-vs-rest, or regression. Destroys `sums`."""
-        return Machine(self.kernel, self.centres, *self._solve(sums, Cs), device=self.device_name)
+        coef, bias = self._solve(sums, Cs)
+        bias += self.device.put(self.level)
+        return Machine(self.kernel, self.centres, coef, bias, device=self.device_name)
 
     def fit_pairs(self, by_class: list[Sums], Cs: np.ndarray) -> Machine:
         """One-vs-one, from the sums of each class."""
@@ -107,7 +110,7 @@ class FixedSize:
         self.centres = centres
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
-        basis, rows = Basis(self.centres, kernel, self.device), self.rows
+        basis, rows = Basis(self.centres, kernel, self.device, offset_of(self.rows)), self.rows
         if weights is not None:
             rows = Rows(rows.X, rows.y, rows.classes, weights)
         if not self.ovo:
@@ -115,6 +118,14 @@ class FixedSize:
         return basis.fit_pairs(
             [basis.sums(rows.take(rows.y == c)) for c in range(rows.classes)], Cs
         )
+
+
+def offset_of(rows: Rows) -> np.ndarray:
+    """An offset so large that it would cost the sums their digits, or 0. It moves no fit."""
+    if rows.classes:
+        return np.zeros(rows.outputs)
+    lowest = rows.y.min(axis=0)
+    return np.where(np.abs(lowest) > 100 * np.ptp(rows.y, axis=0), lowest, 0.0)
 
 
 def choose_centres(X: np.ndarray, count: int, rounds: int = 3) -> np.ndarray:

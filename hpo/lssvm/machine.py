@@ -15,7 +15,7 @@ from hpo.lssvm.one_vs_one import class_scores, pairs
 
 @dataclass(frozen=True)
 class Machine:
-    """One or more fits that differ in C: `coef` is (fits, outputs, centres), `bias` (fits, outputs).
+    """Fits that differ in C: `coef` is (fits, outputs, centres), `bias` (fits, outputs).
 
     One-vs-one sets `duels` to the number of classes, and has an output a pair. The exact model also
     sorts its centres by class and gives each class's start in `bounds`. A centre then takes part

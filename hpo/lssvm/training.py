@@ -55,7 +55,7 @@ class Method:
 def _reweighted(solver: Solver, kernel: Kernel, C: np.ndarray) -> Machine:
     rows, machine = solver.rows, solver.fit(kernel, C)
     prior = 1.0 if rows.weights is None else rows.weights
-    weights = None
+    weights = np.ones(len(rows))
     for _ in range(REWEIGHTINGS):
         residuals = rows.y - machine.scores(rows.X)
         if not np.isfinite(residuals).all():

@@ -12,6 +12,8 @@ import numpy as np
 
 from hpo.optimizers.pso import PSO
 from hpo.optimizers.swarm import Pull, Swarm
+from hpo.search.optimizer import Search
+from hpo.search.space import Space
 
 
 @contextmanager
@@ -66,7 +68,11 @@ class _LibrarySwarm(Swarm):
 
 @dataclass(frozen=True)
 class PySwarms(PSO):
-    """The settings, first points and inertia schedule of `pso`, with the library's steps."""
+    """The settings and inertia schedule of `pso`, with the library's steps."""
 
     name: ClassVar[str] = "pyswarms"
     swarm_type: ClassVar[type[Swarm]] = _LibrarySwarm
+
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+        # Random numbers of its own: with those of `pso`, it would repeat that run step for step.
+        yield from self.fly(space, budget, rng.spawn(1)[0])

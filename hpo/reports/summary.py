@@ -194,7 +194,7 @@ def _search(facts: Facts) -> Iterator[str]:
     if facts["failed"]:
         yield f"{facts['failed']:,} of {trials} failed. The trials' error column gives the reasons."
     if facts["status"] == "interrupted":
-        yield "The search was interrupted: this is the best so far. Repeat the command to resume."
+        yield "The search was interrupted: this is the best so far."
     elif facts["status"] == "stopped":
         yield "A callback stopped the search: this is the best so far."
 

@@ -43,7 +43,7 @@ def open_journal(path: Path, settings: Mapping[str, Any]) -> Iterator[Journal]:
     with locked(path):
         records, length = _parse(path) if path.exists() else ([], 0)
         if any(map(_holds_work, records[1:])):
-            _check_settings(path, records[0]["settings"], header["settings"])
+            check_settings(path, records[0]["settings"], header["settings"])
         else:  # nothing was computed yet, so there is nothing to protect
             records, length = [], 0
         with path.open("ab") as file:
@@ -114,7 +114,7 @@ def _holds_work(record: Record) -> bool:
     return not record.keys() <= {"plan", "finished"}
 
 
-def _check_settings(path: Path, old: Record, new: Record) -> None:
+def check_settings(path: Path, old: Record, new: Record) -> None:
     changes = [
         "the data differ" if key == "data" else f"{key} was {old.get(key)}, now {new.get(key)}"
         for key in old | new

@@ -28,10 +28,10 @@ class Auto:
         from hpo.validation.learners import chosen_kernels, is_lssvm
 
         classes = len(np.unique(dataset.y)) if dataset.task == "classification" else 0
-        if classes and setup.selection is None and setup.metric in _COUNTS:
-            setup = replace(setup, selection="smooth")
         if not is_lssvm(setup):
             return setup
+        if classes and setup.selection is None and setup.metric in _COUNTS:
+            setup = replace(setup, selection="smooth")
         # A width means another thing under another kernel, so whoever gives one means RBF's.
         if not chosen_kernels(setup) and "sigma" not in (setup.space or {}):
             setup = replace(setup, kernel=("rbf",) if setup.select_features else ("rbf", "laplace"))

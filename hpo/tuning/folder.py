@@ -40,18 +40,18 @@ def identity(objective: Any) -> dict[str, Any]:
     """What must be the same about an objective for its journal to be resumed."""
     if not hasattr(objective, "full_space"):
         function = getattr(objective, "function", objective)
-        named = {"objective": described(function), "the objective's code": _code_digest(function)}
+        named = {"objective": described(function), "the objective's code": code_digest(function)}
         return named | {"space": described(objective.space)}
     # The memory budget may change, since the journal keeps the plan.
     free = ("type", "cv", "seed", "memory")
     kept = {name: value for name, value in described(objective.setup).items() if name not in free}
-    kept["the metric's code"] = _code_digest(objective.setup.metric)
+    kept["the metric's code"] = code_digest(objective.setup.metric)
     return {"data": objective.problem.digest(), "folds": objective.folds.digest()} | kept
 
 
-def _code_digest(function: Any) -> str | None:
+def code_digest(function: Any) -> str | None:
     """So that an edited function is not answered with the old one's trials."""
-    code = getattr(function, "__code__", None)
+    code = getattr(getattr(function, "func", function), "__code__", None)
     if code is None:
         return None
     constants = [value for value in code.co_consts if isinstance(value, str | int | float)]

@@ -63,7 +63,9 @@ class PrunedLearner(LssvmLearner):
 
 def check_prunable(objective: CrossValidation) -> None:
     learner = objective.learner
-    if not isinstance(learner, LssvmLearner) or objective.plan.centres is not None:
+    if not isinstance(learner, LssvmLearner):
+        raise InputError(f"Pruning is for the LSSVM. Leave it out for {learner.name}.")
+    if objective.plan.centres is not None:
         raise InputError("Pruning is for the exact LSSVM. For a fixed-size one, use fewer centres.")
     if "sigmoid" in learner.kernels or objective.folds.leave_one_out:
         raise InputError("Pruning cannot use the sigmoid kernel or leave-one-out. Change that one.")

@@ -44,7 +44,8 @@ class Result:
     influence: np.ndarray | None = field(default=None)  # each training row's |α|
 
     def __repr__(self) -> str:
-        return f"Result({self.optimizer}, best_params={self.best_params}, best_value={self.best_value:.6g})"
+        best = f"best_params={self.best_params}, best_value={self.best_value:.6g}"
+        return f"Result({self.optimizer}, {best})"
 
     @property
     def best_params(self) -> Params:

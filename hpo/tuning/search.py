@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,8 @@ def described(value: Any, depth: int = 0) -> Any:
         return {str(key): described(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [described(item, depth + 1) for item in value]
+    if isinstance(value, partial):
+        return described([value.func, value.args, value.keywords], depth + 1)
     if hasattr(value, "__qualname__"):
         return value.__qualname__
     if hasattr(value, "get_params"):

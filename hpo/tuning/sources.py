@@ -71,7 +71,10 @@ def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
     X = pd.concat(parts) if isinstance(encoder, Schema) else [x for part in parts for x in part]
     notes = tuple(note for block in blocks for note in block.notes)
     test = Dataset(X, np.concatenate(labels), train.task, Path(source).name, train.target)
-    return _with_roles(replace(test, notes=notes), source, train, reading.table)
+    test = _with_roles(replace(test, notes=notes), source, train, reading.table)
+    if test.groups is not None and not reading.group_duplicates:  # which renumbers the groups
+        _check_new_groups(test, train)
+    return test
 
 
 def read_new(
@@ -170,6 +173,16 @@ def _with_roles(test: Dataset, source: Source, train: Dataset, options: ReadOpti
         else:
             test = replace(test, groups=np.array([key(value) for value in values]))
     return replace(test, notes=tuple(notes))
+
+
+def _check_new_groups(test: Dataset, train: Dataset) -> None:
+    groups: list[Any] = [train.groups, test.groups]
+    known, tested = ({key(group) for group in np.unique(own)} for own in groups)
+    if both := sorted(known & tested):
+        raise InputError(
+            f"The group {both[0]!r} is in the training rows and in {test.name}, which would "
+            "flatter the test score. Keep each group in one file, or rename it if it is another."
+        )
 
 
 def _side_column(

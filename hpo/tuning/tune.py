@@ -68,7 +68,7 @@ def tune_dataset(
 ) -> Result:
     """`tune` for a checked data set. A `journal` serves where no folder is to be written."""
     started = time.perf_counter()
-    numbers, train, test = _split(dataset, setup, finish)
+    numbers, train, test = split_rows(dataset, setup, finish)
     if isinstance(search.optimizer, Auto):
         setup = search.optimizer.configure(setup, train)
     objective = CrossValidation.of(train, setup)
@@ -109,7 +109,7 @@ def tune_dataset(
     return result
 
 
-def _split(dataset: Dataset, setup: Setup, finish: Finish) -> tuple[np.ndarray, Dataset, Any]:
+def split_rows(dataset: Dataset, setup: Setup, finish: Finish) -> tuple[np.ndarray, Dataset, Any]:
     """The numbers of the training rows, those rows, and the test rows or None."""
     check_run(1, setup.seed)
     if not finish.test_size:

@@ -17,7 +17,7 @@ import numpy as np
 from hpo.data.preprocess import Transform
 from hpo.lssvm.closed_form import held_out_scores
 from hpo.lssvm.exact import Exact
-from hpo.lssvm.fixed_size import Basis, Sums, choose_centres
+from hpo.lssvm.fixed_size import Basis, Sums, choose_centres, offset_of
 from hpo.lssvm.rows import ClassWeight, Rows, class_weights
 from hpo.search.space import Params
 from hpo.search.workers import Workers
@@ -167,7 +167,9 @@ class SharedSums(Engine):
         )
         device, kernel = self.learner.method.device, self.learner.kernel
         basis, seconds = next(
-            self.run(lambda p: Basis(centres, kernel(p), device), [params], workers)
+            self.run(
+                lambda p: Basis(centres, kernel(p), device, offset_of(rows)), [params], workers
+            )
         )
         if isinstance(basis, Exception):
             return basis, seconds

@@ -15,7 +15,7 @@ from hpo.validation.setup import Setup, names_in
 
 MODELS = ("lssvm", "svc", "lda", "qda", "parzen")
 MASK = "features"
-_LSSVM_ONLY = ("kernel", "multiclass", "robust", "solve_c", "solver", "centres")
+LSSVM_ONLY = ("kernel", "multiclass", "robust", "solve_c", "solver", "centres")
 
 
 def is_lssvm(setup: Setup) -> bool:
@@ -43,7 +43,7 @@ def make_learner(setup: Setup, problem: Problem) -> Learner:
             raise InputError("robust is for regression. Leave it out, or set the task.")
         method = Method(setup.multiclass or "ovr", setup.robust, setup.centres, setup.device)
         return LssvmLearner(chosen_kernels(setup) or ("rbf",), method, not classes)
-    given = [name for name in _LSSVM_ONLY if getattr(setup, name)] + ["device"] * (
+    given = [name for name in LSSVM_ONLY if getattr(setup, name)] + ["device"] * (
         setup.device != "cpu"
     )
     if given:

@@ -7,6 +7,7 @@ for each fit. The truth is class codes, or a column for each target.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -186,10 +187,14 @@ def _other_label(classes: np.ndarray) -> Any:
     return "(unknown)" if classes.dtype.kind in "UO" else classes[:0]
 
 
-def smooth_error(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mean of sigmoid(−5·margin / std(margins)): the error rate with its steps rounded off.
+_SHARPNESSES = np.geomspace(0.5, 16, 12)
 
-    A margin is how far the true class leads the best of the others.
+
+def smooth_loss(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The Brier score of sigmoid(a · margin), at the best of a range of sharpnesses a.
+
+    A margin is how far the true class leads the best of the others. Unlike the error count, this
+    moves with every row, so that its minimum owes less to the luck of the folds.
     """
     if scores.shape[1] == 1:
         margins = scores[:, 0] * (2 * y - 1)
@@ -197,5 +202,6 @@ def smooth_error(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.n
         rivals, rows = scores.copy(), np.arange(len(y))
         rivals[:, y, rows] = -np.inf
         margins = scores[:, y, rows] - rivals.max(axis=1)
-    spread = np.sqrt(_mean((margins - _mean(margins, weights)[:, None]) ** 2, weights))
-    return _mean(0.5 - 0.5 * np.tanh(margins * (2.5 / (spread + 1e-100))[:, None]), weights)
+    halves = margins / (2 * np.sqrt(_mean(margins**2, weights)) + 1e-100)[:, None]
+    scores_at = (_mean((1 - np.tanh(a * halves)) ** 2, weights) / 4 for a in _SHARPNESSES)
+    return reduce(np.minimum, scores_at)

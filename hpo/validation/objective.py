@@ -26,6 +26,7 @@ from hpo.validation.problem import Problem
 from hpo.validation.setup import Setup
 
 C_PER_DECADE = 2
+PLATEAU = 2e-4
 
 
 class CrossValidation:
@@ -67,9 +68,7 @@ class CrossValidation:
             self.learner = make_learner(setup, problem)
             self.class_weight = self._class_weight()
             self.full_space = make_space(setup, problem, self.learner)
-            self.use(
-                make_level(problem, self.folds, self.learner, self.class_weight, self.metric, setup)
-            )
+            self._plan_by(setup)
         entries = self.full_space.entries()
         if setup.solve_c and self.full_space["C"].size:
             del entries["C"]
@@ -82,12 +81,11 @@ class CrossValidation:
 
     def replan(self, centres: int | None) -> None:
         """Use this many centres, or with None the exact model."""
-        setup = replace(self.setup, centres=centres, solver=None if centres else "exact")
-        self.use(
-            make_level(
-                self.problem, self.folds, self.learner, self.class_weight, self.metric, setup
-            )
-        )
+        self._plan_by(replace(self.setup, centres=centres, solver=None if centres else "exact"))
+
+    def _plan_by(self, setup: Setup) -> None:
+        parts = self.problem, self.folds, self.learner, self.class_weight, self.metric
+        self.use(make_level(*parts, setup))
 
     def release(self) -> None:
         """Free the caches. They fill again if more is evaluated."""
@@ -96,12 +94,12 @@ class CrossValidation:
         self.level, self._subsamples = replace(self.level, engine=fresh), {}
 
     def with_space(self, space: Mapping[str, Any]) -> Self:
-        return self.of(
-            self.dataset, replace(self.setup, space={**(self.setup.space or {}), **space})
-        )
+        entries = space.entries() if isinstance(space, Space) else space
+        merged = {**(self.setup.space or {}), **entries}
+        return self.of(self.dataset, replace(self.setup, space=merged))
 
     def _class_weight(self) -> Any:
-        """Left open, it is what the metric needs, so that a balanced metric finds the rare class."""
+        """Left open, it is what the metric needs: a balanced metric must find the rare class."""
         chosen, learner, rows = self.setup.class_weight, self.learner, self.problem.rows
         is_open = isinstance(chosen, str) and chosen == "auto"
         if isinstance(learner, ForeignLearner):
@@ -119,10 +117,8 @@ class CrossValidation:
 
     def __call__(self, params: Params) -> float:
         if isinstance(self.learner, LssvmLearner) and "multiclass" in params:
-            coding, params = (
-                params["multiclass"],
-                {k: params[k] for k in params if k != "multiclass"},
-            )
+            params = dict(params)
+            coding = params.pop("multiclass")
             if coding != self.learner.method.multiclass:
                 return self.of(self.dataset, replace(self.setup, multiclass=coding))(params)
         with Workers().running() as workers:
@@ -184,15 +180,20 @@ class CrossValidation:
             index, solved = owners[number]
             evaluation = self._penalised(evaluation, fits[number])
             held = best.get(index)
-            leads = held is None or evaluation.selection < held.selection
+            leads = held is None or self._beats(evaluation.selection, held.selection)
             chosen = replace(evaluation, solved=solved) if leads or held is None else held
             best[index] = replace(
                 chosen, seconds=evaluation.seconds + (held.seconds if held else 0)
             )
             lowest = self._leader[0] if self._leader else math.inf
-            if level is self.level and evaluation.selection < lowest:
+            if leads and level is self.level and evaluation.selection < lowest:
                 self._leader = (evaluation.selection, fits[number], scores.copy())
         yield from best.items()
+
+    def _beats(self, selection: float, at_smaller_c: float) -> bool:
+        """Where a continuous loss has levelled off, the smaller C is the steadier model."""
+        continuous = self.setup.selection == "smooth" or not self.problem.rows.classes
+        return selection + continuous * PLATEAU * abs(selection) < at_smaller_c
 
     def _completions(self, params: Params) -> list[Params]:
         """What the objective settles itself: an absolute sigma, and C where that is left out."""
@@ -221,7 +222,7 @@ class CrossValidation:
 def c_path(dimension: Dimension) -> list[float]:
     """The values of C that are tried when C is solved for inside the objective."""
     if isinstance(dimension, Fixed | Choice):
-        return [dimension.value] if isinstance(dimension, Fixed) else list(dimension.options)
+        return [dimension.value] if isinstance(dimension, Fixed) else sorted(dimension.options)
     low, high = dimension.low, dimension.high  # type: ignore[union-attr]
     count = max(9, round(C_PER_DECADE * math.log10(high / low)) + 1)
     return np.geomspace(low, high, count).tolist()

@@ -39,11 +39,9 @@ class Plan:
 
     def describe(self) -> str:
         model = "exact" if self.centres is None else f"fixed-size on {self.centres:,} centres"
-        return (
-            f"{model}, distances {'cached' if self.cache else 'not cached'}, about "
-            f"{format_size(self.needed)} of {format_size(self.budget)}, room for "
-            f"{self.workers if self.workers < 256 else 'any number of'} worker{'s' * (self.workers > 1)}"
-        )
+        room = f", workers: at most {self.workers}" if self.workers < 32 else ""
+        memory = f"about {format_size(self.needed)} of {format_size(self.budget)}"
+        return f"{model}, folds {'cached' if self.cache else 'not cached'}, {memory}{room}"
 
 
 @dataclass(frozen=True)
@@ -164,7 +162,7 @@ def _fitted(load: Workload, centres: int | None, budget: int, remedy: str) -> Pl
         model = "An exact model" if centres is None else f"A model on {centres:,} centres"
         raise InputError(
             f"{model} of {load.rows:,} rows needs about {format_size(needed)} of memory, and the "
-            f"budget is {format_size(budget)}. Raise the memory option, use fewer rows, or {remedy}."
+            f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
         )
     plan = Plan(centres, False, 1, needed, budget)
     # With few columns, computing distances again costs little more than reading them back.

@@ -89,8 +89,9 @@ class Problem:
         nearest[nearest == 0] = np.inf
         typical = float(np.median(distances[distances > 0]))
         # To six digits, so that rounding noise, say from a large offset, cannot move the ranges.
-        found = (float(f"{x:.6g}") for x in (typical, np.median(nearest.min(axis=1)), norm))
-        return Scales(*found, width=Z.shape[1])  # type: ignore[misc]
+        found = (typical, np.median(nearest.min(axis=1)), norm)
+        typical, closest, norm = (float(f"{x:.6g}") for x in found)
+        return Scales(typical, closest, norm, Z.shape[1])
 
     def digest(self) -> str:
         digest = hashlib.sha256(
@@ -106,7 +107,7 @@ def _encoder(X: Any, features: Any) -> Any:
         return Schema.learn(X)
     if features is None or not is_images(X):
         raise InputError(
-            'Images and features go together: pass an array of shape (n, h, w) with features="hog", '
+            'Images and features go together: pass an (n, h, w) array with features="hog", '
             "or a table without features. A flat table of pixels needs --image-shape."
         )
     from hpo.data.images.features import ImageFeatures

@@ -6,7 +6,7 @@ import numpy as np
 
 from hpo.lssvm.rows import Rows
 from hpo.validation.folds import Folds
-from hpo.validation.metrics import Metric, smooth_error
+from hpo.validation.metrics import Metric, smooth_loss
 
 # Far below any difference between two error rates, and far above their rounding.
 TIE_BREAK = 1e-10
@@ -47,6 +47,6 @@ class Scorer:
             ]
             values[finite] = selections[finite] = sum(losses) / len(losses)
             if self.classes:
-                smooth = smooth_error(self.y, scores, self.smooth_weights)
+                smooth = smooth_loss(self.y, scores, self.smooth_weights)
                 selections[finite] = smooth if self.smooth else values[finite] + TIE_BREAK * smooth
         return values, selections

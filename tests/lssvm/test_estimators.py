@@ -74,7 +74,7 @@ def test_robust_ignores_gross_outliers():
 def test_large_offsets_cost_no_accuracy():
     X, y = table(0)
     X, y, queries = (np.round(part * 64) / 64 for part in (X, y, QUERIES))
-    for centres, level in [(None, 1e9), (60, 1e5)]:
+    for centres, level in [(None, 1e9), (60, 1e9)]:
         expected = LSSVR(1e4, 2.0, centres=centres).fit(X, y).predict(queries)
         moved = LSSVR(1e4, 2.0, centres=centres).fit(X + 1e9, y + level).predict(queries + 1e9)
         close(moved - level, expected, 1e-4)

@@ -98,7 +98,9 @@ def test_equal_error_counts_are_ranked_by_the_margins():
     for proposal, found in zip(proposals, objective.evaluate(proposals, Workers(1)), strict=True):
         margins = held_out(objective, proposal.params)[:, 0] * (2 * y - 1)[objective.folds.held_out]
         assert found.value == 0
-        close(found.selection / TIE_BREAK, expit(-5 * margins / margins.std()).mean())
+        scaled = margins / np.sqrt(np.mean(margins**2))
+        brier = min(np.mean(expit(-a * scaled) ** 2) for a in np.geomspace(0.5, 16, 12))
+        close(found.selection / TIE_BREAK, brier)
 
 
 @pytest.mark.parametrize(

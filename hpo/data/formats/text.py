@@ -27,7 +27,9 @@ def open_text(path: Path) -> IO[str]:
             limits.check_bytes(size)
             if sample.isascii():  # only other bytes tell the encodings apart
                 sample = block + file.read(b"\0" in block and len(block) % 2)
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0)
+    # Other text is almost never valid UTF-8 by chance, however odd its characters look.
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(
             f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8."

@@ -12,7 +12,7 @@ from hpo.errors import InputError, unknown
 from hpo.lssvm.kernels import KERNELS
 from hpo.reports.comparison import BASELINE
 from hpo.tuning.search import described, get_optimizer
-from hpo.validation.learners import _LSSVM_ONLY, MODELS
+from hpo.validation.learners import LSSVM_ONLY, MODELS
 from hpo.validation.objective import CrossValidation
 from hpo.validation.setup import Setup, names_in
 
@@ -46,7 +46,7 @@ class Entrant:
         if self.optimizer is None:
             skipped = _SEARCHED
         elif self.model != "lssvm" and "lssvm" in models:
-            skipped = (*_LSSVM_ONLY, "device")
+            skipped = (*LSSVM_ONLY, "device")
         if len(models) > 1 and isinstance(space := options.get("space"), Mapping):
             others = set().union(*map(_parameters, models)) - _parameters(self.model)
             options["space"] = {k: v for k, v in space.items() if k not in others} or None

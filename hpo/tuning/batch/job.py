@@ -21,7 +21,7 @@ from hpo.tuning.finish import Finish
 from hpo.tuning.refit import untuned_params
 from hpo.tuning.result import plain, search_facts
 from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.tune import _split, tune_dataset
+from hpo.tuning.tune import split_rows, tune_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.setup import Setup
 
@@ -49,7 +49,7 @@ class Job:
 
     def objective(self) -> CrossValidation:
         """The validation objective of a run on a data set. Building it checks the options."""
-        train, setup = _split(self.source, self.setup, self.finish)[1], self.setup
+        train, setup = split_rows(self.source, self.setup, self.finish)[1], self.setup
         if isinstance(self.optimizer, Auto):
             setup = self.optimizer.configure(setup, train)
         return CrossValidation.of(train, setup)

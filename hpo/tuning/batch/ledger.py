@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hpo.errors import InputError
-from hpo.search.journal import Journal, Record, _check_settings, versions
+from hpo.search.journal import Journal, Record, check_settings, versions
 from hpo.tuning.batch.job import Key
 
 FORMAT = 1
@@ -34,7 +34,7 @@ class Ledger:
         self._runs = {key: kept for key, kept in self._runs.items() if _has_results(kept)}
         for key, records in self._runs.items():
             if key in settings:
-                _check_settings(self._path, records[0]["settings"], settings[key])
+                check_settings(self._path, records[0]["settings"], settings[key])
             elif "outcome" in records[-1]:
                 raise self._left_out(key, list(settings))
         self._unwritten = settings.keys() - self._runs.keys()

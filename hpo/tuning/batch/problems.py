@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +13,6 @@ from hpo.data import limits
 from hpo.data.dataset import Dataset, is_images
 from hpo.errors import InputError
 from hpo.tuning.folder import identity
-from hpo.tuning.search import described
 from hpo.validation.folds import subsample
 
 
@@ -58,10 +56,6 @@ class Problem:
         """What must be the same about the source for its runs to be kept."""
         if self.is_data:
             return {"data": _digest(self.source), "task": self.source.task}
-        function = getattr(self.source, "function", None)
-        if isinstance(function, partial):
-            bound = described([function.func, function.args, function.keywords])
-            return identity(self.source) | {"objective": bound}
         return identity(self.source)
 
 

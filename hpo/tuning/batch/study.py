@@ -14,7 +14,7 @@ from hpo.search.study import check_run
 from hpo.tuning.batch.entrants import Entrant
 from hpo.tuning.batch.job import Job, Key
 from hpo.tuning.batch.problems import Problem
-from hpo.tuning.folder import _code_digest
+from hpo.tuning.folder import code_digest
 from hpo.tuning.search import described
 from hpo.validation.setup import Setup
 
@@ -105,4 +105,4 @@ def _chosen(setup: Setup) -> dict[str, Any]:
     """Only what is not the default, so that a new option does not orphan old studies."""
     usual, own = described(Setup()), described(replace(setup, memory=None))  # runs keep their plan
     chosen = {name: value for name, value in own.items() if value != usual[name]}
-    return chosen | {"the metric's code": _code_digest(setup.metric)}
+    return chosen | {"the metric's code": code_digest(setup.metric)}
