@@ -113,8 +113,10 @@ class _Walk:
             # Go on only if one more step like the last could gain enough, and take the lead.
             if not _gains(best.loss, beside.loss) or 3 * best.loss - 2 * beside.loss > leader.loss:
                 return
-            if factor > 1 and self.earlier and (self._is_last_and_costly() or not self._has_path()):
-                return  # the last subsample has seen the wider side
+            if factor > 1 and self.earlier:  # the last subsample has seen the wider side
+                steep = _gains(best.loss, beside.loss, 5 * GAIN)
+                if not steep or self._is_last_and_costly() or not self._has_path():
+                    return
             count = len(self.points)
             yield from self._try([(kernel, best.sigma * factor)])
             if len(self.points) == count:
@@ -239,5 +241,5 @@ def _best(points: Iterable[_Point]) -> _Point:
     return min(points, key=lambda point: point.loss)
 
 
-def _gains(loss: float, before: float) -> bool:
-    return loss < before - GAIN * abs(before)
+def _gains(loss: float, before: float, share: float = GAIN) -> bool:
+    return loss < before - share * abs(before)
