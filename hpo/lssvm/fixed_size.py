@@ -5,8 +5,12 @@ block before it is squared keeps the normal equations positive definite; squarin
 square the condition number too. The equations need only sums over rows, so memory is O(m²).
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
+from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +21,7 @@ from hpo.lssvm.machine import Machine
 from hpo.lssvm.rows import Rows
 
 BLOCK = 2048
+Spread = Callable[[Any, Any], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -103,21 +108,25 @@ class Basis:
 
 
 class FixedSize:
-    """Fits on one set of rows, like `Exact`."""
+    """Fits on one set of rows, like `Exact`. `spread` is `map`, or a parallel form of it."""
 
-    def __init__(self, rows: Rows, ovo: bool, centres: np.ndarray, device: str = "cpu") -> None:
+    def __init__(
+        self, rows: Rows, ovo: bool, centres: np.ndarray, device: str, spread: Spread = map
+    ) -> None:
         self.rows, self.ovo, self.device = rows, ovo and rows.classes > 2, device
-        self.centres = centres
+        self.centres, self.spread = centres, spread
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
         basis, rows = Basis(self.centres, kernel, self.device, offset_of(self.rows)), self.rows
         if weights is not None:
             rows = Rows(rows.X, rows.y, rows.classes, weights)
-        if not self.ovo:
-            return basis.fit(basis.sums(rows), Cs)
-        return basis.fit_pairs(
-            [basis.sums(rows.take(rows.y == c)) for c in range(rows.classes)], Cs
-        )
+        if self.ovo:
+            by_class = self.spread(
+                lambda c: basis.sums(rows.take(rows.y == c)), range(rows.classes)
+            )
+            return basis.fit_pairs(list(by_class), Cs)
+        pieces = list(spans(slice(0, len(rows)), max(BLOCK, len(rows) // 16 + 1)))
+        return basis.fit(reduce(add, self.spread(lambda s: basis.sums(rows.take(s)), pieces)), Cs)
 
 
 def offset_of(rows: Rows) -> np.ndarray:

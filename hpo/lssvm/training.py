@@ -8,7 +8,7 @@ import numpy as np
 from hpo.errors import InputError, unknown
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact
-from hpo.lssvm.fixed_size import FixedSize, choose_centres
+from hpo.lssvm.fixed_size import FixedSize, Spread, choose_centres
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.rows import Rows
@@ -25,6 +25,7 @@ class Method:
     robust: bool = False
     centres: int | None = None
     device: str = "cpu"
+    spread: Spread = map
 
     def __post_init__(self) -> None:
         if self.multiclass not in ("ovr", "ovo"):
@@ -39,7 +40,7 @@ class Method:
         ovo = self.multiclass == "ovo"
         if self.centres is None:
             return Exact(rows, ovo, self.device, cache)
-        return FixedSize(rows, ovo, choose_centres(rows.X, self.centres), self.device)
+        return FixedSize(rows, ovo, choose_centres(rows.X, self.centres), self.device, self.spread)
 
     def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Machine:
         """A fit for each C."""

@@ -1,6 +1,8 @@
 """From the best parameters to a model of all the rows."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +37,16 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
     """The bare fit, which predicts but has no probabilities or intervals."""
     own = dict(params)
     problem = objective.problem.masked(own.pop(MASK, None) if objective.problem.selects else None)
-    with blas_threads(workers.count if len(problem.rows) >= THREADED_ROWS else 1):
+    learner: Any = objective.learner
+    if objective.plan.centres is not None:
+        spread = partial(workers.in_threads, most=objective.plan.workers)
+        learner = replace(learner, method=replace(learner.method, spread=spread))
+    # Only one large factorisation gains from BLAS threads. Many small steps alternate between
+    # NumPy's BLAS and SciPy's, whose threads then fight.
+    one_system = objective.plan.centres is None and objective.level.load.class_sizes is None
+    with blas_threads(workers.count if one_system and len(problem.rows) >= THREADED_ROWS else 1):
         transform, rows = problem.prepared
-        predictor = objective.learner.fit(rows.weighted(objective.class_weight), own)
+        predictor = learner.fit(rows.weighted(objective.class_weight), own)
     target, layout = objective.dataset.target, objective.dataset.layout
     model = Model(
         problem.encoder, transform, predictor, params, target, problem.classes, layout=layout

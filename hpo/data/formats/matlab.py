@@ -62,7 +62,7 @@ def _read_hdf5(path: Path) -> dict[str, np.ndarray]:
         import h5py
     except ImportError:
         raise InputError(
-            "MATLAB v7.3 files need h5py: pip install 'lssvm-hpo[mat73]'. Or save with '-v7'."
+            "MATLAB v7.3 files need the extra mat73: pip install h5py. Or save with '-v7'."
         ) from None
     with h5py.File(path, "r") as file:
         if "#subsystem#" in file:

@@ -40,7 +40,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('A scheduler needs Dask: pip install "lssvm-hpo[dask]".') from None
+        raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from None
     try:
         client = Client(address, timeout=WAIT, set_as_default=False)
     except (OSError, ValueError) as error:
