@@ -225,3 +225,9 @@ def test_files_without_a_table(content, saved):
 def test_builtin_tables(name, shape, task):
     dataset = load_dataset(f"sklearn:{name}")
     assert (dataset.X.shape, dataset.task) == (shape, task)
+
+
+@pytest.mark.parametrize("labels", [["b", "c", "甲"], ["+1", "-1"], ["a", "é"]])
+def test_labels_come_back_as_written(labels, table, saved):
+    table["label"] = np.resize(labels, len(table))
+    assert sorted(set(load_dataset(saved(table)).y.tolist())) == labels

@@ -84,3 +84,12 @@ def test_selection_takes_either_width():
 def test_refusals(X, message):
     with pytest.raises(InputError, match=message):
         Schema.learn(X).encode(X)
+
+
+def test_genotypes_stay_apart_but_stray_capitals_do_not():
+    X = pd.DataFrame(
+        {"gene": ["AA", "Aa", "aa"] * 8, "colour": ["red", "blue"] * 11 + ["Red", "BLUE "]}
+    )
+    matrix = Schema.from_json(Schema.learn(X).to_json()).encode(X)
+    assert matrix[:, 0].tolist() == [0, 1, 2] * 8
+    assert matrix[:, 1].tolist() == [1, 0] * 12

@@ -1,5 +1,6 @@
 import os
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -84,3 +85,13 @@ def test_a_folder_that_cannot_be_used_is_refused(tmp_path):
 def test_a_function_needs_a_space():
     with pytest.raises(hpo.InputError, match="with a space"):
         hpo.minimize(bowl)
+
+
+def test_two_partial_functions_do_not_share_a_folder(tmp_path):
+    def shifted(by, params):
+        return (params["a"] - by) ** 2
+
+    space = {"a": hpo.Uniform(0, 1)}
+    hpo.minimize(partial(shifted, 0.2), space, budget=5, out=tmp_path)
+    with pytest.raises(hpo.InputError, match="holds another run"):
+        hpo.minimize(partial(shifted, 0.7), space, budget=5, out=tmp_path)

@@ -28,6 +28,7 @@ def saved(frame, name="train.csv", **options):
 
 @pytest.mark.parametrize("header", [True, False])
 def test_a_test_file_brings_its_own_weights_and_groups(frame, header):
+    frame["who"] = np.repeat(list("pqrstu"), 4)
     reading = Reading(ReadOptions(weights="3", groups="4"))
     train = load_source(saved(frame[:16], header=header), reading)
     test = load_test(saved(frame[16:], "test.csv", header=header), train, reading)
@@ -87,3 +88,10 @@ def test_features_on_a_table_need_its_image_shape(frame):
 def test_table_options_are_refused_for_images():
     with pytest.raises(InputError, match="--groups is for tables"):
         load_source("sklearn:digits", replace(HOG, table=ReadOptions(groups="writer")))
+
+
+def test_a_test_file_may_not_share_a_group_with_training(frame):
+    reading = Reading(ReadOptions(groups="who"))
+    train = load_source(saved(frame[:14]), reading)
+    with pytest.raises(InputError, match="group 'p' is in the training rows"):
+        load_test(saved(frame[14:], "test.csv"), train, reading)
