@@ -27,17 +27,18 @@ class Auto:
     def configure(self, setup: "Setup", dataset: "Dataset") -> "Setup":
         from hpo.validation.learners import chosen_kernels, is_lssvm
 
-        classes = len(np.unique(dataset.y)) if dataset.task == "classification" else 0
         if not is_lssvm(setup):
             return setup
-        if classes and setup.selection is None and setup.metric in _COUNTS:
+        labels = dataset.y if dataset.task == "classification" else []
+        sizes = np.unique(labels, return_counts=True)[1]
+        if len(sizes) and setup.selection is None and setup.metric in _COUNTS:
             setup = replace(setup, selection="smooth")
         # A width means another thing under another kernel, so whoever gives one means RBF's.
         if not chosen_kernels(setup) and "sigma" not in (setup.space or {}):
             setup = replace(setup, kernel=("rbf",) if setup.select_features else ("rbf", "laplace"))
         if setup.solve_c is None and not setup.select_features:
             setup = replace(setup, solve_c=True)
-        if setup.multiclass is None and _one_vs_one_pays(len(dataset), classes, setup):
+        if setup.multiclass is None and _one_vs_one_pays(sizes, setup):
             setup = replace(setup, multiclass="ovo")
         return setup
 
@@ -55,13 +56,13 @@ class Auto:
         return make_optimizer("pso"), None if objective.setup.select_features else GENERAL_BUDGET
 
 
-def _one_vs_one_pays(rows: int, classes: int, setup: "Setup") -> bool:
+def _one_vs_one_pays(sizes: np.ndarray, setup: "Setup") -> bool:
     """It is more accurate, but slow with very many tiny pairs, or with a fixed-size model."""
-    from hpo.validation.plan import exact_is_fast
+    from hpo.validation.plan import exact_is_fast, pair_work
 
+    rows, classes = sizes.sum(), len(sizes)
     if classes < 3 or (classes > 12 and rows < 2 * classes**2):
         return False
     if setup.solver is not None or setup.centres is not None:
         return setup.solver == "exact"
-    pairs = classes * (classes - 1) / 2
-    return exact_is_fast(pairs * (2 * rows / classes) ** 3, classes, setup.device)
+    return exact_is_fast(pair_work(sizes), classes, setup.device)

@@ -14,7 +14,7 @@ import numpy as np
 
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
-from hpo.search.space import Choice, Fixed, Space, Uniform
+from hpo.search.space import Choice, Fixed, Integer, Space, Uniform
 from hpo.validation.objective import CrossValidation
 from hpo.validation.plan import SCORES
 
@@ -199,6 +199,8 @@ class _Walk:
         dimension: Any = self.space[name]
         if isinstance(dimension, Fixed):
             return dimension.value
+        if isinstance(dimension, Integer):
+            return round(min(max(value, dimension.low), dimension.high))
         slack = 1 if self._given(name) else WIDENING
         return min(max(float(f"{value:.6g}"), dimension.low / slack), dimension.high * slack)
 

@@ -1,11 +1,14 @@
 """Validation at one fidelity: all the rows, or a subsample. Picks the engine, and shares work."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hpo.errors import InputError
 from hpo.lssvm.machine import SINGULAR_SYSTEM
 from hpo.lssvm.rows import ClassWeight
 from hpo.search.objective import Evaluation
@@ -22,7 +25,7 @@ from hpo.validation.scoring import Scorer
 from hpo.validation.setup import Setup
 
 MANY_FOLDS = 10  # from here on, one factorisation beats one for each fold
-SMALL_SUBSAMPLE = 1_500  # up to here a subsample is solved exactly, whatever the plan
+SMALL_SUBSAMPLE = 1_500  # up to here a subsample is solved exactly, if that fits
 
 
 @dataclass(frozen=True)
@@ -81,19 +84,15 @@ class Level:
         engine, rows = self.engine, self.engine.problem.rows
         floor = 0 if engine.class_weight is None else size // (5 * rows.classes)
         index = subsample(rows.y, rows.classes, size, self.setup.seed, floor)
-        problem, folds, centres = (
-            engine.problem.take(index),
-            engine.folds.within(index),
-            engine.plan.centres,
-        )
-        if centres is not None:
-            centres = None if size <= SMALL_SUBSAMPLE else min(centres, max(centres // 2, 200))
-        setup = replace(self.setup, centres=centres, solver=None if centres else "exact")
-        if not isinstance(engine.learner, LssvmLearner):
-            setup = self.setup
-        return make_level(
-            problem, folds, engine.learner, engine.class_weight, self.scorer.metric, setup
-        )
+        parts = engine.problem.take(index), engine.folds.within(index), engine.learner
+        level = partial(make_level, *parts, engine.class_weight, self.scorer.metric)
+        if (centres := engine.plan.centres) is None:
+            lssvm = isinstance(engine.learner, LssvmLearner)
+            return level(replace(self.setup, centres=None, solver="exact") if lssvm else self.setup)
+        if size <= SMALL_SUBSAMPLE:
+            with suppress(InputError):  # the budget may have no room for an exact model
+                return level(replace(self.setup, centres=None, solver="exact"))
+        return level(replace(self.setup, centres=min(centres, max(centres // 2, 200)), solver=None))
 
 
 def make_level(

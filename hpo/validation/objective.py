@@ -13,7 +13,7 @@ from hpo.lssvm.kernels import check_positive
 from hpo.lssvm.lapack import blas_threads
 from hpo.lssvm.rows import coded_class_weight
 from hpo.search.objective import Evaluation, Proposal
-from hpo.search.space import Choice, Dimension, Fixed, Params, Space
+from hpo.search.space import Choice, Dimension, Fixed, Integer, Params, Space
 from hpo.search.study import check_run
 from hpo.search.workers import Workers
 from hpo.validation.folds import make_folds
@@ -144,7 +144,12 @@ class CrossValidation:
         with blas_threads(1):
             for rows in dict.fromkeys(proposal.rows for proposal in proposals):
                 batch = {i: p.params for i, p in enumerate(proposals) if p.rows == rows}
-                evaluations.update(self._evaluate(batch, self._level(rows), workers))
+                try:
+                    level = self._level(rows)
+                except InputError as error:  # all the rows may serve where a subsample does not
+                    evaluations |= dict.fromkeys(batch, Evaluation.failure(str(error)))
+                else:
+                    evaluations.update(self._evaluate(batch, level, workers))
         return [evaluations[index] for index in range(len(proposals))]
 
     def held_out_scores(self, params: Params, workers: Workers) -> np.ndarray:
@@ -158,6 +163,7 @@ class CrossValidation:
 
     def _level(self, rows: int | None) -> Level:
         if rows is None:
+            self._subsamples = {}  # the plan leaves no room for their caches
             return self.level
         if rows not in self._subsamples:
             self._subsamples = {rows: self.level.subsampled(rows)}
@@ -225,4 +231,5 @@ def c_path(dimension: Dimension) -> list[float]:
         return [dimension.value] if isinstance(dimension, Fixed) else sorted(dimension.options)
     low, high = dimension.low, dimension.high  # type: ignore[union-attr]
     count = max(9, round(C_PER_DECADE * math.log10(high / low)) + 1)
-    return np.geomspace(low, high, count).tolist()
+    path = np.geomspace(low, high, count).tolist()
+    return sorted(set(map(round, path))) if isinstance(dimension, Integer) else path

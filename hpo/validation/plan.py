@@ -102,10 +102,13 @@ class Workload:
 
     def exact_work(self) -> float:
         """The rows of each system that one fit solves, cubed and summed."""
-        if self.class_sizes is None:
-            return float(self.rows) ** 3
-        both = (self.class_sizes[:, None] + self.class_sizes).astype(float)
-        return float(np.triu(both**3, 1).sum())
+        return float(self.rows) ** 3 if self.class_sizes is None else pair_work(self.class_sizes)
+
+
+def pair_work(class_sizes: np.ndarray) -> float:
+    """The rows of each pair of classes, cubed and summed."""
+    both = (class_sizes[:, None] + class_sizes).astype(float)
+    return float(np.triu(both**3, 1).sum())
 
 
 def exact_is_fast(work: float, outputs: int, device: str) -> bool:

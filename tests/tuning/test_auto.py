@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine, make_classification, make_friedman1
@@ -6,6 +8,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hpo
+from hpo.data.dataset import dataset_from
+from hpo.search.objective import Proposal
+from hpo.search.workers import Workers
+from hpo.tuning.auto import Auto
+from hpo.validation.folds import subsample
+from hpo.validation.setup import Setup
 
 WINE = load_wine(return_X_y=True)
 
@@ -119,3 +127,45 @@ def test_a_named_optimizer_can_leave_c_to_the_objective():
         assert list(trial.proposal.params) == ["sigma"]
         path = [objective(trial.params | {"C": C}) for C in np.geomspace(1e-2, 1e6, 17)]
         assert trial.value == pytest.approx(min(path))
+
+
+@pytest.mark.parametrize("name", ["C", "sigma"])
+@pytest.mark.parametrize("rows", [200, 1500])
+def test_an_integer_range_gives_whole_numbers(name, rows):
+    result = hpo.tune(*classes(rows), space={name: hpo.Integer(1, 9)})
+    assert set(result.trials[name]) <= set(range(1, 10))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "solver"),
+    [([6650, *[40] * 9], "exact"), ([3750, 3750, 15], "exact"), ([13300, *[80] * 9], "fixed-size")],
+)
+def test_large_classes_beside_rare_ones_are_not_paired(sizes, solver):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    dataset = dataset_from(np.random.default_rng(0).normal(size=(len(y), 2)), y, None, None, None)
+    objective = hpo.CrossValidation.of(dataset, Auto().configure(Setup(memory="2GB"), dataset))
+    assert (objective.plan.solver, objective.learner.method.multiclass) == (solver, "ovr")
+
+
+def test_a_budget_that_holds_all_rows_holds_every_subsample():
+    X, y = classes(4400)
+    needed = hpo.CrossValidation(X, y, centres=60).plan.needed
+    result = hpo.tune(X, y, centres=60, memory=needed)
+    assert set(result.trials.state) == {"subsample", "complete"}
+    assert 4400 // 3 in {trial.proposal.rows for trial in result.history.trials}
+
+
+def test_a_subsample_that_misses_every_held_out_row_is_passed_over():
+    X, y = classes(700)
+    test = np.setdiff1d(np.arange(700), subsample(y, 2, 250, 0))[:10]
+    result = hpo.tune(X, y, cv=[(np.setdiff1d(np.arange(700), test), test)])
+    assert result.history.best.state == "complete"
+
+
+def test_a_subsample_is_freed_before_all_rows_are_solved():
+    objective = hpo.CrossValidation(*classes(700))
+    params = {"C": 1.0, "sigma": 1.0}
+    objective.evaluate([Proposal(params, 250)], Workers(1))
+    engine = weakref.ref(objective._level(250).engine)
+    objective(params)
+    assert engine() is None
