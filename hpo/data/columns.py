@@ -36,6 +36,11 @@ _ID_NAME = re.compile(
 _MAYBE_ID_NAME = re.compile(
     r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
 )
+# Whom a row was measured on. Such ids recur, and a subject can also be a topic.
+_SUBJECT_NAME = re.compile(
+    r"(?:subj|subject|patient|participant|person|speaker|user|customer)"
+    r"[ _.-]?(?:id|no|nr|num|number|#)?\.?"
+)
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
@@ -133,6 +138,8 @@ def type_column(
         return Column(values, EMPTY)
     if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
         return Column(values, ID)
+    if _SUBJECT_NAME.fullmatch(fold(name)) and _numbered(values):
+        return Column(values, ID)
     if isinstance(values, np.ndarray):
         return Column(values, _unfit_numbers(values, name))
     return Column(values, _unfit_text(values))
@@ -153,6 +160,15 @@ def series_numbers(series: pd.Series, name: str) -> np.ndarray:
 
 def row_in(name: str) -> Where:
     return lambda row: f"row {row + 1}, column {name!r}"
+
+
+def _numbered(values: Any) -> bool:
+    """Whether these are five or more different whole numbers, or codes such as S01."""
+    if isinstance(values, np.ndarray):
+        known = np.unique(values[~np.isnan(values)])
+        return len(known) >= 5 and is_whole(known)
+    texts = values.categories
+    return len(texts) >= 5 and all(re.search(r"\d", text) for text in texts)
 
 
 def _unfit_numbers(values: np.ndarray, name: str) -> str:

@@ -35,7 +35,7 @@ def infer_task(y: np.ndarray) -> str:
     kinds, rows = len(values), len(y)
     if kinds <= 2:
         return CLASSIFICATION
-    if not is_whole(values):
+    if not is_whole(values) or (kinds > 10 and _is_bell(counts)):
         return REGRESSION
     if kinds <= 20:
         few = kinds <= rows / (2 if kinds <= 10 else 4)
@@ -43,6 +43,17 @@ def infer_task(y: np.ndarray) -> str:
         numbered = values[0] in (0, 1) and values[-1] <= 1.1 * kinds
         few = kinds <= min(100, rows / 3) and (numbered or counts.min() >= 3)
     return CLASSIFICATION if few else REGRESSION
+
+
+def _is_bell(counts: np.ndarray) -> bool:
+    """Whether the values' counts rise to a peak and fall, as those of an age or a price do.
+
+    Class numbers are arbitrary, so neighbouring classes have unrelated sizes.
+    """
+    if 4 * max(counts[0], counts[-1]) > counts.max():
+        return False
+    heights = np.sqrt(counts) - np.sqrt(counts).mean()
+    return bool(heights[1:] @ heights[:-1] > 0.5 * (heights @ heights))
 
 
 def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:

@@ -11,7 +11,15 @@ import pandas as pd
 import pyarrow as pa
 
 from hpo.data.cells import decimal_mark
-from hpo.data.columns import Column, categories_of, is_whole, left_out_notes
+from hpo.data.columns import (
+    ID,
+    ROW_NUMBER,
+    Column,
+    categories_of,
+    is_whole,
+    left_out_notes,
+    mostly_distinct,
+)
 from hpo.data.dataset import Dataset, checked, feature_frame
 from hpo.data.formats.grid import Grid, ReadOptions
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
@@ -30,6 +38,7 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     roles = assign_roles(grid, options, mark)
     dataset, labelled = _read_target(grid, roles, mark, options.task)
     X, names, unfit = _read_features(grid, roles, mark, dataset.task)
+    advice = _advice(grid, roles, unfit)
     unfit |= {grid.label(j): reason for j, reason in roles.aside.items()}
     names |= {j: grid.label(j) for j in roles.aside} | {roles.target: dataset.target}
     layout = {
@@ -46,9 +55,26 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
         dataset,
         X=X if labelled.all() else X[labelled].reset_index(drop=True),
         name=Path(source).name,
-        notes=(*grid.notes, *left_out_notes(unfit), *dataset.notes),
+        notes=(*grid.notes, *left_out_notes(unfit), *advice, *dataset.notes),
         layout=dataset.layout | layout,
     )
+
+
+def _advice(grid: Grid, roles: Roles, unfit: dict[str, str]) -> list[str]:
+    """The options for left-out columns that may yet matter: ids that recur, and named counters."""
+    notes = []
+    for j in roles.candidates:
+        name = grid.name(j)
+        if unfit.get(name) == ROW_NUMBER:
+            notes.append(f"If {name!r} is a measurement, pass --keep {name!r}.")
+        elif unfit.get(name) == ID and roles.groups is None:
+            codes = categories_of(grid.columns[j]).codes
+            if not mostly_distinct(codes[codes >= 0]):
+                notes.append(
+                    f"The ids in {name!r} recur, so training and test rows share them. "
+                    f"For a score on new ones, pass --groups {name!r}."
+                )
+    return notes
 
 
 def _read_features(
