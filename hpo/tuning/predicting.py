@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpo.data.columns import listed
 from hpo.data.images.features import BlankImageError
 from hpo.data.load import ReadOptions
 from hpo.data.schema import Schema
@@ -52,6 +53,8 @@ class Prediction:
         encoder = self.model.encoder
         for block in read_new(source, encoder, self.model.layout, options):
             scores = self._scores(block)
+            if isinstance(encoder, Schema) and not self.rows:
+                self.notes += _other_units(self.model, block.X[:1000])
             self.rows += len(scores)
             self.notes += block.notes
             if isinstance(encoder, Schema):
@@ -114,6 +117,19 @@ class Prediction:
             columns |= _by_target("lower", scores - self.margin)
             columns |= _by_target("upper", scores + self.margin)
         return pd.DataFrame(columns)
+
+
+def _other_units(model: Model, X: Any) -> list[str]:
+    """Name the columns in which most rows lie over 20 training spreads from the training centre."""
+    transform = model.transform
+    if not transform.scale.size:
+        return []
+    numbers = model.encoder.encode(X)[:, transform.numeric]
+    far = (np.abs(numbers - transform.shift) > 20 * transform.scale).sum(axis=0)
+    names = [model.features[j] for j in transform.numeric[2 * far > np.isfinite(numbers).sum(0)]]
+    if not names:
+        return []
+    return [f"Most values of {listed(names)} are far from those in training. Check the units."]
 
 
 def _by_target(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
