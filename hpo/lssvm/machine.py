@@ -38,8 +38,7 @@ class Machine:
     def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
         """X against the centres, in blocks of a size that does not grow with X."""
         device = get_device(self.device)
-        step = min(8 * device.strip, max(16, 2**18 // max(1, self.duels**2)))
-        for block in spans(slice(0, len(X)), step):
+        for block in spans(slice(0, len(X)), query_rows(self.duels, device.strip)):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 
     def all_scores(self, queries: Any, rows: int) -> np.ndarray:
@@ -90,6 +89,11 @@ class Machine:
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Machine":
         fit = arrays["centres"], arrays["coef"][None], arrays["bias"][None]
         return cls(Kernel(**settings["kernel"]), *fit, settings["duels"], tuple(settings["bounds"]))
+
+
+def query_rows(duels: int, strip: int) -> int:
+    """The rows that are scored at once: fewer where there are many pairs of classes."""
+    return min(8 * strip, max(16, 2**18 // max(1, duels**2)))
 
 
 SINGULAR_SYSTEM = "The linear system is singular at these parameters. Lower C, or change sigma."

@@ -29,7 +29,7 @@ class Auto:
 
         if not is_lssvm(setup):
             return setup
-        labels = dataset.y if dataset.task == "classification" else []
+        labels = dataset.y if dataset.task == "classification" else np.empty(0)
         sizes = np.unique(labels, return_counts=True)[1]
         if len(sizes) and setup.selection is None and setup.metric in _COUNTS:
             setup = replace(setup, selection="smooth")

@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hpo.errors import InputError
+from hpo.lssvm.cpu import Cpu
 from hpo.lssvm.fixed_size import BLOCK
+from hpo.lssvm.machine import query_rows
 from hpo.lssvm.memory import exact_bytes, format_size, machine_memory, parse_size
 from hpo.validation.folds import Folds
 from hpo.validation.problem import Problem
@@ -85,11 +87,21 @@ class Workload:
 
     def worker(self, centres: int | None) -> int:
         if centres is not None:
-            return 8 * centres * ((3 + self.parts) * centres + 3 * BLOCK)
+            return 8 * centres * ((3 + self.parts) * centres + 3 * BLOCK) + self._duels(centres)
         copies = 5 if self.one_factorisation else 2
         fold = copies * exact_bytes(self.rows, self.class_sizes) * (self.train / self.rows) ** 2
         blocks = 8 * self.rows * (4 * self.columns + 100 * self.outputs + 1024)
-        return int(max(fold, exact_bytes(self.rows, self.class_sizes))) + blocks
+        return int(max(fold, exact_bytes(self.rows, self.class_sizes))) + blocks + self._duels(0)
+
+    def _duels(self, centres: int) -> int:
+        """Bytes of one-vs-one's outputs and coefficients, for every pair and a whole path of C."""
+        if self.class_sizes is None:
+            return 0
+        classes = len(self.class_sizes)
+        block = min(self.rows, query_rows(classes, Cpu.strip))
+        return (
+            8 * 25 * classes**2 * (centres + (self.rows if self.one_factorisation else 2 * block))
+        )
 
     def total(self, centres: int | None) -> int:
         return self.shared(centres) + self.worker(centres)
