@@ -20,6 +20,7 @@ from hpo.data.columns import (
 )
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
+from hpo.data.time_order import newest_first
 from hpo.errors import InputError, unknown
 
 
@@ -41,6 +42,7 @@ class Dataset:
     sample_weight: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
+    newest_first: str | None = None  # a column whose dates fall from row to row
 
     def __len__(self) -> int:
         return len(self.y)
@@ -105,6 +107,7 @@ def dataset_from(
     return replace(
         dataset,
         X=frame,
+        newest_first=newest_first(columns, list(names)),
         notes=(*left_out_notes(unfit), *dataset.notes),
         layout=dataset.layout | layout | {"left_out": unfit},
     )

@@ -26,6 +26,7 @@ from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_la
 from hpo.data.roles import Roles, assign_roles, type_file_column
 from hpo.data.rows import Rows, read_rows
 from hpo.data.table import read_table
+from hpo.data.time_order import newest_first
 from hpo.errors import InputError
 
 __all__ = ["ReadOptions", "Rows", "load_dataset", "read_rows"]
@@ -37,7 +38,7 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     mark = options.decimal or decimal_mark(grid.columns, grid.separator)
     roles = assign_roles(grid, options, mark)
     dataset, labelled = _read_target(grid, roles, mark, options.task)
-    X, names, unfit = _read_features(grid, roles, mark, dataset.task)
+    X, names, unfit, falling = _read_features(grid, roles, mark, dataset.task)
     advice = _advice(grid, roles, unfit)
     unfit |= {grid.label(j): reason for j, reason in roles.aside.items()}
     names |= {j: grid.label(j) for j in roles.aside} | {roles.target: dataset.target}
@@ -55,6 +56,7 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
         dataset,
         X=X if labelled.all() else X[labelled].reset_index(drop=True),
         name=Path(source).name,
+        newest_first=falling,
         notes=(*grid.notes, *left_out_notes(unfit), *advice, *dataset.notes),
         layout=dataset.layout | layout,
     )
@@ -79,8 +81,9 @@ def _advice(grid: Grid, roles: Roles, unfit: dict[str, str]) -> list[str]:
 
 def _read_features(
     grid: Grid, roles: Roles, mark: str, task: str
-) -> tuple[pd.DataFrame, dict[int, str], dict[str, str]]:
-    """The features, every candidate's name by position, and why some are left out."""
+) -> tuple[pd.DataFrame, dict[int, str], dict[str, str], str | None]:
+    """The features, every candidate's name by position, why some are left out, and any
+    column of falling dates."""
     names = {j: grid.label(j) for j in roles.candidates}
 
     def typed(j: int) -> Column:
@@ -91,11 +94,12 @@ def _read_features(
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL
         columns = list((pool.map if len(grid) > 20_000 else map)(typed, names))
     X, unfit = feature_frame(columns, list(names.values()), list(names.values()), task)
+    falling = newest_first(columns, list(names.values()))
     if not grid.header:
         features = [j for j, name in names.items() if name not in unfit]
         names |= {j: f"x{i + 1}" for i, j in enumerate(features)}
         X.columns = pd.RangeIndex(len(features))
-    return X, names, unfit
+    return X, names, unfit, falling
 
 
 def _read_target(

@@ -12,6 +12,7 @@ from hpo.errors import InputError
 
 FORMAT = 1
 Record = dict[str, Any]
+_DIGESTS = ("data", "folds", "test rows")
 _LIBRARIES = "lssvm-hpo numpy scipy scikit-learn optuna pyswarms pymoo cmaes"
 
 
@@ -115,11 +116,10 @@ def _holds_work(record: Record) -> bool:
 
 
 def check_settings(path: Path, old: Record, new: Record) -> None:
-    changes = [
-        "the data differ" if key == "data" else f"{key} was {old.get(key)}, now {new.get(key)}"
-        for key in old | new
-        if old.get(key) != new.get(key)
-    ]
+    keys = [key for key in old | new if old.get(key) != new.get(key)]
+    # A digest says nothing to a reader, and changes along with settings such as the seed.
+    changes = [f"{k} was {old.get(k)}, now {new.get(k)}" for k in keys if k not in _DIGESTS]
+    changes = changes or [f"the {key} differ" for key in keys]
     if changes:
         raise InputError(
             f"{path.parent} holds another run: {'; '.join(changes)}. "

@@ -182,8 +182,8 @@ def _k_fold(k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any) -> li
 def _check_count(k: int, available: int, what: str) -> None:
     if not 2 <= k <= available:
         raise InputError(
-            f"Cannot make {k} folds of {available} {what}. It takes at least 2 folds, and no more "
-            f"folds than {what}."
+            f"Cannot make {k} folds of {available} {what}. Set cv to at least 2, and to no more "
+            f"than the number of {what}."
         )
 
 

@@ -55,6 +55,11 @@ class CrossValidation:
 
     def _build(self, dataset: Dataset, setup: Setup) -> None:
         check_run(1, setup.seed)
+        if setup.ordered and dataset.newest_first:
+            raise InputError(
+                f"The dates in {dataset.newest_first!r} run from newest to oldest, so time-ordered "
+                "folds would train on the future. Sort the rows with the oldest first."
+            )
         self.dataset, self.setup = dataset, setup
         with blas_threads(1):
             self.problem = problem = Problem.of(dataset, setup)

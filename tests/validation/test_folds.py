@@ -60,7 +60,7 @@ def test_the_test_split_is_stratified_and_leaves_each_class_a_training_row(seed)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cv": 1}, "at least 2 folds"),
+        ({"cv": 1}, "cv to at least 2"),
         ({"cv": 61}, "61 folds of 60 rows"),
         ({"cv": "five"}, "cv gave no folds"),
         ({"groups": np.arange(60) % 3}, "5 folds of 3 groups"),
