@@ -89,15 +89,19 @@ def draw(frame: pd.DataFrame, path: Path) -> None:
 
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     ax = figure.subplots()
-    for name, own in frame.groupby("method"):
-        point = float(np.exp(np.log(own["seconds"]).mean())), own["error"].mean()
+    points = {
+        str(name): (float(np.exp(np.log(own["seconds"]).mean())), own["error"].mean())
+        for name, own in frame.groupby("method")
+    }
+    for place, (name, point) in enumerate(sorted(points.items(), key=lambda item: item[1][1])):
         colour = COLOURS[1] if name == OURS else "0.55" if name in UNTUNED else COLOURS[0]
         ax.plot(*point, "o", color=colour, markersize=10 if name == OURS else 7)
-        ax.annotate(str(name), point, (8, -3), textcoords="offset points", fontsize=9)
+        offset = (0, 8 if place % 2 else -15)  # neighbours in error take opposite sides
+        ax.annotate(name, point, offset, textcoords="offset points", ha="center", fontsize=9)
     cases = len(frame) // len(METHODS)
     ax.set(xscale="log", xlabel="seconds (geometric mean)", ylabel="mean test error (%)")
     ax.set_title(f"{cases} cases of up to 1,000 training rows; lower left is better", fontsize=10)
-    ax.set_xlim(right=ax.get_xlim()[1] * 6)
+    ax.margins(0.12)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.spines[["top", "right"]].set_visible(False)
     save_figure(figure, path)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+from joblib import Parallel, delayed
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -67,7 +68,7 @@ def himalaya(X: np.ndarray, y: np.ndarray) -> Predict:
 
     scaler, targets = StandardScaler().fit(X), one_vs_rest(y)
     Z, folds = scaler.transform(X), list(FOLDS.split(X, y))
-    fits = [
+    models = [
         KernelRidgeCV(
             np.logspace(-6, 2, 17),
             kernel="rbf",
@@ -76,9 +77,11 @@ def himalaya(X: np.ndarray, y: np.ndarray) -> Predict:
             fit_intercept=True,
             cv=folds,
             warn=False,
-        ).fit(Z, targets)
+        )
         for gamma in np.logspace(-3, 1.5, 10) / X.shape[1]
     ]
+    # A process for each width is several times faster here than two BLAS threads.
+    fits = Parallel(JOBS)(delayed(model.fit)(Z, targets) for model in models)
     best = max(fits, key=lambda fit: float(np.mean(fit.cv_scores_)))
     return lambda new: _labels(best.predict(scaler.transform(new)))
 

@@ -24,6 +24,7 @@ GAIN = 0.01  # a walk goes on while a step lowers the selection by this share
 CONTENDER = 0.15  # a kernel this far behind the leader on a subsample is dropped
 SMALLEST = 250  # rows of the first subsample
 RELIABLE_ROWS = 3_000  # a subsample this large has found the region; all rows only confirm it
+DECISIVE_ROWS = 50_000  # one this large has found the width, and no larger one is drawn
 PATH_ROWS = 1_400  # all C at once is affordable up to the work of a system of this size
 INTERPOLATING_C = 1e4  # from about here Laplace fits every row, and C makes no more difference
 WIDENING = 1e3  # how far a default range may be left
@@ -89,6 +90,9 @@ class _Walk:
 
     def _follow(self) -> Steps:
         leader = _best(self.earlier)
+        if leader.rows >= DECISIVE_ROWS:
+            yield from self._try([(leader.kernel, leader.sigma)])
+            return
         # The more rows a verdict rests on, the smaller the lead that can be trusted.
         margin = CONTENDER * min(1.0, math.sqrt(1_000 / leader.rows))
         bests = [_best(own) for k in self.kernels if (own := _of(self.earlier, k))]
@@ -230,7 +234,7 @@ class _Walk:
             return []
         size = len(rows) // 3
         while size >= 2 * smallest:
-            sizes.append(size)
+            sizes += [size] * (size < 4 * DECISIVE_ROWS)
             size //= 4
         return [max(size, smallest), *reversed(sizes)]
 

@@ -169,3 +169,12 @@ def test_a_subsample_is_freed_before_all_rows_are_solved():
     engine = weakref.ref(objective._level(250).engine)
     objective(params)
     assert engine() is None
+
+
+def test_a_large_enough_subsample_settles_the_width(monkeypatch):
+    monkeypatch.setattr("hpo.tuning.width_search.DECISIVE_ROWS", 500)
+    trials = hpo.tune(*classes(9_000), centres=40).trials
+    assert trials.subsample.max() == 750  # 3,000 would have been next
+    last = trials[trials.subsample.eq(750).fillna(False)]
+    full = trials[trials.subsample.isna()]
+    assert set(full.sigma) == {last.sigma[last.selection.idxmin()]}
