@@ -15,7 +15,7 @@ import numpy as np
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
 from hpo.search.space import Choice, Fixed, Integer, Space, Uniform
-from hpo.validation.objective import CrossValidation
+from hpo.validation.objective import CrossValidation, c_path
 from hpo.validation.plan import SCORES
 
 # A width is tried as a multiple of the typical distance. Laplace's changes little once it is wide.
@@ -224,7 +224,7 @@ class _Walk:
         if objective.setup.robust:  # which reweights for each C anew
             return count <= PATH_ROWS / 2
         if objective.plan.centres is not None:
-            return 25 * count * rows.outputs <= SCORES
+            return len(c_path(self.space["C"])) * count * rows.outputs <= SCORES
         return objective.level.load.exact_work() * (count / len(rows)) ** 3 <= PATH_ROWS**3
 
     def _subsamples(self) -> list[int]:
