@@ -12,6 +12,8 @@ from hpo.cli.app import execute
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The Python examples of each release's docs. Scripts rely on them, so they are never edited.
+RELEASED = sorted((ROOT / "tests" / "stored").glob("examples-*/*.md"))
 # Commands that need the reader's own files, a cluster or a person.
 NOT_HERE = re.compile(r"\b(data|new|pixels)\.(csv|xlsx)|\.npz|photos/|--scheduler|^hpo draw")
 
@@ -29,7 +31,27 @@ def pages(having):
     return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
 
 
-@pages(lambda page: blocks(page, "python"))
+def examples():
+    """The pages to run. A page's blocks share their names, so they run together and in order.
+
+    A released page is left out while a page that does run begins with the very same blocks.
+    """
+    chosen = {page: blocks(page, "python") for page in PAGES}
+    for page in RELEASED:
+        code = blocks(page, "python")
+        if not any(other[: len(code)] == code for other in chosen.values()):
+            chosen[page] = code
+    return [
+        pytest.param(page, id=page.relative_to(ROOT).as_posix()) for page in chosen if chosen[page]
+    ]
+
+
+def test_released_examples_are_found():
+    assert RELEASED
+    assert all(blocks(page, "python") for page in RELEASED)
+
+
+@pytest.mark.parametrize("page", examples())
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

@@ -1,5 +1,7 @@
 """Files that released versions wrote still open, and still mean the same."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +34,7 @@ def test_a_model_predicts_as_it_did(path):
 
 def test_a_run_opens_whole():
     result = hpo.load_result(STORED / "run")
-    written = pd.read_csv(STORED / "run" / "trials.csv")
+    written = pd.read_csv(STORED / "run" / "trials.csv", float_precision="round_trip")
     assert result.status == "finished"
     assert result.best_value == written["best_so_far"].iloc[-1]
     assert result.trials["state"].tolist() == written["state"].tolist()
@@ -45,3 +47,116 @@ def test_its_model_still_lines_up_a_file(tmp_path):
     arguments = ["predict", STORED / "run", STORED / "rows.csv", "--out", tmp_path / "out.csv"]
     assert execute(list(map(str, arguments))) == 0
     assert (tmp_path / "out.csv").read_text() == (STORED / "run" / "predictions.csv").read_text()
+
+
+def table(rows=None):
+    frame = pd.read_csv(STORED / "table.csv", nrows=rows)
+    return frame.drop(columns="grade"), frame["grade"]
+
+
+def command(line, out):
+    """Run an `hpo` command whose second word is a stored file."""
+    name, file, *options = line.split()
+    assert execute([name, str(STORED / file), *options, "--jobs", "1", "--out", str(out)]) == 0
+
+
+# The calls that began the folders in unfinished/. Repeating one resumes its folder.
+RUNS = {
+    "pso": lambda out, **more: hpo.tune(*table(80), optimizer="pso", budget=16, out=out, **more),
+    "auto": lambda out, **more: hpo.tune(*table(), test_size=0.1, out=out, **more),
+    "options": lambda out, **more: hpo.tune(
+        *table(120),
+        optimizer=hpo.PSO(particles=3),
+        budget=12,
+        seed=3,
+        space={"C": (0.1, 1000)},
+        kernel=["rbf", "laplace"],
+        metric="macro_f1",
+        cv=3,
+        sample_weight=1 + np.arange(120) % 3,
+        class_weight={"low": 2},
+        scale="robust",
+        pca=3,
+        centres=20,
+        test_size=0.2,
+        refit_all=True,
+        out=out,
+        **more,
+    ),
+    "minimize": lambda out, **more: hpo.minimize(
+        hpo.CrossValidation(*table(80), cv=3), budget=16, out=out, **more
+    ),
+    "command": lambda out: command(
+        "tune table.csv --optimizer pso --set particles=3 --budget 9 --cv 2 --param C=1:100", out
+    ),
+}
+STUDIES = {
+    "study": lambda out: command("run study.toml", out),
+    "compare": lambda out: hpo.compare(
+        *table(80), optimizers=["pso", "auto"], budget=8, repeats=2, cv=3, out=out
+    ),
+}
+
+
+def journal_trials(folder):
+    lines = (folder / "journal.jsonl").read_text("utf-8").splitlines()
+    return [trial for line in lines for trial in json.loads(line).get("trials", ())]
+
+
+def assert_same_rows(found, expected):
+    """Columns may be added, and times vary."""
+    found, expected = pd.read_csv(found), pd.read_csv(expected)
+    columns = [name for name in expected if name not in ("seconds", "elapsed")]
+    pd.testing.assert_frame_equal(found[columns], expected[columns], rtol=1e-6)
+
+
+def resumed(name, tmp_path):
+    stored = STORED / "unfinished" / name
+    out = shutil.copytree(stored, tmp_path / name)
+    (RUNS | STUDIES)[name](out)
+    before, after = journal_trials(stored), journal_trials(out)
+    assert 0 < len(before) < len(after)
+    assert after[: len(before)] == before  # a trial computed again would have other seconds
+    return out
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_unfinished_run_resumes_to_the_same_trials(name, tmp_path):
+    out = resumed(name, tmp_path)
+    assert_same_rows(out / "trials.csv", STORED / "unfinished" / f"{name}.csv")
+    result = hpo.load_result(out)
+    assert result.status == "finished"
+    seconds = [trial["seconds"] for trial in journal_trials(STORED / "unfinished" / name)]
+    assert result.trials["seconds"].tolist()[: len(seconds)] == seconds
+    assert len(journal_trials(out)) == len(result.trials)
+
+
+def test_a_stopped_run_opens_with_its_best_so_far():
+    result = hpo.load_result(STORED / "unfinished" / "pso")
+    whole = pd.read_csv(STORED / "unfinished" / "pso.csv")
+    assert result.status == "stopped"
+    assert 0 < len(result.trials) < len(whole)
+    assert result.best_value == pytest.approx(whole["best_so_far"][len(result.trials) - 1])
+    assert result.model.params == result.best_params
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_an_unfinished_study_resumes_to_the_same_runs(name, tmp_path):
+    out = resumed(name, tmp_path)
+    assert_same_rows(out / "runs.csv", STORED / name / "runs.csv")
+    found, expected = journal_trials(out), journal_trials(STORED / name)
+    assert [trial["params"] for trial in found] == [trial["params"] for trial in expected]
+    values = [trial["value"] for trial in expected]
+    assert [trial["value"] for trial in found] == pytest.approx(values)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_finished_study_gives_its_tables_again_without_a_trial(name, tmp_path):
+    out = shutil.copytree(STORED / name, tmp_path / name)
+    tables = ["runs.csv", "summary.csv", "pairs.csv"]
+    for file in tables:
+        (out / file).unlink()
+    STUDIES[name](out)
+    assert journal_trials(out) == journal_trials(STORED / name)
+    for file in tables:
+        assert_same_rows(out / file, STORED / name / file)
