@@ -1,14 +1,18 @@
 # Each target sets up .venv first, and again whenever pyproject.toml changes.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
-.PHONY: demo test lint dev
+.PHONY: demo test lowest lint dev
 
 demo: .venv/.installed
 	$(BIN)/hpo tune sklearn:breast_cancer
 
 test: dev
 	$(BIN)/pytest
+
+lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest
 
 lint: dev
 	$(BIN)/ruff check
@@ -28,3 +32,13 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
+
+# The oldest versions that pyproject.toml allows. The test tools have no floors, so they come after.
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
+		--extra dask --extra mat73 --extra bench --output-file $(LOWEST)/pins.txt pyproject.toml
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) \
+		--requirement $(LOWEST)/pins.txt --editable '.[dev]'
+	touch $@

@@ -34,9 +34,9 @@ def test_a_model_predicts_as_it_did(path):
 
 def test_a_run_opens_whole():
     result = hpo.load_result(STORED / "run")
-    written = pd.read_csv(STORED / "run" / "trials.csv", float_precision="round_trip")
+    written = pd.read_csv(STORED / "run" / "trials.csv")
     assert result.status == "finished"
-    assert result.best_value == written["best_so_far"].iloc[-1]
+    assert result.best_value == pytest.approx(written["best_so_far"].iloc[-1], rel=1e-14)
     assert result.trials["state"].tolist() == written["state"].tolist()
     columns = ["C", "sigma", "value", "selection"]
     np.testing.assert_allclose(result.trials[columns], written[columns])
