@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Params, Uniform
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from hpo.data.dataset import Dataset
-from hpo.data.load import load_dataset
+from hpo.data.reading.load import load_dataset
 from hpo.validation.objective import CrossValidation
-from hpo.validation.setup import Setup
+from hpo.validation.options import Options
 
 CLASSIFICATION = ("iris", "wine", "breast_cancer", "digits")
 REGRESSION = ("diabetes",)
@@ -20,5 +20,5 @@ def tables(names: Iterable[str] = CLASSIFICATION) -> dict[str, Dataset]:
 
 def landscapes(names: Iterable[str] = CLASSIFICATION, **options: Any) -> dict[str, CrossValidation]:
     """Validation losses on fixed folds, which compare optimizers as minimisers and nothing else."""
-    setup = Setup.from_options(options)
+    setup = Options.of(options)
     return {name: CrossValidation.of(table, setup) for name, table in tables(names).items()}

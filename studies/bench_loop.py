@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from hpo.optimizers import make_optimizer
+from hpo.search.identity import Identity
 from hpo.search.journal import open_journal
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import LogUniform
@@ -24,7 +25,7 @@ def measure(budget: int) -> tuple[float, float]:
     optimizer = make_optimizer("pso")
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_journal(Path(folder, "journal.jsonl"), {}) as journal,
+        open_journal(Path(folder, "journal.jsonl"), Identity({})) as journal,
     ):
         started = time.perf_counter()
         trials = run_study(objective, optimizer, budget, 0, journal=journal).trials

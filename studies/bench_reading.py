@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from hpo.data.load import load_dataset, read_rows
+from hpo.data.reading.load import load_dataset
+from hpo.data.reading.new_rows import read_rows
 from hpo.data.schema import Schema
 
 FEATURES = 20

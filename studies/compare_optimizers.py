@@ -13,12 +13,12 @@ from pathlib import Path
 import pandas as pd
 
 import hpo
+from hpo.comparing.entrants import DEFAULT
 from hpo.data.dataset import Dataset
-from hpo.data.load import load_dataset
-from hpo.reports.comparison import Comparison
-from hpo.reports.comparison_report import shown_table
+from hpo.data.reading.load import load_dataset
+from hpo.reports.comparison.report import shown_table
 from hpo.reports.tables import to_markdown
-from hpo.tuning.batch.entrants import DEFAULT
+from hpo.results.comparison import Comparison
 from objectives import suites
 
 

@@ -23,7 +23,8 @@ from threadpoolctl import threadpool_limits
 
 import hpo
 from hpo.data.images.features import BlankImageError
-from hpo.data.images.load import load_images, open_picture
+from hpo.data.images.load import load_images
+from hpo.data.images.pictures import open_picture
 
 HOG = "LSSVM, `hog`"
 LETTERS: dict[str, dict[str, Any]] = {

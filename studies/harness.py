@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from hpo.data.load import load_dataset
+from hpo.data.reading.load import load_dataset
 from hpo.validation.folds import hold_out
 
 T = TypeVar("T")

@@ -130,7 +130,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 def held_out(objective, params):
     """An objective's out-of-fold scores, (rows, outputs), in the order of `folds.held_out`."""
-    return objective.held_out_scores(params, Workers(1)).T
+    return objective.evaluation(params, Workers(1)).scores.T
 
 
 def fitted(X, y, C=3.0, sigma=2.0, **options):

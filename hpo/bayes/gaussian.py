@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hpo.bayes.posterior import BayesClassifier, weighted_rows
+from hpo.core.errors import InputError
+from hpo.core.rows import Rows
 from hpo.data.preprocess import Preprocessing
-from hpo.errors import InputError
 from hpo.lssvm.devices import get_device
-from hpo.lssvm.rows import Rows
 
 # The least that is added to a covariance, as a share of its trace or of the total variance.
 _RIDGE = 1e-12

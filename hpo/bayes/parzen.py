@@ -12,14 +12,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from hpo.bayes.posterior import BayesClassifier, weighted_rows
+from hpo.core.errors import check_positive
+from hpo.core.rows import Rows, spans
 from hpo.lssvm.devices import get_device
-from hpo.lssvm.kernels import Kernel, Pairwise, check_positive, spans
-from hpo.lssvm.rows import Rows
+from hpo.lssvm.kernels import Kernel, Pairwise
 
 _BLOCK = 2**17  # distances in one block
 
 
-class Block(NamedTuple):
+class Distances(NamedTuple):
     """Squared distances from the rows of one class to some queries. No bandwidth enters them."""
 
     code: int
@@ -50,7 +51,7 @@ class Parzen(BayesClassifier):
     def log_joint(self, X: np.ndarray) -> np.ndarray:
         return self.summed(self.blocks(X), len(X))
 
-    def blocks(self, X: np.ndarray) -> Iterator[Block]:
+    def blocks(self, X: np.ndarray) -> Iterator[Distances]:
         pairs = Pairwise(self.centres, X, True, get_device("cpu"))
         for code, (start, stop) in enumerate(pairwise(self.bounds)):
             if start == stop:
@@ -59,9 +60,9 @@ class Parzen(BayesClassifier):
                 distances = pairs.base(slice(start, stop), queries)
                 nearest = distances.min(axis=0)
                 distances -= nearest
-                yield Block(code, queries, nearest, distances)
+                yield Distances(code, queries, nearest, distances)
 
-    def summed(self, blocks: Iterable[Block], rows: int) -> np.ndarray:
+    def summed(self, blocks: Iterable[Distances], rows: int) -> np.ndarray:
         joint = np.full((rows, len(self.bounds) - 1), -np.inf)
         window = Kernel("rbf", self.bandwidth)
         for code, queries, nearest, beyond in blocks:

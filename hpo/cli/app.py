@@ -12,13 +12,12 @@ from typing import Annotated
 import typer
 
 from hpo import __version__
-from hpo.cli.compare import compare
+from hpo.cli.compare import compare, run
 from hpo.cli.console import INTERRUPTED, warn
 from hpo.cli.draw import draw
 from hpo.cli.predict import predict
-from hpo.cli.run import run
 from hpo.cli.tune import tune
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True,

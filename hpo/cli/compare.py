@@ -1,34 +1,31 @@
-"""hpo compare, and what it shares with hpo run."""
+"""`hpo compare` and `hpo run`."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpo.cli import values
-from hpo.cli.console import INTERRUPTED, progress_bar, say, warn
+from hpo.cli.console import INTERRUPTED, progress_bar, say, table_lines, warn
 from hpo.cli.folders import run_folder
+from hpo.cli.grouping import with_groups
 from hpo.cli.options import (
     SEARCH,
     SIZE,
     VALIDATION,
     Budget,
-    DataOptions,
+    DataFlags,
     Jobs,
-    ModelOptions,
+    ModelFlags,
     Out,
     option,
-    with_groups,
 )
-from hpo.errors import InputError
+from hpo.core.errors import InputError
+from hpo.core.words import names_in, pairs
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from hpo.tuning.batch.problems import Problem
-    from hpo.tuning.batch.study import Study
+    from hpo.comparing.study import Study
 
 Scheduler = Annotated[
     str | None, option(SIZE, "--scheduler ADDRESS", "Run on the Dask cluster at this address.")
@@ -43,8 +40,8 @@ def compare(
     sources: Annotated[
         list[str], typer.Argument(metavar="DATA...", help="Files, or sklearn:wine and the like.")
     ],
-    data: DataOptions,
-    model: ModelOptions,
+    data: DataFlags,
+    model: ModelFlags,
     optimizers: Annotated[
         str | None,
         option(SEARCH, "--optimizers NAMES", "pso,pyswarms,tpe,grid,random by default."),
@@ -72,23 +69,38 @@ def compare(
     optuna: Optuna = None,
 ) -> None:
     """Compare optimizers on the same splits, folds and budget. --model takes several names."""
-    from hpo.tuning.batch.entrants import DEFAULT, entrants_from
-    from hpo.tuning.batch.study import Study
-    from hpo.validation.setup import names_in
+    from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
+    from hpo.comparing.problems import problem_names, read_problem
+    from hpo.comparing.study import Study
 
     names = DEFAULT if optimizers is None else names_in(optimizers)
-    entrants = entrants_from(_entries([name for name in names if name], settings), model.models)
+    entrants = entrants_from(_entries([name for name in names if name], settings), model.model)
+    check_options(options := model.options(), entrants)
     problems = [
-        read_problem(source, name, data, model)
-        for source, name in zip(sources, names_of(sources), strict=True)
+        read_problem(source, name, vars(data), options)
+        for source, name in zip(sources, problem_names(sources), strict=True)
     ]
     study = Study(problems, entrants, budget, repeats, model.seed, test_size, max_rows, tolerance)
-    conduct(study, "compare", jobs, out, scheduler, optuna)
+    _conduct(study, "compare", jobs, out, scheduler, optuna)
+
+
+def run(
+    file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Out = None,
+    optuna: Optuna = None,
+) -> None:
+    """Run the data sets × optimizers × repeats of a study file."""
+    from hpo.comparing.study_file import read_study
+
+    study, export = read_study(file)
+    _conduct(study, file.name, jobs, out, scheduler, optuna or export)
 
 
 def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str, Any]]:
     own: dict[str, dict[str, str]] = {name: {} for name in names}
-    for typed, value in values.pairs(settings, "--set", "pso.particles=30").items():
+    for typed, value in pairs(settings, "--set", "pso.particles=30").items():
         name, _, key = typed.lower().rpartition(".")
         name = name or (names[0] if len(names) == 1 else "")
         if name not in own:
@@ -100,33 +112,7 @@ def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str,
     return [{"optimizer": name, "settings": own[name]} for name in names]
 
 
-def names_of(sources: Sequence[str]) -> list[str]:
-    """File names without their suffix, or the paths as typed where those would be alike."""
-    stems = [Path(source.removeprefix("sklearn:")).stem or source for source in sources]
-    return [s if stems.count(s) == 1 else whole for s, whole in zip(stems, sources, strict=True)]
-
-
-def read_problem(source: str, name: str, data: DataOptions, model: ModelOptions) -> "Problem":
-    from hpo.tuning.batch.problems import Problem
-    from hpo.tuning.sources import load_source
-
-    reading = data.reading([source])
-    options = options_of(model, reading.features)
-    dataset = load_source(source, reading)
-    return Problem(name, dataset, options, tuple(f"{name}: {note}" for note in dataset.notes))
-
-
-def options_of(model: ModelOptions, features: Any = None) -> dict[str, Any]:
-    """What differs from the defaults. The model and the seed are settled elsewhere."""
-    setup = model.setup(features)
-    return {
-        field.name: getattr(setup, field.name)
-        for field in fields(setup)
-        if field.name not in ("model", "seed") and getattr(setup, field.name) != field.default
-    }
-
-
-def conduct(
+def _conduct(
     study: "Study",
     name: str,
     jobs: int | None,
@@ -135,8 +121,8 @@ def conduct(
     optuna: Path | None,
 ) -> None:
     """Run the study with a progress bar, print its finding, and set the exit status."""
-    from hpo.reports.comparison_report import shown_table
-    from hpo.tuning.batch.engine import Execution, run
+    from hpo.comparing.engine import Execution, run_comparison
+    from hpo.reports.comparison.report import shown_table
 
     for problem in study.problems:
         say(". ".join(replace(problem.source, name=problem.name).describe()[:2]))
@@ -147,21 +133,13 @@ def conduct(
             bar.update(done, f"{done} of {total} runs")
 
         execution = Execution(-1 if jobs is None else jobs, folder, scheduler, optuna, progress)
-        comparison = run(study, execution)
+        comparison = run_comparison(study, execution)
     if comparison.status == "interrupted":
         done = int((comparison.runs["state"] == "finished").sum())
         warn(f"Interrupted after {done} of {total} runs. Repeat with --out {folder} to resume.")
         raise typer.Exit(INTERRUPTED)
-    say("", *_lines(shown_table(comparison)), "", comparison.summary)
+    say("", *table_lines(shown_table(comparison)), "", comparison.summary)
     say("", f"Report: {folder / 'report.html'}")
     if comparison.status == "failed":
         warn(f"Error: Some runs failed; runs.csv has the causes. --out {folder} tries them again.")
         raise typer.Exit(1)
-
-
-def _lines(table: "pd.DataFrame") -> list[str]:
-    from hpo.reports.tables import cells
-
-    rows = cells(table)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

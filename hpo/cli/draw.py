@@ -21,7 +21,7 @@ def draw(
     import webbrowser
 
     from hpo.cli.pad.server import PadServer
-    from hpo.tuning.model_file import load
+    from hpo.model.file import load
 
     with PadServer(load(model), port) as server, suppress(KeyboardInterrupt):
         print(f"The drawing pad is at {server.url} (Ctrl-C stops it).", flush=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 RUNS = Path("hpo-runs")
 
@@ -46,15 +46,13 @@ def _numbered(name: str) -> Path:
 
 
 def _discard_if_unused(folder: Path) -> None:
-    from hpo.search.journal import locked, read_journal
-    from hpo.tuning.result import JOURNAL
+    from hpo.search.journal import JOURNAL, holds_work, locked, read_journal
 
     if not folder.is_dir():
         return
     with locked(journal := folder / JOURNAL):  # refused where another process took the folder
         records = read_journal(journal) if journal.exists() else []
-        worked = any("value" in trial for record in records for trial in record.get("trials", ()))
         others = [path for path in folder.iterdir() if JOURNAL not in path.name]
         bare = all(record.keys() & {"settings", "plan", "trials", "finished"} for record in records)
-    if bare and not worked and not others:
+    if bare and not holds_work(records) and not others:
         shutil.rmtree(folder)

@@ -1,32 +1,10 @@
-"""The options that the commands share, each defined once.
+"""The options that the commands share. `with_groups` hands a command a group as one value."""
 
-A command decorated with `with_groups` takes a group as one parameter:
-
-    @with_groups
-    def compare(sources: ..., data: DataOptions, model: ModelOptions, jobs: Jobs = None) -> None:
-        reading = data.reading(sources)
-        setup = model.setup(reading.features)
-        datasets = [load_source(source, reading) for source in sources]
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-from hpo.cli import values
-from hpo.cli.grouping import with_groups
-from hpo.cli.values import lowered
-from hpo.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from hpo.data.formats.grid import ReadOptions
-    from hpo.tuning.sources import Reading
-    from hpo.validation.setup import Setup
-
-__all__ = ["DataOptions", "FileOptions", "ModelOptions", "option", "with_groups"]
 
 SEARCH, DATA, IMAGES, VALIDATION = "Search", "Data", "Images", "Validation"
 MODEL, FEATURES, SIZE = "Model", "Preprocessing", "Size and speed"
@@ -59,7 +37,7 @@ Texts = list[str] | None
 
 
 @dataclass(frozen=True)
-class FileOptions:
+class FileFlags:
     """What any table may need settled, for tuning and for prediction."""
 
     target: Annotated[
@@ -76,17 +54,9 @@ class FileOptions:
         bool | None, option(DATA, "--header/--no-header", "Whether the first row holds names.")
     ] = None
 
-    def read_options(self) -> "ReadOptions":
-        from hpo.data.formats.grid import ReadOptions
-
-        given: dict[str, Any] = {f.name: getattr(self, f.name, None) for f in fields(ReadOptions)}
-        given |= {name: tuple(given[name] or ()) for name in ("drop", "keep", "categorical")}
-        given["task"] = lowered(given["task"])
-        return ReadOptions(**given)
-
 
 @dataclass(frozen=True)
-class DataOptions(FileOptions):
+class DataFlags(FileFlags):
     """How DATA becomes a data set."""
 
     task: Annotated[
@@ -119,24 +89,10 @@ class DataOptions(FileOptions):
     no_deskew: Annotated[bool, option(IMAGES, "--no-deskew", "Keep the slant.")] = False
     binarize: Annotated[bool, option(IMAGES, "--binarize", "Make every pixel 0 or 1.")] = False
 
-    def reading(self, sources: Sequence[str]) -> "Reading":
-        """These options, checked. Of the sources, only the headers are looked at."""
-        from hpo.data.images.features import ImageFeatures
-        from hpo.data.images.load import is_images, parse_shape
-        from hpo.tuning.sources import Reading
-
-        features = None
-        asked = self.features is not None or self.image_shape or self.no_deskew or self.binarize
-        if asked or any(map(is_images, sources)):
-            shape = parse_shape(self.image_shape) if self.image_shape else None
-            kinds: Any = "hog" if self.features is None else self.features
-            features = ImageFeatures(kinds, not self.no_deskew, self.binarize, shape=shape)
-        return Reading(self.read_options(), features, self.group_duplicates)
-
 
 @dataclass(frozen=True)
-class ModelOptions:
-    """The fields of `Setup`, as typed."""
+class ModelFlags:
+    """The options of the model and its validation, as typed."""
 
     param: Annotated[
         Texts,
@@ -184,7 +140,8 @@ class ModelOptions:
         option(
             MODEL,
             "--kernel NAMES",
-            "rbf (default), linear, poly, sigmoid or laplace. A list, rbf,poly, is searched.",
+            "rbf, laplace, linear, poly or sigmoid. A list, rbf,poly, is searched. "
+            "By default auto tries rbf and laplace, and other optimizers rbf.",
         ),
     ] = None
     multiclass: Annotated[
@@ -226,39 +183,7 @@ class ModelOptions:
     memory: Annotated[Text, option(SIZE, "--memory SIZE", "The memory to use, such as 4GB.")] = None
     device: Device = "cpu"
 
-    @property
-    def models(self) -> tuple[str, ...]:
-        """The names in --model, where `hpo compare` takes several."""
-        from hpo.validation.learners import MODELS
-        from hpo.validation.setup import names_in
+    def options(self) -> dict[str, Any]:
+        from hpo.validation.notation import read_options
 
-        for name in (names := names_in(self.model)):
-            if name not in MODELS:
-                raise unknown("model", name, MODELS)
-        return names
-
-    def setup(self, features: Any = None) -> "Setup":
-        """These options, checked. With several `models`, its model is left open."""
-        from hpo.search.study import check_run
-        from hpo.validation.setup import Setup
-
-        check_run(1, self.seed)
-        if self.feature_penalty is not None and not self.select_features:
-            raise InputError("--feature-penalty goes with --select-features. Add that option.")
-        given: dict[str, Any] = dict(vars(self))
-        given |= {name: lowered(value) for name, value in given.items() if isinstance(value, str)}
-        given |= {
-            "space": values.space_of(given.pop("param")),
-            "cv": values.folds_of(self.cv),
-            "class_weight": values.class_weight_of(self.class_weight),
-            "scale": given["scale"] or "auto",
-            "pca": int(self.pca) if self.pca and self.pca.is_integer() else self.pca,
-            "model": None,
-        }
-        setup = Setup(features=features, **given)
-        if len(self.models) > 1:  # each model takes its own share of the parameters
-            values.check_setup(replace(setup, space=None))
-            return setup
-        setup = replace(setup, model=next(iter(self.models), None))
-        values.check_setup(setup)
-        return setup
+        return read_options(vars(self))

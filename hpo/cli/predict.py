@@ -6,21 +6,24 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hpo.cli.console import INTERRUPTED, progress_bar, say, warn
-from hpo.cli.options import Device, FileOptions, option, with_groups
-from hpo.errors import InputError
-from hpo.files import replacing
+from hpo.cli.grouping import with_groups
+from hpo.cli.options import Device, FileFlags, option
+from hpo.core.errors import InputError
+from hpo.core.files import replacing
+from hpo.core.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hpo.tuning.predicting import Prediction
+    from hpo.model.predicting import Prediction
 
 _NOT_CSV = {".xlsx", ".xls", ".mat", ".npz", ".npy", ".parquet", ".gz", ".hpo", ".json", ".jsonl"}
 
@@ -35,7 +38,7 @@ def predict(
         str,
         typer.Argument(metavar="DATA", show_default=False, help="A table, a picture, or images."),
     ],
-    file: FileOptions,
+    file: FileFlags,
     out: Annotated[
         Path | None, option(None, "--out FILE", "The CSV file to write; stdout by default.")
     ] = None,
@@ -46,24 +49,27 @@ def predict(
     device: Device = "cpu",
 ) -> None:
     """Write a prediction for each row or image of DATA, and scores if DATA has the target."""
-    from hpo.tuning.model_file import load
-    from hpo.tuning.predicting import Extras, Prediction
+    from hpo.assessment.tally import Tally
+    from hpo.data.formats.raw import ReadOptions
+    from hpo.model.file import load
+    from hpo.model.predicting import Prediction
 
-    options, model = file.read_options(), model.expanduser()
+    options, model = ReadOptions.of(vars(file)), model.expanduser()
     out = None if out is None or str(out) == "-" else out.expanduser()
     if out is not None:
         _check_out(out, [model, model / "model.hpo", Path(source).expanduser()])
-    prediction = Prediction(load(model).on(device.strip().lower()), Extras(proba, interval))
+    prediction = Prediction(load(model).on(device.strip().lower()), proba, interval)
+    tally = Tally(prediction.model)
     on_screen = out is None and sys.stdout.isatty()
     try:
         with _opened(out) as sink, progress_bar("Predicting", hidden=on_screen) as bar:
-            for number, frame in enumerate(prediction.frames(source, options)):
+            for number, frame in enumerate(prediction.frames(source, options, tally.add)):
                 sink.write(_csv(frame, header=not number))
                 bar.update(detail=f"{prediction.rows:,} rows")
     except KeyboardInterrupt:
         warn(f"Interrupted. {f'{out} was not written.' if out else 'The output is incomplete.'}")
         raise typer.Exit(INTERRUPTED) from None
-    (warn if out is None else say)(*_summary(prediction, out))
+    (warn if out is None else say)(*_summary(prediction, tally.scores(prediction.margin), out))
 
 
 def _check_out(out: Path, inputs: list[Path]) -> None:
@@ -109,23 +115,23 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
             shutil.copyfileobj(body, stream)
 
 
-def _summary(prediction: "Prediction", out: Path | None) -> list[str]:
-    from hpo.reports.summary import SCORES
+def _summary(
+    prediction: "Prediction", scores: dict[str, Any] | None, out: Path | None
+) -> list[str]:
     from hpo.reports.tables import cell
+    from hpo.validation.metrics import USUAL
 
-    def rows(count: int) -> str:
-        return f"{count:,} row{'s' * (count != 1)}"
-
+    rows = partial(counted, noun="row")
     lines = [f"Predicted {rows(prediction.rows)}{f' into {out}' if out else '.'}"]
     lines += prediction.notes
     lines += [
         f"Column {name!r} has a category not seen in training in {rows(count)}."
         for name, count in prediction.unseen.items()
     ]
-    if (scores := prediction.scores()) is None:
+    if scores is None:
         return lines
-    defined = [key for key in SCORES if math.isfinite(scores.get(key, math.nan))]
-    each = ", ".join(f"{SCORES[key]} {cell(scores[key])}" for key in defined)
+    defined = [key for key in USUAL if math.isfinite(scores.get(key, math.nan))]
+    each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
     lines.append(f"Scores on the {rows(scores['rows'])} with a target: {each}.")
     if count := scores.get("unknown_labels"):
         lines.append(f"Counted as wrong: {rows(count)} with a label not seen in training.")

@@ -3,42 +3,43 @@
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpo.cli import values
 from hpo.cli.console import INTERRUPTED, Bar, progress_bar, say, table_lines, warn
 from hpo.cli.folders import run_folder
+from hpo.cli.grouping import with_groups
 from hpo.cli.options import (
     MODEL,
     SEARCH,
     VALIDATION,
     Budget,
-    DataOptions,
+    DataFlags,
     Jobs,
-    ModelOptions,
+    ModelFlags,
     Out,
     Text,
     Texts,
     option,
-    with_groups,
 )
-from hpo.errors import InputError
+from hpo.core.errors import InputError
+from hpo.core.words import names_in, pairs
 
 if TYPE_CHECKING:
     from hpo.data.dataset import Dataset
+    from hpo.data.reading.sources import Reading
+    from hpo.families.plan import Plan
+    from hpo.results.result import Result
     from hpo.search.history import History
-    from hpo.tuning.result import Result
+    from hpo.tuning.run import RunOptions
     from hpo.tuning.search import Search
-    from hpo.tuning.sources import Reading
-    from hpo.tuning.tune import Finish
 
 TEST_SIZE = 0.2
 
 
 @dataclass(frozen=True)
-class SearchOptions:
+class SearchFlags:
     optimizer: Annotated[
         str,
         option(
@@ -56,12 +57,12 @@ class SearchOptions:
     def search(self, jobs: int | None) -> "Search":
         from hpo.tuning.search import Search, get_optimizer
 
-        settings = values.pairs(self.settings, "--set", "particles=30")
+        settings = pairs(self.settings, "--set", "particles=30")
         return Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
 
 
 @dataclass(frozen=True)
-class FinishOptions:
+class RunFlags:
     test_size: Annotated[
         float | None,
         option(VALIDATION, "--test-size SHARE", "The share set aside: 0.2 by default, 0 for none."),
@@ -92,10 +93,10 @@ class FinishOptions:
         ),
     ] = None
 
-    def finish(self) -> "Finish":
+    def options(self) -> "RunOptions":
         """These options, checked, but for the test file's rows."""
-        from hpo.reports.run_report import check_figures
-        from hpo.tuning.tune import PRUNE_TOLERANCE, Finish
+        from hpo.reports.run.report import check_figures
+        from hpo.tuning.run import RunOptions
 
         if self.test is not None and self.test_size:
             raise InputError("--test and --test-size both give the test rows. Leave one out.")
@@ -108,14 +109,12 @@ class FinishOptions:
         size = default if self.test_size is None else self.test_size
         if not 0 <= size < 1:
             raise InputError(f"--test-size is {size:g}. Give a share such as 0.2, or 0 for none.")
-        tolerance = self.prune_tolerance
-        if tolerance is None and self.prune:
-            tolerance = PRUNE_TOLERANCE
+        prune = self.prune if self.prune_tolerance is None else self.prune_tolerance
         figures = check_figures(self.figures)
-        return Finish(size, None, self.refit_all, self.nested, tolerance, figures)
+        return RunOptions(size, None, self.refit_all, self.nested, prune, figures)
 
     def test_rows(self, train: "Dataset", reading: "Reading") -> "Dataset | None":
-        from hpo.tuning.sources import load_test
+        from hpo.data.reading.sources import load_test
 
         if self.test is None:
             return None
@@ -137,33 +136,34 @@ def tune(
             help="A table, a folder or file of images, or a built-in table such as sklearn:wine.",
         ),
     ],
-    searching: SearchOptions,
-    data: DataOptions,
-    model: ModelOptions,
-    finishing: FinishOptions,
+    searching: SearchFlags,
+    data: DataFlags,
+    model: ModelFlags,
+    flags: RunFlags,
     jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Tune a model on DATA, score it once on rows set aside, and save it with a report."""
-    from hpo.tuning.result import JOURNAL
-    from hpo.tuning.sources import load_source
+    from hpo.data.reading.sources import Reading, load_source
+    from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
+    from hpo.validation.options import Options
 
-    if len(model.models) > 1:
+    if len(names_in(model.model)) > 1:
         raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
-    reading = data.reading([source])
-    setup = model.setup(reading.features)
-    search, finish = searching.search(jobs), finishing.finish()
+    reading = Reading.of(vars(data), source)
+    options = Options.of(model.options() | {"features": reading.features})
+    search, run = searching.search(jobs), flags.options()
     folder = None
     try:
         with run_folder(out, source) as folder, progress_bar("Reading") as bar:
             dataset = load_source(source, reading)
             bar.say(*dataset.describe())
-            if (test := finishing.test_rows(dataset, reading)) is not None:
+            if (test := flags.test_rows(dataset, reading)) is not None:
                 bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
             bar.stage("Preparing")
             search = _Watcher(bar, search, resumed=(folder / JOURNAL).exists()).search()
-            result = tune_dataset(dataset, setup, search, replace(finish, test=test), folder)
+            result = tune_dataset(dataset, options, search, replace(run, test=test), folder)
     except KeyboardInterrupt:
         kept = folder is not None and (folder / JOURNAL).exists()
         warn(f"Interrupted. {_how_to_resume(folder) if kept else 'No trial had finished.'}")
@@ -181,18 +181,21 @@ class _Watcher:
         self._trials = ""
 
     def search(self) -> "Search":
-        return replace(self._search, callback=self._batch, on_task=self._task, on_stage=self._stage)
+        shown: Any = {"on_task": self._task, "on_stage": self._stage, "on_plan": self._plan}
+        return replace(self._search, callback=self._batch, **shown)
+
+    def _plan(self, plan: "Plan") -> None:
+        resumed = ["Going on from the journal of this run."] * self._resumed
+        self._bar.say(f"Plan: {plan.describe()}.", *resumed)
+        self._stage(f"Searching with {self._search.optimizer.name}")
 
     def _stage(self, text: str) -> None:
         self._trials = ""
-        if text.startswith("Plan:"):
-            self._bar.say(text, *["Going on from the journal of this run."] * self._resumed)
-            text = f"Searching with {self._search.name}"
         self._bar.stage(text)
 
     def _batch(self, history: "History") -> None:
         # auto ends when it is done, well before its budget.
-        total = None if self._search.name == "auto" else history.budget
+        total = None if self._search.optimizer.name == "auto" else history.budget
         done = len(history.trials)
         self._trials = f"trial {done:,}" + (f"/{total:,}" if total else "")
         if history.best is not None:
@@ -205,7 +208,7 @@ class _Watcher:
 
 
 def _summarise(result: "Result", folder: Path) -> None:
-    from hpo.reports.summary import score_table, summary_lines
+    from hpo.reports.run.summary import score_table, summary_lines
 
     say("", *summary_lines(result.facts))
     if len(scores := score_table(result.facts)):

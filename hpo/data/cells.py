@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 Cells: TypeAlias = Any
 Where: TypeAlias = Callable[[int], str]  # a row's index -> "line 9, column 'acid'"

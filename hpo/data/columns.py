@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpo.core.errors import InputError
+from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import (
     TEXT_GAPS,
@@ -20,7 +22,6 @@ from hpo.data.cells import (
     parse_numbers,
     read_numbers,
 )
-from hpo.errors import InputError
 
 ROW_NUMBER, ID, DATE, TEXT, EMPTY = "row numbers", "ids", "dates", "free text", "no values"
 
@@ -215,8 +216,3 @@ def left_out_notes(unfit: dict[str, str]) -> list[str]:
         names = [name for name, why in unfit.items() if why == reason]
         notes.append(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {reason}.")
     return notes
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(name) for name in names[:most]) + more

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpo.core.errors import InputError, check_known
+from hpo.core.words import counted, listed
 from hpo.data import limits
 from hpo.data.cells import cells_of, key, read_numbers, spell
 from hpo.data.columns import (
@@ -14,14 +16,12 @@ from hpo.data.columns import (
     is_target_name,
     is_whole,
     left_out_notes,
-    listed,
     row_in,
     type_series,
 )
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
 from hpo.data.time_order import newest_first
-from hpo.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Dataset:
         schema = Schema.learn(self.X)
         matrix = schema.encode(self.X)
         width, gaps = matrix.shape[1], int(np.isnan(matrix).sum())
-        lines = [f"{self.name}: {len(self):,} rows, {width:,} feature{'s' * (width > 1)}"]
+        lines = [f"{self.name}: {len(self):,} rows, {counted(width, 'feature')}"]
         lines.append(self._target_line())
         if names := [schema.names[j] for j in np.flatnonzero(schema.categorical)]:
             lines.append(f"Read as categories: {listed(names)}.")
@@ -130,8 +130,7 @@ def feature_frame(
 
 def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights: Any) -> Dataset:
     """The checks on everything but the features, the same for files and for Python."""
-    if task is not None and task not in TASKS:
-        raise unknown("task", task, TASKS)
+    check_known("task", task, TASKS)
     declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     y = _per_row(y, len(X), f"The target {target!r}", wide=task != CLASSIFICATION)
     if len(y) < limits.MIN_ROWS:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpo.core.words import listed
 from hpo.data.cells import (
     BOOLEANS,
     NUMBER_GAPS,
@@ -16,7 +17,7 @@ from hpo.data.cells import (
     fold,
     key,
 )
-from hpo.data.columns import categories_of, is_whole, listed, numbers_or_categories
+from hpo.data.columns import categories_of, is_whole, numbers_or_categories
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 TASKS = (CLASSIFICATION, REGRESSION)

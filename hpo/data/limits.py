@@ -1,6 +1,6 @@
 """The largest inputs that are read. Anything past them is refused before it fills the memory."""
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 100_000

@@ -1,11 +1,13 @@
 """Imputation, clipping, scaling, one-hot encoding and PCA, learned from training rows alone."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown
 
 SCALINGS = ("standard", "minmax", "robust")
 _MISSING = -2.0  # the category of an empty cell; -1 is a category that training never saw
@@ -38,8 +40,16 @@ class Transform:
             Z = np.hstack([Z, np.nan_to_num(X[:, positions], nan=_MISSING) == codes])
         return (Z - self.centre) @ self.components if self.components.size else Z
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+@dataclass(frozen=True)
+class Learned:
+    """The preprocessing, and the steps of a model family that follow it."""
+
+    preprocessing: Transform
+    steps: tuple[Any, ...] = ()
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return reduce(lambda Z, step: step(Z), self.steps, self.preprocessing(X))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpo.core.errors import InputError
+from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import TEXT_GAPS, key
-from hpo.data.columns import DATE, TEXT, listed, series_numbers, type_series
+from hpo.data.columns import DATE, TEXT, series_numbers, type_series
 from hpo.data.labels import kept_apart
-from hpo.errors import InputError
 
 UNSEEN = -1
 

@@ -5,13 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from hpo.errors import InputError
-from hpo.lssvm.kernels import RADIAL, Kernel, check_positive
-from hpo.lssvm.memory import exact_bytes, format_size, machine_memory
-from hpo.lssvm.rows import Rows, coded_class_weight, decide
-from hpo.lssvm.training import Method, default_sigma
+from hpo.core.errors import InputError, check_positive
+from hpo.core.memory import format_size, machine_memory
+from hpo.core.rows import Rows, coded_class_weight, decide
+from hpo.lssvm.exact import exact_bytes
+from hpo.lssvm.kernels import Kernel
+from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.training import Trainer, default_sigma
 
 
 class _LSSVM(BaseEstimator):
@@ -22,17 +24,17 @@ class _LSSVM(BaseEstimator):
     offset: float
     device: str
 
-    def _fit(self, rows: Rows, method: Method) -> Self:
+    def _fit(self, rows: Rows, trainer: Trainer) -> Self:
         check_positive("C", self.C)
-        if method.centres is None:
-            _check_fits(rows, method)
+        if trainer.centres is None:
+            _check_fits(rows, trainer)
         sigma = self.sigma
         if sigma is None:
-            sigma = default_sigma(rows.X, rows.weights) if self.kernel in RADIAL else 1.0
+            sigma = default_sigma(rows.X, rows.weights) if Kernel(self.kernel).radial else 1.0
         kernel = Kernel(self.kernel, sigma, self.degree, self.offset)
-        self.machine_ = method.fit(
-            method.solver(rows), kernel, np.array([float(self.C)])
-        ).finished()
+        self.machine_ = trainer.fit(trainer.solver(rows), kernel, np.array([float(self.C)])).on(
+            "cpu"
+        )
         self.sigma_ = sigma
         self.support_vectors_ = self.machine_.centres
         self.dual_coef_, self.intercept_ = self.machine_.coef[0], self.machine_.bias[0]
@@ -83,7 +85,7 @@ class LSSVC(ClassifierMixin, _LSSVM):
             raise InputError("y holds only one class. A classifier needs rows of two or more.")
         rows = Rows(X, codes, len(self.classes_), _weights(sample_weight, X))
         rows = rows.weighted(coded_class_weight(self.class_weight, self.classes_))
-        return self._fit(rows, Method(self.multiclass, False, self.centres, self.device))
+        return self._fit(rows, Trainer(self.multiclass, False, self.centres, self.device))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """For two classes one number a row, positive for the second class; else one a class."""
@@ -122,7 +124,7 @@ class LSSVR(MultiOutputMixin, RegressorMixin, _LSSVM):
         )
         self._flat = y.ndim == 1
         rows = Rows(X, y.reshape(len(y), -1).astype(float), 0, _weights(sample_weight, X))
-        return self._fit(rows, Method("ovr", self.robust, self.centres, self.device))
+        return self._fit(rows, Trainer("ovr", self.robust, self.centres, self.device))
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(X)
@@ -132,14 +134,18 @@ class LSSVR(MultiOutputMixin, RegressorMixin, _LSSVM):
 def _weights(sample_weight: Any, X: np.ndarray) -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = _check_sample_weight(sample_weight, X, dtype=np.float64)
+    given = np.full(len(X), sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (len(X),):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give one weight for each row.")
     if (weights < 0).any() or not weights.any():
         raise InputError("Sample weights must be zero or more, and not all zero.")
     return weights
 
 
-def _check_fits(rows: Rows, method: Method) -> None:
-    needed = exact_bytes(len(rows), np.bincount(rows.y) if method.multiclass == "ovo" else None)
+def _check_fits(rows: Rows, trainer: Trainer) -> None:
+    duels = duelling(trainer.multiclass, rows.classes)
+    needed = exact_bytes(len(rows), np.bincount(rows.y) if duels else None)
     if needed > 2**28 and needed > 0.9 * (total := machine_memory()):
         raise InputError(
             f"An exact fit of {len(rows):,} rows needs {format_size(needed)} for its kernel "

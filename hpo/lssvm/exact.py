@@ -10,17 +10,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from hpo.core.rows import Rows
 from hpo.lssvm.devices import Array, Device, get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.rows import Rows
 
 
 class Exact:
     """Fits on one set of rows. `order` gives, for each centre, the row that it is."""
 
-    def __init__(self, rows: Rows, ovo: bool, device: str = "cpu", cache: bool = False) -> None:
-        self.duels = rows.classes if ovo and rows.classes > 2 else 0
+    def __init__(self, rows: Rows, duels: int, device: str = "cpu", cache: bool = False) -> None:
+        self.duels = duels
         self.order = np.argsort(rows.y, kind="stable") if self.duels else np.arange(len(rows))
         self.rows = rows.take(self.order) if self.duels else rows
         self.bounds: tuple[int, ...] = ()
@@ -113,3 +113,11 @@ def weigh(matrix: Array, root: Array) -> None:
     with np.errstate(all="ignore"):  # the junk below the diagonal may overflow
         matrix *= root
         matrix *= root[:, None]
+
+
+def exact_bytes(rows: int, class_sizes: np.ndarray | None) -> int:
+    """The kernel matrices of one exact fit. Give `class_sizes` for one-vs-one."""
+    if class_sizes is None:
+        return 8 * rows**2
+    sizes = np.sort(class_sizes).astype(float)
+    return int(8 * ((sizes**2).sum() + 2 * sizes[-1] * rows + sizes[-2:].sum() ** 2))

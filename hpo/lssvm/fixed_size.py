@@ -5,23 +5,21 @@ block before it is squared keeps the normal equations positive definite; squarin
 square the condition number too. The equations need only sums over rows, so memory is O(m²).
 """
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import add
-from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
+from hpo.core.rows import Rows, spans
+from hpo.core.threads import Spread
 from hpo.lssvm.devices import Array, get_device
-from hpo.lssvm.kernels import Kernel, Pairwise, spans
+from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.rows import Rows
 
 BLOCK = 2048
-Spread = Callable[[Any, Any], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -76,6 +74,9 @@ class Basis:
             totals += sides @ sides[0]
         return Sums(squares, products[0], products[1:], device.put(totals[1:]), float(totals[0]))
 
+    def sums_by_class(self, rows: Rows, spread: Spread = map) -> list[Sums]:
+        return list(spread(lambda code: self.sums(rows.take(rows.y == code)), range(rows.classes)))
+
     def fit(self, sums: Sums, Cs: np.ndarray) -> Machine:
         """One-vs-rest, or regression. Destroys `sums`."""
         coef, bias = self._solve(sums, Cs)
@@ -108,23 +109,23 @@ class Basis:
 
 
 class FixedSize:
-    """Fits on one set of rows, like `Exact`. `spread` is `map`, or a parallel form of it."""
+    """Fits on one set of rows, like `Exact`."""
 
     def __init__(
-        self, rows: Rows, ovo: bool, centres: np.ndarray, device: str, spread: Spread = map
+        self, rows: Rows, duels: int, centres: np.ndarray, device: str, spread: Spread = map
     ) -> None:
-        self.rows, self.ovo, self.device = rows, ovo and rows.classes > 2, device
+        self.rows, self.duels, self.device = rows, duels, device
         self.centres, self.spread = centres, spread
 
+    def basis(self, kernel: Kernel) -> Basis:
+        return Basis(self.centres, kernel, self.device, offset_of(self.rows))
+
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
-        basis, rows = Basis(self.centres, kernel, self.device, offset_of(self.rows)), self.rows
+        basis, rows = self.basis(kernel), self.rows
         if weights is not None:
             rows = Rows(rows.X, rows.y, rows.classes, weights)
-        if self.ovo:
-            by_class = self.spread(
-                lambda c: basis.sums(rows.take(rows.y == c)), range(rows.classes)
-            )
-            return basis.fit_pairs(list(by_class), Cs)
+        if self.duels:
+            return basis.fit_pairs(basis.sums_by_class(rows, self.spread), Cs)
         pieces = list(spans(slice(0, len(rows)), max(BLOCK, len(rows) // 16 + 1)))
         return basis.fit(reduce(add, self.spread(lambda s: basis.sums(rows.take(s)), pieces)), Cs)
 

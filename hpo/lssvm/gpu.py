@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hpo.errors import InputError
-from hpo.lssvm.devices import REDUNDANT, Array, Mix, inverse_spectrum, is_safe
+from hpo.core.errors import InputError
+from hpo.lssvm.devices import REDUNDANT, Array, Device, Mix, inverse_spectrum, is_safe
 
 # Batched Cholesky holds the system once for each shift. Beyond this, one eigh serves them all.
 BATCH = 4
 
 
-class Torch:
+class Torch(Device):
     strip = 2048
 
     def __init__(self, name: str) -> None:
@@ -31,7 +31,6 @@ class Torch:
         self._like = {"dtype": torch.float64, "device": name}
 
     def memory(self) -> int | None:
-        """The GPU's total memory in bytes."""
         if self.name == "cpu":
             return None
         return int(self.xp.cuda.get_device_properties(self.name).total_memory)

@@ -1,18 +1,16 @@
 """The kernels, and their matrices computed block by block."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError, unknown
+from hpo.core.errors import InputError, check_known, check_positive, check_whole
+from hpo.core.rows import spans
 from hpo.lssvm.devices import Array, Device
-
-KERNELS = ("rbf", "laplace", "linear", "poly", "sigmoid")
-RADIAL = ("rbf", "laplace")
 
 # Below exp(-60) = 1e-26 a kernel value changes no result, but its products would underflow into
 # denormal numbers, which are many times slower.
@@ -21,11 +19,7 @@ _FLOOR = -60.0
 
 @dataclass(frozen=True)
 class Kernel:
-    """
-    rbf      exp(-‖x−z‖² / (2σ²))      linear   x·z
-    laplace  exp(-‖x−z‖ / σ)           poly     (x·z / σ² + offset) ^ degree
-                                       sigmoid  tanh(x·z / σ² + offset)
-    """
+    """One of `KERNELS`, with its parameters."""
 
     name: str = "rbf"
     sigma: float = 1.0
@@ -33,56 +27,82 @@ class Kernel:
     offset: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.name not in KERNELS:
-            raise unknown("kernel", self.name, KERNELS)
+        check_known("kernel", self.name, KERNELS)
         check_positive("sigma", self.sigma)
-        if not isinstance(self.degree, Real) or self.degree < 1 or self.degree % 1:
-            raise InputError(f"degree is {self.degree!r}. Give a whole number, at least 1.")
+        check_whole("degree", self.degree)
         if not isinstance(self.offset, Real) or not math.isfinite(self.offset):
             raise InputError(f"offset is {self.offset!r}. Give a finite number.")
 
     @property
     def radial(self) -> bool:
-        return self.name in RADIAL
+        return KERNELS[self.name].radial
 
     @property
     def definite(self) -> bool:
-        return self.name != "sigmoid" and (self.name != "poly" or self.offset >= 0)
+        return self.offset >= KERNELS[self.name].definite_from
 
     def apply(self, base: Array, out: Array, xp: Any) -> Array:
         """Write the kernel of `base`, squared distances or else dot products, into `out`."""
-        if self.name == "linear":
-            out[...] = base
-            return out
-        if self.radial:
-            if self.name == "rbf":
-                exponent = base * (-0.5 / self.sigma**2)
-            else:
-                exponent = xp.sqrt(base)
-                exponent *= -1 / self.sigma
-            return xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
-        inner = base / self.sigma**2
-        inner += self.offset
-        if self.name == "sigmoid":
-            return xp.tanh(inner, out=out)
-        if float(abs(inner).max()) > 1e150 ** (1 / self.degree):
-            raise InputError(
-                f"The polynomial kernel overflows at degree {self.degree}. "
-                "Lower the degree, raise sigma, or scale the features."
-            )
-        out[...] = inner ** int(self.degree)
+        KERNELS[self.name].formula(self, base, out, xp)
         return out
 
 
-def check_positive(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 1e-100 < float(value) < 1e100:
-        raise InputError(f"{name} is {value!r}. Give a positive, finite number.")
+def _rbf(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
+    """exp(-‖x−z‖² / (2σ²))"""
+    exponent = squares * (-0.5 / kernel.sigma**2)
+    xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
 
 
-def spans(span: slice, step: int) -> Iterator[slice]:
-    """`span` cut into pieces of at most `step`."""
-    for start in range(span.start, span.stop, step):
-        yield slice(start, min(start + step, span.stop))
+def _laplace(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
+    """exp(-‖x−z‖ / σ)"""
+    exponent = xp.sqrt(squares)
+    exponent *= -1 / kernel.sigma
+    xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
+
+
+def _linear(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
+    out[...] = dots
+
+
+def _poly(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
+    inner = dots / kernel.sigma**2 + kernel.offset
+    if float(abs(inner).max()) > 1e150 ** (1 / kernel.degree):
+        raise InputError(
+            f"The polynomial kernel overflows at degree {kernel.degree}. "
+            "Lower the degree, raise sigma, or scale the features."
+        )
+    out[...] = inner ** int(kernel.degree)
+
+
+def _sigmoid(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
+    xp.tanh(dots / kernel.sigma**2 + kernel.offset, out=out)
+
+
+@dataclass(frozen=True)
+class KernelKind:
+    """All that is known of a kernel."""
+
+    formula: Callable[[Kernel, Array, Array, Any], None]
+    searched: tuple[str, ...] = ()
+    derived: tuple[str, ...] = ()  # parameters that follow from the data unless they are given
+    radial: bool = False  # a function of distances, and not of dot products
+    definite_from: float = -math.inf  # the least offset at which it is positive definite
+    offsets: tuple[float, float] = (-2.0, 1.0)  # the range to search; of several, the highest
+    lowest_c: float = 1e-2
+    # Set where the width matters little once it is wide: the one to try, in typical distances.
+    only_width: float | None = None
+    interpolating_c: float = math.inf  # from about here it fits every row, whatever C is
+
+
+KERNELS = {
+    "rbf": KernelKind(_rbf, ("sigma",), radial=True),
+    "laplace": KernelKind(_laplace, ("sigma",), radial=True, only_width=4.0, interpolating_c=1e4),
+    "linear": KernelKind(_linear, lowest_c=1e-4),
+    "poly": KernelKind(
+        _poly, ("degree", "offset"), ("sigma",), definite_from=0, offsets=(0.0, 3.0), lowest_c=1e-4
+    ),
+    "sigmoid": KernelKind(_sigmoid, ("sigma", "offset"), definite_from=math.inf),
+}
 
 
 class Pairwise:

@@ -1,13 +1,10 @@
 """LAPACK and BLAS calls that work in place and release the GIL, which SciPy's wrappers do not."""
 
 import ctypes
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from scipy.linalg import cython_blas, cython_lapack
-from threadpoolctl import ThreadpoolController
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -26,18 +23,6 @@ def lapack(name: str, *arguments: Any) -> int:
 
 def blas(name: str, *arguments: Any) -> None:
     _routine(cython_blas, name)(*map(_reference, arguments))
-
-
-@contextmanager
-def blas_threads(count: int) -> Iterator[None]:
-    """Fix the BLAS thread count. It moves results by about 1e-12, which is enough to flip a tie."""
-    with _controller().limit(limits=count, user_api="blas"):
-        yield
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @cache

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
+from hpo.core.rows import spans
 from hpo.lssvm.devices import Array, Device, get_device
-from hpo.lssvm.kernels import Kernel, Pairwise, spans
+from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.one_vs_one import class_scores, pairs
 
 
@@ -33,7 +34,7 @@ class Machine:
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Scores of the first fit, a row for each row of X."""
-        return self.all_scores(self.queries(X), len(X))[0].T
+        return self.path_scores(X)[0].T
 
     def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
         """X against the centres, in blocks of a size that does not grow with X."""
@@ -41,10 +42,10 @@ class Machine:
         for block in spans(slice(0, len(X)), query_rows(self.duels, device.strip)):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 
-    def all_scores(self, queries: Any, rows: int) -> np.ndarray:
-        """Scores (fits, classes or targets, rows) for the blocks that `queries` made."""
-        scores, start = np.empty((len(self.coef), self.duels or self.bias.shape[1], rows)), 0
-        for block in queries:
+    def path_scores(self, X: np.ndarray, queries: Any = None) -> np.ndarray:
+        """Scores (fits, classes or targets, rows). `queries` are those of X, if they were kept."""
+        scores, start = np.empty((len(self.coef), self.duels or self.bias.shape[1], len(X))), 0
+        for block in queries or self.queries(X):
             outputs = self.outputs(block)
             stop = start + block.shape[1]
             scores[..., start:stop] = class_scores(outputs, self.duels) if self.duels else outputs
@@ -68,18 +69,13 @@ class Machine:
             total += coef[:, strip] @ block.block(self.kernel, strip, rows)
         return total.reshape(*self.coef.shape[:2], -1)
 
-    def finished(self) -> "Machine":
-        """This fit on the CPU, where it needs nothing but NumPy; an error if it was singular."""
-        get = get_device(self.device).get
-        machine = replace(self, coef=get(self.coef), bias=get(self.bias), device="cpu")
-        if not np.isfinite(machine.coef).all():
-            raise InputError(SINGULAR_SYSTEM)
-        return machine
-
     def on(self, device: str) -> "Machine":
-        """A finished fit that predicts on `device`."""
-        put = get_device(device).put
-        return replace(self, coef=put(self.coef), bias=put(self.bias), device=device)
+        """This fit on `device`. On the CPU it needs nothing but NumPy. Refused if singular."""
+        get, put = get_device(self.device).get, get_device(device).put
+        coef, bias = get(self.coef), get(self.bias)
+        if not np.isfinite(coef).all():
+            raise InputError(SINGULAR_SYSTEM)
+        return replace(self, coef=put(coef), bias=put(bias), device=device)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {"kernel": asdict(self.kernel), "duels": self.duels, "bounds": list(self.bounds)}

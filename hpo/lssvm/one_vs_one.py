@@ -31,3 +31,8 @@ def class_scores(outputs: np.ndarray, classes: int) -> np.ndarray:
         votes = (open_duels > 0).sum(axis=2) + margins / (3 * (np.abs(margins) + 1))
         scores[fit, votes.argmax(axis=1), row] = 1e-12
     return scores
+
+
+def duelling(multiclass: str | None, classes: int) -> int:
+    """The classes that meet in pairs: all under one-vs-one, unless they are only two; else 0."""
+    return classes if multiclass == "ovo" and classes > 2 else 0

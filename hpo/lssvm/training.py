@@ -1,46 +1,43 @@
 """The one way from rows to a fitted machine, for the estimators and for the search alike."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
-from hpo.errors import InputError, unknown
+from hpo.core.errors import check_known, check_whole
+from hpo.core.rows import Rows
+from hpo.core.threads import Spread
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact
-from hpo.lssvm.fixed_size import FixedSize, Spread, choose_centres
+from hpo.lssvm.fixed_size import FixedSize, choose_centres
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.rows import Rows
+from hpo.lssvm.one_vs_one import duelling
 
 Solver = Exact | FixedSize
 REWEIGHTINGS = 3
 
 
 @dataclass(frozen=True)
-class Method:
+class Trainer:
     """How to fit, apart from the kernel and C. `centres` selects the fixed-size model."""
 
     multiclass: str = "ovr"
     robust: bool = False
     centres: int | None = None
     device: str = "cpu"
-    spread: Spread = map
 
     def __post_init__(self) -> None:
-        if self.multiclass not in ("ovr", "ovo"):
-            raise unknown("multiclass coding", self.multiclass, ["ovr", "ovo"])
-        if self.centres is not None and (
-            not isinstance(self.centres, Integral) or self.centres < 1
-        ):
-            raise InputError(f"centres is {self.centres!r}. Give a whole number, at least 1.")
+        check_known("multiclass coding", self.multiclass, ["ovr", "ovo"])
+        if self.centres is not None:
+            object.__setattr__(self, "centres", check_whole("centres", self.centres))
         get_device(self.device)
 
-    def solver(self, rows: Rows, cache: bool = False) -> Solver:
-        ovo = self.multiclass == "ovo"
+    def solver(self, rows: Rows, cache: bool = False, spread: Spread = map) -> Solver:
+        duels = duelling(self.multiclass, rows.classes)
         if self.centres is None:
-            return Exact(rows, ovo, self.device, cache)
-        return FixedSize(rows, ovo, choose_centres(rows.X, self.centres), self.device, self.spread)
+            return Exact(rows, duels, self.device, cache)
+        return FixedSize(rows, duels, choose_centres(rows.X, self.centres), self.device, spread)
 
     def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Machine:
         """A fit for each C."""

@@ -5,7 +5,7 @@ from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
-from hpo.errors import InputError, unknown
+from hpo.core.errors import InputError, check_known
 from hpo.search.optimizer import Optimizer
 
 _HOMES = {
@@ -29,14 +29,12 @@ NAMES = tuple(_HOMES)
 
 def make_optimizer(name: str, settings: Mapping[str, Any] | None = None) -> Optimizer:
     """The optimizer called `name`. A setting's value may be a string, as typed in a command."""
-    if name not in NAMES:
-        raise unknown("optimizer", name, NAMES)
+    check_known("optimizer", name, NAMES)
     module, class_name = _HOMES[name]
     kind = getattr(import_module(f"{__name__}.{module}"), class_name)
     valid = [field.name for field in fields(kind)]
     for key in settings or {}:
         if not valid:
             raise InputError(f"{name} has no settings. Leave out {key!r}.")
-        if key not in valid:
-            raise unknown(f"{name} setting", key, valid)
+        check_known(f"{name} setting", key, valid)
     return kind(**(settings or {}))

@@ -1,14 +1,13 @@
 """CMA-ES, from the cmaes library, started again elsewhere whenever it has converged."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from cmaes import CMA
 
 from hpo.optimizers.population import first_points, population_size, ranks
 from hpo.optimizers.settings import Settings, real, whole
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
@@ -16,11 +15,11 @@ from hpo.search.space import Space
 class CMAES(Settings, CubeOptimizer):
     """`step` is the first standard deviation, as a share of each range."""
 
-    name: ClassVar[str] = "cmaes"
+    name = "cmaes"
     population: int | None = whole(None, 4)
     step: float = real(0.2, 0.001, 1)
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         usual = min(4 + int(3 * np.log(space.size)), population_size(None, budget))
         count = population_size(self.population or usual, budget, least=4)
         while True:
@@ -36,7 +35,7 @@ class CMAES(Settings, CubeOptimizer):
             yield from _converge(strategy)
 
 
-def _converge(strategy: CMA) -> Search:
+def _converge(strategy: CMA) -> CubeSteps:
     while True:
         points = np.array([strategy.ask() for _ in range(strategy.population_size)])
         losses = yield points

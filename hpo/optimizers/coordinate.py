@@ -1,13 +1,12 @@
 """Coordinate search: one parameter at a time, with the others held at their best so far."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from hpo.optimizers.local import LocalOptimizer
 from hpo.optimizers.population import cell_edges, other_cells
-from hpo.search.optimizer import Search
+from hpo.search.optimizer import CubeSteps
 from hpo.search.space import Space
 
 
@@ -18,11 +17,11 @@ class Coordinate(LocalOptimizer):
     Each coordinate has its own step, which grows by half after a gain and otherwise halves.
     """
 
-    name: ClassVar[str] = "coordinate"
+    name = "coordinate"
 
     def descend(
         self, space: Space, point: np.ndarray, loss: float, rng: np.random.Generator
-    ) -> Search:
+    ) -> CubeSteps:
         edges = cell_edges(space)
         steps = np.full(space.size, self.step)
         steps[list(edges)] = 0

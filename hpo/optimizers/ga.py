@@ -1,7 +1,7 @@
 """A genetic algorithm, from pymoo: tournaments, simulated binary crossover, the fittest survive."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pymoo.algorithms.soo.nonconvex import ga
@@ -11,7 +11,7 @@ from pymoo.operators.mutation.pm import PM
 from hpo.optimizers.evolution import evolve
 from hpo.optimizers.population import cell_edges, first_points, other_cells, population_size
 from hpo.optimizers.settings import Settings, real, whole
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
@@ -19,12 +19,12 @@ from hpo.search.space import Space
 class GA(Settings, CubeOptimizer):
     """`crossover` is the chance that two parents mix; `mutations` is the mean number a child."""
 
-    name: ClassVar[str] = "ga"
+    name = "ga"
     population: int | None = whole(None, 2)
     crossover: float = real(0.9, 0, 1)
     mutations: float = real(1.0, 0, 1000)
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         count = population_size(self.population, budget)
         points, losses = yield from first_points(count, space.size, rng)
         algorithm = ga.GA(

@@ -4,11 +4,11 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers.population import FEW
 from hpo.optimizers.settings import Settings
 from hpo.search.objective import Proposal
@@ -22,7 +22,7 @@ Levels = dict[str, int]  # how many values each parameter takes
 class Grid(Settings):
     """Every option of a choice, and evenly spaced values from end to end of each range."""
 
-    name: ClassVar[str] = "grid"
+    name = "grid"
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
         for name, dimension in space.items():

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from hpo.optimizers.population import first_points, population_size
 from hpo.optimizers.settings import Settings, whole
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
@@ -19,10 +18,10 @@ class GreyWolf(Settings, CubeOptimizer):
     A is uniform within ±a, where a falls from 2 towards 0 over the run, and C from 0 to 2.
     """
 
-    name: ClassVar[str] = "gwo"
+    name = "gwo"
     population: int | None = whole(None, 3)
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         count = population_size(self.population, budget, least=3)
         wolves, losses = yield from first_points(count, space.size, rng)
         known = wolves

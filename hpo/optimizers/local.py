@@ -6,7 +6,7 @@ import numpy as np
 
 from hpo.optimizers.population import first_points, population_size
 from hpo.optimizers.settings import Settings, real
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
@@ -19,10 +19,10 @@ class LocalOptimizer(Settings, CubeOptimizer):
 
     def descend(
         self, space: Space, point: np.ndarray, loss: float, rng: np.random.Generator
-    ) -> Search:
+    ) -> CubeSteps:
         raise NotImplementedError
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         while True:  # starting from the best of a few points keeps a descent off the plateaus
             points, losses = yield from first_points(population_size(None, budget), space.size, rng)
             yield from self.descend(space, points[losses.argmin()], losses.min(), rng)

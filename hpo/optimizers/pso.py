@@ -1,7 +1,6 @@
 """Particle swarm optimization with an inertia that falls linearly over the run."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from hpo.optimizers.settings import real
 from hpo.optimizers.swarm import Pull, Swarm, SwarmOptimizer
@@ -11,7 +10,7 @@ from hpo.optimizers.swarm import Pull, Swarm, SwarmOptimizer
 class PSO(SwarmOptimizer):
     """`c1` pulls a particle to its own best point, and `c2` to the swarm's."""
 
-    name: ClassVar[str] = "pso"
+    name = "pso"
     inertia_start: float = real(0.9, 0, 2)
     inertia_end: float = real(0.4, 0, 2)
     c1: float = real(1.8, 0, 10)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -19,7 +18,7 @@ class AdaptivePSO(SwarmOptimizer):
     c1 rises with f from `c_low` to `c_high`, and c2 falls from `c_high` to `c_low`.
     """
 
-    name: ClassVar[str] = "pso-adaptive"
+    name = "pso-adaptive"
     c_low: float = real(1.5, 0, 10)
     c_high: float = real(2.0, 0, 10)
 

@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers.settings import real
 from hpo.optimizers.swarm import Pull, Swarm, SwarmOptimizer
 
@@ -13,7 +12,7 @@ from hpo.optimizers.swarm import Pull, Swarm, SwarmOptimizer
 class ConstrictionPSO(SwarmOptimizer):
     """The whole velocity is scaled by χ = 2 / (φ − 2 + √(φ² − 4φ)), where φ = c1 + c2."""
 
-    name: ClassVar[str] = "pso-constriction"
+    name = "pso-constriction"
     c1: float = real(2.05, 0, 10)
     c2: float = real(2.05, 0, 10)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from hpo.optimizers.pso import PSO
 from hpo.optimizers.swarm import Pull, Swarm
-from hpo.search.optimizer import Search
+from hpo.search.optimizer import CubeSteps
 from hpo.search.space import Space
 
 
@@ -70,9 +70,9 @@ class _LibrarySwarm(Swarm):
 class PySwarms(PSO):
     """The settings and inertia schedule of `pso`, with the library's steps."""
 
-    name: ClassVar[str] = "pyswarms"
+    name = "pyswarms"
     swarm_type: ClassVar[type[Swarm]] = _LibrarySwarm
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         # Random numbers of its own: with those of `pso`, it would repeat that run step for step.
         yield from self.fly(space, budget, rng.spawn(1)[0])

@@ -1,12 +1,11 @@
 """Random search: the yardstick for every other optimizer."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from hpo.optimizers.settings import Settings, whole
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
@@ -14,9 +13,9 @@ from hpo.search.space import Space
 class RandomSearch(Settings, CubeOptimizer):
     """Independent uniform points. `batch` changes how they are grouped, not where they lie."""
 
-    name: ClassVar[str] = "random"
+    name = "random"
     batch: int = whole(10, 1)
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         while True:
             yield rng.random((min(self.batch, budget), space.size))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 
 def whole(default: int | None, least: int) -> Any:

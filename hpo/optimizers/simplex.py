@@ -2,12 +2,11 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from hpo.optimizers.local import LocalOptimizer
-from hpo.search.optimizer import Search
+from hpo.search.optimizer import CubeSteps
 from hpo.search.space import Space
 
 
@@ -15,11 +14,11 @@ from hpo.search.space import Space
 class Simplex(LocalOptimizer):
     """A descent also ends when all its vertices tie, since it then has no direction."""
 
-    name: ClassVar[str] = "simplex"
+    name = "simplex"
 
     def descend(
         self, space: Space, point: np.ndarray, loss: float, rng: np.random.Generator
-    ) -> Search:
+    ) -> CubeSteps:
         corners = point + np.diag(np.where(point < 0.5, self.step, -self.step))
         vertices, losses = np.vstack([point, corners]), np.append(loss, (yield corners))
         while np.ptp(vertices, axis=0).max() > self.tolerance and losses.min() < losses.max():
@@ -28,7 +27,7 @@ class Simplex(LocalOptimizer):
             yield from _step(vertices, losses)
 
 
-def _step(vertices: np.ndarray, losses: np.ndarray) -> Search:
+def _step(vertices: np.ndarray, losses: np.ndarray) -> CubeSteps:
     """Replace the worst of the sorted vertices, in place, or shrink all towards the best."""
     n = max(2, vertices.shape[1])
     centre = vertices[:-1].mean(axis=0)

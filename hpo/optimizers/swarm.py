@@ -9,7 +9,7 @@ import numpy as np
 
 from hpo.optimizers.population import population_size, scatter
 from hpo.optimizers.settings import Settings, real, whole
-from hpo.search.optimizer import CubeOptimizer, Search
+from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Mask, Space
 
 
@@ -84,7 +84,7 @@ class SwarmOptimizer(Settings, CubeOptimizer):
         """The weights of the next move. `progress` is 0 on the first move and 1 on the last."""
         raise NotImplementedError
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         yield from self.fly(space, budget, rng)
 
     def fly(

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import optuna
@@ -23,7 +23,7 @@ _creating = threading.Lock()
 class TPE(Settings):
     """`startup` trials are random. A trial's cost grows with the trials held, up to `memory`."""
 
-    name: ClassVar[str] = "tpe"
+    name = "tpe"
     batch: int = whole(2, 1)
     startup: int = whole(10, 1)
     candidates: int = whole(24, 1)

@@ -1,1 +1,21 @@
-"""Plots, statistics and HTML. Reads results and never runs a search."""
+"""Summaries, figures, tables and pages. They read results, and never run a search.
+
+The names here are what a Result or Comparison calls. Each loads on first use, since most need
+matplotlib. docs/figures.md describes the plots.
+"""
+
+from hpo.core.lazy import lazy_names
+
+__all__, __getattr__ = lazy_names(
+    __name__,
+    {
+        "run.class_plots": "plot_calibration plot_confusion plot_misread plot_roc",
+        "run.model_plots": "plot_alphas plot_predictions plot_residuals",
+        "run.probe_plots": "plot_landscape plot_learning_curve plot_slices plot_swarm",
+        "run.search_plots": "plot_convergence",
+        "run.surface": "plot_surface",
+        "comparison.plots": "draw_curves draw_held_out draw_ranks",
+        "comparison.report": "write_comparison",
+        "comparison.words": "paragraphs",
+    },
+)

@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from hpo.files import replacing
+from hpo.core.files import write_file
 from hpo.reports import tables
+from hpo.reports.style import png_bytes
+from hpo.search.journal import version_list
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -71,8 +73,6 @@ class Page:
 
     def figure(self, figure: Any, caption: str) -> bytes:
         """Embed a matplotlib figure. Returns its PNG, so that a file needs no second drawing."""
-        from hpo.reports.style import png_bytes
-
         png = png_bytes(figure)
         self.image(png, caption, inches=figure.get_figwidth())
         return png
@@ -96,7 +96,7 @@ class Page:
 
     def versions(self, versions: Mapping[str, str]) -> None:
         self.heading("Versions")
-        self.paragraph(", ".join(f"{name} {version}" for name, version in versions.items()))
+        self.paragraph(version_list(versions))
 
     def html(self) -> str:
         title, body = escape(self.title), "\n".join(self._parts)
@@ -109,8 +109,7 @@ class Page:
         )
 
     def write(self, path: str | Path) -> None:
-        with replacing(path) as scratch:
-            scratch.write_text(self.html(), encoding="utf-8")
+        write_file(path, self.html())
 
 
 def _setting(value: Any) -> str:

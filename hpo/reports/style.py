@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from hpo.files import replacing
+from hpo.core.errors import check_known
+from hpo.core.files import replacing
 
 # Okabe and Ito's palette, with grey in place of its yellow, which is faint on white paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
@@ -147,3 +148,8 @@ def save_figure(figure: Any, path: str | Path) -> None:
             # Publishers refuse Type 3 fonts, but Chinese fonts are often not TrueType (Type 42).
             with rc_context({"pdf.fonttype": 3 if _add_fonts(figure) else 42}):
                 figure.savefig(scratch, dpi=300)
+
+
+def check_axis(x: str) -> str:
+    check_known("axis", x, ["trials", "seconds"])
+    return x

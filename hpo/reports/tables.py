@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpo.files import replacing
+from hpo.core.files import write_file
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -37,15 +37,6 @@ def to_csv(frame: pd.DataFrame) -> str:
     text = frame.to_csv(index=False, header=header, lineterminator="\r\n")
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     return text if text.isascii() else f"\ufeff{text}"
-
-
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    _write(to_csv(frame), path)
-
-
-def _write(text: str, path: str | Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def _inert(value: Any) -> Any:
@@ -97,4 +88,4 @@ def to_latex(frame: pd.DataFrame) -> str:
 def write_table(frame: pd.DataFrame, stem: str | Path) -> None:
     """Write STEM.csv, STEM.md and STEM.tex."""
     for suffix, form in (("csv", to_csv), ("md", to_markdown), ("tex", to_latex)):
-        _write(form(frame), f"{stem}.{suffix}")
+        write_file(f"{stem}.{suffix}", form(frame))

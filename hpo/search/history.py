@@ -56,6 +56,7 @@ class History:
     batch: list[Trial] = field(default_factory=list)
     best: Trial | None = None
     status: str = "running"
+    best_scores: Any = None  # where the objective returned them, and in this process
 
     @property
     def seconds(self) -> float:

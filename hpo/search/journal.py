@@ -1,59 +1,52 @@
 """The journal: one JSON object a line, appended as work finishes, so that a run can resume."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, NamedTuple
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError, check_format
+from hpo.search.identity import Identity
 
 FORMAT = 1
+JOURNAL = "journal.jsonl"
 Record = dict[str, Any]
-_DIGESTS = ("data", "folds", "test rows")
 _LIBRARIES = "lssvm-hpo numpy scipy scikit-learn optuna pyswarms pymoo cmaes"
 
 
-class Journal(Protocol):
-    def read(self) -> list[Record]:
-        """The records that earlier processes left, the header first."""
-        ...
-
-    def append(self, record: Record) -> None: ...
-
-
-class FileJournal:
-    def __init__(self, file: BinaryIO, records: list[Record]) -> None:
-        self._file = file
-        self._records = records
-
-    def read(self) -> list[Record]:
-        return self._records
-
-    def append(self, record: Record) -> None:
-        self._file.write(json.dumps(record, default=lambda array: array.tolist()).encode() + b"\n")
-        self._file.flush()
+class Journal(NamedTuple):
+    records: list[Record]  # those that earlier processes left, the header first
+    append: Callable[[Record], None]
 
 
 @contextmanager
-def open_journal(path: Path, settings: Mapping[str, Any]) -> Iterator[Journal]:
-    """Start the journal at `path`, or go on with one that was started with equal `settings`."""
-    header = {"format": FORMAT, "settings": json.loads(json.dumps(settings))}
+def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
+    """Start the journal at `path`, or go on with one that was started with the same identity."""
     with locked(path):
         records, length = _parse(path) if path.exists() else ([], 0)
-        if any(map(_holds_work, records[1:])):
-            check_settings(path, records[0]["settings"], header["settings"])
+        if holds_work(records):
+            identity.check(records[0]["settings"], path.parent)
         else:  # nothing was computed yet, so there is nothing to protect
             records, length = [], 0
         with path.open("ab") as file:
             file.truncate(length)
-            journal = FileJournal(file, records)
+            journal = Journal(records, partial(_write, file))
             if not records:
-                records.append(header | {"versions": versions()})
+                records.append({"format": FORMAT} | header(identity))
                 journal.append(records[0])
             yield journal
+
+
+def _write(file: BinaryIO, record: Record) -> None:
+    file.write(json.dumps(record, default=lambda array: array.tolist()).encode() + b"\n")
+    file.flush()
+
+
+def header(identity: Identity) -> Record:
+    return {"settings": identity.stored(), "versions": versions()}
 
 
 def read_journal(path: Path) -> list[Record]:
@@ -87,6 +80,10 @@ def versions() -> dict[str, str]:
     }
 
 
+def version_list(found: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in found.items())
+
+
 def _parse(path: Path) -> tuple[list[Record], int]:
     """The records, and their length in bytes. A crash can cut the last line: it does not count."""
     content = path.read_bytes()
@@ -100,28 +97,11 @@ def _parse(path: Path) -> tuple[list[Record], int]:
                 f"Line {number} of {path} is damaged. Delete it and the lines after it to resume "
                 "from there, or use another folder."
             ) from None
-    if records and records[0].get("format") != FORMAT:
-        raise InputError(
-            f"{path} has journal format {records[0].get('format')}, and this hpo reads format "
-            f"{FORMAT}. Upgrade hpo, or use another folder."
-        )
+    if records:
+        check_format(path, "journal", records[0].get("format"), FORMAT)
     return records, length
 
 
-def _holds_work(record: Record) -> bool:
+def holds_work(records: Sequence[Record]) -> bool:
     """A plan and failed trials are no loss, and must not stand in the way of a corrected run."""
-    if "trials" in record:
-        return any("error" not in trial for trial in record["trials"])
-    return not record.keys() <= {"plan", "finished"}
-
-
-def check_settings(path: Path, old: Record, new: Record) -> None:
-    keys = [key for key in old | new if old.get(key) != new.get(key)]
-    # A digest says nothing to a reader, and changes along with settings such as the seed.
-    changes = [f"{k} was {old.get(k)}, now {new.get(k)}" for k in keys if k not in _DIGESTS]
-    changes = changes or [f"the {key} differ" for key in keys]
-    if changes:
-        raise InputError(
-            f"{path.parent} holds another run: {'; '.join(changes)}. "
-            "Repeat that run's command to resume it, or use another folder."
-        )
+    return any("value" in trial for record in records for trial in record.get("trials", ()))

@@ -3,11 +3,15 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from hpo.search.space import Params, Space
-from hpo.search.workers import WorkerLostError, Workers
+from hpo.search.workers import Workers, fatal_tasks
+
+_LOST = "A worker process crashed or was killed, most often for lack of memory. Use fewer workers."
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +24,17 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """`value` is the user's loss and `selection` ranks it. A failure has an infinite selection."""
+    """`value` is the user's loss and `selection` ranks it. A failure has an infinite selection.
+
+    `scores` is what the value was computed from. Only the best trial's is kept, and never stored.
+    """
 
     value: float
     selection: float
     solved: Params = field(default_factory=dict)
     seconds: float = 0.0
     error: str | None = None
+    scores: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def failure(cls, cause: str | Exception, seconds: float = 0.0) -> "Evaluation":
@@ -54,13 +62,17 @@ class FunctionObjective:
         return self.function(params)
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        try:
-            return workers.in_processes(self._evaluate, [proposal.params for proposal in proposals])
-        except WorkerLostError as error:
-            if len(proposals) == 1:
-                return [Evaluation.failure(str(error))]
-        # One at a time, so that only the trial that ends its process fails.
-        return [self.evaluate([proposal], workers)[0] for proposal in proposals]
+        found: dict[int, Evaluation] = {}
+
+        def attempt(numbers: Sequence[int]) -> Sequence[int]:
+            with suppress(BrokenExecutor):
+                batch = [proposals[number].params for number in numbers]
+                found.update(zip(numbers, workers.in_processes(self._evaluate, batch), strict=True))
+            return [number for number in numbers if number not in found]
+
+        for number in fatal_tasks(attempt, range(len(proposals))):
+            found[number] = Evaluation.failure(_LOST)
+        return [found[number] for number in range(len(proposals))]
 
     def _evaluate(self, params: Params) -> Evaluation:
         started = time.perf_counter()

@@ -5,11 +5,11 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Space
 
-Search = Generator[np.ndarray, np.ndarray, None]
+CubeSteps = Generator[np.ndarray, np.ndarray, None]
 Steps = Generator[Sequence[Proposal], Sequence[Evaluation], None]
 
 
@@ -52,7 +52,7 @@ class StepRun:
 class CubeOptimizer:
     """Base of the black-box optimizers: write `search`, and get ask and tell."""
 
-    def search(self, space: Space, budget: int, rng: np.random.Generator) -> Search:
+    def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         """Yield batches as `losses = yield points`, until the study stops asking.
 
         `points` has a row a trial and `space.size` columns in [0, 1]. `losses` has a number a row:
@@ -64,7 +64,7 @@ class CubeOptimizer:
         return StepRun(_decoded(self.search(space, budget, np.random.default_rng(seed)), space))
 
 
-def _decoded(search: Search, space: Space) -> Steps:
+def _decoded(search: CubeSteps, space: Space) -> Steps:
     try:
         points = next(search)
         while True:
@@ -78,3 +78,7 @@ def _decoded(search: Search, space: Space) -> Steps:
             points = search.send(np.array([evaluation.selection for evaluation in evaluations]))
     except StopIteration:
         return
+
+
+def name_of(optimizer: object) -> str:
+    return str(getattr(optimizer, "name", type(optimizer).__name__))

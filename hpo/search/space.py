@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from numbers import Integral, Real
+from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError, check_whole
 
 Params = dict[str, Any]
 
@@ -101,9 +101,7 @@ class Mask:
     size: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.size, Integral) or self.size < 1:
-            raise InputError(f"A mask needs a whole number of things, at least 1, not {self.size}.")
-        object.__setattr__(self, "size", int(self.size))
+        object.__setattr__(self, "size", check_whole("The size of a mask", self.size))
 
     @property
     def threshold(self) -> float:
@@ -247,3 +245,20 @@ def _plain(value: Any) -> Any:
         f"{value!r} cannot be a parameter's value. Give a number or a string, a list of them to "
         "choose from, or a range such as hpo.LogUniform(0.1, 100)."
     )
+
+
+def in_place_of(default: Any, entry: Any) -> Any:
+    """The user's entry under the default's condition. A pair is a range on the default's scale."""
+    if isinstance(default, When) and not isinstance(entry, When):
+        return replace(default, dimension=in_place_of(default.dimension, entry))
+    if isinstance(entry, tuple) and len(entry) == 2:
+        return (type(default) if isinstance(default, Uniform) else LogUniform)(*entry)
+    return entry
+
+
+def extremes(entry: Any) -> Sequence[Any]:
+    """The ends of an entry's range, or else all its values."""
+    dimension: Any = as_dimension(entry.dimension if isinstance(entry, When) else entry)
+    if isinstance(dimension, Uniform):
+        return dimension.low, dimension.high
+    return [dimension.value] if isinstance(dimension, Fixed) else getattr(dimension, "options", ())

@@ -3,14 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.history import History
-from hpo.search.journal import Journal, Record, versions
+from hpo.search.journal import Journal, Record, version_list, versions
 from hpo.search.objective import Evaluation, Objective, Proposal
 from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
 from hpo.search.space import Space
@@ -34,15 +36,15 @@ def run_study(
     Batches that `journal` holds are replayed through the optimizer, not computed.
     """
     check_run(budget, seed)
-    records = journal.read() if journal else []
+    records = journal.records if journal else []
     if any("finished" in record for record in records):
         return _checked(history_from(records, budget))
     space = objective.space
     run = optimizer.start(space, budget, seed) if space.size else StepRun(_only_point(space))
-    study = _Study(objective, run, History(budget), journal)
+    study = _Loop(objective, run, History(budget), journal)
     try:
         study.replay(records)
-        with (workers or Workers()).running() as running:
+        with closing(workers or Workers()) as running:
             study.search(running, callback)
     except KeyboardInterrupt:
         if study.history.best is None:
@@ -51,8 +53,8 @@ def run_study(
     return _checked(study.history)
 
 
-def check_run(budget: Any, seed: Any) -> None:
-    if not isinstance(budget, Integral) or int(budget) < 1:
+def check_run(budget: Any = None, seed: Any = 0) -> None:
+    if budget is not None and (not isinstance(budget, Integral) or int(budget) < 1):
         raise InputError(f"The budget is {budget!r}. Give a whole number of trials, at least 1.")
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**32 - 1}.")
@@ -68,7 +70,7 @@ def history_from(records: Sequence[Record], budget: int) -> History:
     return history
 
 
-class _Study:
+class _Loop:
     def __init__(
         self, objective: Objective, run: Run, history: History, journal: Journal | None
     ) -> None:
@@ -88,11 +90,14 @@ class _Study:
     def search(self, workers: Workers, callback: Callback | None) -> None:
         origin = time.perf_counter() - self.history.seconds
         while proposals := self._ask():
-            results = self._evaluate(proposals, workers)
+            results, scores = self._evaluate(proposals, workers)
             elapsed = time.perf_counter() - origin
             if self.journal:
                 self.journal.append({"elapsed": elapsed, "trials": [_stored(*r) for r in results]})
+            before = self.history.best
             self.history.add(results, elapsed)
+            if (best := self.history.best) is not before and best is not None:
+                self.history.best_scores = scores.get(_key(best.proposal))
             if callback and callback(self.history):
                 self.history.status = "stopped"
                 return
@@ -107,16 +112,20 @@ class _Study:
             self.run.tell([trial.evaluation for trial in self.history.batch])
         return [_plain(proposal) for proposal in self.run.ask()][:left] if left else []
 
-    def _evaluate(self, proposals: list[Proposal], workers: Workers) -> Results:
+    def _evaluate(self, proposals: list[Proposal], workers: Workers) -> tuple[Results, dict]:
+        """The results, and apart from them any scores, which are too large to keep for all."""
         keys = [_key(proposal) for proposal in proposals]
         fresh = {key: p for key, p in zip(keys, proposals, strict=True) if key not in self.known}
-        if fresh:
-            evaluations = self.objective.evaluate(list(fresh.values()), workers)
-            self.known.update(zip(fresh, evaluations, strict=True))
+        evaluations = self.objective.evaluate(list(fresh.values()), workers) if fresh else []
+        scores = {}
+        for key, evaluation in zip(fresh, evaluations, strict=True):
+            if evaluation.scores is not None:
+                scores[key], evaluation = evaluation.scores, replace(evaluation, scores=None)
+            self.known[key] = evaluation
         return [
             (proposal, self.known[key], fresh.pop(key, None) is None)
             for key, proposal in zip(keys, proposals, strict=True)
-        ]
+        ], scores
 
 
 def _only_point(space: Space) -> Steps:
@@ -160,13 +169,11 @@ def _results(record: Record) -> Results:
 
 
 def _mismatch(number: int, then: dict[str, str]) -> InputError:
-    def listed(found: dict[str, str]) -> str:
-        return ", ".join(f"{name} {version}" for name, version in found.items())
-
     return InputError(
         f"The run cannot resume: from trial {number} on, the optimizer proposes other points than "
-        f"the journal holds. It was written with {listed(then)}; installed now are "
-        f"{listed(versions())}. Install those versions again, or start anew in another folder."
+        f"the journal holds. It was written with {version_list(then)}; installed now are "
+        f"{version_list(versions())}. Install those versions again, or start anew in another "
+        "folder."
     )
 
 

@@ -1,24 +1,19 @@
-"""Running the tasks of a batch in parallel, with joblib. Results come back in task order."""
+"""Running the tasks of a batch in parallel. Results come back in task order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from numbers import Integral
 from pickle import PicklingError
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import ThreadingBackend
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
+from hpo.core.threads import Spread
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-class WorkerLostError(InputError):
-    """A worker process ended in the middle of a task."""
 
 
 class Workers:
@@ -34,15 +29,11 @@ class Workers:
             raise InputError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all.")
         self.n_jobs = n_jobs
         self.on_task = on_task
-        self._backend: Any = None
-        self._threads = 0
-        self._count: int | None = None
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
-    @property
+    @cached_property
     def count(self) -> int:
-        if self._count is None:
-            self._count = effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs)
-        return self._count
+        return effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs)
 
     def in_processes(self, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
         """For Python code, which threads would run one at a time."""
@@ -50,11 +41,6 @@ class Workers:
             return [function(task) for task in tasks]
         try:
             return Parallel(self.count)(delayed(function)(task) for task in tasks)
-        except BrokenExecutor as error:
-            raise WorkerLostError(
-                "A worker process crashed or was killed, most often for lack of memory. "
-                "Use fewer workers."
-            ) from error
         except PicklingError as error:
             raise InputError(
                 "The work cannot be sent to other processes: it holds something that cannot be "
@@ -66,32 +52,31 @@ class Workers:
     ) -> Iterator[R]:
         """For code that releases the GIL, on at most `most` threads."""
         threads = 1 if len(tasks) < 2 or most == 1 else min(self.count, most or self.count)
-        results = map(function, tasks) if threads == 1 else self._threaded(function, tasks, threads)
-        for done, result in enumerate(results, 1):
+        # Not joblib's: it polls for results every 10 ms, longer than a small table's whole batch.
+        if threads > 1 and threads not in self._pools:
+            self._pools[threads] = ThreadPoolExecutor(threads)
+        spread: Spread = self._pools[threads].map if threads > 1 else map
+        for done, result in enumerate(spread(function, tasks), 1):
             if self.on_task:
                 self.on_task(done, len(tasks))
             yield result
 
-    def _threaded(self, function: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
-        # `Parallel` polls for results every 10 ms, which is longer than a whole batch takes on a
-        # small table. Its backend, driven directly, wakes at once.
-        if self._backend is None or self._threads != count:
-            self.close()
-            self._backend, self._threads = ThreadingBackend(), count
-            self._backend.configure(count)
-        jobs = [self._backend.submit(partial(function, task)) for task in tasks][::-1]
-        while jobs:
-            yield self._backend.retrieve_result_callback(jobs.pop().get())
-
     def close(self) -> None:
         """Stop the threads, dropping the tasks that have not started."""
-        if self._backend is not None:
-            self._backend.terminate()
-            self._backend = None
+        while self._pools:
+            self._pools.popitem()[1].shutdown(wait=False, cancel_futures=True)
 
-    @contextmanager
-    def running(self) -> Iterator["Workers"]:
-        try:
-            yield self
-        finally:
-            self.close()
+
+def fatal_tasks(
+    attempt: Callable[[Sequence[T]], Sequence[T]],
+    tasks: Sequence[T],
+    started: Callable[[T], bool] = lambda task: True,
+) -> Iterator[T]:
+    """Get the tasks done although workers die, and yield those that end a worker even alone.
+
+    `attempt` runs tasks, and returns those that a death left unfinished.
+    """
+    while tasks and (tasks := attempt(tasks)):
+        suspects = list(filter(started, tasks)) or [tasks[0]]
+        yield from (task for task in suspects if attempt([task]))
+        tasks = [task for task in tasks if task not in suspects]

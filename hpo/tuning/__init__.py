@@ -1,1 +1,1 @@
-"""The user's verbs: tune, minimize, compare, and the models they return."""
+"""From options to a finished run: tune, minimize and SearchCV."""

@@ -5,63 +5,49 @@ from typing import Any
 
 import numpy as np
 
-from hpo.lssvm.machine import Machine
-from hpo.search.space import Params
-from hpo.tuning.model import Model
-from hpo.tuning.model_file import can_save, stored_labels
-from hpo.tuning.search import described
+from hpo.core.describing import described
+from hpo.model.file import can_save, stored_labels
+from hpo.model.model import Model
 from hpo.validation.objective import CrossValidation
 
 
 def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict[str, Any]:
-    dataset, metric, rows = objective.dataset, objective.metric, objective.problem.rows
-    images = objective.setup.features is not None
-    chosen = objective.class_weight
+    dataset, metric, rows = objective.dataset, objective.metric, objective.rows
+    images = objective.options.features is not None
+    validator = objective.validator
     return {
         "dataset": dataset.name,
         "task": dataset.task,
         "target": dataset.target,
         "training_rows": len(rows),
         "features": list(model.encoder.kinds if images else model.features),
-        **model_facts(model),
+        **model_facts(objective, model),
         "notes": dataset.notes,
-        "model": objective.learner.name,
+        "model": objective.family.name,
         "model_file": can_save(model),
-        "class_weight": chosen,
+        "class_weight": validator.pipeline.class_weight,
         "metric": metric.name,
         "metric_label": metric.label,
         "validation": {
             "score": metric.quote(value),
             "folds": len(objective.folds),
-            "pooled": objective.level.scorer.pooled,
-            "shared_by_folds": objective.level.shared,
+            "pooled": validator.scorer.pooled,
+            "shared_by_folds": validator.shared(model.params),
             "baseline_value": constant_loss(objective),
         },
         "plan": asdict(objective.plan)
         | {"solver": objective.plan.solver, "summary": objective.plan.describe()},
-        "conversions": conversions(model.params) if objective.learner.name == "lssvm" else {},
-        "options": {k: v for k, v in described(objective.setup).items() if k not in ("type", "cv")},
+        "options": {k: v for k, v in described(objective.options.flat()).items() if k != "cv"},
     }
 
 
-def model_facts(model: Model) -> dict[str, Any]:
-    centres = len(model.predictor.centres) if isinstance(model.predictor, Machine) else None
-    return {"classes": stored_labels(model.classes), "centres": centres}
-
-
-def conversions(params: Params) -> dict[str, dict[str, float]]:
-    """The same RBF model in the words of other tools, on the same preprocessed features."""
-    if params.get("kernel", "rbf") != "rbf":
-        return {}
-    C, sigma = params["C"], params["sigma"]
-    return {
-        "LS-SVMlab 1.8": {"gam": C, "sig2": sigma**2},
-        "scikit-learn KernelRidge": {"alpha": 1 / C, "gamma": 0.5 / sigma**2},
-    }
+def model_facts(objective: CrossValidation, model: Model) -> dict[str, Any]:
+    fitted = {"fitted_rows": len(objective.rows), "classes": stored_labels(model.classes)}
+    return fitted | objective.family.facts(model.predictor, model.params)
 
 
 def constant_loss(objective: CrossValidation) -> float:
-    rows, scorer = objective.problem.rows, objective.level.scorer
+    rows, scorer = objective.rows, objective.validator.scorer
     try:
         with np.errstate(all="ignore"):
             return float(scorer(rows.constant_scores(len(scorer.y))[None])[0][0])

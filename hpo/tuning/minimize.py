@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hpo.errors import InputError
-from hpo.search.journal import versions
+from hpo.core.describing import plain
+from hpo.core.errors import InputError
+from hpo.reports.run import report
+from hpo.results.folder import claimed, store
+from hpo.results.identities import of_objective
+from hpo.results.result import Result, search_facts
 from hpo.search.objective import FunctionObjective, Objective
+from hpo.search.space import Space
 from hpo.search.study import Callback, check_run
-from hpo.tuning.folder import claimed, identity, write_folder
-from hpo.tuning.result import Result, plain, search_facts
-from hpo.tuning.search import Search, described, get_optimizer
+from hpo.tuning.search import Search, get_optimizer
+from hpo.validation.objective import CrossValidation
 
 
 def minimize(
@@ -27,21 +31,17 @@ def minimize(
 ) -> Result:
     """Minimise an objective such as `CrossValidation`, or a function of a dict over `space`."""
     search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
-    check_run(1, seed)
-    objective = as_objective(objective, space)
-    with claimed(
-        out, {} if out is None else search.identity(seed) | identity(objective)
-    ) as journal:
+    check_run(seed=seed)
+    objective = search.adapted(as_objective(objective, space))
+    with claimed(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
         history = search.run(objective, seed, journal)
-        setup = objective.setup if hasattr(objective, "full_space") else None
-        whole = getattr(objective, "full_space", objective.space)
-        facts = search_facts(history, whole, search.name, (setup.space or ()) if setup else whole)
-        facts |= {"seed": seed, "optimizer_settings": described(search.optimizer)}
-        if setup:
-            facts |= {"metric": objective.metric.name}
-        result = Result(history, plain(facts | {"versions": versions()}), objective=objective)
+        facts = search_facts(history, objective, search.optimizer) | {"seed": seed}
+        if isinstance(objective, CrossValidation):
+            facts["metric"] = objective.metric.name
+        result = Result(history, plain(facts), objective=objective)
         if out is not None:
-            write_folder(result, out)
+            store(result, Path(out))
+            report.write_run_report(result, Path(out))
     return result
 
 
@@ -49,8 +49,9 @@ def as_objective(objective: Any, space: Mapping[str, Any] | None) -> Any:
     if isinstance(objective, Objective):
         if space is None:
             return objective
-        if hasattr(objective, "with_space"):
-            return objective.with_space(space)
+        if isinstance(objective, CrossValidation):
+            entries = space.entries() if isinstance(space, Space) else space
+            return objective.updated(space={**objective.family.given, **entries})
     if not callable(objective) or space is None:
         raise InputError(
             "Give an objective such as hpo.CrossValidation(X, y), or a function of a dict together "

@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from hpo.core.errors import InputError
+from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset
-from hpo.errors import InputError
-from hpo.tuning.result import Result
-from hpo.validation.folds import Folds, make_folds
+from hpo.results.result import Result
+from hpo.validation.folds import make_folds
 from hpo.validation.objective import CrossValidation
 
 
 def outer_folds(objective: CrossValidation, count: int) -> Folds:
-    setup, rows = objective.setup, objective.problem.rows
-    if isinstance(setup.cv, list | tuple):
+    options, rows = objective.options, objective.rows
+    if isinstance(options.cv, list | tuple):
         raise InputError("Listed folds cannot be nested. Give cv as a number or a splitter.")
-    seed, groups = (setup.seed + 1) % 2**32, objective.dataset.groups
-    outer = make_folds(count, rows.y, bool(rows.classes), seed, groups, setup.ordered)
+    seed, groups = (options.seed + 1) % 2**32, objective.dataset.groups
+    outer = make_folds(count, rows.y, bool(rows.classes), seed, groups, options.ordered)
     for fold in range(len(outer)):  # what an inner run would refuse is refused before the search
         try:
-            CrossValidation.of(objective.dataset.take(outer.train(fold)), setup)
+            CrossValidation.of(objective.dataset.take(outer.train(fold)), options)
         except InputError as error:
             raise InputError(
                 f"Inside outer fold {fold + 1} of nested validation: {error}"

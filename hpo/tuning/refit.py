@@ -1,59 +1,55 @@
 """From the best parameters to a model of all the rows."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from hpo.lssvm.lapack import blas_threads
-from hpo.lssvm.rows import class_weights
+from hpo.assessment.held_out import HeldOut
+from hpo.core.rows import class_weights
+from hpo.core.threads import blas_threads
+from hpo.model.calibration import calibrate
+from hpo.model.model import Model
 from hpo.search.space import Params
 from hpo.search.workers import Workers
-from hpo.tuning.calibration import calibrate
-from hpo.tuning.model import Model
-from hpo.validation.learners import MASK
 from hpo.validation.objective import CrossValidation
 
-THREADED_ROWS = 2_000  # from here on, the one large fit may use every worker's core
 
-
-def refit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
-    """The fit, with probabilities or intervals from the out-of-fold scores at `params`."""
-    rows, held_out = objective.problem.rows, objective.folds.held_out
-    scores, y = objective.held_out_scores(params, workers).T, rows.y[held_out]
-    weights = None if rows.weights is None else rows.weights[held_out]
+def refit(
+    objective: CrossValidation, params: Params, workers: Workers, scores: np.ndarray | None = None
+) -> tuple[Model, HeldOut]:
+    """The fit, with probabilities or intervals from the out-of-fold `scores`; and those scores."""
+    scores = objective.evaluation(params, workers).scores if scores is None else scores
+    rows, scorer = objective.rows, objective.validator.scorer
+    held_out = HeldOut(scorer.y, scores, scorer.weights, objective.folds.held_out)
     objective.release()
     model = fit(objective, params, workers)
     if not rows.classes:
-        counted = slice(None) if weights is None else weights > 0
-        return replace(model, misses=np.sort(np.abs(y - scores)[counted], axis=0))
+        misses = np.abs(scorer.y - scores.T)[scorer.weights > 0]
+        return replace(model, misses=np.sort(misses, axis=0)), held_out
     with blas_threads(1):
-        priors = class_weights(objective.class_weight, rows.counts())
-        return replace(model, calibration=calibrate(scores, y, weights, priors))
+        priors = class_weights(objective.validator.pipeline.class_weight, rows.counts())
+        calibration = calibrate(scores.T, scorer.y, scorer.weights, priors)
+    return replace(model, calibration=calibration), held_out
 
 
 def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
     """The bare fit, which predicts but has no probabilities or intervals."""
-    own = dict(params)
-    problem = objective.problem.masked(own.pop(MASK, None) if objective.problem.selects else None)
-    learner: Any = objective.learner
-    if objective.plan.centres is not None:
-        spread = partial(workers.in_threads, most=objective.plan.workers)
-        learner = replace(learner, method=replace(learner.method, spread=spread))
-    # Only one large factorisation gains from BLAS threads. Many small steps alternate between
-    # NumPy's BLAS and SciPy's, whose threads then fight.
-    one_system = objective.plan.centres is None and objective.level.load.class_sizes is None
-    with blas_threads(workers.count if one_system and len(problem.rows) >= THREADED_ROWS else 1):
-        transform, rows = problem.prepared
-        predictor = learner.fit(rows.weighted(objective.class_weight), own)
-    target, layout = objective.dataset.target, objective.dataset.layout
-    model = Model(
-        problem.encoder, transform, predictor, params, target, problem.classes, layout=layout
-    )
-    return model.on(objective.setup.device)
+    pipeline, dataset = objective.validator.pipeline_at(params), objective.dataset
+    parts = pipeline.encoder, *objective.validator.fit(params, workers)
+    return Model(*parts, params, dataset.target, pipeline.labels, layout=dataset.layout)
 
 
+def refit_on_all(whole: CrossValidation, tested: Model, best: Params, workers: Workers) -> Model:
+    """The model for deployment: the tested one's parameters, fitted on the test rows too."""
+    if "keep" in tested.params.keys() - best:
+        whole = whole.using(whole.family.pruned(best, whole.folds))
+    if tested.classes is not None and whole.rows.classes > len(tested.classes):
+        return refit(whole, tested.params, workers)[0]  # a class that only the test rows have
+    # The probabilities and intervals of the tuned model carry over; only the fit is new.
+    fitted = fit(whole, tested.params, workers)
+    return replace(fitted, calibration=tested.calibration, misses=tested.misses)
+
+
+@blas_threads(1)
 def untuned_params(objective: CrossValidation) -> Params:
-    with blas_threads(1):
-        return objective.learner.untuned(objective.problem.prepared[1])
+    return objective.family.untuned(objective.validator.pipeline.shared)

@@ -14,13 +14,13 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection._search import BaseSearchCV
 
-from hpo.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown
 from hpo.optimizers.grid import Grid
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
 from hpo.search.space import Choice, Fixed, Params, Space, When
 from hpo.search.workers import Workers
-from hpo.tuning.auto import Auto
+from hpo.tuning.auto.choices import Auto
 from hpo.tuning.minimize import minimize
 from hpo.tuning.search import BUDGET, get_optimizer
 

@@ -1,34 +1,31 @@
-"""Tuning a model: set test rows aside, search, and hand over to the steps that follow."""
+"""Tuning a model: prepare, search, refit, and score the test rows once."""
 
 import time
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from hpo.core.describing import plain
+from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
-from hpo.errors import InputError
+from hpo.reports.run import report
+from hpo.results.folder import claimed, store
+from hpo.results.identities import of_objective
+from hpo.results.result import Result, search_facts
+from hpo.search.history import History
+from hpo.search.identity import Identity
 from hpo.search.journal import Journal
-from hpo.search.study import Callback, check_run
-from hpo.tuning.all_rows import plan_for_all, refit_on_all
-from hpo.tuning.auto import Auto
-from hpo.tuning.facts import constant_loss, influential_rows, model_facts
-from hpo.tuning.finish import Finish, concluded
-from hpo.tuning.folder import claimed, identity, write_folder
-from hpo.tuning.nested import nested_facts, outer_folds
-from hpo.tuning.pruning import check_prunable
-from hpo.tuning.result import Result, plain
-from hpo.tuning.search import Search, described, get_optimizer
-from hpo.tuning.testing import digest_of
-from hpo.validation.folds import Folds, hold_out
-from hpo.validation.metrics import METRICS
-from hpo.validation.objective import CrossValidation
-from hpo.validation.setup import Setup
-
-__all__ = ["PRUNE_TOLERANCE", "Finish", "tune", "tune_dataset"]
-PRUNE_TOLERANCE = 0.005
+from hpo.search.study import Callback
+from hpo.search.workers import Workers
+from hpo.tuning.facts import influential_rows, model_facts, tuning_facts
+from hpo.tuning.nested import nested_facts
+from hpo.tuning.pruning import prune
+from hpo.tuning.refit import refit, refit_on_all
+from hpo.tuning.run import PreparedRun, RunOptions, prepare
+from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.testing import report_on_test, scored
+from hpo.validation.options import Options
 
 
 def tune(
@@ -52,102 +49,96 @@ def tune(
 ) -> Result:
     """Tune a model on (X, y) and refit it. docs/python.md lists the options, such as cv."""
     search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
-    tolerance = None if prune is False else PRUNE_TOLERANCE if prune is True else prune
-    finish = Finish(test_size or 0.0, None, refit_all, nested, tolerance)
-    setup = Setup.from_options(options)
-    return tune_dataset(dataset_from(X, y, task, groups, sample_weight), setup, search, finish, out)
+    run = RunOptions(test_size or 0.0, None, refit_all, nested, prune)
+    chosen = Options.of(options)
+    return tune_dataset(dataset_from(X, y, task, groups, sample_weight), chosen, search, run, out)
 
 
 def tune_dataset(
     dataset: Dataset,
-    setup: Setup,
+    options: Options,
     search: Search,
-    finish: Finish,
+    run: RunOptions,
     out: str | Path | None = None,
     journal: Journal | None = None,
 ) -> Result:
     """`tune` for a checked data set. A `journal` serves where no folder is to be written."""
     started = time.perf_counter()
-    numbers, train, test = split_rows(dataset, setup, finish)
-    if isinstance(search.optimizer, Auto):
-        setup = search.optimizer.configure(setup, train)
-    objective = CrossValidation.of(train, setup)
-    _check_metric(objective)
-    whole = plan_for_all(dataset, objective) if finish.refit_all and finish.test_size else None
-    outer = outer_folds(objective, finish.nested) if finish.nested else None
-    if finish.prune is not None:
-        check_prunable(objective)
-    # The digest also refuses unusable test rows early.
-    settings: dict[str, Any] = {"test rows": None if test is None else digest_of(objective, test)}
-    if out is not None:
-        settings |= search.identity(setup.seed) | identity(objective)
-        settings |= {
-            key: described(getattr(finish, key)) for key in ("refit_all", "nested", "prune")
-        }
-    with claimed(out, settings) if journal is None else nullcontext(journal) as journal:
-        _keep_plan(journal, objective, whole)
-        search.announce(f"Plan: {objective.plan.describe()}.")
+    prepared = prepare(dataset, options, search, run)
+
+    def identity() -> Identity:
+        searched = search.identity(options.seed) | of_objective(prepared.objective)
+        return prepared.test_identity | searched | run.identity()
+
+    with claimed(out, identity) if journal is None else nullcontext(journal) as journal:
+        prepared = _with_stored_plan(prepared, journal)
+        if search.on_plan:
+            search.on_plan(prepared.objective.plan)
         seconds = time.perf_counter() - started
-        history = search.run(objective, setup.seed, journal)
-        with search.workers().running() as workers:
-            result = concluded(objective, history, search, finish, test, workers)
-            facts = result.facts
-            facts["seconds"] += seconds
-            facts |= {"rows": len(dataset), "fitted_rows": len(train)}
-            if result.influence is not None:
-                facts["influential_rows"] = influential_rows(result.influence, numbers, train.y)
-            if whole is not None and result.model is not None:
-                search.announce("Refitting on all rows")
-                result.model = refit_on_all(whole, result.model, result.best_params, workers)
-                facts |= model_facts(result.model) | {"fitted_rows": len(dataset)}
-        if outer and history.status == "finished":
-            _add_nested(result, outer, search, finish)
-        result.facts = plain(facts)
+        history = search.run(prepared.objective, options.seed, journal)
+        with closing(search.workers()) as workers:
+            result = _fitted(prepared, history, search, run, workers)
+        result.facts["seconds"] += seconds
+        result.facts["rows"] = len(dataset)
+        if prepared.outer and history.status == "finished":
+            _add_nested(result, prepared.outer, search, run)
+        result.facts = plain(result.facts)
         if out is not None:
             search.announce("Writing the report")
-            write_folder(result, out, finish.figures)
+            store(result, Path(out))
+            report.write_run_report(result, Path(out), run.figures)
     return result
 
 
-def split_rows(dataset: Dataset, setup: Setup, finish: Finish) -> tuple[np.ndarray, Dataset, Any]:
-    """The numbers of the training rows, those rows, and the test rows or None."""
-    check_run(1, setup.seed)
-    if not finish.test_size:
-        return np.arange(len(dataset)), dataset, finish.test
-    if isinstance(setup.cv, list | tuple):
-        raise InputError("Listed folds refer to all the rows. Leave out test_size.")
-    stratify, apart = dataset.task == "classification", (dataset.groups, setup.ordered)
-    train, test = hold_out(dataset.y, stratify, finish.test_size, setup.seed, *apart)
-    return train, dataset.take(train), dataset.take(test)
-
-
-def _check_metric(objective: CrossValidation) -> None:
-    metric = objective.metric
-    if metric is METRICS.get(metric.name) and np.isnan(constant_loss(objective)):
-        raise InputError(
-            f"{metric.label} is not defined on the validation rows: they hold only one class or "
-            "value, or have no weight. Use other folds, or another metric."
-        )
-
-
-def _keep_plan(
-    journal: Journal | None, objective: CrossValidation, whole: CrossValidation | None
-) -> None:
+def _with_stored_plan(prepared: PreparedRun, journal: Journal | None) -> PreparedRun:
     """A resumed run keeps its solver and centres, even on a machine with other memory."""
-    if journal is None:
-        return
-    kept = [record["plan"] for record in journal.read() if "plan" in record]
-    if not kept:
-        journal.append({"plan": {"centres": objective.plan.centres}})
-    elif kept[0]["centres"] != objective.plan.centres:
-        for planned in filter(None, (objective, whole)):
-            planned.replan(kept[0]["centres"])
+    stored = [record["plan"] for record in journal.records if "plan" in record] if journal else []
+    if journal and not stored:
+        journal.append({"plan": prepared.objective.plan.choice})
+    return prepared.following(stored[0]) if stored else prepared
 
 
-def _add_nested(result: Result, outer: Folds, search: Search, finish: Finish) -> None:
+def _fitted(
+    prepared: PreparedRun, history: History, search: Search, run: RunOptions, workers: Workers
+) -> Result:
+    """After the search: refit, prune if asked, score the test rows, and refit on those too."""
+    started, objective, test = time.perf_counter(), prepared.objective, prepared.test
+    facts, metric = search_facts(history, objective, search.optimizer), objective.metric
+    params, value = facts["best_params"], facts["best_value"]
+    search.announce("Refitting")
+    model, held_out = refit(objective, params, workers, history.best_scores)
+    unpruned, history.best_scores = model, None
+    influence = objective.family.influence(model.predictor, objective.rows)
+    if influence is not None:
+        facts["influential_rows"] = influential_rows(
+            influence, prepared.numbers, objective.dataset.y
+        )
+    if run.prune is not None:
+        search.announce("Pruning")
+        facts["pruning"], smaller = prune(objective, model, value, run.prune, workers)
+        model, held_out = smaller or (model, held_out)
+    facts["seconds"] += time.perf_counter() - started
+    facts |= tuning_facts(objective, model, value) | {"test": None}
+    if test is not None:
+        search.announce("Scoring the test rows")
+        held_out = scored(model, test)
+        facts["test"] = held_out.summary(metric)
+        if run.baselines:
+            facts["test"] |= report_on_test(objective, test, model, held_out, workers)
+        if run.prune is not None:
+            facts["pruning"]["before"]["test"] = metric.quote(scored(unpruned, test).loss(metric))
+            facts["pruning"]["after"]["test"] = facts["test"]["score"]
+    if prepared.whole is not None:
+        search.announce("Refitting on all rows")
+        model = refit_on_all(prepared.whole, model, params, workers)
+        facts |= model_facts(prepared.whole, model)
+    return Result(history, facts, model, objective, test, held_out, influence)
+
+
+def _add_nested(result: Result, outer: Folds, search: Search, run: RunOptions) -> None:
     def procedure(train: Dataset, test: Dataset) -> Result:
-        bare = Finish(test=test, prune=finish.prune, baselines=False)
-        return tune_dataset(train, result.objective.setup, search.quiet(), bare)
+        bare = RunOptions(test=test, prune=run.prune, baselines=False)
+        return tune_dataset(train, result.objective.options, search.quiet(), bare)
 
     try:
         result.facts["nested"] = nested_facts(result.objective, outer, procedure, search.announce)

@@ -1,1 +1,1 @@
-"""Folds, metrics and the cross-validation objective."""
+"""Options, folds, metrics, the fold pipeline and the cross-validation objective."""

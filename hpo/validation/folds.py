@@ -1,74 +1,15 @@
-"""The folds, made once for all candidates, and the split that sets test rows aside."""
+"""Making the folds, once for all candidates, and the split that sets test rows aside."""
 
 import copy
-import hashlib
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn import model_selection
 
-from hpo.errors import InputError
-
-Split = tuple[np.ndarray, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Folds:
-    """The held-out rows of each fold. `trains` is None where each fold trains on all the others."""
-
-    rows: int
-    tests: Sequence[np.ndarray]
-    trains: Sequence[np.ndarray] | None = None
-
-    def __len__(self) -> int:
-        return len(self.tests)
-
-    @property
-    def leave_one_out(self) -> bool:
-        return self.trains is None and len(self) == self.rows
-
-    @cached_property
-    def held_out(self) -> np.ndarray:
-        """The held-out rows of all folds, end to end."""
-        return np.concatenate(self.tests)
-
-    @cached_property
-    def fold_of(self) -> np.ndarray:
-        """The fold that holds out each row. Only where `trains` is None."""
-        folds = np.empty(self.rows, np.intp)
-        folds[self.held_out] = np.repeat(np.arange(len(self)), [len(test) for test in self.tests])
-        return folds
-
-    def train(self, fold: int) -> np.ndarray:
-        return np.flatnonzero(self.fold_of != fold) if self.trains is None else self.trains[fold]
-
-    def largest_train(self) -> int:
-        if self.trains is None:
-            return self.rows - min(map(len, self.tests))
-        return max(map(len, self.trains))
-
-    def within(self, index: np.ndarray) -> "Folds":
-        """The same folds on a subsample, so that groups and time order still hold there."""
-        place = np.full(self.rows, -1)
-        place[index] = np.arange(len(index))
-        tests = [_placed(place, test) for test in self.tests]
-        if self.trains is None:
-            return Folds(len(index), [test for test in tests if len(test)])
-        splits = zip((_placed(place, train) for train in self.trains), tests, strict=True)
-        return _from_splits([(a, b) for a, b in splits if len(a) and len(b)], len(index))
-
-    def digest(self) -> str:
-        parts = [self.held_out, np.array([len(test) for test in self.tests]), *(self.trains or ())]
-        return hashlib.sha256(np.concatenate(parts).astype(np.int64).tobytes()).hexdigest()[:12]
-
-
-def _placed(place: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return place[rows][place[rows] >= 0]
+from hpo.core.errors import InputError, check_whole
+from hpo.core.folds import Folds, Split, folds_from
 
 
 def make_folds(
@@ -81,19 +22,17 @@ def make_folds(
     repeats: int = 1,
 ) -> Folds:
     """Folds from a number, "loo", a scikit-learn splitter, or a list of (train, test) rows."""
-    n = len(y)
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise InputError(f"cv_repeats is {repeats!r}. Give a whole number, at least 1.")
+    n, repeats = len(y), check_whole("cv_repeats", repeats)
     if isinstance(cv, Integral) and not ordered:
         rounds = [(seed + 7919 * repeat) % 2**32 for repeat in range(repeats)]
         splits = [split for s in rounds for split in _k_fold(int(cv), y, stratify, s, groups)]
-        return _from_splits(splits, n)
+        return folds_from(splits, n)
     if repeats > 1:
         raise InputError("cv_repeats needs a number of shuffled folds. Leave it out, or set cv=5.")
     if isinstance(cv, Integral):
         _check_count(int(cv), n - 1, "rows")
         splits = list(model_selection.TimeSeriesSplit(int(cv)).split(y))
-        return _from_splits([_apart(train, test, groups) for train, test in splits], n)
+        return folds_from([_apart(train, test, groups) for train, test in splits], n)
     if isinstance(cv, model_selection.LeaveOneOut) or (isinstance(cv, str) and cv.lower() == "loo"):
         if ordered:
             raise InputError("Leave-one-out would train on the future. Give a number of folds.")
@@ -106,7 +45,7 @@ def make_folds(
             raise InputError("These folds train on the future. Give a number of folds instead.")
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise InputError("These folds split a group. Give a number of folds, or GroupKFold.")
-    return _from_splits(splits, n)
+    return folds_from(splits, n)
 
 
 def hold_out(
@@ -168,15 +107,17 @@ def _k_fold(k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any) -> li
         if len(first) > 500 or not stratify or np.bincount(y).max() < k:
             tests = [np.isin(unit, test) for _, test in _k_fold(k, y[first], stratify, seed, None)]
             return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-        splitter = model_selection.StratifiedGroupKFold  # better balanced, but slow on many groups
+        # Better balanced, but slow on many groups. Its own shuffle is faulty in scikit-learn 1.6.
+        splitter = model_selection.StratifiedGroupKFold(k)
+        groups = np.argsort(np.random.RandomState(seed).permutation(len(first)))[unit]
     else:
         _check_count(k, len(y), "rows")
         stratified = stratify and np.bincount(y).max() >= k
-        splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
+        kind = model_selection.StratifiedKFold if stratified else model_selection.KFold
+        splitter = kind(k, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        splits = splitter(k, shuffle=True, random_state=seed).split(y, y, groups)
-        return [(train, test) for train, test in splits if len(test)]
+        return [(train, test) for train, test in splitter.split(y, y, groups) if len(test)]
 
 
 def _check_count(k: int, available: int, what: str) -> None:
@@ -213,15 +154,3 @@ def _users_splits(cv: Any, y: np.ndarray, seed: int, groups: np.ndarray | None) 
             f'cv gave no folds ({error}). Give a number, "loo", a scikit-learn splitter that suits '
             "the data, or a list of (train, test) row numbers."
         ) from None
-
-
-def _from_splits(splits: Sequence[Split], n: int) -> Folds:
-    if not splits or not all(len(train) and len(test) for train, test in splits):
-        raise InputError("A fold has no training rows or no held-out rows. Use fewer folds.")
-    trains, tests = [train for train, _ in splits], [test for _, test in splits]
-    counts = [np.bincount(np.concatenate(split), minlength=n) for split in splits]
-    for (train, test), count in zip(splits, counts, strict=True):
-        if count.max() > 1 and np.isin(test, train).any():
-            raise InputError("A fold trains on rows that it holds out. Keep the two apart.")
-    once = [*counts, np.bincount(np.concatenate(tests), minlength=n)]
-    return Folds(n, tests, None if all((count == 1).all() for count in once) else trains)

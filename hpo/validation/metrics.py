@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from hpo.errors import InputError, unknown
-from hpo.lssvm.rows import Rows, decide
+from hpo.core.errors import InputError, unknown
+from hpo.core.rows import Rows, decide
 
 Loss = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,6 +27,11 @@ class Metric:
     origin: float | None = None  # where set, people quote origin − loss
     class_weight: str | None = None  # what training needs in order to do well by this metric
     by_class: bool = False  # defined only on rows of every class, or on several targets
+
+    @property
+    def key(self) -> str:
+        """Its name, as quoted, in result.json."""
+        return self.name.replace("error", "accuracy")
 
     def quote(self, loss: Any) -> Any:
         """The loss as people quote it: accuracy for error, R² for 1 − R²."""
@@ -127,7 +132,19 @@ METRICS = {
         Metric("mape", _R, _mape, "MAPE"),
     )
 }
-_ALIASES = {"accuracy": "error", "balanced_accuracy": "balanced_error", "f1_macro": "macro_f1"}
+_ALIASES = {metric.key: name for name, metric in METRICS.items()} | {"f1_macro": "macro_f1"}
+# The scores that every summary gives, by their keys.
+USUAL = {
+    METRICS[name].key: METRICS[name]
+    for name in ("error", "balanced_error", "macro_f1", "auc", "rmse", "r2", "mae")
+}
+
+
+def metric_named(metric: Any) -> Metric:
+    name = _ALIASES.get(str(metric).lower(), str(metric).lower())
+    if name not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    return METRICS[name]
 
 
 def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None) -> Metric:
@@ -135,15 +152,13 @@ def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None) -> Metric:
     task = _C if rows.classes else _R
     if callable(metric):
         return _from_function(metric, task, rows, classes)
-    name = _ALIASES.get(str(metric).lower(), str(metric).lower())
+    name = metric_named(metric).name
     valid = [name for name, known in METRICS.items() if known.task == task]
-    if name in METRICS and name not in valid:
+    if name not in valid:
         raise InputError(
             f"The metric {name!r} is for {METRICS[name].task}, and this task is {task}. "
             f"Set the task, or choose from: {', '.join(valid)}."
         )
-    if name not in valid:
-        raise unknown("metric", metric, valid)
     if name == "mape" and not rows.y.all():
         raise InputError("MAPE divides by the target, which is 0 in some rows. Use mae instead.")
     if name == "r2" and not np.ptp(rows.y, axis=0).all():

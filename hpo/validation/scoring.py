@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hpo.lssvm.rows import Rows
-from hpo.validation.folds import Folds
+from hpo.core.folds import Folds
+from hpo.core.rows import Rows
 from hpo.validation.metrics import Metric, smooth_loss
 
 # Far below any difference between two error rates, and far above their rounding.

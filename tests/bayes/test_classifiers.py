@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import hpo
 from hpo.bayes import parzen
-from hpo.lssvm.rows import Rows
-from hpo.validation.bayes_learner import BayesLearner
+from hpo.core.rows import Rows
+from hpo.families import FAMILIES
 
 PARAMS = {
     "lda": {"components": 4, "shrinkage": 0.2},
@@ -34,7 +34,7 @@ def blobs(sizes=(50, 30, 20), width=6, seed=0):
 
 
 def fit(name, rows, **params):
-    return BayesLearner(name).fit(rows, PARAMS[name] | params)
+    return FAMILIES[name]().fit(rows, PARAMS[name] | params)
 
 
 @pytest.mark.parametrize("shrinkage", [0.0, 0.3, 1.0])
@@ -150,7 +150,7 @@ def test_constant_columns_alone_give_the_priors(name):
 @each_model
 def test_a_fold_scores_as_a_fit_does_whatever_it_kept(name):
     rows, queries = blobs((90, 80, 70), width=170)
-    learner = BayesLearner(name)
+    learner = FAMILIES[name]()
     cached = learner.fold(rows, queries, True)
     for size in (3, 160, 1, 500, 3):
         params = {"components": size, "shrinkage": 0.1, "bandwidth": size / 10}

@@ -27,7 +27,7 @@ def hpo(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def tuned(hpo, monkeypatch):
     """Runs `hpo tune ... --out run` without drawing the report, and gives result.json."""
-    monkeypatch.setattr("hpo.reports.run_report.write_run_report", lambda *_: None)
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
 
     def run(arguments, fixed="--param C=10 --param sigma=2"):
         hpo(f"tune {arguments} {fixed} --out run")

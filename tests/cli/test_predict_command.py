@@ -10,9 +10,11 @@ from sklearn import metrics
 from sklearn.datasets import load_digits
 
 import hpo as library
-from hpo.data.load import ReadOptions
-from hpo.tuning import predicting, sources
-from hpo.tuning.predicting import Extras, Prediction
+from hpo.assessment.tally import Tally
+from hpo.data.formats.raw import ReadOptions
+from hpo.data.reading import sources
+from hpo.model import predicting
+from hpo.model.predicting import Prediction
 
 
 @pytest.fixture
@@ -52,8 +54,11 @@ def test_scores_equal_scikit_learns(tuned, table, small_blocks, classes):
     labels = table["label"].to_numpy(object).copy()
     labels[:25], labels[25:35], labels[35:38] = None, "low", "other"
     table.assign(label=labels).to_csv("new.csv", index=False)
-    prediction = Prediction(library.load("run"), Extras())
-    guesses = pd.concat(prediction.frames("new.csv", ReadOptions()))["prediction"].to_numpy()
+    prediction = Prediction(library.load("run"))
+    tally = Tally(prediction.model)
+    guesses = pd.concat(prediction.frames("new.csv", ReadOptions(), tally.add))[
+        "prediction"
+    ].to_numpy()
     pair = labels[25:].astype(str), guesses[25:].astype(str)
     expected = {
         "rows": len(table) - 25,
@@ -62,7 +67,7 @@ def test_scores_equal_scikit_learns(tuned, table, small_blocks, classes):
         "balanced_accuracy": metrics.balanced_accuracy_score(*pair),
         "macro_f1": metrics.f1_score(*pair, average="macro"),
     }
-    scores = prediction.scores()
+    scores = tally.scores()
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert ("auc" in scores) == (classes == 2)
 

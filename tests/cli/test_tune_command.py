@@ -8,11 +8,11 @@ from typer.main import get_command
 import hpo as library
 from hpo.cli.app import app
 from hpo.cli.folders import run_folder
-from hpo.errors import InputError
-from hpo.reports.run_report import FIGURES
-from hpo.reports.summary import summary_lines
-from hpo.search.journal import FileJournal
-from hpo.tuning.folder import OUTPUTS
+from hpo.core.errors import InputError
+from hpo.reports.run.report import FIGURES
+from hpo.reports.run.summary import summary_lines
+from hpo.results.folder import OUTPUTS
+from hpo.search import journal
 from hpo.tuning.search import OPTIMIZERS
 from hpo.validation.metrics import METRICS
 
@@ -166,7 +166,7 @@ def test_another_command_on_the_same_folder_is_refused(hpo, tuned, table):
 
 
 def test_ctrl_c_keeps_the_trials_and_the_same_command_resumes(hpo, tuned, table, monkeypatch):
-    append = FileJournal.append
+    append = journal._write
 
     def interrupted(journal, record):
         if "trials" in record and "trials" in Path("cut/journal.jsonl").read_text().split("\n")[-2]:
@@ -174,7 +174,7 @@ def test_ctrl_c_keeps_the_trials_and_the_same_command_resumes(hpo, tuned, table,
         append(journal, record)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FileJournal, "append", interrupted)
+        patch.setattr(journal, "_write", interrupted)
         assert "repeat the command with --out cut" in hpo(f"{SEARCH} --out cut", status=130).out
     assert len(library.load_result("cut").trials) == 4
     hpo(f"{SEARCH} --out cut")
@@ -188,7 +188,7 @@ def test_ctrl_c_keeps_the_trials_and_the_same_command_resumes(hpo, tuned, table,
     ("step", "message", "left"),
     [
         ("search.Search.run", "No trial had finished", ["table.csv"]),
-        ("tune.write_folder", "--out hpo-runs/table-1", ["hpo-runs", "table.csv"]),
+        ("tune.store", "--out hpo-runs/table-1", ["hpo-runs", "table.csv"]),
     ],
 )
 def test_ctrl_c_outside_the_search(hpo, table, monkeypatch, step, message, left):

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
+from hpo.core.errors import InputError
 from hpo.data.dataset import dataset_from, row_ids
 from hpo.data.schema import Schema
-from hpo.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(310, 2))
 Y = np.arange(310) % 2

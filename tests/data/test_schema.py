@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hpo.core.errors import InputError
 from hpo.data.schema import Schema
-from hpo.errors import InputError
 
 NAN = np.nan
 

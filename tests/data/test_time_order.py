@@ -3,7 +3,7 @@ import pytest
 
 import hpo
 from hpo.data.dataset import dataset_from
-from hpo.data.load import load_dataset
+from hpo.data.reading.load import load_dataset
 
 DAYS = pd.date_range("2024-01-05", periods=40)
 

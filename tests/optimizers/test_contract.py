@@ -9,8 +9,9 @@ from dataclasses import FrozenInstanceError
 import numpy as np
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.identity import Identity
 from hpo.search.journal import open_journal
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Choice, Integer, LogUniform, Mask, Uniform, When
@@ -153,12 +154,12 @@ def test_a_cut_journal_resumes_to_the_unbroken_run(name, tmp_path):
         return params["C"] if params["trees"] < 800 else math.inf
 
     path = tmp_path / "journal.jsonl"
-    with open_journal(path, {}) as journal:
+    with open_journal(path, Identity({})) as journal:
         unbroken = run(name, function, MIXED, 60, journal=journal)
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(b"".join(lines[:3]) + lines[3][:20])
     calls.clear()
-    with open_journal(path, {}) as journal:
+    with open_journal(path, Identity({})) as journal:
         resumed = run(name, function, MIXED, 60, journal=journal)
     assert outline(resumed) == outline(unbroken)
     assert calls == [t.params for t in unbroken.trials if t.batch >= 2 and not t.cached]

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers.grid import Grid
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Integer, LogUniform, Space, Uniform, When

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers import NAMES, make_optimizer
 from hpo.optimizers.pso import PSO
 from hpo.search.objective import FunctionObjective

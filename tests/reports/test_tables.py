@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpo.reports.tables import cell, to_latex, to_markdown, write_csv, write_table
+from hpo.core.files import write_file
+from hpo.reports.tables import cell, to_csv, to_latex, to_markdown, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1"]
 
@@ -14,7 +15,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path, dtype):
     texts = [*FORMULAS, "-1", "+1.5e3", "a=b", "a\r=1"]
     frame = pd.DataFrame({"=h": pd.Series(texts, dtype=dtype), "n": -1 / 3})
     before = frame.copy()
-    write_csv(frame, tmp_path / "t.csv")
+    write_file(tmp_path / "t.csv", to_csv(frame))
     with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
     assert header == ["'=h", "n"]
@@ -24,7 +25,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path, dtype):
 
 
 def test_mixed_columns_keep_their_values(tmp_path):
-    write_csv(pd.DataFrame({"a": ["=1", -2, None, [1, 2]], "b": 0}), tmp_path / "t.csv")
+    write_file(tmp_path / "t.csv", to_csv(pd.DataFrame({"a": ["=1", -2, None, [1, 2]], "b": 0})))
     assert (tmp_path / "t.csv").read_text().split("\n")[1:5] == [
         "'=1,0",
         "-2,0",

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.optimizers.pso import PSO
+from hpo.search.identity import Identity
 from hpo.search.journal import open_journal, read_journal
 from hpo.search.objective import Evaluation, FunctionObjective, Proposal
 from hpo.search.optimizer import StepRun
@@ -20,7 +21,7 @@ def path(tmp_path):
 
 
 def run(path, function=lambda p: abs(p["x"] - 0.3), seed=0, settings=None, **more):
-    with open_journal(path, settings or {"cv": (5, 2), "data": "a"}) as journal:
+    with open_journal(path, Identity(settings or {"cv": (5, 2), "data": "a"})) as journal:
         objective = FunctionObjective(function, SPACE)
         return run_study(objective, PSO(particles=2), 12, seed, journal=journal, **more)
 
@@ -45,14 +46,14 @@ def test_a_killed_process_frees_the_folder_and_loses_no_batch(path, tmp_path):
     script = f"""
 from pathlib import Path
 from hpo.optimizers.pso import PSO
-from hpo.search.journal import open_journal
+from hpo.search.journal import Identity, open_journal
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Uniform
 from hpo.search.study import run_study
 
 objective = FunctionObjective(lambda p: abs(p["x"] - 0.3), dict(x=Uniform(0, 1)))
 wait = lambda history: len(history.trials) == 6 and input("waiting\\n")
-with open_journal(Path({str(path)!r}), dict(cv=(5, 2), data="a")) as journal:
+with open_journal(Path({str(path)!r}), Identity(dict(cv=(5, 2), data="a"))) as journal:
     run_study(objective, PSO(particles=2), 12, 0, callback=wait, journal=journal)
 """
     command, pipe = [sys.executable, "-c", script], subprocess.PIPE
@@ -88,7 +89,7 @@ def test_every_field_of_a_trial_is_stored(path):
             solved = Evaluation(0.0, 1e-300, {"C": 1 / 3}, seconds=2.0)
             return [solved, Evaluation(0.0, 0.0), Evaluation.failure(ValueError("a\nb"), 1.0)]
 
-    with open_journal(path, {}) as journal:
+    with open_journal(path, Identity({})) as journal:
         history = run_study(Solver(), Solver(), 6, 0, journal=journal)
     assert history_from(read_journal(path), 6).frame().equals(history.frame())
 

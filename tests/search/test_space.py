@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.space import Choice, Fixed, Integer, LogUniform, Mask, Space, Uniform, When
 
 NESTED = {

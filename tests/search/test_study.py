@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.history import History
 from hpo.search.objective import Evaluation, FunctionObjective, Proposal
 from hpo.search.optimizer import CubeOptimizer, StepRun

@@ -1,9 +1,10 @@
 import os
 import threading
+from contextlib import closing
 
 import pytest
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 from hpo.search.workers import Workers
 
 
@@ -16,7 +17,7 @@ def test_threads_overlap_and_results_keep_their_order():
         second_done.set()
         return number
 
-    with Workers(2, lambda *counts: progress.append(counts)).running() as workers:
+    with closing(Workers(2, lambda *counts: progress.append(counts))) as workers:
         assert list(workers.in_threads(task, range(3))) == [0, 1, 2]
     assert progress == [(1, 3), (2, 3), (3, 3)]
 
@@ -29,9 +30,9 @@ def test_one_thread_is_the_callers(n_jobs, most):
 
 def test_an_error_in_a_thread_reaches_the_caller_and_the_workers_stay_usable():
     workers = Workers(2)
-    with pytest.raises(ZeroDivisionError), workers.running():
+    with pytest.raises(ZeroDivisionError), closing(workers):
         list(workers.in_threads(lambda number: 1 / number, [1, 0, 2]))
-    with workers.running():
+    with closing(workers):
         assert list(workers.in_threads(abs, [-1, -2])) == [1, 2]
 
 

@@ -15,7 +15,7 @@ SPACE = {"a": hpo.LogUniform(1e-3, 1e3), "b": hpo.Uniform(0, 1)}
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("hpo.reports.run_report.write_run_report", lambda *_: None)
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
 
 
 def bowl(params):
@@ -95,3 +95,9 @@ def test_two_partial_functions_do_not_share_a_folder(tmp_path):
     hpo.minimize(partial(shifted, 0.2), space, budget=5, out=tmp_path)
     with pytest.raises(hpo.InputError, match="holds another run"):
         hpo.minimize(partial(shifted, 0.7), space, budget=5, out=tmp_path)
+
+
+def test_auto_tunes_the_same_model_as_in_tune():
+    X, y = table(3, 120)
+    found, tuned = hpo.minimize(hpo.CrossValidation(X, y), optimizer="auto"), hpo.tune(X, y)
+    assert (found.best_params, found.best_value) == (tuned.best_params, tuned.best_value)

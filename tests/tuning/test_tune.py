@@ -12,11 +12,12 @@ from sklearn.preprocessing import StandardScaler
 import hpo
 from hpo import InputError
 from hpo.data.dataset import dataset_from
+from hpo.families.lssvm import family, plan
+from hpo.tuning.run import RunOptions
 from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.tune import Finish, tune_dataset
-from hpo.validation import level, plan
+from hpo.tuning.tune import tune_dataset
 from hpo.validation.folds import hold_out, make_folds
-from hpo.validation.setup import Setup
+from hpo.validation.options import Options
 from tests import textbook
 from tests.textbook import close, fitted, table
 
@@ -25,7 +26,7 @@ QUERIES = np.random.default_rng(9).normal(size=(30, 4))
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("hpo.reports.run_report.write_run_report", lambda *_: None)
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
 
 
 def tune(X, y, **options):
@@ -60,7 +61,7 @@ def test_the_model_is_the_textbooks_and_the_score_is_of_the_training_rows_fit(cl
 
     rows = np.arange(80) if refit_all else train
     close(result.model.scores(QUERIES), expected(rows, QUERIES), 1e-6)
-    close(result.answers.scores.T, expected(train, X[test]), 1e-6)
+    close(result.held_out.scores.T, expected(train, X[test]), 1e-6)
     close(result.best_value, hpo.CrossValidation(X[train], y[train])(result.best_params))
     assert result.facts["fitted_rows"] == result.facts["centres"] == len(rows)
 
@@ -99,7 +100,7 @@ def test_noise_stays_at_chance():
 def test_trials_are_the_same_at_any_worker_count_and_without_caching(options, monkeypatch):
     X, y = table(0, 320)
     runs = [tune(X, y, n_jobs=n_jobs, **options) for n_jobs in (1, 2)]
-    monkeypatch.setattr(level, "make_plan", lambda *a: replace(plan.make_plan(*a), cache=False))
+    monkeypatch.setattr(family, "make_plan", lambda *a: replace(plan.make_plan(*a), cache=False))
     runs.append(tune(X, y, n_jobs=3, **options))
     assert len(set(map(outline, runs))) == 1
     assert len({run.model.predict(QUERIES).tobytes() for run in runs}) == 1
@@ -203,7 +204,7 @@ def test_ctrl_c_among_busy_threads_keeps_the_whole_batches():
             raise KeyboardInterrupt
 
     search = Search(hpo.PSO(particles=3), 12, 2, on_task=on_task)
-    result = tune_dataset(dataset_from(X, y), Setup(), search, Finish())
+    result = tune_dataset(dataset_from(X, y), Options(), search, RunOptions())
     assert result.status == "interrupted"
     assert 0 < len(result.trials) < 12
     assert (
@@ -265,7 +266,7 @@ def test_ctrl_c_during_nested_validation_keeps_the_search():
             raise KeyboardInterrupt
 
     search = Search(get_optimizer("random"), 4, on_stage=on_stage)
-    result = tune_dataset(dataset_from(X2, Y2), Setup(), search, Finish(nested=3))
+    result = tune_dataset(dataset_from(X2, Y2), Options(), search, RunOptions(nested=3))
     assert (result.status, len(result.trials), "nested" in result.facts) == (
         "interrupted",
         4,

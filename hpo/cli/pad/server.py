@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from hpo.core.errors import InputError
 from hpo.data.images.features import BlankImageError, ImageFeatures
 from hpo.data.images.pictures import open_picture
-from hpo.errors import InputError
-from hpo.tuning.model import Model
+from hpo.model.model import Model
 
 MAX_UPLOAD = 20_000_000
 PAGE = (

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.formats import (
     arff,
@@ -17,12 +18,11 @@ from hpo.data.formats import (
     parquet,
     variables,
 )
-from hpo.data.formats.grid import Expected, Grid, ReadOptions
+from hpo.data.formats.raw import Expected, RawTable, ReadOptions
 from hpo.data.formats.text import open_text
-from hpo.errors import InputError
 
 
-def read_grids(source: str | Path, options: ReadOptions, expected: Expected) -> Iterator[Grid]:
+def read_grids(source: str | Path, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
     """The file's rows, in one block or several."""
     if str(source).startswith(builtin.PREFIX):
         yield from builtin.read(str(source))
@@ -42,7 +42,7 @@ def read_grids(source: str | Path, options: ReadOptions, expected: Expected) -> 
         ) from error
 
 
-def _read(path: Path, options: ReadOptions, expected: Expected) -> Iterator[Grid]:
+def _read(path: Path, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as file:
         start = file.read(128)
@@ -68,7 +68,7 @@ def _zip_members(path: Path) -> list[str]:
     return names
 
 
-def _read_text(path: Path, expected: Expected) -> Iterator[Grid]:
+def _read_text(path: Path, expected: Expected) -> Iterator[RawTable]:
     with open_text(path) as file:
         head = list(islice((s for line in file if (s := line.strip()) and s[0] not in "%#"), 20))
         file.seek(0)

@@ -6,10 +6,10 @@ from typing import IO
 
 import numpy as np
 
+from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.cells import strings
-from hpo.data.formats.grid import Grid
-from hpo.errors import InputError
+from hpo.data.formats.raw import RawTable
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
@@ -20,7 +20,7 @@ def recognises(lines: list[str]) -> bool:
     return any(line.lstrip().lower().startswith(("@relation", "@attribute")) for line in lines)
 
 
-def read(file: IO[str]) -> Iterator[Grid]:
+def read(file: IO[str]) -> Iterator[RawTable]:
     lines = ((n, s) for n, line in enumerate(file, 1) if (s := line.strip()) and s[0] != "%")
     names: list[str] = []
     zeros, nominal = [], set()
@@ -39,7 +39,7 @@ def read(file: IO[str]) -> Iterator[Grid]:
     if rows:
         columns = [strings(cells) for cells in zip(*rows.values(), strict=True)]
         numbers, declared = np.array(list(rows)), frozenset(nominal)
-        yield Grid(columns, numbers, "line", tuple(names), header=True, categories=declared)
+        yield RawTable(columns, numbers, "line", tuple(names), header=True, categories=declared)
 
 
 def _row(line: str, zeros: list[str], number: int) -> list[str]:

@@ -14,17 +14,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.cells import is_number, strings
-from hpo.data.formats.grid import Grid
-from hpo.errors import InputError
+from hpo.data.formats.raw import RawTable
 
 SEPARATORS = "\t;|,，； "  # on a tie the earlier wins
 BLOCK = 2**22  # characters
 _SPACES = re.compile(r"[ \t]{2,}|\t")
 
 
-def read(file: IO[str]) -> Iterator[Grid]:
+def read(file: IO[str]) -> Iterator[RawTable]:
     """Blocks of rows. The first is short, so a title sends only little to the slow parser."""
     head = list(islice(file, 200))
     separator = find_separator(head)
@@ -32,23 +32,23 @@ def read(file: IO[str]) -> Iterator[Grid]:
         filter(None, ["".join(head)]), iter(lambda: file.read(BLOCK) + file.readline(), "")
     )
     line, unfinished = 1, ""
-    for text, grid in _parsed_ahead(texts, separator):
-        if grid is None or unfinished:
+    for text, raw in _parsed_ahead(texts, separator):
+        if raw is None or unfinished:
             text = unfinished + text
-            grid, unfinished = _parse_uneven(text, separator, line)
+            raw, unfinished = _parse_uneven(text, separator, line)
             line += text.count("\n") - unfinished.count("\n")
         else:
-            grid, line = replace(grid, lines=grid.lines + line), line + len(grid)
-        if len(grid):
-            yield grid
+            raw, line = replace(raw, lines=raw.lines + line), line + len(raw)
+        if len(raw):
+            yield raw
     if unfinished:
         raise _open_quote(line)
 
 
-def _parsed_ahead(texts: Iterator[str], separator: str) -> Iterator[tuple[str, Grid | None]]:
+def _parsed_ahead(texts: Iterator[str], separator: str) -> Iterator[tuple[str, RawTable | None]]:
     """Each block with Arrow's reading of it, made in threads a few blocks ahead of its use."""
 
-    def parse(text: str) -> tuple[str, Grid | None]:
+    def parse(text: str) -> tuple[str, RawTable | None]:
         if not text.endswith("\n"):
             text = text.rstrip("\x1a") + "\n"  # DOS marks the end of a file
         text = _single_spaces(text) if separator == " " else text
@@ -97,7 +97,7 @@ def _single_spaces(text: str) -> str:
     return text.replace("\n ", "\n").replace(" \n", "\n").replace("\n# ", "\n#")[1:-1]
 
 
-def _parse_even(text: str, separator: str) -> Grid | None:
+def _parse_even(text: str, separator: str) -> RawTable | None:
     """Arrow's parser, for a block with one row on each line, all of the same width."""
     first, quotes = text[: text.index("\n")], '"' in text
     if not separator.isascii() or (quotes and f'{separator} "' in text):
@@ -129,10 +129,10 @@ def _parse_even(text: str, separator: str) -> Grid | None:
         return None
     columns = table.slice(0, rows).columns
     lines, widths = np.arange(rows), np.full(rows, width)
-    return Grid(columns, lines, "line", widths=widths, separator=separator)
+    return RawTable(columns, lines, "line", widths=widths, separator=separator)
 
 
-def _parse_uneven(text: str, separator: str, line: int) -> tuple[Grid, str]:
+def _parse_uneven(text: str, separator: str, line: int) -> tuple[RawTable, str]:
     """Any block, and the text of a last row whose quoted cell goes on in the next block."""
     reader = csv.reader(io.StringIO(text + "\n"), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
@@ -147,7 +147,7 @@ def _parse_uneven(text: str, separator: str, line: int) -> tuple[Grid, str]:
     limits.check_shape(len(rows), widths.max(initial=0))
     columns = [strings(cells) for cells in zip_longest(*rows, fillvalue="")]
     lines = line + np.array(starts[:-2], int)
-    return Grid(columns, lines, "line", widths=widths, separator=separator), unfinished
+    return RawTable(columns, lines, "line", widths=widths, separator=separator), unfinished
 
 
 def _open_quote(line: int) -> InputError:

@@ -15,14 +15,14 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from hpo.core.errors import InputError, unknown
+from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import is_number, strings, text_of
-from hpo.data.columns import listed
-from hpo.data.formats.grid import Grid, ReadOptions, lookup
-from hpo.errors import InputError, unknown
+from hpo.data.formats.raw import RawTable, ReadOptions, lookup
 
 
-def read(path: Path, options: ReadOptions) -> Iterator[Grid]:
+def read(path: Path, options: ReadOptions) -> Iterator[RawTable]:
     if zipfile.is_zipfile(path):
         _check_extents(path)
     with path.open("rb") as file:  # by content, since the extension may be wrong
@@ -39,7 +39,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Grid]:
                 row[column - left] = rows[first - top][column - left]
     columns = [strings([text_of(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
     notes = (f"Read the sheet {sheet.name!r}.",) if len(book.sheet_names) > 1 else ()
-    yield Grid(columns, np.arange(len(rows)) + top + 1, notes=notes)
+    yield RawTable(columns, np.arange(len(rows)) + top + 1, notes=notes)
 
 
 def _sheet(book: Any, name: str) -> Any:

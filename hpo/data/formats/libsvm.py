@@ -7,9 +7,9 @@ from typing import IO
 
 import numpy as np
 
+from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.formats.grid import Expected, Grid
-from hpo.errors import InputError
+from hpo.data.formats.raw import Expected, RawTable
 
 _PAIR = re.compile(r"\d+:[^\s:,;]+")
 
@@ -21,7 +21,7 @@ def recognises(lines: list[str]) -> bool:
     return sum(fits) > len(fits) / 2
 
 
-def read(file: IO[str], expected: Expected) -> Iterator[Grid]:
+def read(file: IO[str], expected: Expected) -> Iterator[RawTable]:
     rows = {n: row for n, line in enumerate(file, 1) if (row := line.partition("#")[0].strip())}
     labelled = {n: f"nan {row}" if ":" in row.split(None, 1)[0] else row for n, row in rows.items()}
     matrix, labels = _parse(labelled)
@@ -39,7 +39,7 @@ def read(file: IO[str], expected: Expected) -> Iterator[Grid]:
     matrix.resize(len(rows), width + base)
     columns = [*matrix[:, base:].toarray(order="F").T, labels]
     names = ("",) * width + ("label",)
-    yield Grid(columns, np.array(list(rows)), "line", names, target=width, base=base)
+    yield RawTable(columns, np.array(list(rows)), "line", names, target=width, base=base)
 
 
 def _parse(rows: dict[int, str]) -> tuple:

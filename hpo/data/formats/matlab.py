@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.cells import text_of
-from hpo.errors import InputError
 
 
 def variables(path: Path) -> dict[str, np.ndarray]:

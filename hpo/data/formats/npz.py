@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 
 def variables(path: Path) -> dict[str, np.ndarray]:

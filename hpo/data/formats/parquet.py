@@ -7,10 +7,10 @@ import pandas as pd
 
 from hpo.data import limits
 from hpo.data.cells import cells_of
-from hpo.data.formats.grid import Grid, numbered
+from hpo.data.formats.raw import RawTable, numbered
 
 
-def read(path: Path) -> Iterator[Grid]:
+def read(path: Path) -> Iterator[RawTable]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -24,7 +24,7 @@ def read(path: Path) -> Iterator[Grid]:
         yield from_frame(frame)
 
 
-def from_frame(frame: pd.DataFrame, target: int | None = None) -> Grid:
+def from_frame(frame: pd.DataFrame, target: int | None = None) -> RawTable:
     names = tuple(str(name) for name in frame.columns)
     header = names != tuple(map(str, range(len(names))))
     # As text, booleans stay True and False where they are labels.

@@ -6,8 +6,8 @@ from typing import IO, Any
 
 import charset_normalizer
 
+from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.errors import InputError
 
 ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 

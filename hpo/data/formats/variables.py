@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hpo.core.errors import InputError, unknown
+from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import cells_of
-from hpo.data.columns import is_target_name, listed
-from hpo.data.formats.grid import Expected, Grid, ReadOptions, lookup, numbered
+from hpo.data.columns import is_target_name
 from hpo.data.formats.parquet import from_frame
+from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup, numbered
 from hpo.data.labels import CLASSIFICATION, infer_task
-from hpo.errors import InputError, unknown
 
 Arrays = dict[str, np.ndarray]
 _TARGET = re.compile(
@@ -21,7 +22,7 @@ _TARGET = re.compile(
 )
 
 
-def read(arrays: Arrays, options: ReadOptions, expected: Expected) -> Iterator[Grid]:
+def read(arrays: Arrays, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
     arrays = {name: a.squeeze() if a.ndim == 2 else a for name, a in arrays.items() if a.size > 1}
     if not arrays:
         return
@@ -63,20 +64,20 @@ def _features(arrays: Arrays, options: ReadOptions) -> str | None:
     return names[0] if names else None
 
 
-def _from_vectors(arrays: Arrays, expected: Expected) -> Grid:
+def _from_vectors(arrays: Arrays, expected: Expected) -> RawTable:
     if len(arrays) == 1 and expected.features > 1:  # a single row to predict
         row = next(iter(arrays.values()))
         return numbered([cells_of(cell) for cell in row[:, None]], names=("",) * len(row))
     rows = max(len(array) for array in arrays.values())
     kept = {name: array for name, array in arrays.items() if len(array) == rows}
     targets = [j for j, name in enumerate(kept) if _TARGET.fullmatch(name)]
-    grid = from_frame(pd.DataFrame(kept), targets[0] if len(targets) == 1 else None)
-    return replace(grid, notes=_unused([name for name in arrays if name not in kept]))
+    raw = from_frame(pd.DataFrame(kept), targets[0] if len(targets) == 1 else None)
+    return replace(raw, notes=_unused([name for name in arrays if name not in kept]))
 
 
 def _from_matrix(
     name: str, matrix: np.ndarray, others: Arrays, options: ReadOptions, expected: Expected
-) -> Grid:
+) -> RawTable:
     extras = [n for n in (_named(options.groups, others), _named(options.weights, others)) if n]
     rest = {n: array for n, array in others.items() if n not in extras}
     target = _named(options.target, rest)

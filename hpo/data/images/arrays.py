@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hpo.core.errors import InputError
 from hpo.data.images.grey import images_from_rows
 from hpo.data.images.pictures import check_bytes
-from hpo.errors import InputError
 
 Shapes = dict[str, tuple[int, ...]]
 _IDX_BYTES = b"\0\0\x08"  # then the number of dimensions

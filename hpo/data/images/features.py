@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from hpo.core.errors import InputError, check_known
+from hpo.core.words import listed
 from hpo.data.images import grey
 from hpo.data.images.descriptors import KINDS
-from hpo.errors import InputError, unknown
 
 _VERSION = 1
 _USUAL_SIZE = 28
@@ -26,14 +27,9 @@ class BlankImageError(InputError):
 
     def __str__(self) -> str:
         return (
-            f"Blank: no ink stands out from the background in {listed(self._blank)}. "
+            f"Blank: no ink stands out from the background in {listed(self._blank, 10, str)}. "
             "Give one clear character an image, with a margin around it."
         )
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names for a message, and how many more there are."""
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
 
 
 @dataclass(frozen=True)
@@ -141,6 +137,5 @@ def _kinds(given: Any) -> tuple[str, ...]:
     parts = given if isinstance(given, tuple | list) else str(given).replace("+", ",").split(",")
     names = [str(part).strip().lower() for part in parts]
     for name in names or [""]:
-        if name not in KINDS:
-            raise unknown("image feature", name, KINDS)
+        check_known("image feature", name, KINDS)
     return tuple(dict.fromkeys(names))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from hpo.errors import InputError
+from hpo.core.errors import InputError
 
 MIN_SIDE = 5  # a narrower last axis holds colour channels
 MAX_SIDE = 1024  # larger pictures are shrunk

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from hpo.core.errors import InputError
+from hpo.core.words import listed
 from hpo.data.images import grey
-from hpo.data.images.features import BlankImageError, listed
-from hpo.errors import InputError
+from hpo.data.images.features import BlankImageError
 
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm"})
 # A phone's own formats count as pictures, so that they are named as unreadable and not skipped.
@@ -49,7 +50,7 @@ def read_pictures(paths: Sequence[Path], names: Sequence[str]) -> np.ndarray | l
             problems[path] = error
     if problems:
         first, *others = problems
-        also = f" Also unreadable: {listed([str(path) for path in others])}." if others else ""
+        also = f" Also unreadable: {listed(others, 10, str)}." if others else ""
         raise InputError(f"{problems[first]}{also}")
     inked = np.concatenate([find_ink(stack).any(axis=(1, 2)) for stack in grey.stacks(images)])
     if not inked.all():

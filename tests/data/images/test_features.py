@@ -8,9 +8,9 @@ from PIL import Image, ImageOps
 from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
+from hpo.core.errors import InputError
 from hpo.data.images.descriptors import KINDS
 from hpo.data.images.features import BlankImageError, ImageFeatures
-from hpo.errors import InputError
 
 HOG = ImageFeatures()
 

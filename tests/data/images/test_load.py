@@ -7,10 +7,12 @@ import pytest
 from PIL import Image, ImageOps
 from scipy.io import savemat
 
+from hpo.core.errors import InputError
 from hpo.data.images import pictures
 from hpo.data.images.features import ImageFeatures
-from hpo.data.images.load import images_from_rows, is_images, load_images, open_picture, parse_shape
-from hpo.errors import InputError
+from hpo.data.images.grey import images_from_rows, parse_shape
+from hpo.data.images.load import is_images, load_images
+from hpo.data.images.pictures import open_picture
 
 LABELS = np.arange(10)
 LETTERS = np.array(list("abcdefghij"))

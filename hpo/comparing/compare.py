@@ -1,0 +1,64 @@
+"""Comparing optimizers on equal terms."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hpo.comparing.engine import Execution, run_comparison
+from hpo.comparing.entrants import DEFAULT, entrants_from
+from hpo.comparing.problems import Problem
+from hpo.comparing.study import Study
+from hpo.core.errors import InputError
+from hpo.data.dataset import Dataset, dataset_from
+from hpo.results.comparison import Comparison
+from hpo.search.objective import Objective
+from hpo.tuning.minimize import as_objective
+
+_ABOUT_THE_ROWS = ("task", "groups", "sample_weight")
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    *,
+    optimizers: Any = DEFAULT,
+    budget: int | None = None,
+    repeats: int = 10,
+    seed: int = 0,
+    test_size: float = 0.2,
+    max_rows: int | None = None,
+    tolerance: float | None = None,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    optuna: str | Path | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Run each optimizer `repeats` times, and test whether they differ. See docs/comparing.md.
+
+    In place of X and y, give an objective, a function with `space=`, or a dict from names to
+    objectives or (X, y) pairs. The options are the data and model options of `tune`.
+    """
+    entrants = entrants_from(optimizers, options.pop("model", None))
+    if y is not None:
+        problems = [_problem("data", (X, y), options)]
+    else:
+        named = X if isinstance(X, Mapping) else {getattr(X, "name", "objective"): X}
+        problems = [_problem(str(name), source, options) for name, source in named.items()]
+    study = Study(problems, entrants, budget, repeats, seed, test_size, max_rows, tolerance)
+    return run_comparison(study, Execution(n_jobs, out, scheduler, optuna, progress))
+
+
+def _problem(name: str, source: Any, options: Mapping[str, Any]) -> Problem:
+    own = dict(options)
+    if isinstance(source, tuple) and len(source) == 2:
+        source = dataset_from(*source, *(own.pop(option, None) for option in _ABOUT_THE_ROWS))
+    elif callable(source) or isinstance(source, Objective):
+        source = as_objective(source, own.pop("space", None))
+    elif not isinstance(source, Dataset):
+        raise InputError(
+            "Give X and y, an objective, a function with space=, or a dict from names to "
+            "objectives or (X, y) pairs."
+        )
+    return Problem(name, source, own)

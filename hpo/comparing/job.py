@@ -1,0 +1,126 @@
+"""One run of a study, wherever it is computed. It touches no file."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpo.core.describing import plain
+from hpo.core.errors import InputError
+from hpo.core.threads import thread_pools
+from hpo.data.dataset import Dataset
+from hpo.results.result import search_facts
+from hpo.search.journal import Journal, Record
+from hpo.search.objective import FunctionObjective
+from hpo.search.space import Uniform
+from hpo.tuning.refit import untuned_params
+from hpo.tuning.run import RunOptions, prepare
+from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.tune import tune_dataset
+from hpo.validation.objective import CrossValidation
+from hpo.validation.options import Options
+
+Key = tuple[str, str, int]  # data set, optimizer, repeat
+# Takes a run's key, a record's place in that run's journal, and the record. None: the run starts.
+Send = Callable[[Key, int, Record | None], None]
+_KEPT = ("best_value", "best_params", "evaluations", "seconds", "space", "metric", "training_rows")
+_warm: set[str] = set()
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`optimizer` is None for the untuned baseline. `options.seed` is the run's seed."""
+
+    key: Key
+    source: Any
+    optimizer: Any
+    options: Options
+    budget: int | None
+    test_size: float
+
+    @property
+    def search(self) -> Search:
+        """With every parameter fixed, as for the baseline, any optimizer makes just one trial."""
+        return Search(self.optimizer or get_optimizer("random"), self.budget, n_jobs=1)
+
+    @property
+    def run(self) -> RunOptions:
+        return RunOptions(test_size=self.test_size, baselines=False)
+
+    def objective(self) -> CrossValidation:
+        """That of a run on a data set. Building it checks the options."""
+        return prepare(self.source, self.options, self.search, self.run).objective
+
+
+def perform(job: Job, records: list[Record], send: Send) -> list[Record]:
+    """Go on from `records` to an outcome or a failure, and return all the run's records."""
+    every = list(records)
+
+    def append(record: Record) -> None:  # the process that owns the study's folder writes it
+        send(job.key, len(every), record)
+        every.append(record)
+
+    send(job.key, 0, None)
+    try:
+        _warm_up(job)
+        with thread_pools().limit(limits=1):
+            last = {"outcome": _outcome(job, Journal(records, append))}
+    except (Exception, SystemExit) as error:
+        last = failure(error)
+    append(last)
+    return every
+
+
+def failure(error: BaseException) -> Record:
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return {"failure": f"{kind}{error}"}
+
+
+def _outcome(job: Job, journal: Journal | None) -> Record:
+    facts = _tuned(job, journal) if isinstance(job.source, Dataset) else _minimized(job, journal)
+    if facts["status"] != "finished":  # a search answers Ctrl-C with its best so far
+        raise KeyboardInterrupt
+    test = facts.get("test") or {}
+    held_out = {"test_value": test.get("value", math.nan), "test_rows": test.get("rows")}
+    return plain({name: facts.get(name) for name in _KEPT} | held_out)
+
+
+def _tuned(job: Job, journal: Journal | None) -> dict[str, Any]:
+    options = job.options
+    if job.optimizer is None:
+        options = options.updated(space=untuned_params(job.objective()))
+    return tune_dataset(job.source, options, job.search, job.run, journal=journal).facts
+
+
+def _minimized(job: Job, journal: Journal | None) -> dict[str, Any]:
+    objective = job.search.adapted(job.source)
+    if isinstance(objective, CrossValidation):  # no run may gain from the caches of another
+        objective.release()
+    history = job.search.run(objective, job.options.seed, journal)
+    return search_facts(history, objective, job.optimizer)
+
+
+def _warm_up(job: Job) -> None:
+    """Rehearse on a toy problem, so that no run's seconds hold an import or a first call.
+
+    Only hpo's own code is rehearsed: a user's optimizer, objective or estimator never sees this.
+    """
+    is_ours = type(job.optimizer).__module__.startswith("hpo.")
+    task = getattr(job.source, "task", None)
+    kept = {name: job.options.flat()[name] for name in ("model", "device", "features")}
+    kind = repr((type(job.optimizer), task, kept))
+    if kind in _warm:
+        return
+    _warm.add(kind)
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    source: Any = FunctionObjective(lambda p: p["a"] * p["b"], dict.fromkeys("ab", Uniform(0, 1)))
+    if task is not None:
+        X = rng.random((40, 2) if kept["features"] is None else (40, 8, 8))
+        source = Dataset(X, y if task == "classification" else rng.random(40), task)
+    toy = Options.of(kept | {"cv": 2})
+    optimizer = job.optimizer if is_ours else get_optimizer("random")
+    with suppress(Exception):  # the run itself will report what is wrong
+        _outcome(Job(job.key, source, optimizer, toy, 16, 0.2), None)

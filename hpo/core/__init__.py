@@ -1,0 +1,1 @@
+"""What every part needs: errors, files, rows, folds, threads, memory and words."""

@@ -1,0 +1,37 @@
+"""Lists and counts in messages, and names as users type them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from hpo.core.errors import InputError
+
+
+def listed(names: Sequence[Any], most: int = 8, spell: Callable[[Any], str] = repr) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(spell, names[:most])) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def names_in(names: Any) -> tuple[str, ...]:
+    """Names from a list, or from text such as "rbf, linear"."""
+    entries = names.split(",") if isinstance(names, str) else names or ()
+    if not isinstance(entries, Iterable):
+        raise InputError(f"{names!r} is not a name. Give a name as text, or a list of names.")
+    return tuple(dict.fromkeys(str(name).strip().lower() for name in entries))
+
+
+def pairs(entries: Iterable[str] | None, option: str, example: str) -> dict[str, str]:
+    """NAME=VALUE entries as a dict. A name may itself hold "=", as the label ">=50K" does."""
+    found: dict[str, str] = {}
+    for entry in entries or ():
+        name, _, value = (part.strip() for part in entry.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{option} {entry!r} is not understood. Write it like {example}.")
+        if name in found:
+            raise InputError(f"{option} gives {name} twice. Keep one.")
+        found[name] = value
+    return found

@@ -1,0 +1,250 @@
+"""The LSSVM's options, space and fits."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hpo.core.errors import InputError, check_known, check_positive
+from hpo.core.folds import Folds
+from hpo.core.rows import Rows
+from hpo.core.threads import Spread
+from hpo.core.words import names_in
+from hpo.families.family import Family, FoldScorer, Scales, Shortcut
+from hpo.families.lssvm.plan import Needs, make_plan
+from hpo.families.lssvm.shortcuts import OneFactorisation, SharedSums, has_closed_form
+from hpo.families.plan import Plan, Workload
+from hpo.lssvm.exact import Exact
+from hpo.lssvm.fixed_size import FixedSize
+from hpo.lssvm.kernels import KERNELS, Kernel, Pairwise
+from hpo.lssvm.machine import Machine
+from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.training import Trainer, default_sigma
+from hpo.search.space import Integer, LogUniform, Params, Uniform, When, extremes, in_place_of
+
+SOLVERS = ("exact", "fixed-size")
+SMALL_SUBSAMPLE = 1_500  # up to here a subsample is solved exactly, if that fits
+_SHAPE = ("sigma", "degree", "offset")
+
+
+@dataclass(frozen=True)
+class Lssvm(Family):
+    name = "lssvm"
+    title = "the LSSVM"
+    parameters = ("kernel", "C", *_SHAPE)
+    path = "C"
+    threaded_rows = 220
+    stored = (Machine,)
+
+    kernel: Any = None
+    multiclass: str | None = None
+    robust: bool = False
+    solve_c: bool | None = None
+    solver: str | None = None
+    centres: int | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_known("solver", self.solver, SOLVERS)
+        if self.solver == "exact" and self.centres is not None:
+            raise InputError("The exact solver has no centres. Leave out one of the two options.")
+        for name in (*names_in(self.kernel), *self.named_kernels):
+            Kernel(name)
+        _ = self.trainer
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.multiclass or "ovr", self.robust, self.centres, self.device)
+
+    @cached_property
+    def named_kernels(self) -> tuple[str, ...]:
+        """Those that the user named, in the space or as the option."""
+        entry = self.given.get("kernel")
+        if entry is None:
+            return names_in(self.kernel)
+        return names_in(entry if isinstance(entry, str) else extremes(entry))
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return self.named_kernels or ("rbf",)
+
+    def kernel_at(self, params: Params) -> Kernel:
+        shape = {name: params[name] for name in _SHAPE if name in params}
+        return Kernel(params.get("kernel", self.kernels[0]), **shape)
+
+    def default_space(self, scales: Scales) -> dict[str, Any]:
+        typical, kinds = scales.typical, {name: KERNELS[name] for name in self.kernels}
+        narrowest = float(np.clip(scales.nearest / 3, typical / 200, typical / 12))
+        if not any(kind.radial for kind in kinds.values()):
+            narrowest = typical / 3  # below that, tanh is saturated
+        space: dict[str, Any] = {"kernel": list(kinds)}
+        lowest = min(kind.lowest_c for kind in kinds.values())
+        space["C"] = LogUniform(lowest, 1e8 if self.labels is None else 1e6)
+        offsets = max(kind.offsets for kind in kinds.values())
+        ranges = (LogUniform(narrowest, 30 * typical), Integer(2, 5), Uniform(*offsets))
+        for name, dimension in zip(_SHAPE, ranges, strict=True):
+            if users := [kernel for kernel, kind in kinds.items() if name in kind.searched]:
+                always = len(users) == len(kinds)
+                space[name] = dimension if always else When("kernel", users, dimension)
+        if self.multiclass == "ovo" and self.labels is not None:
+            space["multiclass"] = "ovo"  # so that LSSVC(**best_params) is the tuned model
+        return space
+
+    def space(self, scales: Scales) -> dict[str, Any]:
+        entries = super().space(scales)
+        if self.kernels == ("rbf",):
+            entries.pop("kernel", None)
+        else:  # in its checked spelling
+            entries["kernel"] = list(self.kernels)
+        if self.selects and "sigma" in entries and "sigma" not in self.given:
+            entries["width"] = in_place_of(entries.pop("sigma"), LogUniform(0.05, 5.0))
+        return entries
+
+    def accepted(self) -> Sequence[str]:
+        used = {name for k in self.kernels for name in KERNELS[k].searched + KERNELS[k].derived}
+        coding = ["multiclass"] if self.multiclass == "ovo" else []
+        return ["kernel", "C", *(name for name in _SHAPE if name in used), *coding]
+
+    def check(self, name: str, value: Any) -> None:
+        if name == "C":
+            check_positive(name, value)
+        elif name in _SHAPE:
+            Kernel(**{name: value})
+
+    def check_task(self, classifies: bool) -> None:
+        if self.robust and classifies:
+            raise InputError("robust is for regression. Leave it out, or set the task.")
+
+    def default_metric(self) -> str:
+        return "mae" if self.robust else super().default_metric()
+
+    def untuned(self, rows: Rows) -> Params:
+        return {"kernel": "rbf", "C": 1.0, "sigma": default_sigma(rows.X)}
+
+    def solves_path(self) -> bool:
+        return bool(self.solve_c)
+
+    def derived(self, params: Params, scales: Callable[[], Scales]) -> Params:
+        """Sigma, from a `width` in typical distances, or else from the length of the rows."""
+        kind = KERNELS[Kernel(params.get("kernel", self.kernels[0])).name]
+        if "sigma" in params or "sigma" not in kind.searched + kind.derived:
+            return {}
+        return {"sigma": params["width"] * scales().typical if "width" in params else scales().norm}
+
+    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
+        check_positive("C", params["C"])
+        solver, Cs = self.trainer.solver(rows, spread=spread), np.array([float(params["C"])])
+        return self.trainer.fit(solver, self.kernel_at(params), Cs).on(self.device)
+
+    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+        solver = self.trainer.solver(train, cache)
+        kept: dict[bool, list[Pairwise]] = {}
+
+        def scores(params: Params) -> np.ndarray:
+            kernel = self.kernel_at(params)
+            machine = self.trainer.fit(solver, kernel, params["C"])
+            if not cache or self.centres is not None:
+                return machine.path_scores(held_out)
+            if kernel.radial not in kept:
+                kept[kernel.radial] = list(machine.queries(held_out, cache=True))
+            return machine.path_scores(held_out, kept[kernel.radial])
+
+        return scores
+
+    def needs(self, load: Workload) -> Needs:
+        duels = duelling(self.multiclass, load.rows.classes)
+        return Needs(load, duels, has_closed_form(load, self.trainer))
+
+    def plan(self, load: Workload) -> Plan:
+        return make_plan(self.needs(load), self.trainer, self.solver, self._exact_only(load.folds))
+
+    def _exact_only(self, folds: Folds) -> str | None:
+        for name in self.kernels:
+            if KERNELS[name].definite_from == math.inf:
+                return f"the {name} kernel"
+        return "leave-one-out" if folds.leave_one_out else None
+
+    def following(self, choice: Mapping[str, Any]) -> Self:
+        centres = choice["centres"]
+        return replace(self, centres=centres, solver=None if centres else "exact")
+
+    def on_subsample(self, rows: int) -> list[Self]:
+        if self.centres is None:
+            return [self]
+        fewer = replace(self, centres=min(self.centres, max(self.centres // 2, 200)))
+        return [self.following({"centres": None}), fewer] if rows <= SMALL_SUBSAMPLE else [fewer]
+
+    def shortcut(
+        self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]
+    ) -> Shortcut | None:
+        parts = self.trainer, self.kernel_at, load, plan.cache, shared
+        if self.centres is None:
+            return OneFactorisation(*parts) if has_closed_form(load, self.trainer) else None
+        return SharedSums(*parts) if load.folds.trains is None and not self.robust else None
+
+    def blas_pays(self, rows: Rows) -> bool:
+        # Many small steps alternate between NumPy's BLAS and SciPy's, whose threads then fight.
+        one_system = self.centres is None and not duelling(self.multiclass, rows.classes)
+        return one_system and super().blas_pays(rows)
+
+    def pruned(self, tuned: Params, folds: Folds) -> Family:
+        if self.centres is not None:
+            raise InputError(
+                "Pruning is for the exact LSSVM. For a fixed-size one, use fewer centres."
+            )
+        if reason := self._exact_only(folds):
+            raise InputError(f"Pruning cannot use {reason}. Change that, or do not prune.")
+        return Pruned(**{own.name: getattr(self, own.name) for own in fields(self)}, tuned=tuned)
+
+    def influence(self, predictor: Any, rows: Rows) -> np.ndarray | None:
+        """Each row's largest |α|."""
+        if self.centres is not None:
+            return None
+        sizes = np.abs(predictor.on("cpu").coef[0]).max(axis=0)
+        return sizes[np.argsort(Exact(rows, predictor.duels).order)]
+
+    def facts(self, predictor: Any, params: Params) -> dict[str, Any]:
+        C, sigma = params["C"], params.get("sigma", 1.0)
+        conversions = {
+            "LS-SVMlab 1.8": {"gam": C, "sig2": sigma**2},
+            "scikit-learn KernelRidge": {"alpha": 1 / C, "gamma": 0.5 / sigma**2},
+        }
+        is_rbf = predictor.kernel.name == "rbf"
+        return {"centres": len(predictor.centres), "conversions": conversions if is_rbf else {}}
+
+
+@dataclass(frozen=True)
+class Pruned(Lssvm):
+    """The rows with the largest |α| at `tuned` are the centres, and it is fitted on all the rows.
+
+    Refitting on the kept rows alone loses accuracy, because they are the hardest ones.
+    """
+
+    tuned: Params = field(default_factory=dict)
+
+    def _fitter(self, rows: Rows) -> Callable[[Params], Machine]:
+        sizes: Any = self.influence(super().fit(rows, self.tuned), rows)
+        ranked, duels = np.argsort(-sizes, kind="stable"), duelling(self.multiclass, rows.classes)
+
+        def fit(params: Params) -> Machine:
+            centres = rows.X[ranked[: max(1, int(params["keep"] * len(rows)))]]
+            solver = FixedSize(rows, duels, centres, self.device)
+            return self.trainer.fit(solver, self.kernel_at(params), np.atleast_1d(params["C"]))
+
+        return fit
+
+    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
+        return self._fitter(rows)(params).on(self.device)
+
+    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+        fit = self._fitter(train)
+        return lambda params: fit(params).path_scores(held_out)
+
+    def plan(self, load: Workload) -> Plan:
+        return replace(super().plan(load), cache=True)  # a fold keeps its ranking, no distances
+
+    def shortcut(self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]) -> None:
+        return None

@@ -1,0 +1,114 @@
+"""The LSSVM's plan: exact or fixed-size, centres, caching and workers.
+
+The solver and the centres follow from the data, the options and the memory budget alone.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hpo.core.errors import InputError
+from hpo.core.memory import format_size
+from hpo.families.plan import Plan, Workload
+from hpo.lssvm.devices import get_device
+from hpo.lssvm.exact import exact_bytes
+from hpo.lssvm.fixed_size import BLOCK
+from hpo.lssvm.machine import query_rows
+from hpo.lssvm.training import Trainer
+
+# Exact is reasonably fast up to the work of one factorisation of this many rows.
+EXACT_ROWS = {"cpu": 8_000, "cuda": 30_000}
+MOST_CENTRES, USUAL_CENTRES, FEWEST_CENTRES = 2_500, 1_000, 100
+
+
+class Needs:
+    """The bytes and the work of validating a workload. `centres` is None for the exact model."""
+
+    def __init__(self, load: Workload, duels: int, one_factorisation: bool) -> None:
+        self.load, self.one_factorisation = load, one_factorisation
+        self.rows, self.train = len(load.rows), load.folds.largest_train()
+        self.class_sizes = np.bincount(load.rows.y) if duels else None
+        # The sums that the fixed-size model keeps for each fold.
+        self.parts = load.rows.classes if duels or load.class_weight is not None else 1
+
+    def worker(self, centres: int | None) -> int:
+        if centres is not None:
+            return 8 * centres * ((3 + self.parts) * centres + 3 * BLOCK) + self._duels(centres)
+        copies, whole = 5 if self.one_factorisation else 2, exact_bytes(self.rows, self.class_sizes)
+        fold = copies * whole * (self.train / self.rows) ** 2
+        blocks = 8 * self.rows * (4 * self.load.columns + 100 * self.load.rows.outputs + 1024)
+        return int(max(fold, whole)) + blocks + self._duels(0)
+
+    def _duels(self, centres: int) -> int:
+        """One-vs-one's outputs and coefficients, for every pair and a whole path of C."""
+        if self.class_sizes is None:
+            return 0
+        classes = len(self.class_sizes)
+        block = min(self.rows, query_rows(classes, get_device("cpu").strip))
+        held = self.rows if self.one_factorisation else 2 * block
+        return 8 * 25 * classes**2 * (centres + held)
+
+    def total(self, centres: int | None) -> int:
+        sums = 8 * (centres or 0) ** 2 * (3 + (len(self.load.folds) + 1) * self.parts)
+        return self.load.base_bytes() + sums + self.worker(centres)
+
+    def cache(self) -> int:
+        folds = 1 if self.one_factorisation else len(self.load.folds)
+        distances = self.train * (self.rows - 0.4 * self.train)
+        return int(8 * folds * (distances + 5 * self.rows * self.load.columns))
+
+    def exact_work(self) -> float:
+        """The rows of each system that one fit solves, cubed and summed."""
+        return float(self.rows) ** 3 if self.class_sizes is None else pair_work(self.class_sizes)
+
+
+def pair_work(class_sizes: np.ndarray) -> float:
+    """The rows of each pair of classes, cubed and summed."""
+    both = (class_sizes[:, None] + class_sizes).astype(float)
+    return float(np.triu(both**3, 1).sum())
+
+
+def exact_is_fast(work: float, outputs: int, device: str) -> bool:
+    """Many classes raise the limit, since they would need very many centres to do as well."""
+    return work <= EXACT_ROWS["cuda" if device.startswith("cuda") else "cpu"] ** 3 * max(
+        1, outputs / 4
+    )
+
+
+def make_plan(needs: Needs, trainer: Trainer, solver: str | None, exact_only: str | None) -> Plan:
+    """`exact_only` gives the reason, if the fixed-size model cannot be used."""
+    rows, budget, device = needs.rows, needs.load.budget, trainer.device
+    budget = min(budget, (get_device(device).memory() or 2 * budget) // 2)
+    forced = solver == "fixed-size" or trainer.centres is not None
+    if forced and exact_only:
+        raise InputError(f"The fixed-size model cannot be used with {exact_only}. Change either.")
+    if solver == "exact" or exact_only:
+        remedy = f"avoid {exact_only}" if exact_only else "leave the solver open"
+        return _fitted(needs, None, budget, f"{remedy}, so that the fixed-size model can be used")
+    fast = exact_is_fast(needs.exact_work(), needs.load.rows.outputs, device)
+    if not forced and fast and needs.total(None) <= budget:
+        return _fitted(needs, None, budget, "")
+    if trainer.centres is not None:
+        return _fitted(needs, min(trainer.centres, rows), budget, "use fewer centres")
+    # The work is rows · centres²; it is held level until the centres get too few.
+    centres = min(max(int(math.sqrt(4e11 / rows)), USUAL_CENTRES), MOST_CENTRES) // 100 * 100
+    while centres > FEWEST_CENTRES and needs.total(min(centres, rows)) > budget:
+        centres -= 100
+    return _fitted(needs, min(centres, rows), budget, "use fewer columns")
+
+
+def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan:
+    needed = needs.total(centres)
+    if needed > budget:
+        model = "An exact model" if centres is None else f"A model on {centres:,} centres"
+        raise InputError(
+            f"{model} of {needs.rows:,} rows needs about {format_size(needed)} of memory, and the "
+            f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
+        )
+    plan = Plan(centres, False, 1, needed, budget)
+    # With few columns, computing distances again costs little more than reading them back.
+    pays = centres is None and (needs.cache() < 2**29 or needs.load.columns > 32)
+    if pays and needs.cache() <= (budget - needed) / 3:
+        plan = replace(plan, cache=True, needed=needed + needs.cache())
+    return replace(plan, workers=min(256, 1 + (budget - plan.needed) // needs.worker(centres)))

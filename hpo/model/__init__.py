@@ -1,0 +1,1 @@
+"""The tuned model: its file, its probabilities, and predicting with it."""

@@ -1,0 +1,109 @@
+"""A tuned model: everything from raw columns or images to the original labels or units."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpo.core.errors import InputError
+from hpo.core.rows import decide, spans
+from hpo.data.preprocess import Learned
+from hpo.model.calibration import Calibration
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    encoder: Any  # a Schema, or ImageFeatures
+    transform: Learned
+    predictor: Any
+    params: dict[str, Any]
+    target: str
+    classes: np.ndarray | None = None
+    calibration: Calibration | None = None
+    misses: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.task} of {self.target!r}, {len(self.features)} features, {self.params})"
+        )
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The input columns that prediction needs."""
+        return self.encoder.names
+
+    @property
+    def classes_(self) -> np.ndarray | None:
+        return self.classes
+
+    def scores(self, X: Any) -> np.ndarray:
+        """The raw outputs, (rows, outputs). The other methods are views of these."""
+        matrix = self.encoder.encode(X)
+        width = (
+            matrix.shape[1] + self.transform.preprocessing.levels.shape[1]
+        )  # after one-hot encoding
+        blocks = list(spans(slice(0, len(matrix)), max(256, 2**21 // width)))
+        if not blocks:
+            raise InputError("There are no rows to predict. Pass at least one.")
+        scores = np.concatenate([self.predictor.scores(self.transform(matrix[b])) for b in blocks])
+        if not np.isfinite(scores).all():
+            row = np.argwhere(~np.isfinite(scores))[0, 0] + 1
+            raise InputError(f"Row {row} holds a number too large for the model. Correct it.")
+        return scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predictions(self.scores(X))
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return _squeezed(scores) if self.classes is None else self.classes[decide(scores.T)]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return _squeezed(self.scores(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes`."""
+        if self.calibration is None:
+            raise InputError("A regression model has no probabilities. Use predict_interval.")
+        return self.calibration(self.scores(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds that hold the target for about `level` of new rows."""
+        margin, scores = self.margin(level), self.scores(X)
+        return _squeezed(scores - margin), _squeezed(scores + margin)
+
+    def margin(self, level: float) -> np.ndarray:
+        """Half the width of the conformal interval, for each target."""
+        if self.misses is None:
+            raise InputError("A classifier has no intervals. Use predict_proba.")
+        count = len(self.misses)
+        rank = math.ceil((count + 1) * level - 1e-9) if 0 < level < 1 else 0
+        if not 0 < rank <= count:
+            raise InputError(
+                f"The level {level} is out of reach. With {count} validation rows, "
+                f"give one above 0 and up to {math.floor(1e4 - 1e4 / (count + 1)) / 1e4}."
+            )
+        return self.misses[rank - 1]
+
+    def on(self, device: str) -> "Model":
+        """This model, predicting on `device`."""
+        if hasattr(self.predictor, "on"):
+            return replace(self, predictor=self.predictor.on(device))
+        if device != "cpu":
+            raise InputError("This model predicts only on the CPU. Leave the device out.")
+        return self
+
+    def save(self, path: str | Path) -> None:
+        from hpo.model.file import save
+
+        save(self, path)
+
+
+def _squeezed(columns: np.ndarray) -> np.ndarray:
+    return columns[:, 0] if columns.shape[1] == 1 else columns

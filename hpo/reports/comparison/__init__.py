@@ -1,0 +1,1 @@
+"""The finding, figures and page of a comparison."""

@@ -1,0 +1,1 @@
+"""The summary, figures and page of one run."""

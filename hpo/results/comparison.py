@@ -1,0 +1,223 @@
+"""The result of comparing optimizers: its runs, and the tables and tests that follow from them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.assessment import statistics
+from hpo.core.errors import InputError, check_known
+from hpo.results.door import reports
+from hpo.search.history import History
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BASELINE = "untuned"
+_PAIR_COLUMNS = ["dataset", "a", "b", "repeats", "difference", "low", "high", "p"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the tests must know of a data set or objective. `statistics.paired_test` explains."""
+
+    held_out: bool
+    metric: str = "value"
+    overlap: float = 0.0
+    step: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def judged(self) -> str:
+        """The column of the runs that decides."""
+        return "test_value" if self.held_out else "best_value"
+
+    @property
+    def label(self) -> str:
+        return f"held-out {self.metric.replace('_', ' ')}" if self.held_out else "best value"
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Ranks of mean loss, a row for each data set on which every column's runs all finished."""
+
+    ranks: pd.DataFrame
+    friedman: float
+    pairs: pd.DataFrame
+
+    @property
+    def mean(self) -> pd.Series:
+        return self.ranks.mean().sort_values(kind="stable")
+
+
+class Comparison:
+    """`runs` has a row a run, and `histories[dataset, optimizer, repeat]` has its trials."""
+
+    def __init__(
+        self,
+        runs: pd.DataFrame,
+        histories: Mapping[tuple[str, str, int], History],
+        contexts: Mapping[str, Context],
+        facts: Mapping[str, Any],
+        tolerance: float | None = None,
+    ) -> None:
+        self.histories, self.contexts, self.facts = histories, contexts, facts
+        self.optimizers = list(dict.fromkeys(runs["optimizer"]))
+        self.runs = runs.assign(
+            trials_to_best=_trials_to_best(runs, histories, contexts, tolerance)
+        )
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    @property
+    def status(self) -> str:
+        """ "finished", "failed" if any run failed, or "interrupted" if any is still to do."""
+        states = set(self.runs["state"])
+        return (
+            "interrupted" if "pending" in states else "failed" if "failed" in states else "finished"
+        )
+
+    def losses(self, dataset: str | None = None) -> pd.DataFrame:
+        """The deciding loss, a row a repeat and a column an optimizer. NaN where there is none."""
+        dataset = self.chosen(dataset)
+        runs = self.runs[self.runs["dataset"] == dataset]
+        wide = runs.pivot(index="repeat", columns="optimizer", values=self.contexts[dataset].judged)
+        return wide[list(dict.fromkeys(runs["optimizer"]))].dropna(how="all")
+
+    def chosen(self, dataset: str | None) -> str:
+        if dataset is None and len(self.contexts) > 1:
+            raise InputError(f"Give dataset=, one of: {', '.join(self.contexts)}.")
+        check_known("data set", dataset, self.contexts)
+        return next(iter(self.contexts)) if dataset is None else dataset
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each data set and optimizer. Only one with all its runs gets a rank."""
+        rows = []
+        for dataset, context in self.contexts.items():
+            means = self.losses(dataset).mean(skipna=False)
+            own = self.runs[self.runs["dataset"] == dataset]
+            rows += [
+                {"dataset": dataset, "optimizer": name, "metric": context.metric, "rank": rank}
+                | _summarised(own[own["optimizer"] == name])
+                for name, rank in zip(means.index, statistics.ranks(means.to_numpy()), strict=True)
+            ]
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Each pair on each data set: the mean of a − b, its 95% interval, and who is `better`."""
+        return pd.concat([self._pairs(dataset) for dataset in self.contexts], ignore_index=True)
+
+    def _pairs(self, dataset: str) -> pd.DataFrame:
+        losses, context, rows = self.losses(dataset), self.contexts[dataset], []
+        for a, b in combinations(losses.columns, 2):
+            both = losses[[a, b]].dropna().to_numpy()
+            found = statistics.paired_test(both[:, 0], both[:, 1], context.overlap, context.step)
+            # The runs that failed may be the hard ones, so what is left proves nothing.
+            p = found.p if len(both) == len(losses) else math.nan
+            rows.append((dataset, a, b, len(both), found.mean, found.low, found.high, p))
+        return _judged(pd.DataFrame(rows, columns=_PAIR_COLUMNS))
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """Across data sets only ranks count, since losses on different data do not add up."""
+        ranks = self.table.pivot(index="dataset", columns="optimizer", values="rank")
+        ranks = ranks.loc[list(self.contexts), self.optimizers].dropna(axis=1, how="all").dropna()
+        ranks = ranks.dropna(how="all").rank(axis=1)
+        friedman, names, means = statistics.friedman(ranks.to_numpy()), ranks.columns, ranks.mean()
+        tests = {} if math.isnan(friedman) else statistics.rank_sum_tests(ranks.to_numpy())
+        rows = [
+            (names[i], names[j], means.iloc[i] - means.iloc[j], p) for (i, j), p in tests.items()
+        ]
+        pairs = _judged(pd.DataFrame(rows, columns=["a", "b", "difference", "p"]))
+        if not friedman < statistics.LEVEL:
+            pairs["better"] = ""
+        return Ranking(ranks, friedman, pairs)
+
+    @cached_property
+    def summary(self) -> str:
+        """The finding in plain words, a paragraph a line."""
+        return "\n".join(reports().paragraphs(self))
+
+    def write(self, folder: str | Path) -> None:
+        """Write the tables, the figures and report.html."""
+        reports().write_comparison(self, Path(folder))
+
+    def plot_convergence(
+        self, dataset: str | None = None, *, x: str = "trials", ax: "Axes | None" = None
+    ) -> "Axes":
+        """The best validation loss so far against "trials" or "seconds": median and quartiles."""
+        return reports().draw_curves(self, self.chosen(dataset), x, ax)
+
+    def plot_held_out(self, dataset: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Each repeat's deciding loss by optimizer, with the mean."""
+        return reports().draw_held_out(self, self.chosen(dataset), ax)
+
+    def plot_ranks(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Each optimizer's rank on each data set, with the mean."""
+        return reports().draw_ranks(self, ax)
+
+
+def _judged(pairs: pd.DataFrame) -> pd.DataFrame:
+    adjusted = statistics.holm(pairs["p"].to_numpy())
+    lower = np.where(pairs["difference"] < 0, pairs["a"], pairs["b"])
+    return pairs.assign(p_holm=adjusted, better=np.where(adjusted < statistics.LEVEL, lower, ""))
+
+
+def _summarised(runs: pd.DataFrame) -> dict[str, Any]:
+    done = runs[runs["state"] == "finished"]
+    needed = done["trials_to_best"].astype(float)
+    median = needed.fillna(math.inf).median()
+    return {
+        "validation_mean": done["best_value"].mean(),
+        "validation_std": done["best_value"].std(),
+        "test_mean": done["test_value"].mean(),
+        "test_std": done["test_value"].std(),
+        "gap": (done["test_value"] - done["best_value"]).mean(),
+        "seconds": done["seconds"].mean(),
+        "evaluations": done["evaluations"].astype(float).mean(),
+        "trials_to_best": median if math.isfinite(median) else math.nan,
+        "reached": int(needed.notna().sum()),
+        "runs": len(done),
+        "failed": int((runs["state"] == "failed").sum()),
+        "unequal_cost": bool(done["unequal_cost"].any()),
+    }
+
+
+def _trials_to_best(
+    runs: pd.DataFrame,
+    histories: Mapping[tuple[str, str, int], History],
+    contexts: Mapping[str, Context],
+    tolerance: float | None,
+) -> pd.Series:
+    """The trial from which on a run stayed near the best that anyone found on the same folds."""
+    needed = pd.Series(pd.NA, runs.index, "Int64")
+    for (dataset, repeat), rivals in runs[runs["state"] == "finished"].groupby(
+        ["dataset", "repeat"]
+    ):
+        curves = [
+            np.array([trial.best_so_far for trial in histories[dataset, name, repeat].trials])
+            for name in rivals["optimizer"]
+        ]
+        best = rivals["best_value"].min()
+        near = _tolerance(contexts[dataset], best, curves) if tolerance is None else tolerance
+        for row, curve in zip(rivals.index, curves, strict=True):
+            outside = np.flatnonzero(~(curve <= best + near + 1e-12 * abs(best)))
+            first = outside[-1] + 1 if len(outside) else 0
+            needed[row] = first + 1 if first < len(curve) else pd.NA
+    return needed
+
+
+def _tolerance(context: Context, best: float, curves: list[np.ndarray]) -> float:
+    if context.held_out:
+        return 0.005 if context.step or context.metric in ("auc", "r2") else 0.01 * abs(best)
+    # An objective has no natural scale, and its least value is often 0.
+    return 0.01 * abs(float(np.median([curve[~np.isnan(curve)][0] for curve in curves])) - best)

@@ -1,0 +1,44 @@
+"""A run's folder: claimed before the search, and filled after it."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hpo.core.errors import InputError
+from hpo.core.files import write_file
+from hpo.model.file import can_save
+from hpo.results.result import Result
+from hpo.search.identity import Identity
+from hpo.search.journal import JOURNAL, Journal, open_journal
+
+OUTPUTS = ("result.json", "trials.csv", "convergence.png", "report.html", "model.hpo")
+
+
+@contextmanager
+def claimed(
+    out: str | Path | None, identity: Callable[[], Identity], outputs: Sequence[str] = OUTPUTS
+) -> Iterator[Journal | None]:
+    """The journal in `out`, new or to be resumed. Files of any other run are never replaced."""
+    if out is None:
+        yield None
+        return
+    out = Path(out)
+    if out.is_file():
+        raise InputError(f"{out} is a file. Give a folder for the results.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {out}: {error.strerror}. Use another.") from None
+    present = [name for name in outputs if (out / name).exists()]
+    if present and not (out / JOURNAL).exists():
+        raise InputError(f"{out} already holds {present[0]} from another run. Use another folder.")
+    with open_journal(out / JOURNAL, identity()) as journal:
+        yield journal
+
+
+def store(result: Result, out: Path) -> None:
+    """The model and the numbers. They come before the report, whose troubles must not lose them."""
+    if result.model is not None and can_save(result.model):
+        result.model.save(out / "model.hpo")
+    write_file(out / "result.json", json.dumps(result.facts, indent=2, ensure_ascii=False) + "\n")

@@ -1,0 +1,1 @@
+"""The default tuner. docs/auto.md describes it."""

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from hpo.assessment.held_out import HeldOut
+from hpo.assessment.intervals import interval
+from hpo.validation.folds import hold_out
+from hpo.validation.metrics import METRICS
+from tests.textbook import close, fitted, some_weights, table
+
+
+def test_test_scores_and_baselines_equal_scikit_learns():
+    (X, y), weights = table(2, 120), some_weights(120, zeros=True)
+    result = fitted(X, y, sample_weight=weights, test_size=0.4)
+    test = hold_out(y, True, 0.4, 0)[1]
+    named, own = result.model.predict(X[test]), {"sample_weight": weights[test]}
+    expected = {
+        "accuracy": metrics.accuracy_score(y[test], named, **own),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y[test], named, **own),
+        "macro_f1": metrics.f1_score(y[test], named, average="macro", **own),
+        "auc": metrics.roc_auc_score(y[test], result.model.decision_function(X[test]), **own),
+    }
+    assert {key: result.test[key] for key in expected} == pytest.approx(expected)
+    close(result.test["baseline"]["accuracy"], np.average(y[test], weights=weights[test]))
+    untuned = fitted(X, y, 1.0, 2**0.5, sample_weight=weights, test_size=0.4)
+    close(result.test["untuned"]["auc"], untuned.test["auc"])
+
+
+def test_test_rows_with_a_twin_in_training_are_scored_apart():
+    X, y = table(0)
+    X, y = np.vstack([X, X[:30]]), np.concatenate([y, y[:30]])
+    result, (train, test) = fitted(X, y, test_size=0.3), hold_out(y, False, 0.3, 0)
+    new = test[~np.isin(X[test, 0], X[train, 0])]
+    assert result.test["twins"] == len(test) - len(new) > 0
+    close(
+        result.test["without_twins"]["r2"], metrics.r2_score(y[new], result.model.predict(X[new]))
+    )
+
+
+def test_a_metric_that_refuses_the_constant_guess_loses_no_run():
+    def precision(truth, named):
+        return int((truth + named == 0).sum()) / int((named == 0).sum())
+
+    facts = fitted(*table(2, 120), metric=precision, test_size=0.3).facts
+    assert facts["test"]["score"] > 0.7
+    assert facts["test"]["baseline"]["score"] is facts["validation"]["baseline_value"] is None
+
+
+def simulated(rng, name, rows, share, size):
+    """HeldOut whose errors are much alike within each group of `size` rows."""
+    groups = np.arange(rows) // size
+    noise = 0.8 * rng.normal(size=rows)[groups] + 0.6 * rng.normal(size=rows)
+    if METRICS[name].task == "regression":
+        truth = 2 * rng.normal(size=(rows, 1))
+        scores = truth[:, 0] + noise
+    else:
+        truth = (rng.permutation(rows) < share * rows).astype(int)
+        scores = (2 * truth - 1) * (1 + noise)
+    return HeldOut(truth, scores[None], np.ones(rows), np.arange(rows)), groups
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "share", "size"),
+    [
+        ("error", 30, 0.5, 1),
+        ("error", 200, 0.5, 40),
+        ("balanced_error", 200, 0.03, 1),
+        ("balanced_error", 200, 0.5, 10),
+        ("g_mean", 200, 0.03, 1),
+        ("auc", 200, 0.03, 1),
+        ("auc", 100, 0.5, 1),
+        ("macro_f1", 200, 0.03, 1),
+        ("rmse", 60, 0, 1),
+        ("r2", 60, 0, 1),
+        ("mae", 240, 0, 20),
+    ],
+)
+def test_intervals_hold_the_true_score_about_as_often_as_they_claim(name, rows, share, size):
+    rng, metric = np.random.default_rng(0), METRICS[name]
+    true = metric.quote(simulated(rng, name, 200_000, share, 1)[0].loss(metric))
+    found = [simulated(rng, name, rows, share, size) for _ in range(60)]
+    low, high = np.array([interval(answers, metric, groups) for answers, groups in found]).T
+    assert np.mean((low <= true) & (true <= high)) >= 0.86
+    assert np.mean(high - low) < 7 * np.std([answers.loss(metric) for answers, _ in found])
+
+
+@pytest.mark.parametrize("name", ["error", "balanced_error", "g_mean", "macro_f1", "auc"])
+def test_twenty_hits_give_no_false_certainty(name):
+    truth = np.arange(20) % 2
+    answers = HeldOut(truth, truth[None] - 0.5, np.ones(20), np.arange(20))
+    low, high = interval(answers, METRICS[name], None)
+    assert 0.7 < low < 0.9
+    close(high, 1)
+
+
+@pytest.mark.parametrize("labels", [np.float32([0.1, 0.7]), np.array([0, 9], "datetime64[D]")])
+def test_the_type_of_the_labels_changes_no_score(labels):
+    X, y = table(2)
+    assert fitted(X, labels[y], test_size=0.3).test == fitted(X, y, test_size=0.3).test
+
+
+def test_one_test_group_gives_no_false_certainty():
+    answers, groups = simulated(np.random.default_rng(0), "rmse", 50, 0, 50)
+    assert np.isnan(interval(answers, METRICS["rmse"], groups)).all()
+    answers, groups = simulated(np.random.default_rng(0), "error", 50, 0.5, 50)
+    assert np.ptp(interval(answers, METRICS["error"], groups)) > 0.7

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_moons
+from sklearn.neighbors import KNeighborsClassifier
+
+import hpo
+from hpo.reports.run.summary import score_table, summary_lines
+
+X, Y = make_moons(150, noise=0.25, random_state=0)
+
+
+def said(X=X, y=Y, **options):
+    result = hpo.tune(X, y, **{"optimizer": "random", "budget": 8, "test_size": 0.2} | options)
+    return result.facts, " ".join(summary_lines(result.facts))
+
+
+def test_scores_are_quoted_as_people_quote_them():
+    facts, text = said()
+    test = facts["test"]
+    assert f"Validation accuracy: {1 - facts['best_value']:.4f}" in text and "optimistic" in text
+    assert f"Test accuracy: {test['accuracy']:.4f} (95% interval {test['interval'][0]:.4f}" in text
+    assert "majority class gets 0.5000" in text and "no better" not in text
+    table = score_table(facts).set_index("model")["accuracy"]
+    assert table.to_dict() == {
+        "tuned": test["accuracy"],
+        "untuned": test["untuned"]["accuracy"],
+        "majority class": 0.5,
+    }
+
+
+@pytest.mark.parametrize("test_size", [0, 0.2])
+def test_a_model_that_names_one_class_is_called_out(test_size):
+    y = (np.arange(150) % 7 == 0).astype(int)
+    _, text = said(y=y, space={"C": 1e-3, "sigma": 10.0}, test_size=test_size)
+    assert "no better than always naming the majority class" in text
+    assert ("No test score" in text) == (test_size == 0)
+    assert "optimistic" not in text
+
+
+def test_twins_are_reported_with_both_scores():
+    facts, text = said(np.r_[X, X[:60]], np.r_[Y, Y[:60]])
+    assert f"with them and {facts['test']['without_twins']['accuracy']:#.4g} without" in text
+    assert "nothing about new rows" in said(np.tile(X[:20], (12, 1)), np.tile(Y[:20], 12))[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"optimizer": "grid", "space": {"sigma": (20, 90)}}, "sigma is on the lower edge"),
+        ({"refit_all": True}, "on the 120 training rows. The saved model was then refitted on all"),
+        ({"nested": 3}, "over 3 outer folds"),
+        ({"prune": 0.2}, "of 120 rows, with C ="),
+        ({"cv": "loo"}, "The folds share their preprocessing"),
+        ({"callback": lambda history: True}, "A callback stopped"),
+        ({"y": X[:, 0] * X[:, 1]}, "always predicting the training mean gets"),
+        ({"estimator": KNeighborsClassifier(), "space": {"n_neighbors": [3, 5]}}, "not written"),
+    ],
+)
+def test_options_are_reported(options, words):
+    assert words in said(**options)[1]
+
+
+def test_kept_columns_are_named():
+    facts, text = said(pd.DataFrame(np.c_[X, X[::-1]], columns=list("abcd")), select_features=True)
+    kept = [
+        name for name, on in zip("abcd", facts["best_params"]["features"], strict=True) if on == "1"
+    ]
+    assert f"Kept {len(kept)} of 4 columns: {', '.join(kept)}." in text
+
+
+def test_minimize_with_failures_and_ctrl_c():
+    def interrupt(history):
+        raise KeyboardInterrupt
+
+    space = {"a": hpo.Choice([0, 1, 2])}
+    result = hpo.minimize(lambda p: 1 / p["a"], space, optimizer="grid", callback=interrupt)
+    text = " ".join(summary_lines(result.facts))
+    assert "Best value: 0.5." in text and "1 of 3 trials failed" in text and "interrupted" in text
+    assert score_table(result.facts).empty
+
+
+def test_the_summary_and_the_names_of_figures_load_no_matplotlib():
+    code = "import sys, hpo.reports.run.summary, hpo.reports.run.report; print(*sys.modules)"
+    assert "matplotlib" not in subprocess.check_output([sys.executable, "-c", code], text=True)
