@@ -30,7 +30,7 @@ def read_study(file: Path) -> tuple[Study, Path | None]:
             raise InputError(f"This is not TOML in UTF-8: {error}.") from None
         top = _checked(content, _TOP | DATA_OPTIONS | _model_keys())
         check_format("It", "study file", top.get("format", 1), FORMAT)
-        entries = [_optimizer(entry) for entry in _as_list(top.get("optimizers", DEFAULT))]
+        entries = [_optimizer(entry, top) for entry in _as_list(top.get("optimizers", DEFAULT))]
         entrants = entrants_from(entries, top.get("model"))
         tables = [top | _data(entry, file.parent) for entry in _as_list(top.get("data", []))]
         if not tables:
@@ -80,14 +80,13 @@ def _data(entry: Any, folder: Path) -> dict[str, Any]:
     return table
 
 
-def _optimizer(entry: Any) -> dict[str, Any]:
+def _optimizer(entry: Any, top: Mapping[str, Any]) -> dict[str, Any]:
     """An entry as `hpo.compare` takes it."""
     own = {"optimizer": str, "label": str, "settings": object}
-    table = _checked(
-        entry if isinstance(entry, dict) else {"optimizer": entry}, own | _model_keys()
-    )
-    options = read_options({name: value for name, value in table.items() if name not in own})
-    return {name: table[name] for name in own if name in table} | options
+    table = entry if isinstance(entry, dict) else {"optimizer": entry}
+    table = _checked(table, own | _model_keys())
+    kept = {name: table.pop(name) for name in own if name in table}
+    return kept | read_options(table, top.get("select_features", False))
 
 
 def _checked(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:

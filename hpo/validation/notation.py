@@ -10,11 +10,12 @@ from hpo.core.rows import BALANCES
 from hpo.core.words import pairs
 
 
-def read_options(typed: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that `Options.of` takes. What is None was not given."""
-    if typed.get("feature_penalty") is not None and typed.get("select_features") is False:
+def read_options(typed: Mapping[str, Any], selects: bool = False) -> dict[str, Any]:
+    """The options that `Options.of` takes. `selects` holds unless `typed` says otherwise."""
+    if typed.get("feature_penalty") is not None and not typed.get("select_features", selects):
         raise InputError("--feature-penalty goes with --select-features. Add that option.")
     readers = {"param": _space, "cv": _folds, "class_weight": _class_weight, "pca": _whole}
+    readers["scale"] = lambda name: _lowered(name) or "auto"
     return {
         "space" if name == "param" else name: readers.get(name, _lowered)(value)
         for name, value in typed.items()
@@ -72,7 +73,7 @@ def _class_weight(typed: Any) -> Any:
             raise InputError(
                 f"The weight of class {label} is {typed[label]!r}. Give a positive number."
             )
-    return weights
+    return weights or "auto"
 
 
 def _scalar(typed: Any) -> Any:

@@ -6,6 +6,7 @@ from sklearn.datasets import load_iris
 
 from hpo.cli.app import execute
 from hpo.comparing.study_file import read_study
+from hpo.core.errors import InputError
 
 
 @pytest.fixture
@@ -71,3 +72,22 @@ def test_the_file_is_checked_whole_before_any_work(run, tmp_path, capsys, text, 
     assert run(text) == 1
     assert words in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def first_options(folder, text):
+    (file := folder / "study.toml").write_text(f'data = "sklearn:iris"\n{text}')
+    return next(read_study(file)[0].jobs()).options
+
+
+@pytest.mark.parametrize(
+    "text", ["feature_penalty = 0.1", 'optimizers = [{optimizer = "pso", feature_penalty = 0.1}]']
+)
+def test_a_feature_penalty_needs_feature_selection(tmp_path, text):
+    with pytest.raises(InputError, match="select-features"):
+        first_options(tmp_path, text)
+    assert first_options(tmp_path, f"select_features = true\n{text}").feature_penalty == 0.1
+
+
+def test_empty_values_leave_the_defaults(tmp_path):
+    options = first_options(tmp_path, 'scale = ""\nclass_weight = {}')
+    assert (options.scale, options.class_weight) == ("auto", "auto")

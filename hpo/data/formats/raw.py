@@ -107,7 +107,7 @@ class RawTable:
 
 
 def numbered(columns: list[Cells], **fields: object) -> RawTable:
-    """A raw of stored columns, whose rows are counted from 1."""
+    """A raw table of stored columns, whose rows are counted from 1."""
     return RawTable(columns, np.arange(1, len(columns[0]) + 1), **fields)  # type: ignore[arg-type]
 
 

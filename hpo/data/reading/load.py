@@ -104,7 +104,7 @@ def _read_features(
 def _read_target(
     raw: RawTable, roles: Roles, mark: str, task: str | None
 ) -> tuple[Dataset, np.ndarray]:
-    """A dataset still without features, and which of the raw's rows it has."""
+    """A dataset still without features, and which of the raw table's rows it has."""
     j, notes = roles.target, []
     name = raw.name(j) or f"column {j + 1}"
     if task == REGRESSION:

@@ -180,7 +180,7 @@ class Lssvm(Family):
     def shortcut(
         self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]
     ) -> Shortcut | None:
-        parts = self.trainer, self.kernel_at, load, plan.cache, shared
+        parts = self.trainer, self.kernel_at, load, plan.cache and not self.selects, shared
         if self.centres is None:
             return OneFactorisation(*parts) if has_closed_form(load, self.trainer) else None
         return SharedSums(*parts) if load.folds.trains is None and not self.robust else None

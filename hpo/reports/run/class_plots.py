@@ -1,4 +1,4 @@
-"""Figures of a classifier's held_out on rows that it was not fitted on."""
+"""Figures of a classifier's predictions on rows that it was not fitted on."""
 
 import math
 from typing import Any
@@ -60,7 +60,7 @@ def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def _affordable(result: Result) -> tuple[HeldOut, str]:
-    """The held_out or a sample of them, and the words for an axis label that say which."""
+    """The held-out rows or a sample of them, and the words for an axis label that say which."""
     held_out = numbers.held_out_of(result, "classification")
     outputs, rows = held_out.scores.shape
     if outputs * rows <= MOST_SCORES:
@@ -121,7 +121,7 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def misread(result: Result, most: int = 40) -> np.ndarray:
-    """Places in the held_out of the rows that are wrong by the widest margin, each row once."""
+    """Places of the held-out rows that are wrong by the widest margin, each row once."""
     held_out = numbers.held_out_of(result, "classification")
     wrong = np.flatnonzero(decide(held_out.scores) != held_out.truth)
     scores = held_out.scores[:, wrong]

@@ -1,4 +1,4 @@
-"""Figures of a regression model's held_out, and of an LSSVM's coefficients."""
+"""Figures of a regression model's predictions, and of an LSSVM's coefficients."""
 
 import numpy as np
 from matplotlib.axes import Axes

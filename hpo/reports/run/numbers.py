@@ -1,4 +1,4 @@
-"""The numbers behind the figures and tables of a model's held_out. Rows count by their weight."""
+"""The numbers behind the figures and tables of held-out scores. Rows count by their weight."""
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def held_out_of(result: Result, task: str) -> HeldOut:
 
 
 def source(result: Result) -> str:
-    """Which rows the held_out are about."""
+    """Which rows the held-out scores are about."""
     return "out-of-fold predictions" if result.test_rows is None else "test rows"
 
 
