@@ -14,8 +14,9 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 import typer
 
 from hpo.cli.console import INTERRUPTED, progress_bar, say, warn
+from hpo.cli.data_flags import FileFlags
 from hpo.cli.grouping import with_groups
-from hpo.cli.options import Device, FileFlags, option
+from hpo.cli.options import Device, option
 from hpo.core.errors import InputError
 from hpo.core.files import replacing
 from hpo.core.words import counted

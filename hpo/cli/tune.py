@@ -8,21 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hpo.cli.console import INTERRUPTED, Bar, progress_bar, say, table_lines, warn
+from hpo.cli.data_flags import DataFlags
 from hpo.cli.folders import run_folder
 from hpo.cli.grouping import with_groups
-from hpo.cli.options import (
-    MODEL,
-    SEARCH,
-    VALIDATION,
-    Budget,
-    DataFlags,
-    Jobs,
-    ModelFlags,
-    Out,
-    Text,
-    Texts,
-    option,
-)
+from hpo.cli.model_flags import ModelFlags
+from hpo.cli.options import MODEL, SEARCH, VALIDATION, Budget, Jobs, Out, Text, Texts, option
 from hpo.core.errors import InputError
 from hpo.core.words import names_in, pairs
 
