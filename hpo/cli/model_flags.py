@@ -84,6 +84,14 @@ class ModelFlags:
     pca: Annotated[
         float | None, option(FEATURES, "--pca N", "Keep N components, or a share of variance.")
     ] = None
+    gap_indicators: Annotated[
+        bool,
+        option(
+            FEATURES,
+            "--gap-indicators/--no-gap-indicators",
+            "Tell the model which numbers were missing; on by default.",
+        ),
+    ] = True
     select_features: Annotated[
         bool, option(FEATURES, "--select-features", "Also search for the columns to keep.")
     ] = False

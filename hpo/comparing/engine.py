@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hpo.comparing.gather import gather
@@ -14,7 +14,7 @@ from hpo.core.describing import described
 from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE, Comparison
-from hpo.results.folder import OUTPUTS, claimed
+from hpo.results.folder import OUTPUTS, as_begun, claimed
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL
 from hpo.search.space import Space
@@ -47,6 +47,12 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         closing(Ledger(journal, Path(out or "", JOURNAL))) as ledger,
     ):
         ledger.enrol(study.identities(jobs))
+        jobs = [
+            replace(
+                job, source=as_begun(job.source, journal), options=as_begun(job.options, journal)
+            )
+            for job in jobs
+        ]
         pending = [job for job in jobs if job.key not in ledger.over]
         room = _room(jobs, {job.key[0] for job in pending})
         export = _exporter(execution.optuna)

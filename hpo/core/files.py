@@ -1,22 +1,45 @@
 """Writing a file so that a crash leaves the old one or the new one, never half of either."""
 
+import errno
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` once the block has succeeded."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    """Yield a scratch path, which takes the place and the mode of `path` once the block succeeds.
+
+    It lies in a private folder, so that no other writer meets it and no other user reads it.
+    """
+    target = Path(os.path.realpath(path))  # a link stays a link
+    with naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory("", ".hpo-", target.parent, ignore_cleanup_errors=True)
+    with folder:
+        scratch = Path(folder.name, target.name)
+        with naming(path, only=scratch):
+            yield scratch
+        with naming(path):
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+
+
+@contextmanager
+def naming(path: str | Path, only: Path | None = None) -> Iterator[None]:
+    """Make a failed write name `path`. With `only`, errors that name another file are let be."""
     try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.errno is None or (only and error.filename not in (None, str(only))):
+            raise
+        held = error.errno == errno.EACCES and Path(path).is_file()  # Windows, for an open file
+        hint = " (if a program such as Excel has the file open, close it)" * held
+        raise OSError(error.errno, f"{error.strerror}{hint}", str(path)) from None
 
 
 def write_file(path: str | Path, content: str | bytes) -> None:

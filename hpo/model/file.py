@@ -17,7 +17,7 @@ from hpo.families import FAMILIES
 from hpo.model.calibration import Calibration
 from hpo.model.model import Model
 
-FORMAT = 1
+FORMAT = 2
 # A file names a kind; only this table and the families name code.
 _ENCODERS: dict[str, Any] = {"table": Schema, "images": ImageFeatures}
 

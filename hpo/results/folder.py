@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hpo.core.errors import InputError
 from hpo.core.files import write_file
@@ -11,6 +12,8 @@ from hpo.model.file import can_save
 from hpo.results.result import Result
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL, Journal, open_journal
+from hpo.validation.objective import CrossValidation
+from hpo.validation.options import Options
 
 OUTPUTS = ("result.json", "trials.csv", "convergence.png", "report.html", "model.hpo")
 
@@ -35,6 +38,16 @@ def claimed(
         raise InputError(f"{out} already holds {present[0]} from another run. Use another folder.")
     with open_journal(out / JOURNAL, identity()) as journal:
         yield journal
+
+
+def as_begun(chosen: Any, journal: Journal | None) -> Any:
+    """Options or a `CrossValidation`, as the journal's earlier trials had them.
+
+    Format 1 is older than the gap indicators, and all the trials of a run must be comparable.
+    """
+    old = journal and journal.records[0].get("format") == 1
+    is_model = isinstance(chosen, Options | CrossValidation)
+    return chosen.updated(gap_indicators=False) if old and is_model else chosen
 
 
 def store(result: Result, out: Path) -> None:

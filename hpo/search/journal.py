@@ -1,6 +1,7 @@
 """The journal: one JSON object a line, appended as work finishes, so that a run can resume."""
 
 import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -9,11 +10,16 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from hpo.core.errors import InputError, check_format
+from hpo.core.files import naming
 from hpo.search.identity import Identity
 
-FORMAT = 1
+FORMAT = 2
 JOURNAL = "journal.jsonl"
 Record = dict[str, Any]
+_CHECK = b', "check": '
+_KEYS = {"format", "settings", "versions", "run", "plan", "elapsed", "trials", "finished"}
+_KEYS |= {"outcome", "failure"}
+_TRIAL_KEYS = {"params", "seconds", "value", "selection", "rows", "solved", "error", "cached"}
 _LIBRARIES = "lssvm-hpo numpy scipy scikit-learn optuna pyswarms pymoo cmaes"
 
 
@@ -31,7 +37,9 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
             identity.check(records[0]["settings"], path.parent)
         else:  # nothing was computed yet, so there is nothing to protect
             records, length = [], 0
-        with path.open("ab") as file:
+        with naming(path):
+            file = path.open("ab")
+        with file:
             file.truncate(length)
             journal = Journal(records, partial(_write, file))
             if not records:
@@ -41,8 +49,15 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
 
 
 def _write(file: BinaryIO, record: Record) -> None:
-    file.write(json.dumps(record, default=lambda array: array.tolist()).encode() + b"\n")
-    file.flush()
+    line = json.dumps(record, default=lambda array: array.tolist()).encode()
+    with naming(file.name):
+        file.write(_checked(line[:-1]) + b"\n")
+        file.flush()
+
+
+def _checked(start: bytes) -> bytes:
+    """A record's line from its start: the last key is the CRC-32 of all before it."""
+    return b"%s%s%d}" % (start, _CHECK, zlib.crc32(start))
 
 
 def header(identity: Identity) -> Record:
@@ -59,13 +74,14 @@ def locked(path: Path) -> Iterator[None]:
     """Keep other processes away from `path`. The lock ends with this process, however it ends."""
     from filelock import FileLock, Timeout
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another process is working in {path.parent}. Wait for it, or use another folder."
-        ) from None
+    with naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another process is working in {path.parent}. Wait for it, or use another folder."
+            ) from None
     with lock:
         yield
 
@@ -92,14 +108,28 @@ def _parse(path: Path) -> tuple[list[Record], int]:
     for number, line in enumerate(content[:length].splitlines(), 1):
         try:
             records.append(dict(json.loads(line)))
-        except (ValueError, TypeError):
+            if isinstance(records[0]["format"], int):
+                check_format(path, "journal", records[0]["format"], FORMAT)
+            if records[-1].pop("check", None) is None:
+                whole = records[0]["format"] == 1 and _well_formed(records[-1])
+            else:
+                whole = line == _checked(line.rpartition(_CHECK)[0])
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, AttributeError):
+            whole = False
+        if not whole:
             raise InputError(
                 f"Line {number} of {path} is damaged. Delete it and the lines after it to resume "
                 "from there, or use another folder."
-            ) from None
-    if records:
-        check_format(path, "journal", records[0].get("format"), FORMAT)
+            )
     return records, length
+
+
+def _well_formed(record: Record) -> bool:
+    """All that can be checked in format 1, which has no checksums."""
+    trials = record.get("trials", ())
+    return record.keys() <= _KEYS and all(trial.keys() <= _TRIAL_KEYS for trial in trials)
 
 
 def holds_work(records: Sequence[Record]) -> bool:

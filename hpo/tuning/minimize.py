@@ -7,7 +7,7 @@ from typing import Any
 from hpo.core.describing import plain
 from hpo.core.errors import InputError
 from hpo.reports.run import report
-from hpo.results.folder import claimed, store
+from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
 from hpo.results.result import Result, search_facts
 from hpo.search.objective import FunctionObjective, Objective
@@ -34,6 +34,7 @@ def minimize(
     check_run(seed=seed)
     objective = search.adapted(as_objective(objective, space))
     with claimed(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
+        objective = as_begun(objective, journal)
         history = search.run(objective, seed, journal)
         facts = search_facts(history, objective, search.optimizer) | {"seed": seed}
         if isinstance(objective, CrossValidation):

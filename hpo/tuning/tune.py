@@ -10,7 +10,7 @@ from hpo.core.describing import plain
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
 from hpo.reports.run import report
-from hpo.results.folder import claimed, store
+from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
 from hpo.results.result import Result, search_facts
 from hpo.search.history import History
@@ -71,6 +71,8 @@ def tune_dataset(
         return prepared.test_identity | searched | run.identity()
 
     with claimed(out, identity) if journal is None else nullcontext(journal) as journal:
+        if (begun := as_begun(options, journal)) is not options:
+            prepared = prepare(dataset, begun, search, run)
         prepared = _with_stored_plan(prepared, journal)
         if search.on_plan:
             search.on_plan(prepared.objective.plan)

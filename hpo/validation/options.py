@@ -36,6 +36,7 @@ class Options:
     scale: str | None = "auto"
     clip: float | None = None
     pca: float | None = None
+    gap_indicators: bool = True
     select_features: bool = False
     feature_penalty: float | None = None
     # model
@@ -110,4 +111,4 @@ class Options:
         """Columns are standardised by default. Image features come balanced, and are not."""
         default = "standard" if self.features is None else None
         scale = default if self.scale == "auto" else None if self.scale == "none" else self.scale
-        return Preprocessing(scale, self.clip, self.pca)
+        return Preprocessing(scale, self.clip, self.pca, self.gap_indicators)

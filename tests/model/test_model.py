@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -20,7 +20,9 @@ def test_raw_columns_to_labels_equal_scikit_learns_pipeline():
     labels = np.array(["x", "名", "None"])[y]
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     columns = make_column_transformer(
-        (numbers, [*"abcd"]), (OneHotEncoder(handle_unknown="ignore"), ["kind"])
+        (numbers, [*"abcd"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["kind"]),
+        (MissingIndicator(), ["a"]),
     )
     peer = make_pipeline(columns, textbook.Classifier(3.0, 2.0)).fit(frame[:60], labels[:60])
     model = fitted(frame[:60], labels[:60]).model

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -112,7 +113,7 @@ def test_another_run_is_refused_and_nothing_is_lost(path, change, message):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b'"format": 1', b'"format": 7', "format 7"), (b'{"elapsed"', b"\xff?", "Line 2 .* damaged")],
+    [(b'"format": 2', b'"format": 7', "format 7"), (b'{"elapsed"', b"\xff?", "Line 2 .* damaged")],
 )
 def test_an_unreadable_journal_is_refused_and_kept(path, old, new, message):
     run(path)
@@ -121,3 +122,20 @@ def test_an_unreadable_journal_is_refused_and_kept(path, old, new, message):
     with pytest.raises(InputError, match=message):
         run(path)
     assert path.read_bytes() == content
+
+
+def test_any_changed_byte_is_noticed(path):
+    run(path)
+    content = path.read_bytes()
+    for place in range(0, len(content) - 1, 7):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(InputError, match=r"Line \d+ .* damaged|format 3"):
+            read_journal(path)
+
+
+@pytest.mark.parametrize("key", ["settings", "trials", "params", "seconds", "value", "elapsed"])
+def test_a_damaged_key_is_noticed_without_checksums_too(tmp_path, key):
+    stored = Path(__file__).parents[1] / "stored/format-1/run/journal.jsonl"
+    (path := tmp_path / stored.name).write_text(stored.read_text().replace(f'"{key}"', '"x"', 1))
+    with pytest.raises(InputError, match="damaged"):
+        read_journal(path)
