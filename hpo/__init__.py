@@ -8,7 +8,7 @@ _MODULES = {
     "core.errors": "InputError",
     "search.space": "Uniform LogUniform Integer Choice When Space",
     "search.objective": "Proposal Evaluation",
-    "search.optimizer": "CubeOptimizer",
+    "search.optimizer": "CubeOptimizer BoxOptimizer",
     "optimizers.pso": "PSO",
     "lssvm.estimators": "LSSVC LSSVR",
     "validation.objective": "CrossValidation",

@@ -1,4 +1,4 @@
-"""Any scikit-learn estimator as a family, and SVC with a ready space.
+"""Any scikit-learn estimator as a family.
 
 scikit-learn is imported on use, since a saved model predicts without it.
 """
@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import InputError, check_positive
+from hpo.core.errors import InputError
 from hpo.core.rows import Rows, coded_class_weight
 from hpo.core.threads import Spread
-from hpo.families.family import Family, FoldScorer, Scales
-from hpo.lssvm.training import default_sigma
-from hpo.search.space import LogUniform, Params
+from hpo.families.family import Family, FoldScorer
+from hpo.search.space import Params
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,13 @@ class ScikitLearn(Family):
         by_class = {name: "ovr" for name in own if name.endswith("decision_function_shape")}
         return seeds | by_label | params | by_class
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Foreign:
+    def unfitted(self, params: Params, rows: Rows) -> Any:
         from sklearn.base import clone
 
-        estimator = clone(self.template()).set_params(**self.settings(params))
+        return clone(self.template()).set_params(**self.settings(params))
+
+    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Foreign:
+        estimator = self.unfitted(params, rows)
         y = rows.y[:, 0] if rows.y.shape[1:] == (1,) else rows.y
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
         return Foreign(estimator.fit(rows.X, y, **weights), rows.classes)
@@ -116,29 +118,3 @@ class Estimator(ScikitLearn):
         if (is_regressor if classifies else is_classifier)(self.estimator):
             task = "classification" if classifies else "regression"
             raise InputError(f"{self.name} cannot do {task}. Set the task, or use another model.")
-
-
-class Svc(ScikitLearn):
-    """LIBSVM's classifier with the RBF kernel, searched over C and sigma like the LSSVM."""
-
-    name = "svc"
-    parameters = ("C", "sigma")
-    regresses = False
-
-    def template(self) -> Any:
-        from sklearn.svm import SVC
-
-        return SVC()
-
-    def check(self, name: str, value: Any) -> None:
-        check_positive(name, value)
-
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        widths = LogUniform(scales.typical / 20, 20 * scales.typical)
-        return {"C": LogUniform(2.0**-5, 2.0**15), "sigma": widths}
-
-    def untuned(self, rows: Rows) -> Params:
-        return {"C": 1.0, "sigma": default_sigma(rows.X)}
-
-    def settings(self, params: Params) -> Params:
-        return {"C": params["C"], "gamma": 0.5 / params["sigma"] ** 2, "random_state": self.seed}

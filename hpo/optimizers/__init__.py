@@ -21,6 +21,8 @@ _HOMES = {
     "ga": ("ga", "GA"),
     "cmaes": ("cmaes", "CMAES"),
     "gwo": ("gwo", "GreyWolf"),
+    "woa": ("woa", "Whale"),
+    "ssa": ("ssa", "Sparrow"),
     "simplex": ("simplex", "Simplex"),
     "coordinate": ("coordinate", "Coordinate"),
 }

@@ -22,11 +22,15 @@ def scatter(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def first_points(
-    count: int, size: int, rng: np.random.Generator
+    count: int,
+    size: int,
+    rng: np.random.Generator,
+    low: np.ndarray | float = 0.0,
+    high: np.ndarray | float = 1.0,
 ) -> Generator[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """Scatter points until a batch holds a success. Return that batch and its losses."""
     while True:
-        points = scatter(count, size, rng)
+        points = low + (high - low) * scatter(count, size, rng)
         losses = yield points
         if np.isfinite(losses).any():
             return points, losses

@@ -1,13 +1,13 @@
-"""The ask/tell interface, and the adapter for optimizers that work in the unit cube."""
+"""The ask/tell interface, and the adapters for optimizers that work on arrays."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.search.objective import Evaluation, Proposal
-from hpo.search.space import Space
+from hpo.search.space import Params, Space
 
 CubeSteps = Generator[np.ndarray, np.ndarray, None]
 Steps = Generator[Sequence[Proposal], Sequence[Evaluation], None]
@@ -61,20 +61,35 @@ class CubeOptimizer:
         raise NotImplementedError
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(_decoded(self.search(space, budget, np.random.default_rng(seed)), space))
+        search = self.search(space, budget, np.random.default_rng(seed))
+        return StepRun(_decoded(search, space, space.decode))
 
 
-def _decoded(search: CubeSteps, space: Space) -> Steps:
+class BoxOptimizer(CubeOptimizer):
+    """Base of those that work as published: `search` yields points within `space.bounds`."""
+
+    def start(self, space: Space, budget: int, seed: int) -> Run:
+        search = self.search(space, budget, np.random.default_rng(seed))
+        return StepRun(_decoded(search, space, space.decode_own))
+
+
+def checked_points(points: object, space: Space) -> np.ndarray:
+    rows = np.atleast_2d(np.asarray(points, dtype=float))
+    if rows.shape[1:] != (space.size,) or np.isnan(rows).any():
+        raise InputError(
+            f"The optimizer proposed an array of shape {rows.shape}. It must yield rows "
+            f"of {space.size} numbers, without NaN."
+        )
+    return rows
+
+
+def _decoded(
+    search: CubeSteps, space: Space, decode: Callable[[np.ndarray], list[Params]]
+) -> Steps:
     try:
         points = next(search)
         while True:
-            points = np.atleast_2d(np.asarray(points, dtype=float))
-            if points.shape[1:] != (space.size,) or np.isnan(points).any():
-                raise InputError(
-                    f"The optimizer proposed an array of shape {points.shape}. It must yield rows "
-                    f"of {space.size} numbers between 0 and 1, without NaN."
-                )
-            evaluations = yield [Proposal(params) for params in space.decode(points)]
+            evaluations = yield [Proposal(p) for p in decode(checked_points(points, space))]
             points = search.send(np.array([evaluation.selection for evaluation in evaluations]))
     except StopIteration:
         return

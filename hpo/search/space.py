@@ -177,11 +177,38 @@ class Space(Mapping[str, Dimension]):
         """The dict that builds this space, conditions included."""
         return {name: self.conditions.get(name, self[name]) for name in self}
 
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest corner in the space's own coordinates.
+
+        Those are a number itself, its log₁₀ on a log scale, the index of a choice, and 0 to 1 for
+        each thing of a mask. Whole numbers and indices are rounded, and so reach a half further.
+        """
+        ends = [_ends(dimension) for dimension in self.values() for _ in range(dimension.size)]
+        low, high = np.array(ends, float).reshape(-1, 2).T
+        return low, high
+
     def decode(self, points: np.ndarray) -> list[Params]:
         """Parameters for each row of `points`; a point outside the cube moves to its surface."""
         points = np.clip(points, 0.0, 1.0)
         values = [self[name].decode(points[:, columns]) for name, columns in self.columns.items()]
-        rows = zip(*values, strict=True) if values else [()] * len(points)
+        return self._rows(values, len(points))
+
+    def decode_own(self, points: np.ndarray) -> list[Params]:
+        """`decode` for points within `bounds`. A real number keeps every digit, also near 0."""
+        low, high = self.bounds
+        points = np.clip(points, low, high)
+        unit = (points - low) / (high - low)
+        values = [
+            points[:, columns.start].tolist()
+            if type(self[name]) is Uniform
+            else self[name].decode(unit[:, columns])
+            for name, columns in self.columns.items()
+        ]
+        return self._rows(values, len(points))
+
+    def _rows(self, values: list[list[Any]], count: int) -> list[Params]:
+        rows = zip(*values, strict=True) if values else [()] * count
         return [self.active(dict(zip(self, row, strict=True))) for row in rows]
 
     def active(self, params: Params) -> Params:
@@ -230,6 +257,16 @@ def as_dimension(entry: Any) -> Dimension:
     if isinstance(entry, list | range | np.ndarray):
         return Choice(list(entry)) if len(entry) != 1 else Fixed(entry[0])
     return Fixed(entry)
+
+
+def _ends(dimension: Dimension) -> tuple[float, float]:
+    if isinstance(dimension, LogUniform):
+        return math.log10(dimension.low), math.log10(dimension.high)
+    if isinstance(dimension, Integer):
+        return dimension.low - 0.5, dimension.high + 0.5
+    if isinstance(dimension, Choice):
+        return -0.5, len(dimension.options) - 0.5
+    return (dimension.low, dimension.high) if isinstance(dimension, Uniform) else (0, 1)
 
 
 def _bins(unit: np.ndarray, count: int) -> np.ndarray:

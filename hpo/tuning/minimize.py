@@ -10,6 +10,7 @@ from hpo.reports.run import report
 from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
 from hpo.results.result import Result, search_facts
+from hpo.search.functions import functions_named
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.space import Space
 from hpo.search.study import Callback, check_run
@@ -24,6 +25,8 @@ def minimize(
     optimizer: Any = "pso",
     settings: Mapping[str, Any] | None = None,
     budget: int | None = None,
+    population: int | None = None,
+    iterations: int | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     callback: Callback | None = None,
@@ -31,6 +34,7 @@ def minimize(
 ) -> Result:
     """Minimise an objective such as `CrossValidation`, or a function of a dict over `space`."""
     search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
+    search = search.sized(population, iterations)
     check_run(seed=seed)
     objective = search.adapted(as_objective(objective, space))
     with claimed(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
@@ -47,6 +51,11 @@ def minimize(
 
 
 def as_objective(objective: Any, space: Mapping[str, Any] | None) -> Any:
+    if isinstance(objective, str) and space is None:
+        found = functions_named(objective)
+        if len(found) > 1:
+            raise InputError(f"{objective} is several functions. Name one, or use hpo.compare.")
+        return found[0]
     if isinstance(objective, Objective):
         if space is None:
             return objective

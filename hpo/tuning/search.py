@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from hpo.core.errors import InputError, unknown
 from hpo.data.dataset import Dataset
@@ -17,6 +17,8 @@ from hpo.search.space import Mask
 from hpo.search.study import Callback, check_run, run_study
 from hpo.search.workers import Workers
 from hpo.tuning.auto.choices import Auto
+from hpo.tuning.own_optimizer import build, load_class
+from hpo.tuning.population import budget_of, size_setting, warn_if_short, with_population
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
@@ -39,6 +41,24 @@ class Search:
     def __post_init__(self) -> None:
         check_run(self.budget)
         self.workers()
+
+    def sized(self, population: int | None, iterations: int | None) -> Self:
+        """With this population, and the budget of so many iterations."""
+        budget = budget_of(self.budget, population, iterations)
+        optimizer, setting = (
+            with_population(self.optimizer, population),
+            size_setting(self.optimizer),
+        )
+        if population is not None and setting is None:
+            raise InputError(
+                f"{name_of(optimizer)} has no setting called population. Give a budget instead, or "
+                "an optimizer such as pso or woa."
+            )
+        if population is not None and setting and getattr(optimizer, setting) != population:
+            raise InputError(f"The setting {setting} gives another population. Leave one out.")
+        if budget is None:
+            warn_if_short(optimizer, BUDGET)
+        return replace(self, optimizer=optimizer, budget=budget)
 
     def workers(self) -> Workers:
         return Workers(self.n_jobs, self.on_task)
@@ -79,7 +99,11 @@ class Search:
 
 
 def get_optimizer(optimizer: Any, settings: Mapping[str, Any] | None = None) -> Any:
-    """An optimizer from its name and settings, or the object itself."""
+    """An optimizer from its name, FILE.py:CLASS or class, with settings; or the object itself."""
+    if isinstance(optimizer, str) and (":" in optimizer or optimizer.endswith(".py")):
+        optimizer = load_class(optimizer)
+    if isinstance(optimizer, type) and issubclass(optimizer, Optimizer):
+        return build(optimizer, settings or {})
     if isinstance(optimizer, str):
         name = optimizer.strip().lower()
         if name not in OPTIMIZERS:

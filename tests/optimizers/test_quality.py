@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.curve import descend
+from hpo.search.functions import StandardFunction
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import LogUniform, Mask, Uniform
 from hpo.search.study import run_study
@@ -18,8 +20,9 @@ def median_best(name, function):
     return np.median([run_study(objective, optimizer, 150, seed).best.value for seed in range(3)])
 
 
+# Whales and sparrows drift to the origin, and need more trials than these where that misleads.
 @pytest.mark.parametrize("function", FUNCTIONS)
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("grid", "random")])
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"grid", "random", "woa", "ssa"}))
 def test_beats_random_search_at_equal_budget(name, function):
     assert median_best(name, function) < median_best("random", function)
 
@@ -56,3 +59,13 @@ def test_finds_two_columns_that_only_help_together(name):
     objective, optimizer = FunctionObjective(loss, space), make_optimizer(name)
     masks = [run_study(objective, optimizer, 1500, seed).best.params["kept"] for seed in range(10)]
     assert sum(m[5] == m[20] == "1" and m.count("1") <= 3 for m in masks) >= 8
+
+
+@pytest.mark.parametrize("name", ["woa", "ssa"])
+def test_published_results_need_a_centred_optimum(name):
+    def best(name, centred):
+        optimizer = make_optimizer(name, {} if name == "random" else {"population": 30})
+        return descend(StandardFunction("sphere", 30, centred), optimizer, 15_000, 0)[0].values[-1]
+
+    assert best(name, centred=True) < 1e-30
+    assert 1 < best(name, centred=False) < best("random", centred=False)
