@@ -16,7 +16,7 @@ import hpo
 from hpo.comparing.entrants import DEFAULT
 from hpo.data.dataset import Dataset
 from hpo.data.reading.load import load_dataset
-from hpo.reports.comparison.report import shown_table
+from hpo.reports.comparison.tables import results
 from hpo.reports.tables import to_markdown
 from hpo.results.comparison import Comparison
 from objectives import suites
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"\r{done} of {total} runs", end="\n" * (done == total), file=sys.stderr)
 
     comparison = hpo.compare(read(options.pop("tables")), progress=progress, **options)
-    print(to_markdown(overview(comparison)), to_markdown(shown_table(comparison)), sep="\n")
+    print(to_markdown(overview(comparison)), to_markdown(results(comparison)), sep="\n")
     print(*comparison.summary.splitlines(), sep="\n\n")
     return int(comparison.status != "finished")
 

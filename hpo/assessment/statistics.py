@@ -50,6 +50,25 @@ def paired_test(
     return Difference(mean, mean - reach, mean + reach, p)
 
 
+def rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
+    """Wilcoxon's rank-sum test of independent runs, and whether those of `a` rank lower.
+
+    Best values span many powers of ten, where a t-test sees only the worst run. The difference is
+    the median of every a − b (Hodges and Lehmann), with the interval that belongs to the test.
+    """
+    n, gaps = len(a), np.sort(np.subtract.outer(a, b), axis=None)
+    shift = float(np.median(gaps)) if n else math.nan
+    if n < 2:
+        return Difference(shift), shift < 0
+    both = ranks(np.append(a, b))
+    found = stats.mannwhitneyu(both[:n], both[n:])
+    # With ties the p-value is an approximation, which must not go below what n runs can show.
+    p = max(float(found.pvalue), 2 / math.comb(2 * n, n)) if np.ptp(both) else 1.0
+    skipped = math.floor(n * n / 2 - stats.norm.isf(LEVEL / 2) * n * math.sqrt((2 * n + 1) / 12))
+    low, high = (gaps[skipped - 1], gaps[-skipped]) if skipped > 0 else (math.nan, math.nan)
+    return Difference(shift, float(low), float(high), p), bool(found.statistic < n * n / 2)
+
+
 def holm(p: np.ndarray) -> np.ndarray:
     """Holm's adjusted p-values. A NaN is no test: it stays, and does not count."""
     p = np.asarray(p, float)

@@ -12,9 +12,20 @@ from hpo.cli.data_flags import DataFlags
 from hpo.cli.folders import run_folder
 from hpo.cli.grouping import with_groups
 from hpo.cli.model_flags import ModelFlags
-from hpo.cli.options import SEARCH, SIZE, VALIDATION, Budget, Jobs, Out, option
+from hpo.cli.options import (
+    SEARCH,
+    SIZE,
+    VALIDATION,
+    Budget,
+    Iterations,
+    Jobs,
+    Out,
+    Population,
+    Text,
+    option,
+)
 from hpo.core.errors import InputError
-from hpo.core.words import names_in, pairs
+from hpo.core.words import pairs
 
 if TYPE_CHECKING:
     from hpo.comparing.study import Study
@@ -30,19 +41,42 @@ Optuna = Annotated[
 @with_groups
 def compare(
     sources: Annotated[
-        list[str], typer.Argument(metavar="DATA...", help="Files, or sklearn:wine and the like.")
+        list[str],
+        typer.Argument(
+            metavar="DATA...",
+            help="Files, sklearn:wine and the like, "
+            "or function:NAME[:DIMENSIONS] such as function:classic.",
+        ),
     ],
     data: DataFlags,
     model: ModelFlags,
     optimizers: Annotated[
         str | None,
-        option(SEARCH, "--optimizers NAMES", "pso,pyswarms,tpe,grid,random by default."),
+        option(
+            SEARCH,
+            "--optimizers NAMES",
+            "Names, or FILE.py:CLASS. pso,pyswarms,tpe,grid,random by default.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
         option(SEARCH, "--set NAME.KEY=VALUE", "A setting: pso.particles=30. Repeatable."),
     ] = None,
     budget: Budget = None,
+    population: Population = None,
+    iterations: Iterations = None,
+    rivals: Annotated[
+        Text,
+        option(
+            SEARCH, "--rivals MODELS", "Other models: rf at its defaults, svc:pso tuned by pso."
+        ),
+    ] = None,
+    reference: Annotated[
+        Text, option(SEARCH, "--reference NAME", "Whose +/=/- to count; the first by default.")
+    ] = None,
+    centred: Annotated[
+        bool, option(SEARCH, "--centred", "Leave the optimum of a test function unshifted.")
+    ] = False,
     repeats: Annotated[
         int, option(SEARCH, "--repeats R", "Splits and seeds; 10 by default.", min=1)
     ] = 10,
@@ -62,17 +96,30 @@ def compare(
 ) -> None:
     """Compare optimizers on the same splits, folds and budget. --model takes several names."""
     from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
-    from hpo.comparing.problems import problem_names, read_problem
+    from hpo.comparing.problems import problem_names, read_problems
     from hpo.comparing.study import Study
 
-    names = DEFAULT if optimizers is None else names_in(optimizers)
-    entrants = entrants_from(_entries([name for name in names if name], settings), model.model)
+    names = DEFAULT if optimizers is None else [name.strip() for name in optimizers.split(",")]
+    entrants = entrants_from(_entries([n for n in names if n], settings), model.model, rivals)
     check_options(options := model.options(), entrants)
     problems = [
-        read_problem(source, name, vars(data), options)
+        problem
         for source, name in zip(sources, problem_names(sources), strict=True)
+        for problem in read_problems(source, name, vars(data) | {"centred": centred}, options)
     ]
-    study = Study(problems, entrants, budget, repeats, model.seed, test_size, max_rows, tolerance)
+    study = Study(
+        problems,
+        entrants,
+        budget,
+        repeats,
+        model.seed,
+        test_size,
+        max_rows,
+        tolerance,
+        population,
+        iterations,
+        reference,
+    )
     _conduct(study, "compare", jobs, out, scheduler, optuna)
 
 
@@ -91,17 +138,28 @@ def run(
 
 
 def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str, Any]]:
-    own: dict[str, dict[str, str]] = {name: {} for name in names}
+    """A user's optimizer answers to its class, its `name`, and FILE.py:CLASS."""
+    from hpo.tuning.own_optimizer import load_class
+
+    entries = []
+    known: dict[str, dict[str, Any]] = {}
+    for name in dict.fromkeys(name if ":" in name else name.lower() for name in names):
+        kind = load_class(name) if ":" in name else name
+        entries.append(entry := dict[str, Any](optimizer=kind, settings={}))
+        for alias in (getattr(kind, "name", name), name.rpartition(":")[2]):
+            known.setdefault(str(alias).lower(), entry)
+        known[name.lower()] = entry
     for typed, value in pairs(settings, "--set", "pso.particles=30").items():
-        name, _, key = typed.lower().rpartition(".")
-        name = name or (names[0] if len(names) == 1 else "")
-        if name not in own:
+        name, _, key = typed.rpartition(".")
+        name = (name or (names[0] if len(names) == 1 else "")).lower()
+        if name not in known:
             raise InputError(
                 f"--set {typed} names none of the optimizers ({', '.join(names)}). "
                 "Write it like pso.particles=30."
             )
-        own[name][key] = value
-    return [{"optimizer": name, "settings": own[name]} for name in names]
+        built_in = isinstance(known[name]["optimizer"], str)
+        known[name]["settings"][key.lower() if built_in else key] = value
+    return entries
 
 
 def _conduct(
@@ -114,10 +172,11 @@ def _conduct(
 ) -> None:
     """Run the study with a progress bar, print its finding, and set the exit status."""
     from hpo.comparing.engine import Execution, run_comparison
-    from hpo.reports.comparison.report import shown_table
+    from hpo.reports.comparison import tables, words
 
     for problem in study.problems:
-        say(". ".join(replace(problem.source, name=problem.name).describe()[:2]))
+        if problem.is_data:
+            say(". ".join(replace(problem.source, name=problem.name).describe()[:2]))
     total = sum(1 for _ in study.jobs())
     with run_folder(out, name) as folder, progress_bar("Comparing", total) as bar:
 
@@ -130,7 +189,12 @@ def _conduct(
         done = int((comparison.runs["state"] == "finished").sum())
         warn(f"Interrupted after {done} of {total} runs. Repeat with --out {folder} to resume.")
         raise typer.Exit(INTERRUPTED)
-    say("", *table_lines(shown_table(comparison)), "", comparison.summary)
+    say("", *table_lines(tables.results(comparison)), words.legend(comparison))
+    if len(comparison.scores):
+        say("", "On the held-out rows:", *table_lines(tables.scores(comparison, "test")))
+    if (comparison.signs["sign"] != "").any():
+        say("", *table_lines(tables.signs(comparison)))
+    say("", comparison.summary)
     say("", f"Report: {folder / 'report.html'}")
     if comparison.status == "failed":
         warn(f"Error: Some runs failed; runs.csv has the causes. --out {folder} tries them again.")

@@ -18,6 +18,13 @@ def option(panel: str | None, usage: str, help: str, **settings: Any) -> Any:
 
 
 Budget = Annotated[int | None, option(SEARCH, "--budget N", "The most trials to run.", min=1)]
+Population = Annotated[
+    int | None, option(SEARCH, "--population N", "The size of a swarm or population.", min=1)
+]
+Iterations = Annotated[
+    int | None,
+    option(SEARCH, "--iterations T", "With --population: N × T trials. 50 by default.", min=1),
+]
 Jobs = Annotated[
     int | None, option(SIZE, "--jobs N", "Workers; every core by default. Results stay the same.")
 ]

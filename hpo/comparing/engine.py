@@ -15,6 +15,7 @@ from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.folder import OUTPUTS, as_begun, claimed
+from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL
 from hpo.search.space import Space
@@ -41,6 +42,8 @@ class Execution:
 def run_comparison(study: Study, execution: Execution) -> Comparison:
     """After Ctrl-C, the comparison holds the finished runs and its status is "interrupted"."""
     out, jobs = execution.out, list(study.jobs())
+    if execution.optuna and any(isinstance(p.source, StandardFunction) for p in study.problems):
+        raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
     workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
     with (
         claimed(out, lambda: Identity({"study format": FORMAT}), _OUTPUTS) as journal,

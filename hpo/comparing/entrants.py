@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hpo.core.describing import described, field_defaults
+from hpo.core.describing import described
 from hpo.core.errors import InputError, check_known
 from hpo.core.words import names_in
 from hpo.families import DEFAULT_MODEL, family_named
 from hpo.families.family import Family
 from hpo.results.comparison import BASELINE
 from hpo.search.optimizer import name_of
+from hpo.tuning.own_optimizer import settings_of
 from hpo.tuning.search import get_optimizer
 from hpo.validation.options import Options
 
@@ -22,7 +23,7 @@ _SEARCHED = ("model", "estimator", "kernel", "space", "solve_c", "select_feature
 
 @dataclass(frozen=True)
 class Entrant:
-    """The untuned baseline has no optimizer."""
+    """An untuned model has no optimizer."""
 
     label: str
     optimizer: Any = None
@@ -46,8 +47,11 @@ class Entrant:
         return Options.of({k: v for k, v in options.items() if k not in skipped} | dict(self.own))
 
 
-def entrants_from(optimizers: Any, models: Any = None) -> tuple[Entrant, ...]:
-    """Entrants from names, objects and dicts, each once for every model unless it has its own."""
+def entrants_from(optimizers: Any, models: Any = None, rivals: Any = None) -> tuple[Entrant, ...]:
+    """Entrants from names, objects and dicts, each once for every model unless it has its own.
+
+    A rival is MODEL at its defaults, or MODEL:OPTIMIZER.
+    """
     if isinstance(optimizers, Mapping):
         optimizers = [_as_dict(entry) | {"label": label} for label, entry in optimizers.items()]
     elif isinstance(optimizers, str):
@@ -55,14 +59,21 @@ def entrants_from(optimizers: Any, models: Any = None) -> tuple[Entrant, ...]:
     if not isinstance(optimizers, Sequence) or not optimizers:
         raise InputError('Give the optimizers as a list, such as ["pso", "grid"].')
     entrants: dict[str, Entrant] = {}
-    for entry in optimizers:
+    for entry in [*optimizers, *map(_rival, names_in(rivals))]:
         for entrant in _crossed(_as_dict(entry), models):
-            if entrant.label in entrants or entrant.label == BASELINE:
+            if entrant.label in entrants or (
+                entrant.label == BASELINE and entrant != Entrant(BASELINE)
+            ):
                 raise InputError(
                     f"Two entries are called {entrant.label!r}. Leave one out, or give it a label."
                 )
             entrants[entrant.label] = entrant
     return tuple(entrants.values())
+
+
+def _rival(typed: str) -> dict[str, Any]:
+    model, _, optimizer = typed.partition(":")
+    return {"model": model, "optimizer": optimizer or BASELINE}
 
 
 def _as_dict(entry: Any) -> dict[str, Any]:
@@ -80,7 +91,10 @@ def _crossed(options: dict[str, Any], models: Any) -> list[Entrant]:
     settings, given = options.pop("settings", None), options.pop("label", None)
     if not isinstance(settings, Mapping | None):
         raise InputError(f"The settings are {settings!r}. Give names with values.")
-    optimizer = get_optimizer(options.pop("optimizer"), settings)
+    untuned = str(named := options.pop("optimizer")).strip().lower() == BASELINE
+    if untuned and settings:
+        raise InputError(f"{BASELINE} has no settings. Leave them out.")
+    optimizer = None if untuned else get_optimizer(named, settings)
     names = names_in(options.pop("model", None if "estimator" in options else models))
     entrants = []
     for model in names or [DEFAULT_MODEL]:
@@ -95,11 +109,11 @@ def _crossed(options: dict[str, Any], models: Any) -> list[Entrant]:
 
 def _label(optimizer: Any, options: Mapping[str, Any]) -> str:
     """The name, with whatever is not the default. It does not depend on the other entrants."""
-    own = described(optimizer)
-    usual = described(field_defaults(optimizer))
+    own = described(optimizer) or {}
+    usual = described(settings_of(type(optimizer))) if own else {}
     changed = {k: v for k, v in own.items() if k not in ("type", "name") and v != usual.get(k)}
     parts = [_shown(name, value) for name, value in (described(dict(options)) | changed).items()]
-    name = name_of(optimizer)
+    name = BASELINE if optimizer is None else name_of(optimizer)
     return f"{name} ({', '.join(parts)})" if parts else name
 
 

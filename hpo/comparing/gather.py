@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from hpo.comparing.ledger import Ledger
 from hpo.comparing.problems import Problem
 from hpo.comparing.study import Study
 from hpo.core.describing import described
+from hpo.data.dataset import Dataset
 from hpo.families import DEFAULT_MODEL
 from hpo.results.comparison import Comparison, Context
+from hpo.search.curve import Curve
 from hpo.search.history import History
 from hpo.search.journal import Record, versions
 from hpo.search.study import history_from
@@ -24,17 +26,22 @@ _COUNTED_BY_CLASS = ("balanced_error", "macro_f1", "g_mean")
 
 
 def gather(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comparison:
-    rows, histories, outcomes = [], {}, {}
+    rows, histories, curves = [], {}, {}
+    finished: dict[str, list[tuple[Job, Record]]] = {problem.name: [] for problem in study.problems}
     for job in jobs:
         records = ledger.records(job.key)
         history = None
         if outcome := records[-1].get("outcome"):
-            histories[job.key] = history = history_from(records, outcome["evaluations"])
-            outcomes[job.key[0]] = outcome
+            finished[job.key[0]].append((job, outcome))
+            if "curve" in outcome:
+                curves[job.key] = Curve(*outcome["curve"])
+            else:
+                histories[job.key] = history = history_from(records, outcome["evaluations"])
         rows.append(_row(job, records[-1], history))
     runs = pd.DataFrame(rows).astype(dict.fromkeys(_NUMBERS, float) | {"evaluations": "Int64"})
-    contexts = {p.name: _context(p, outcomes.get(p.name, {})) for p in study.problems}
-    return Comparison(runs, histories, contexts, _settings(study), study.tolerance)
+    contexts = {p.name: _context(p, finished[p.name]) for p in study.problems}
+    facts = _settings(study) | {"searched": _searched(finished), "population": study.population}
+    return Comparison(runs, histories, contexts, facts, study.tolerance, curves, study.reference)
 
 
 def _row(job: Job, last: Record, history: History | None) -> dict[str, Any]:
@@ -46,24 +53,50 @@ def _row(job: Job, last: Record, history: History | None) -> dict[str, Any]:
         "seed": job.options.seed,
         "metric": outcome.get("metric"),
         "unequal_cost": any(t.proposal.rows or "C" in t.evaluation.solved for t in trials)
-        or job.options.family.name != DEFAULT_MODEL,
+        or (job.optimizer is not None and job.options.family.name != DEFAULT_MODEL),
         "best_params": json.dumps(outcome["best_params"], ensure_ascii=False) if outcome else None,
         "error": last.get("failure"),
+        **{k: math.nan if v is None else v for k, v in outcome.get("scores", {}).items()},
     }
 
 
-def _context(problem: Problem, outcome: Record) -> Context:
+def _context(problem: Problem, finished: Sequence[tuple[Job, Record]]) -> Context:
     if not problem.is_data:
         return Context(held_out=False, notes=problem.notes)
+    outcome = finished[-1][1] if finished else {}
     metric, tested = outcome.get("metric", "loss"), outcome.get("test_rows", 1)
     overlap = tested / outcome.get("training_rows", 1)
     return Context(
         held_out=True,
         metric=metric,
-        overlap=math.inf if problem.options.get("ordered") else overlap,
+        overlap=math.inf if _same_rows(finished) else overlap,
         step=_step(problem.source.y, metric, tested),
         notes=problem.notes,
     )
+
+
+def _same_rows(finished: Sequence[tuple[Job, Record]]) -> bool:
+    """Whether every repeat scored the same rows: by request, or as it turned out."""
+    by_repeat = {job.key[2]: outcome["tested"] for job, outcome in finished if "tested" in outcome}
+    alike = len(by_repeat) > 1 and len(set(by_repeat.values())) == 1
+    return alike or any(job.options.ordered for job, _ in finished)
+
+
+def _searched(finished: Mapping[str, Sequence[tuple[Job, Record]]]) -> list[dict[str, Any]]:
+    """What each entrant tuned on each data set, in its first finished repeat."""
+    found: dict[tuple[str, str], dict[str, Any]] = {}
+    for dataset, runs in finished.items():
+        for job, outcome in runs:
+            if job.key[:2] not in found and isinstance(job.source, Dataset):
+                found[job.key[:2]] = {
+                    "dataset": dataset,
+                    "optimizer": job.key[1],
+                    "model": job.options.family.name,
+                    "tuned": job.optimizer is not None,
+                    "space": outcome["space"],
+                    "settled": outcome.get("settled", {}),
+                }
+    return list(found.values())
 
 
 def _step(y: np.ndarray, metric: str, tested: int) -> float:

@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.describing import plain
+from hpo.assessment.quoted import quoted_scores
+from hpo.core.describing import described, plain
 from hpo.core.errors import InputError
 from hpo.core.threads import thread_pools
 from hpo.data.dataset import Dataset
-from hpo.results.result import search_facts
+from hpo.results.identities import of_dataset
+from hpo.results.result import Result, search_facts
+from hpo.search.curve import descend
+from hpo.search.functions import StandardFunction
 from hpo.search.journal import Journal, Record
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Uniform
 from hpo.tuning.refit import untuned_params
 from hpo.tuning.run import RunOptions, prepare
-from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.search import BUDGET, Search, get_optimizer
+from hpo.tuning.testing import scored
 from hpo.tuning.tune import tune_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
@@ -80,19 +85,46 @@ def failure(error: BaseException) -> Record:
 
 
 def _outcome(job: Job, journal: Journal | None) -> Record:
+    if isinstance(job.source, StandardFunction):
+        return _descended(job, job.source)
     facts = _tuned(job, journal) if isinstance(job.source, Dataset) else _minimized(job, journal)
     if facts["status"] != "finished":  # a search answers Ctrl-C with its best so far
         raise KeyboardInterrupt
     test = facts.get("test") or {}
     held_out = {"test_value": test.get("value", math.nan), "test_rows": test.get("rows")}
-    return plain({name: facts.get(name) for name in _KEPT} | held_out)
+    return plain({name: facts.get(name) for name in _KEPT} | held_out | facts.get("more", {}))
+
+
+def _descended(job: Job, function: StandardFunction) -> Record:
+    """Such a run is over in a moment, so it is journalled whole, as its curve."""
+    curve, best = descend(function, job.optimizer, job.budget or BUDGET, job.options.seed)
+    ends = {"evaluations": curve.trials[-1], "seconds": curve.seconds[-1]}
+    return {"best_value": curve.values[-1], "best_params": best, "curve": list(curve)} | ends
 
 
 def _tuned(job: Job, journal: Journal | None) -> dict[str, Any]:
     options = job.options
     if job.optimizer is None:
         options = options.updated(space=untuned_params(job.objective()))
-    return tune_dataset(job.source, options, job.search, job.run, journal=journal).facts
+    result = tune_dataset(job.source, options, job.search, job.run, journal=journal)
+    return result.facts | {"more": _about(result, options)}
+
+
+def _about(result: Result, asked: Options) -> Record:
+    """The usual scores, which rows were tested, and the options that the tuner settled itself."""
+    assert result.model and result.held_out and result.test_rows is not None
+    train, before = result.objective.dataset, described(asked.flat())
+    parts = {"test": result.held_out, "train": scored(result.model, train)}
+    after = described(result.objective.options.flat())
+    return {
+        "scores": {
+            f"{part}_{name}": value
+            for part, held_out in parts.items()
+            for name, value in quoted_scores(held_out, train.task).items()
+        },
+        "tested": of_dataset(result.test_rows).settings["data"],
+        "settled": {name: value for name, value in after.items() if value != before.get(name)},
+    }
 
 
 def _minimized(job: Job, journal: Journal | None) -> dict[str, Any]:
@@ -111,7 +143,7 @@ def _warm_up(job: Job) -> None:
     is_ours = type(job.optimizer).__module__.startswith("hpo.")
     task = getattr(job.source, "task", None)
     kept = {name: job.options.flat()[name] for name in ("model", "device", "features")}
-    kind = repr((type(job.optimizer), task, kept))
+    kind = repr((is_ours and type(job.optimizer), task, kept))
     if kind in _warm:
         return
     _warm.add(kind)

@@ -11,6 +11,7 @@ from hpo.core.errors import InputError, check_whole
 from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
+from hpo.search.functions import functions_named, is_function
 from hpo.validation.folds import subsample
 from hpo.validation.options import Options
 
@@ -55,12 +56,24 @@ def problem_names(sources: Sequence[str]) -> list[str]:
     return [s if stems.count(s) == 1 else whole for s, whole in zip(stems, sources, strict=True)]
 
 
-def read_problem(
+def function_problems(source: str, centred: bool, options: Mapping[str, Any]) -> list[Problem]:
+    """Each is named as it would be typed alone, and says whether it is centred."""
+    size = "".join(f":{part}" for part in source.split(":")[2:])
+    return [
+        Problem(f"{function.name}{size}{' centred' * centred}", function, options)
+        for function in functions_named(source, centred)
+    ]
+
+
+def read_problems(
     source: str, name: str, data: Mapping[str, Any], model: Mapping[str, Any]
-) -> Problem:
+) -> list[Problem]:
     """From the data options as typed, and the model options. The study has the model and seed."""
-    reading, defaults = Reading.of(data, source), Options.defaults()
-    options = {**model, "features": reading.features, "model": None, "seed": defaults["seed"]}
+    defaults = Options.defaults()
+    chosen = {k: v for k, v in model.items() if k not in ("model", "seed") and v != defaults[k]}
+    if is_function(source):
+        return function_problems(source, bool(data.get("centred")), chosen)
+    reading = Reading.of(data, source)
     dataset = load_source(source, reading)
-    chosen = {key: value for key, value in options.items() if value != defaults[key]}
-    return Problem(name, dataset, chosen, tuple(f"{name}: {note}" for note in dataset.notes))
+    chosen |= {} if reading.features is None else {"features": reading.features}
+    return [Problem(name, dataset, chosen, tuple(f"{name}: {note}" for note in dataset.notes))]

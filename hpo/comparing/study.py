@@ -9,17 +9,24 @@ import numpy as np
 from hpo.comparing.entrants import Entrant
 from hpo.comparing.job import Job, Key
 from hpo.comparing.problems import Problem
-from hpo.core.errors import InputError, check_whole
+from hpo.core.errors import InputError, check_known, check_whole
 from hpo.results.comparison import BASELINE
 from hpo.results.identities import of_dataset, of_objective, of_options
+from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
 from hpo.search.study import check_run
+from hpo.tuning.auto.choices import Auto
+from hpo.tuning.population import budget_of, warn_if_short, with_population
+from hpo.tuning.search import BUDGET
 from hpo.validation.options import Options
 
 
 @dataclass(frozen=True)
 class Study:
-    """`tolerance` is how near the best validation loss counts as having reached it."""
+    """`tolerance` is how near the best validation loss counts as having reached it.
+
+    `reference` is the entrant that the others are counted against, by default the first.
+    """
 
     problems: Sequence[Problem]
     entrants: Sequence[Entrant]
@@ -29,9 +36,13 @@ class Study:
     test_size: float = 0.2
     max_rows: int | None = None
     tolerance: float | None = None
+    population: int | None = None
+    iterations: int | None = None
+    reference: str | None = None
 
     def __post_init__(self) -> None:
         check_run(self.budget, self.seed)
+        self._size()
         object.__setattr__(self, "repeats", check_whole("repeats", self.repeats))
         if not isinstance(self.test_size, Real) or not 0 < self.test_size < 1:
             raise InputError(
@@ -53,8 +64,30 @@ class Study:
                     f"The option {options[0]} is for a data set, and {problem.name} is an "
                     "objective. Leave the option out."
                 )
+            for entrant in self.entrants:
+                is_auto = isinstance(entrant.optimizer, Auto)
+                if (entrant.optimizer is None and not problem.is_data) or (
+                    is_auto and isinstance(problem.source, StandardFunction)
+                ):
+                    raise InputError(
+                        f"{entrant.label} is for a data set, and {problem.name} is an objective. "
+                        "Name an optimizer such as pso."
+                    )
         limited = [problem.limited(self.max_rows, self.seed) for problem in self.problems]
         object.__setattr__(self, "problems", tuple(limited))
+
+    def _size(self) -> None:
+        """Labels stay as they are, since the population is the study's."""
+        budget = budget_of(self.budget, self.population, self.iterations)
+        sized = [
+            replace(e, optimizer=with_population(e.optimizer, self.population))
+            for e in self.entrants
+        ]
+        for entrant in sized if budget is None else ():
+            warn_if_short(entrant.optimizer, BUDGET)
+        object.__setattr__(self, "budget", budget)
+        object.__setattr__(self, "entrants", tuple(sized))
+        check_known("reference", self.reference, [entrant.label for entrant in sized])
 
     def seed_of(self, repeat: int) -> int:
         """The seed of a repeat's split, folds and optimizers. Nothing else enters it."""
@@ -62,7 +95,8 @@ class Study:
 
     def jobs(self) -> Iterator[Job]:
         for problem in self.problems:
-            entrants = [*self.entrants, *[Entrant(BASELINE)] * problem.is_data]
+            named = any(entrant.label == BASELINE for entrant in self.entrants)
+            entrants = [*self.entrants, *[Entrant(BASELINE)] * (problem.is_data and not named)]
             chosen = [_options(problem, entrant, self.entrants) for entrant in entrants]
             for repeat in range(self.repeats):
                 for entrant, options in zip(entrants, chosen, strict=True):

@@ -20,6 +20,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
   max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 h1 { font-size: 1.6rem }
 h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+.headline { font-size: 1.35rem; font-weight: 600; line-height: 1.3 }
 .finding { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .4rem 1rem }
 .finding p { margin: .4rem 0 }
 .table { overflow: auto; max-height: 54rem }
@@ -44,6 +45,11 @@ class Page:
     def __init__(self, title: str) -> None:
         self.title = title
         self._parts: list[str] = []
+        self._figures = 0
+
+    def headline(self, text: str) -> None:
+        """The one line to read if nothing else is."""
+        self._parts.append(f'<p class="headline">{escape(text)}</p>')
 
     def finding(self, paragraphs: Iterable[str]) -> None:
         inside = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
@@ -55,7 +61,9 @@ class Page:
     def paragraph(self, text: str) -> None:
         self._parts.append(f"<p>{escape(text)}</p>")
 
-    def table(self, frame: pd.DataFrame, caption: str = "", name: str | None = None) -> None:
+    def table(
+        self, frame: pd.DataFrame, caption: str = "", name: str | None = None, keys: int = 1
+    ) -> None:
         """With a `name`, links under the table save it as CSV, Markdown or LaTeX."""
         kinds = [' class="number"' * right for right in tables.numeric(frame)]
 
@@ -63,12 +71,12 @@ class Page:
             pairs = zip(kinds, texts, strict=True)
             return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>"
 
-        header, *rows = tables.cells(frame, escape)
+        header, *rows = tables.cells(frame, escape, "<strong>{}</strong>")
         body = "".join(row("td", texts) for texts in rows)
         self._parts.append(
             f'<div class="block"><p class="caption">{escape(caption)}</p><div class="table"><table>'
             f"<thead>{row('th', header)}</thead><tbody>{body}</tbody>"
-            f"</table></div>{_links(frame, name) if name else ''}</div>"
+            f"</table></div>{_links(frame, name, keys) if name else ''}</div>"
         )
 
     def figure(self, figure: Any, caption: str) -> bytes:
@@ -78,10 +86,14 @@ class Page:
         return png
 
     def image(self, content: bytes, caption: str, kind: str = "png", inches: float = 5.2) -> None:
+        self._figures += 1
+        source, name = _data(content, f"image/{kind}"), f"figure-{self._figures}.{kind}"
         self._parts.append(
             f'<figure style="width:{inches * 6:.1f}rem">'
-            f'<img alt="{escape(caption)}" src="{_data(content, f"image/{kind}")}">'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
+            f'<img alt="{escape(caption)}" src="{source}">'
+            f"<figcaption>{escape(caption)}</figcaption>"
+            f'<p class="save">Save as <a download="{name}" href="{source}">{kind.upper()}</a></p>'
+            "</figure>"
         )
 
     def settings(self, settings: Mapping[str, Any], heading: str = "Settings") -> None:
@@ -120,11 +132,11 @@ def _data(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{b64encode(content).decode()}"
 
 
-def _links(frame: pd.DataFrame, name: str) -> str:
+def _links(frame: pd.DataFrame, name: str, keys: int) -> str:
     forms = (
         ("CSV", "csv", tables.to_csv(frame)),
         ("Markdown", "md", tables.to_markdown(frame)),
-        ("LaTeX", "tex", tables.to_latex(frame)),
+        ("LaTeX", "tex", tables.to_latex(frame, keys)),
     )
     links = ", ".join(
         f'<a download="{escape(name)}.{suffix}" '

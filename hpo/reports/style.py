@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,27 @@ def literal(text: object, most: int = 60) -> str:
     return "\u200b" * shown.startswith("_") + shown.replace("$", r"\$")
 
 
+def distinct(names: Iterable[object], most: int) -> list[str]:
+    """Labels of about `most` letters. Those that would be alike keep the part where they differ."""
+    texts = list(map(str, names))
+    short = [literal(text, most) for text in texts]
+    labels = list(short)
+    for label in {label for label in short if short.count(label) > 1}:
+        alike = [i for i, own in enumerate(short) if own == label]
+        start = max(0, _shared([texts[i] for i in alike]) - 4)
+        end = max(0, _shared([texts[i][start:][::-1] for i in alike]) - 4)
+        for i in alike:
+            head, middle = texts[i][: min(start, most // 3)], texts[i][start : len(texts[i]) - end]
+            labels[i] = literal(head + "…" * (start > len(head)) + middle + "…" * bool(end), most)
+    return [f"{s} ({i + 1})" if labels.count(s) > 1 else s for i, s in enumerate(labels)]
+
+
+def _shared(texts: list[str]) -> int:
+    """How many letters they all begin with."""
+    alike = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
+    return [*alike, False].index(False)
+
+
 def log_ticks(axis: Axis, low: float, high: float) -> None:
     """Plain labels on a log axis that spans `low` to `high`. They draw faster than mathtext."""
     if high > 3 * low:
@@ -85,11 +107,11 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     else:
         axis.set_major_locator(MaxNLocator(5))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(_tick_label))
+    axis.set_major_formatter(FuncFormatter(tick_label))
 
 
-def _tick_label(value: float, _: object) -> str:
-    if 1e-3 <= value < 1e4:
+def tick_label(value: float, _: object = None) -> str:
+    if not value or 1e-3 <= value < 1e4:
         return f"{value:g}"
     digits, power = f"{value:.3e}".split("e")
     raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
@@ -150,6 +172,6 @@ def save_figure(figure: Any, path: str | Path) -> None:
                 figure.savefig(scratch, dpi=300)
 
 
-def check_axis(x: str) -> str:
-    check_known("axis", x, ["trials", "seconds"])
+def check_axis(x: str, *more: str) -> str:
+    check_known("axis", x, ["trials", "seconds", *more])
     return x

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,21 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.files import write_file
+from hpo.reports import latex
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_LATEX = str.maketrans(
-    {letter: f"\\{letter}" for letter in "&%$#_{}"}
-    | {letter: f"{{{letter}}}" for letter in "[]*"}  # after a line break they would be arguments
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "²": r"$^2$", "−": "$-$", "α": r"$\alpha$", "σ": r"$\sigma$"}
-)
+_FIGURE = re.compile(rf"{_NUMBER.pattern}( ± {_NUMBER.pattern})?")
+
+
+@dataclass(frozen=True)
+class Best:
+    """A cell that is set in bold, where there is such a thing."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -40,6 +46,7 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def _inert(value: Any) -> Any:
+    value = value.text if isinstance(value, Best) else value
     is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
     return f"'{value}" if is_formula else value
 
@@ -60,32 +67,48 @@ def cell(value: Any) -> str:
     return f"{number:.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:#.4g}".rstrip(".")
 
 
-def cells(frame: pd.DataFrame, escape: Callable[[str], str] = str) -> list[list[str]]:
-    """The header, then each row, as text on one line."""
+def cells(
+    frame: pd.DataFrame, escape: Callable[[str], str] = str, bold: str = "{}"
+) -> list[list[str]]:
+    """The header, then each row, as text on one line. `bold` is the format of the best cells."""
+
+    def shown(value: Any) -> str:
+        text = escape(" ".join(cell(value).splitlines()))
+        return bold.format(text) if isinstance(value, Best) else text
+
     rows = [map(str, frame.columns), *frame.itertuples(index=False, name=None)]
-    return [[escape(" ".join(cell(value).splitlines())) for value in row] for row in rows]
+    return [list(map(shown, row)) for row in rows]
 
 
 def numeric(frame: pd.DataFrame) -> list[bool]:
     """Which columns are set flush right."""
-    return [dtype.kind in "fiu" for dtype in frame.dtypes]
+
+    def holds_figures(column: pd.Series) -> bool:
+        texts = [text for text in map(cell, column) if text]
+        return bool(texts) and all(_FIGURE.fullmatch(text) for text in texts)
+
+    return [c.dtype.kind in "fiu" or holds_figures(c) for _, c in frame.items()]
 
 
 def to_markdown(frame: pd.DataFrame) -> str:
-    header, *rows = cells(frame, lambda text: re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text))
+    header, *rows = cells(
+        frame, lambda text: re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text), "**{}**"
+    )
     rule = ["---:" if right else "---" for right in numeric(frame)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
-def to_latex(frame: pd.DataFrame) -> str:
-    """A tabular for the booktabs package."""
-    header, *rows = (" & ".join(r) + r" \\" for r in cells(frame, lambda t: t.translate(_LATEX)))
-    columns = "".join("r" if right else "l" for right in numeric(frame))
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+def to_latex(frame: pd.DataFrame, keys: int = 1) -> str:
+    """For the booktabs package. If it must be cut to fit, each part repeats `keys` columns."""
+    marked = cells(frame, latex.escaped, r"{{\bfseries\boldmath {}}}")
+    return latex.fitted(cells(frame), marked, numeric(frame), keys)
 
 
-def write_table(frame: pd.DataFrame, stem: str | Path) -> None:
-    """Write STEM.csv, STEM.md and STEM.tex."""
-    for suffix, form in (("csv", to_csv), ("md", to_markdown), ("tex", to_latex)):
-        write_file(f"{stem}.{suffix}", form(frame))
+def write_table(
+    frame: pd.DataFrame, stem: str | Path, shown: pd.DataFrame | None = None, keys: int = 1
+) -> None:
+    """Write STEM.csv, and STEM.md and STEM.tex of the table as it is `shown` to people."""
+    shown = frame if shown is None else shown
+    forms = {"csv": to_csv(frame), "md": to_markdown(shown), "tex": to_latex(shown, keys)}
+    for suffix, text in forms.items():
+        write_file(f"{stem}.{suffix}", text)

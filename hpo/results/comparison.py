@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from hpo.assessment import statistics
+from hpo.assessment.quoted import HEADINGS
 from hpo.core.errors import InputError, check_known
 from hpo.results.door import reports
+from hpo.search.curve import Curve
 from hpo.search.history import History
 
 if TYPE_CHECKING:
@@ -57,7 +59,10 @@ class Ranking:
 
 
 class Comparison:
-    """`runs` has a row a run, and `histories[dataset, optimizer, repeat]` has its trials."""
+    """`runs` has a row a run, and `histories[dataset, optimizer, repeat]` has its trials.
+
+    `curves` has the best value so far of each. Of a run on a test function only that is kept.
+    """
 
     def __init__(
         self,
@@ -66,11 +71,16 @@ class Comparison:
         contexts: Mapping[str, Context],
         facts: Mapping[str, Any],
         tolerance: float | None = None,
+        curves: Mapping[tuple[str, str, int], Curve] | None = None,
+        reference: str | None = None,
     ) -> None:
         self.histories, self.contexts, self.facts = histories, contexts, facts
         self.optimizers = list(dict.fromkeys(runs["optimizer"]))
+        self.reference = reference or self.optimizers[0]
+        self.curves = {key: Curve.of(history) for key, history in histories.items()}
+        self.curves |= curves or {}
         self.runs = runs.assign(
-            trials_to_best=_trials_to_best(runs, histories, contexts, tolerance)
+            trials_to_best=_trials_to_best(runs, self.curves, contexts, tolerance)
         )
 
     def __repr__(self) -> str:
@@ -106,25 +116,61 @@ class Comparison:
             own = self.runs[self.runs["dataset"] == dataset]
             rows += [
                 {"dataset": dataset, "optimizer": name, "metric": context.metric, "rank": rank}
-                | _summarised(own[own["optimizer"] == name])
+                | _summarised(own[own["optimizer"] == name], context.judged)
                 for name, rank in zip(means.index, statistics.ranks(means.to_numpy()), strict=True)
             ]
         return pd.DataFrame(rows)
 
     @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The mean and deviation of the usual scores on the test and training rows of data sets."""
+        named = [f"{part}_{name}" for part in ("test", "train") for name in HEADINGS]
+        columns = [name for name in named if name in self.runs]
+        if not columns:
+            return pd.DataFrame(columns=["dataset", "optimizer"])
+        runs = self.runs[[self.contexts[name].held_out for name in self.runs["dataset"]]]
+        groups = runs.groupby(["dataset", "optimizer"], sort=False)[columns]
+        # A score that some repeat lacks has no mean that compares with the others.
+        whole = groups.count().eq(groups.size(), axis=0)
+        means, stds = groups.mean().where(whole), groups.std().where(whole)
+        return means.add_suffix("_mean").join(stds.add_suffix("_std")).reset_index()
+
+    @cached_property
+    def signs(self) -> pd.DataFrame:
+        """`reference` against each rival: "+" where it is better, "-" where worse, else "=".
+
+        A pair that could not be tested has no sign.
+        """
+        pairs, own = self.pairs, self.reference
+        pairs = pairs[(pairs["a"] == own) | (pairs["b"] == own)]
+        cases = [pairs["p"].isna(), pairs["better"] == "", pairs["better"] == own]
+        return pairs.assign(
+            rival=pairs["b"].where(pairs["a"] == own, pairs["a"]),
+            sign=np.select(cases, ["", "=", "+"], "-"),
+        )[["dataset", "rival", "p", "p_holm", "sign"]].reset_index(drop=True)
+
+    @cached_property
     def pairs(self) -> pd.DataFrame:
-        """Each pair on each data set: the mean of a − b, its 95% interval, and who is `better`."""
+        """Each pair on each data set: a − b, its 95% interval, and who is `better`."""
         return pd.concat([self._pairs(dataset) for dataset in self.contexts], ignore_index=True)
 
     def _pairs(self, dataset: str) -> pd.DataFrame:
         losses, context, rows = self.losses(dataset), self.contexts[dataset], []
+        leads = []
         for a, b in combinations(losses.columns, 2):
             both = losses[[a, b]].dropna().to_numpy()
-            found = statistics.paired_test(both[:, 0], both[:, 1], context.overlap, context.step)
+            if context.held_out:
+                found = statistics.paired_test(
+                    both[:, 0], both[:, 1], context.overlap, context.step
+                )
+                lower = found.mean < 0
+            else:
+                found, lower = statistics.rank_test(both[:, 0], both[:, 1])
+            leads.append(a if lower else b)
             # The runs that failed may be the hard ones, so what is left proves nothing.
             p = found.p if len(both) == len(losses) else math.nan
             rows.append((dataset, a, b, len(both), found.mean, found.low, found.high, p))
-        return _judged(pd.DataFrame(rows, columns=_PAIR_COLUMNS))
+        return _judged(pd.DataFrame(rows, columns=_PAIR_COLUMNS), leads)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -137,14 +183,15 @@ class Comparison:
         rows = [
             (names[i], names[j], means.iloc[i] - means.iloc[j], p) for (i, j), p in tests.items()
         ]
-        pairs = _judged(pd.DataFrame(rows, columns=["a", "b", "difference", "p"]))
+        leads = [a if difference < 0 else b for a, b, difference, _ in rows]
+        pairs = _judged(pd.DataFrame(rows, columns=["a", "b", "difference", "p"]), leads)
         if not friedman < statistics.LEVEL:
             pairs["better"] = ""
         return Ranking(ranks, friedman, pairs)
 
     @cached_property
     def summary(self) -> str:
-        """The finding in plain words, a paragraph a line."""
+        """The finding in plain words, a paragraph a line. The first says who won, if anyone."""
         return "\n".join(reports().paragraphs(self))
 
     def write(self, folder: str | Path) -> None:
@@ -154,7 +201,7 @@ class Comparison:
     def plot_convergence(
         self, dataset: str | None = None, *, x: str = "trials", ax: "Axes | None" = None
     ) -> "Axes":
-        """The best validation loss so far against "trials" or "seconds": median and quartiles."""
+        """The best validation loss so far by "trials", "iterations" or "seconds", as a band."""
         return reports().draw_curves(self, self.chosen(dataset), x, ax)
 
     def plot_held_out(self, dataset: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -166,13 +213,13 @@ class Comparison:
         return reports().draw_ranks(self, ax)
 
 
-def _judged(pairs: pd.DataFrame) -> pd.DataFrame:
+def _judged(pairs: pd.DataFrame, leads: list[str]) -> pd.DataFrame:
     adjusted = statistics.holm(pairs["p"].to_numpy())
-    lower = np.where(pairs["difference"] < 0, pairs["a"], pairs["b"])
+    lower = np.array(leads, object)
     return pairs.assign(p_holm=adjusted, better=np.where(adjusted < statistics.LEVEL, lower, ""))
 
 
-def _summarised(runs: pd.DataFrame) -> dict[str, Any]:
+def _summarised(runs: pd.DataFrame, judged: str) -> dict[str, Any]:
     done = runs[runs["state"] == "finished"]
     needed = done["trials_to_best"].astype(float)
     median = needed.fillna(math.inf).median()
@@ -189,12 +236,15 @@ def _summarised(runs: pd.DataFrame) -> dict[str, Any]:
         "runs": len(done),
         "failed": int((runs["state"] == "failed").sum()),
         "unequal_cost": bool(done["unequal_cost"].any()),
+        "best": done[judged].min(),
+        "worst": done[judged].max(),
+        "median": done[judged].median(),
     }
 
 
 def _trials_to_best(
     runs: pd.DataFrame,
-    histories: Mapping[tuple[str, str, int], History],
+    every: Mapping[tuple[str, str, int], Curve],
     contexts: Mapping[str, Context],
     tolerance: float | None,
 ) -> pd.Series:
@@ -203,16 +253,14 @@ def _trials_to_best(
     for (dataset, repeat), rivals in runs[runs["state"] == "finished"].groupby(
         ["dataset", "repeat"]
     ):
-        curves = [
-            np.array([trial.best_so_far for trial in histories[dataset, name, repeat].trials])
-            for name in rivals["optimizer"]
-        ]
+        own = [every[dataset, name, repeat] for name in rivals["optimizer"]]
+        curves = [np.array(curve.values) for curve in own]
         best = rivals["best_value"].min()
         near = _tolerance(contexts[dataset], best, curves) if tolerance is None else tolerance
-        for row, curve in zip(rivals.index, curves, strict=True):
+        for row, curve, whole in zip(rivals.index, curves, own, strict=True):
             outside = np.flatnonzero(~(curve <= best + near + 1e-12 * abs(best)))
             first = outside[-1] + 1 if len(outside) else 0
-            needed[row] = first + 1 if first < len(curve) else pd.NA
+            needed[row] = whole.trials[first] if first < len(curve) else pd.NA
     return needed
 
 

@@ -134,4 +134,5 @@ def _well_formed(record: Record) -> bool:
 
 def holds_work(records: Sequence[Record]) -> bool:
     """A plan and failed trials are no loss, and must not stand in the way of a corrected run."""
-    return any("value" in trial for record in records for trial in record.get("trials", ()))
+    trials = (trial for record in records for trial in record.get("trials", ()))
+    return any("outcome" in record for record in records) or any("value" in t for t in trials)

@@ -44,7 +44,8 @@ class Evaluation:
 
 @runtime_checkable
 class Objective(Protocol):
-    space: Space
+    @property
+    def space(self) -> Space: ...
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
         """One evaluation for each proposal, in order, the same at any number of workers."""

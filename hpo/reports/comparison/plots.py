@@ -11,23 +11,26 @@ from matplotlib.ticker import MaxNLocator
 from hpo.core.words import counted
 from hpo.reports import style
 from hpo.results.comparison import BASELINE, Comparison
-from hpo.search.history import History
+from hpo.search.curve import Curve
 
 _POINTS = 300
 
 
 def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -> Axes:
-    style.check_axis(x)
+    style.check_axis(x, "iterations")
     ax, context = style.axes(ax), comparison.contexts[dataset]
     curves: dict[str, list[np.ndarray]] = {}
-    for (own, name, _), history in comparison.histories.items():
+    for (own, name, _), curve in comparison.curves.items():
         if own == dataset:
-            curves.setdefault(name, []).append(_curve(history, x))
+            curves.setdefault(name, []).append(
+                _points(curve, x, comparison.facts.get("population"))
+            )
     baseline, bands = curves.pop(BASELINE, None), []
-    for name, repeats in curves.items():
+    untuned = {row["optimizer"] for row in comparison.facts.get("searched", ()) if not row["tuned"]}
+    curves = {name: repeats for name, repeats in curves.items() if name not in untuned}
+    for label, (name, repeats) in zip(style.distinct(curves, 32), curves.items(), strict=True):
         places, band = _quartiles(repeats, x)
         look = _look(comparison, name)
-        label = style.literal(name, 32)
         ax.step(places, band[1], where="post", label=label, markevery=[-1], markersize=5, **look)
         ax.fill_between(
             places, band[0], band[2], step="post", color=look["color"], alpha=0.12, lw=0
@@ -50,17 +53,19 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
     return style.finished(ax)
 
 
-def _curve(history: History, x: str) -> np.ndarray:
-    trials = history.trials
-    places = [trial.number + 1 if x == "trials" else trial.elapsed for trial in trials]
-    return np.array([places, [trial.best_so_far for trial in trials]], float)
+def _points(curve: Curve, x: str, population: int | None) -> np.ndarray:
+    """An iteration is as many trials as the study's population, or else the run's first batch."""
+    places = np.array(curve.seconds if x == "seconds" else curve.trials, float)
+    if x == "iterations":
+        places = np.ceil(places / (population or curve.first_batch))
+    return np.array([places, curve.values], float)
 
 
 def _quartiles(curves: list[np.ndarray], x: str) -> tuple[np.ndarray, np.ndarray]:
     """They begin once every repeat has a value. A run that has ended keeps its last."""
     first = max(curve[0, ~np.isnan(curve[1])][0] for curve in curves)
     last = max(curve[0, -1] for curve in curves)
-    if x == "trials":
+    if x != "seconds":
         places = np.unique(np.linspace(first, last, _POINTS).round())
     else:
         places = np.geomspace(max(first, 1e-9), max(last, 1e-9), _POINTS).clip(first, last)
@@ -71,22 +76,39 @@ def _quartiles(curves: list[np.ndarray], x: str) -> tuple[np.ndarray, np.ndarray
 def _scale(ax: Axes, bands: np.ndarray, zoom: bool) -> None:
     """The first few trials are far worse than the rest, and must not flatten them."""
     low, high = bands.min(), bands.max()
-    if not zoom and 0 < 50 * low < high:
+    if not zoom and (least := _log_floor(bands)):
         ax.set_yscale("log")
-        style.log_ticks(ax.yaxis, low, high)
+        style.log_ticks(ax.yaxis, least, high)
     elif zoom:
         span = max(np.quantile(bands[2], 0.85), bands[1, -1]) - low
         if 0 < 2 * span < high - low:
             ax.set_ylim(low - 0.1 * span, low + 2 * span)
 
 
+def _log_floor(values: np.ndarray) -> float | None:
+    """The least positive value, if a log scale suits. On it, a curve that reaches 0 drops out."""
+    positive = values[values > 0]
+    if (values < 0).any() or not len(positive) or positive.max() <= 50 * positive.min():
+        return None
+    return max(float(positive.min()), 1e-280)
+
+
 def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes:
     losses, context = comparison.losses(dataset), comparison.contexts[dataset]
     ax = _strips(comparison, losses, ax)
-    low, high = losses.min().min(), losses.max().max()
-    if not context.held_out and 0 < 50 * low < high:
-        ax.set_xscale("log")
-        style.log_ticks(ax.xaxis, low, high)
+    if not context.held_out and (least := _log_floor(values := losses.to_numpy())):
+        high = np.nanmax(values)
+        if np.nanmin(values):
+            ax.set_xscale("log")
+            style.log_ticks(ax.xaxis, least, high)
+        else:  # the runs that reached 0 must show too
+            low, top = math.floor(math.log10(least)), math.ceil(math.log10(high))
+            step = math.ceil((top - low) / 4)
+            ax.set_xscale("symlog", linthresh=10.0**low, linscale=0.7 * step)
+            ax.set_xlim(-0.3 * 10.0**low, 10.0 ** (top + step / 5))
+            ticks = [0, *10.0 ** np.arange(low, top + 1, step)]
+            ax.set_xticks(ticks, [style.tick_label(tick) for tick in ticks])
+            ax.minorticks_off()
     ax.set(xlabel=style.literal(context.label), title=style.literal(dataset, 45))
     return style.finished(ax)
 
@@ -108,7 +130,7 @@ def _strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Ax
         look: dict[str, Any] = _look(comparison, name) | {"linestyle": "none"}
         ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **look)
     ax.vlines(means, np.arange(len(means)) - 0.33, np.arange(len(means)) + 0.33, "black", zorder=3)
-    ax.set_yticks(range(len(means)), [style.literal(name, 28) for name in means.index])
+    ax.set_yticks(range(len(means)), style.distinct(means.index, 28))
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from hpo.core.files import write_file
 from hpo.reports import style
+from hpo.reports.comparison import tables, words
 from hpo.reports.page import Page
 from hpo.reports.tables import to_csv, write_table
 from hpo.results.comparison import Comparison
@@ -18,52 +19,24 @@ _DOTS = "A dot for each repeat, and a bar at the mean."
 _BAND = "Median over the repeats, with the quartiles as a band."
 _TESTS = (
     "The difference is a minus b, with its 95% interval before any correction for the number of "
-    "pairs. Repeated splits of a table overlap, so the t-test has Nadeau and Bengio's correction; "
-    "runs on an objective are independent and need none. p_holm corrects for all the pairs on one "
-    "data set, and names a better one below 0.05."
+    "pairs. Repeated splits of a table overlap, so they get a t-test with Nadeau and Bengio's "
+    "correction. Runs on an objective get Wilcoxon's rank-sum test, and their difference is the "
+    "median over all pairs of runs. Holm's method corrects p for all the pairs on one data set, "
+    "and names a better one below 0.05."
 )
-
-
-def shown_table(comparison: Comparison) -> pd.DataFrame:
-    """The main table for people, best first. A * marks trials of unequal cost."""
-    table = comparison.table
-    order = table["dataset"].map({name: i for i, name in enumerate(comparison.contexts)})
-    table = table.assign(order=order).sort_values(["order", "rank"], kind="stable")
-    columns = {
-        "data set": table["dataset"],
-        "optimizer": table["optimizer"] + table["unequal_cost"].map({True: " *", False: ""}),
-        "rank": [_number(rank, "g") for rank in table["rank"]],
-        "held-out": list(map(_spread, table["test_mean"], table["test_std"])),
-        "validation": list(map(_spread, table["validation_mean"], table["validation_std"])),
-        "gap": [_number(gap, "+.2g") for gap in table["gap"]],
-        "seconds": [_number(s, ".0f" if s >= 100 else ".3g") for s in table["seconds"]],
-        "trials to best": [
-            f"{_number(row.trials_to_best, 'g') or '–'} ({row.reached}/{row.runs})"
-            for row in table.itertuples()
-        ],
-    }
-    shown = pd.DataFrame(columns)
-    if not any(context.held_out for context in comparison.contexts.values()):
-        shown = shown.drop(columns=["held-out", "gap"]).rename(columns={"validation": "best value"})
-    return shown if len(comparison.contexts) > 1 else shown.drop(columns="data set")
-
-
-def _number(value: float, form: str) -> str:
-    return "" if pd.isna(value) else format(value, form)
-
-
-def _spread(mean: float, std: float) -> str:
-    return _number(mean, "#.4g") + ("" if pd.isna(std) else f" ± {std:.2g}")
+_EFFORT = (
+    "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
+    "the best value that anyone found in its repeat."
+)
+_SEARCHED = "In the first repeat; default ranges follow the spread of its training rows."
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     write_file(folder / "runs.csv", to_csv(comparison.runs))
-    write_table(comparison.table, folder / "summary")
-    write_table(comparison.pairs, folder / "pairs")
-    page = Page("Comparison of optimizers")
-    page.finding(comparison.summary.splitlines())
-    page.heading("Results")
-    page.table(shown_table(comparison), _caption(comparison), "results")
+    page, (headline, *finding) = Page("Comparison of optimizers"), comparison.summary.splitlines()
+    page.headline(headline)
+    page.finding(finding)
+    _add_tables(page, comparison, folder)
     if len(comparison.contexts) > 1 and not comparison.ranking.ranks.empty:
         _add_ranks(page, comparison, folder)
     for number, dataset in enumerate(comparison.contexts, 1):
@@ -81,15 +54,37 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     page.write(folder / "report.html")
 
 
-def _caption(comparison: Comparison) -> str:
-    metrics = ", ".join(dict.fromkeys(context.metric for context in comparison.contexts.values()))
-    return (
-        f"Losses ({metrics}) as mean ± standard deviation over the repeats; lower is better. "
-        "Trials to best is the median trial from which a run stayed near the best value that "
-        "anyone found in its repeat, and in brackets how many runs got there."
-        + " A * marks trials of unequal cost."
-        * bool(comparison.table["unequal_cost"].any())
-    )
+def _add_tables(page: Page, comparison: Comparison, folder: Path) -> None:
+    keys = tables.keys(comparison)
+
+    def add(name: str, raw: Any, shown: pd.DataFrame, caption: str, keys: int = keys) -> None:
+        write_table(shown if raw is None else raw, folder / name, shown, keys)
+        page.table(shown, caption, name, keys)
+
+    write_table(comparison.pairs, folder / "pairs", tables.pairs(comparison), keys + 1)
+    page.heading("Results")
+    add("summary", comparison.table, tables.results(comparison), words.legend(comparison))
+    if (comparison.signs["sign"] != "").any():
+        caption = (
+            f"Corrected p-values: + where {comparison.reference} is better, − where it is worse, "
+            "and = where the test cannot tell."
+        )
+        add("signs", comparison.signs, tables.signs(comparison), caption, 1)
+    page.table(tables.effort(comparison), _EFFORT, "effort", keys)
+    if len(comparison.scores):
+        page.heading("Scores")
+        more = " Precision, recall and F1 are means over the classes." * (
+            "test_f1" in comparison.runs
+        )
+        for name, part, rows in (
+            ("scores", "test", "held-out"),
+            ("scores-training", "train", "training"),
+        ):
+            raw = comparison.scores.filter(regex=f"^(dataset|optimizer|{part}_)")
+            add(name, raw, tables.scores(comparison, part), f"On the {rows} rows.{more}")
+    if len(searched := tables.searched(comparison)):
+        page.heading("Who searched what")
+        add("searched", None, searched, _SEARCHED)
 
 
 def _add_ranks(page: Page, comparison: Comparison, folder: Path) -> None:
@@ -109,16 +104,18 @@ def _add_dataset(
         return
     held_out = partial(comparison.plot_held_out, dataset)
     _add_figure(page, held_out, _DOTS, folder / f"held-out{suffix}.png")
-    for x, stem in (("trials", "convergence"), ("seconds", "convergence-seconds")):
+    for x in ("trials", "iterations", "seconds"):
+        stem = "convergence" if x == "trials" else f"convergence-{x}"
         curves = partial(comparison.plot_convergence, dataset, x=x)
         _add_figure(page, curves, _BAND, folder / f"{stem}{suffix}.png")
-    pairs = comparison.pairs
-    if len(own := pairs[pairs["dataset"] == dataset].drop(columns="dataset")):
-        page.table(own, f"Paired differences in {comparison.contexts[dataset].label}.", "pairs")
+    if len(own := tables.pairs(comparison, dataset)):
+        caption = f"Differences in {comparison.contexts[dataset].label}."
+        page.table(own, caption, "pairs", tables.keys(comparison) + 1)
 
 
 def _add_figure(page: Page, plot: Callable[..., Any], caption: str, path: Path) -> None:
     figure = plot(ax=style.new_axes()).figure
     write_file(path, page.figure(figure, caption))
     figure.set_layout_engine("none")  # the first drawing has laid it out
-    style.save_figure(figure, path.with_suffix(".svg"))
+    for suffix in (".svg", ".pdf"):
+        style.save_figure(figure, path.with_suffix(suffix))

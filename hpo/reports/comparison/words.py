@@ -6,15 +6,61 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from hpo.assessment.statistics import FEWEST_DATASETS, LEVEL
+from hpo.reports.comparison import tables
 from hpo.results.comparison import BASELINE, Comparison
 
 
 def paragraphs(comparison: Comparison) -> list[str]:
     several = len(comparison.contexts) > 1
-    found = [*_troubles(comparison), *([_across(comparison)] if several else [])]
+    found = [_headline(comparison), *_troubles(comparison)]
+    found += [*_counts(comparison), _across(comparison)] if several else []
     for dataset in comparison.contexts:
         found.append(f"{dataset}: " * several + " ".join(_within(comparison, dataset)))
     return [*found, *_caveats(comparison)]
+
+
+def legend(comparison: Comparison) -> str:
+    """What the main table's columns mean."""
+    metrics = dict.fromkeys(c.metric for c in comparison.contexts.values() if c.held_out)
+    if not metrics:
+        return (
+            "The lowest value of each run, over the repeats. The mean has its standard deviation."
+        )
+    return (
+        f"Losses ({', '.join(metrics)}) as mean ± standard deviation; lower is better. The gap is "
+        "held-out minus validation: how much the search flattered its own choice."
+        + " A * marks trials of unequal cost."
+        * bool(comparison.table["unequal_cost"].any())
+    )
+
+
+def _headline(comparison: Comparison) -> str:
+    """A winner beats every other entry by a test. The lowest mean or rank is not enough."""
+    several, names = len(comparison.contexts) > 1, comparison.optimizers
+    if len(names) < 2:
+        return f"{names[0]} ran alone, so there is no winner."
+    pairs = comparison.ranking.pairs if several else comparison.pairs
+    scope = f" across the {len(comparison.contexts)} problems" * several
+    for tests, where in ((pairs, scope), (comparison.pairs, " on every problem")):
+        for name in names:
+            own = tests[(tests["a"] == name) | (tests["b"] == name)]
+            if {*own["a"], *own["b"]} == set(names) and (own["better"] == name).all():
+                return f"{name} wins: it beats every other entry{where}."
+    if pairs["p"].isna().all():
+        return f"No winner can be named: these runs allow no test{scope}."
+    decided = pairs[pairs["better"] != ""]
+    if decided.empty:
+        return f"Nobody won: the tests separate no two entries{scope}."
+    beaten = set(decided["b"].where(decided["better"] == decided["a"], decided["a"]))
+    unbeaten = _with_and([name for name in names if name not in beaten] or ["nobody"])
+    return f"No single winner{scope}. Beaten by none: {unbeaten}."
+
+
+def _counts(comparison: Comparison) -> Iterator[str]:
+    tested = comparison.signs[comparison.signs["sign"] != ""]
+    if rivals := dict.fromkeys(tested["rival"]):
+        counts = ", ".join(f"{name} {tables.sign_count(comparison, name)}" for name in rivals)
+        yield f"Wins, ties and losses (+/=/-) of {comparison.reference} against: {counts}."
 
 
 def _troubles(comparison: Comparison) -> Iterator[str]:
@@ -67,12 +113,12 @@ def _within(comparison: Comparison, dataset: str) -> Iterator[str]:
     if len(losses) < 2:
         yield "One repeat cannot tell a difference from chance: run more."
     elif math.isinf(context.overlap):
-        yield "In time order every repeat scores the same last rows, so no test can name a winner."
+        yield "Every repeat scores the same last rows, so no test can name a winner."
     else:
         pairs = comparison.pairs[comparison.pairs["dataset"] == dataset]
         yield from _verdicts(pairs, list(means.index))
         tuned = [name for name in means.index if name != BASELINE]
-        if len(tuned) > 1:
+        if len(tuned) > 1 and context.held_out:
             yield _margin(pairs, tuned[0], tuned[1], losses)
         if tuned and BASELINE in means:
             yield _margin(pairs, tuned[0], BASELINE, losses)
@@ -116,6 +162,10 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
             f"Trials differ in cost: those of {_with_and(unequal)} solve for C inside, use "
             "subsamples or fit another model. Compare by seconds, not by trials."
         )
+    own = {r["optimizer"]: r for r in comparison.facts.get("searched", ()) if r["tuned"]}
+    for name, row in own.items():
+        if row["settled"] and any(other["settled"] != row["settled"] for other in own.values()):
+            yield f"{name} searched another space than the rest, with {tables.settled(row)}."
     if not all(context.held_out for context in contexts):
         yield "An objective has no held-out rows: its runs are judged by the best value they found."
     for context in contexts:
