@@ -46,7 +46,7 @@ def test_one_failing_run_does_not_stop_the_others(run, tmp_path):
         data = ["sklearn:diabetes", "sklearn:iris"]
         [[optimizers]]
         optimizer = "random"
-        model = "svc"
+        model = "lda"
     """
     assert run(study) == 1
     runs = pd.read_csv(tmp_path / "out" / "runs.csv")

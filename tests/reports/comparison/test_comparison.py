@@ -72,7 +72,7 @@ def test_across_data_sets_only_ranks_count():
     steady = {f"d{i}": {"a": [0.10], "b": [0.11]} for i in range(9)}
     comparison = made(steady | {"prices": {"a": [9000.0], "b": [5000.0]}})
     assert comparison.ranking.mean.to_dict() == pytest.approx({"a": 1.1, "b": 1.9})
-    assert "a is better than b" in comparison.summary.splitlines()[0]
+    assert comparison.summary.startswith("a wins: it beats every other entry across the 10")
     two = made({"d": CLEAR, "e": CLEAR})
     assert "needs at least 3" in two.summary
     with pytest.raises(InputError, match="Give dataset="):
@@ -105,6 +105,7 @@ def test_the_report_works_offline_and_names_stay_text(tmp_path, browser):
     assert all(url.startswith(("file:", "data:")) for url in requests)
     assert page.locator("script, b").count() == 0
     assert names[0] in page.locator(".finding").inner_text()
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     assert "'=1+1" in set(pd.read_csv(tmp_path / "runs.csv")["optimizer"])
-    assert len(list(tmp_path.glob("*.svg"))) == len(list(tmp_path.glob("*.png"))) == 4
+    assert len(list(tmp_path.glob("*.svg"))) == len(list(tmp_path.glob("*.png"))) == 5
+    assert len(list(tmp_path.glob("*.pdf"))) == page.locator("figure a[download]").count() == 5
