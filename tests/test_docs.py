@@ -14,8 +14,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The Python examples of each release's docs. Scripts rely on them, so they are never edited.
 RELEASED = sorted((ROOT / "tests" / "stored").glob("examples-*/*.md"))
-# Commands that need the reader's own files, a cluster or a person.
-NOT_HERE = re.compile(r"\b(data|new|pixels)\.(csv|xlsx)|\.npz|photos/|--scheduler|^hpo draw")
+# Commands that need the reader's own files, a cluster or a person. test_paper.py runs paper.md's.
+NOT_HERE = re.compile(
+    r"iwoa\.py|cancer\.toml|"
+    r"\b(data|new|pixels)\.(csv|xlsx)|\.npz|photos/|--scheduler|^hpo draw"
+)
 
 
 def blocks(page, language):

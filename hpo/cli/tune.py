@@ -12,7 +12,19 @@ from hpo.cli.data_flags import DataFlags
 from hpo.cli.folders import run_folder
 from hpo.cli.grouping import with_groups
 from hpo.cli.model_flags import ModelFlags
-from hpo.cli.options import MODEL, SEARCH, VALIDATION, Budget, Jobs, Out, Text, Texts, option
+from hpo.cli.options import (
+    MODEL,
+    SEARCH,
+    VALIDATION,
+    Budget,
+    Iterations,
+    Jobs,
+    Out,
+    Population,
+    Text,
+    Texts,
+    option,
+)
 from hpo.core.errors import InputError
 from hpo.core.words import names_in, pairs
 
@@ -36,10 +48,13 @@ class SearchFlags:
             SEARCH,
             "--optimizer NAME",
             "auto (default), pso, pyswarms, tpe, grid, random, pso-constriction, pso-adaptive, "
-            "pso-simplex, de, ga, cmaes, gwo, simplex or coordinate.",
+            "pso-simplex, de, ga, cmaes, gwo, woa, ssa, simplex, coordinate, or your own as "
+            "FILE.py:CLASS or MODULE:CLASS.",
         ),
     ] = "auto"
     budget: Budget = None
+    population: Population = None
+    iterations: Iterations = None
     settings: Annotated[
         Texts, option(SEARCH, "--set NAME=VALUE", "An optimizer's setting: particles=30.")
     ] = None
@@ -48,7 +63,8 @@ class SearchFlags:
         from hpo.tuning.search import Search, get_optimizer
 
         settings = pairs(self.settings, "--set", "particles=30")
-        return Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
+        search = Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
+        return search.sized(self.population, self.iterations)
 
 
 @dataclass(frozen=True)
@@ -167,7 +183,10 @@ class _Watcher:
     """Shows a search's stages, trials and tasks on the bar."""
 
     def __init__(self, bar: Bar, search: "Search", resumed: bool) -> None:
+        from hpo.search.optimizer import name_of
+
         self._bar, self._search, self._resumed = bar, search, resumed
+        self._name = name_of(search.optimizer)
         self._trials = ""
 
     def search(self) -> "Search":
@@ -177,7 +196,7 @@ class _Watcher:
     def _plan(self, plan: "Plan") -> None:
         resumed = ["Going on from the journal of this run."] * self._resumed
         self._bar.say(f"Plan: {plan.describe()}.", *resumed)
-        self._stage(f"Searching with {self._search.optimizer.name}")
+        self._stage(f"Searching with {self._name}")
 
     def _stage(self, text: str) -> None:
         self._trials = ""
@@ -185,7 +204,7 @@ class _Watcher:
 
     def _batch(self, history: "History") -> None:
         # auto ends when it is done, well before its budget.
-        total = None if self._search.optimizer.name == "auto" else history.budget
+        total = None if self._name == "auto" else history.budget
         done = len(history.trials)
         self._trials = f"trial {done:,}" + (f"/{total:,}" if total else "")
         if history.best is not None:

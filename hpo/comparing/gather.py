@@ -120,6 +120,6 @@ def _settings(study: Study) -> dict[str, Any]:
             own = {"rows": len(problem.source), "target": problem.source.target}
             settings[f"data set {problem.name}"] = own | described(problem.options)
     for entrant in study.entrants:
-        own = described(entrant.optimizer) | described(entrant.own)
+        own = (described(entrant.optimizer) or {}) | described(entrant.own)
         settings[f"optimizer {entrant.label}"] = own
     return {"settings": settings, "versions": versions()}

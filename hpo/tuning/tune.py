@@ -35,6 +35,8 @@ def tune(
     optimizer: Any = None,
     settings: Mapping[str, Any] | None = None,
     budget: int | None = None,
+    population: int | None = None,
+    iterations: int | None = None,
     n_jobs: int | None = None,
     callback: Callback | None = None,
     out: str | Path | None = None,
@@ -49,6 +51,7 @@ def tune(
 ) -> Result:
     """Tune a model on (X, y) and refit it. docs/python.md lists the options, such as cv."""
     search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
+    search = search.sized(population, iterations)
     run = RunOptions(test_size or 0.0, None, refit_all, nested, prune)
     chosen = Options.of(options)
     return tune_dataset(dataset_from(X, y, task, groups, sample_weight), chosen, search, run, out)

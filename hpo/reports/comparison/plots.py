@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hpo.core.words import counted
 from hpo.reports import style
+from hpo.reports.comparison.tables import on_data
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.search.curve import Curve
 
@@ -116,8 +117,9 @@ def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes
 def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
     ranking = comparison.ranking
     ax, count = _strips(comparison, ranking.ranks, ax), len(ranking.ranks)
+    kind = "data set" if on_data(comparison) else "function"
     test = "" if math.isnan(ranking.friedman) else f", Friedman p = {ranking.friedman:.2g}"
-    ax.set(xlabel="rank (1 is best)", title=f"{counted(count, 'data set')}{test}")
+    ax.set(xlabel="rank (1 is best)", title=f"{counted(count, kind)}{test}")
     ax.set_xticks(range(1, ranking.ranks.shape[1] + 1))
     return style.finished(ax)
 

@@ -20,13 +20,13 @@ def keys(comparison: Comparison) -> int:
     return 1 + (len(comparison.contexts) > 1)
 
 
-def _on_data(comparison: Comparison) -> bool:
+def on_data(comparison: Comparison) -> bool:
     return any(context.held_out for context in comparison.contexts.values())
 
 
 def _stacked(comparison: Comparison, parts: dict[str, dict[str, Any]]) -> pd.DataFrame:
     """The columns of each data set, one below the other, behind its name if there are several."""
-    lead = "data set" if _on_data(comparison) else "function"
+    lead = "data set" if on_data(comparison) else "function"
     frames = [
         pd.DataFrame({lead: name, **{k: list(v) for k, v in columns.items()}}, dtype=object)
         for name, columns in parts.items()

@@ -80,11 +80,12 @@ def _across(comparison: Comparison) -> str:
     count = len(ranking.ranks)
     if not count or ranking.ranks.shape[1] < 2:
         return "No data set has all the runs of two optimizers to rank."
-    scope = f"{count} data sets" if count == total else f"the {count} of {total} complete data sets"
+    kind = "data sets" if tables.on_data(comparison) else "functions"
+    scope = f"{count} {kind}" if count == total else f"the {count} of {total} complete {kind}"
     means = ", ".join(f"{name} {rank:.2f}" for name, rank in ranking.mean.items())
     start = f"Mean rank over {scope}, 1 being best: {means}."
     if count < FEWEST_DATASETS:
-        return f"{start} A test across data sets needs at least {FEWEST_DATASETS}."
+        return f"{start} A test across {kind} needs at least {FEWEST_DATASETS}."
     test = f"Friedman's test (p = {ranking.friedman:.2g})"
     if ranking.friedman >= LEVEL:
         return f"{start} {test} separates nobody: this order could be chance."
@@ -162,7 +163,8 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
             f"Trials differ in cost: those of {_with_and(unequal)} solve for C inside, use "
             "subsamples or fit another model. Compare by seconds, not by trials."
         )
-    own = {r["optimizer"]: r for r in comparison.facts.get("searched", ()) if r["tuned"]}
+    rows = [row for row in comparison.facts.get("searched", ()) if row["tuned"]]
+    own = {row["optimizer"]: row for row in reversed(rows)}  # on the first data set
     for name, row in own.items():
         if row["settled"] and any(other["settled"] != row["settled"] for other in own.values()):
             yield f"{name} searched another space than the rest, with {tables.settled(row)}."
