@@ -42,6 +42,9 @@ class DataFlags(FileFlags):
     groups: Annotated[
         Text, option(VALIDATION, "--groups COL", "Keep each group in one fold, or in the test.")
     ] = None
+    no_groups: Annotated[
+        bool, option(VALIDATION, "--no-groups", "Do not keep subjects or copies of a row together.")
+    ] = False
     group_duplicates: Annotated[
         bool, option(VALIDATION, "--group-duplicates", "Keep rows with equal features together.")
     ] = False

@@ -42,8 +42,13 @@ class ModelFlags:
         int, option(VALIDATION, "--cv-repeats R", "Average over R shuffles of the folds.", min=1)
     ] = 1
     ordered: Annotated[
-        bool, option(VALIDATION, "--ordered", "Rows are in time order: train on the past only.")
-    ] = False
+        bool | None,
+        option(
+            VALIDATION,
+            "--ordered/--no-ordered",
+            "Whether to train on the past only; by default, where dates are in order.",
+        ),
+    ] = None
     selection: Annotated[
         Text, option(VALIDATION, "--selection BY", "Rank trials by the metric, or by smooth loss.")
     ] = None

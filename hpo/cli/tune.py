@@ -153,6 +153,7 @@ def tune(
     from hpo.data.reading.sources import Reading, load_source
     from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
+    from hpo.validation.dependence import settled
     from hpo.validation.options import Options
 
     if len(names_in(model.model)) > 1:
@@ -163,7 +164,7 @@ def tune(
     folder = None
     try:
         with run_folder(out, source) as folder, progress_bar("Reading") as bar:
-            dataset = load_source(source, reading)
+            dataset, options = settled(load_source(source, reading), options)
             bar.say(*dataset.describe())
             if (test := flags.test_rows(dataset, reading)) is not None:
                 bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
@@ -174,7 +175,7 @@ def tune(
         kept = folder is not None and (folder / JOURNAL).exists()
         warn(f"Interrupted. {_how_to_resume(folder) if kept else 'No trial had finished.'}")
         raise typer.Exit(INTERRUPTED) from None
-    _summarise(result, folder)
+    _summarise(result, folder, dataset.notes)
     if result.status == "interrupted":
         raise typer.Exit(INTERRUPTED)
 
@@ -216,10 +217,10 @@ class _Watcher:
         self._bar.update(detail=f"{self._trials} {step}".strip())
 
 
-def _summarise(result: "Result", folder: Path) -> None:
+def _summarise(result: "Result", folder: Path, said: tuple[str, ...]) -> None:
     from hpo.reports.run.summary import score_table, summary_lines
 
-    say("", *summary_lines(result.facts))
+    say("", *summary_lines(result.facts), *(n for n in result.facts["notes"] if n not in said))
     if len(scores := score_table(result.facts)):
         say("", *table_lines(scores))
     say("", f"Results are in {folder}. The report is {folder / 'report.html'}")

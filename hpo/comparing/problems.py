@@ -1,6 +1,6 @@
 """What optimizers are compared on: a data set with its options, or any objective."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
 from hpo.search.functions import functions_named, is_function
+from hpo.validation.dependence import settled
 from hpo.validation.folds import subsample
 from hpo.validation.options import Options
 
@@ -24,6 +25,20 @@ class Problem:
     source: Any
     options: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Groups and time order are inferred once, from all the rows, for every run."""
+        if not self.is_data or self.source.examined:
+            return
+        if isinstance(self.options.get("cv"), Iterator):  # which can be read only once
+            object.__setattr__(self, "options", {**self.options, "cv": list(self.options["cv"])})
+        own = {k: v for k, v in self.options.items() if k in ("cv", "cv_repeats", "ordered")}
+        dataset, options = settled(self.source, Options.of(own))
+        notes = (f"{self.name}: {note}" for note in dataset.notes[len(self.source.notes) :])
+        object.__setattr__(self, "notes", (*self.notes, *notes))
+        object.__setattr__(self, "source", dataset)
+        if options.ordered:
+            object.__setattr__(self, "options", {**self.options, "ordered": True})
 
     @property
     def is_data(self) -> bool:

@@ -39,8 +39,16 @@ _MAYBE_ID_NAME = re.compile(
 )
 # Whom a row was measured on. Such ids recur, and a subject can also be a topic.
 _SUBJECT_NAME = re.compile(
-    r"(?:subj|subject|patient|participant|person|speaker|user|customer)"
+    r"(?:subj|subject|patient|participant|person|speaker|user|customer|volunteer|donor"
+    r"|animal|mouse|rat|writer|患者|受试者)"
     r"[ _.-]?(?:id|no|nr|num|number|#)?\.?"
+)
+# These mean something even where they count up in steps of 1.
+_QUANTITY_NAME = re.compile(
+    r"(?<![a-z])(?:year|yr|jahr|año|ano|année|month|week|day|hour|minute|second|time|age|cycle"
+    r"|epoch|temp|temperature|dose|depth|height|length|width|distance|size|weight|mass|speed|angle"
+    r"|pressure|voltage|frequency|wavelength|concentration|price|floor|level|degree)s?(?![a-z])"
+    r"|年|温度|时间"
 )
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
@@ -71,6 +79,10 @@ def is_target_name(name: str) -> bool:
 def is_id_name(name: str) -> bool:
     words = fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))  # PassengerId
     return bool(_ID_NAME.fullmatch(words)) and not is_target_name(name)
+
+
+def is_subject_name(name: str) -> bool:
+    return bool(_SUBJECT_NAME.fullmatch(fold(name)))
 
 
 def is_date(text: str) -> bool:
@@ -139,7 +151,7 @@ def type_column(
         return Column(values, EMPTY)
     if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
         return Column(values, ID)
-    if _SUBJECT_NAME.fullmatch(fold(name)) and _numbered(values):
+    if is_subject_name(name) and _numbered(values):
         return Column(values, ID)
     if isinstance(values, np.ndarray):
         return Column(values, _unfit_numbers(values, name))
@@ -182,6 +194,8 @@ def _unfit_numbers(values: np.ndarray, name: str) -> str:
         month, day = known // 100 % 100, known % 100
         if is_whole(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
             return DATE
+    if _QUANTITY_NAME.search(fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))):
+        return ""
     return ROW_NUMBER if is_counter(known) or (len(known) >= 50 and is_serial(known)) else ""
 
 

@@ -1,6 +1,12 @@
 """A checked table with its target: what tuning starts from."""
 
+import re
+import sys
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -11,6 +17,7 @@ from hpo.core.words import counted, listed
 from hpo.data import limits
 from hpo.data.cells import cells_of, key, read_numbers, spell
 from hpo.data.columns import (
+    ID,
     ROW_NUMBER,
     Column,
     is_target_name,
@@ -19,9 +26,12 @@ from hpo.data.columns import (
     row_in,
     type_series,
 )
+from hpo.data.copies import equal_rows
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
+from hpo.data.oddities import follow_order, sampled
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
-from hpo.data.time_order import newest_first
+from hpo.data.subjects import find_subjects
+from hpo.data.time_order import Timeline, find_timeline
 
 
 @dataclass(frozen=True)
@@ -42,10 +52,28 @@ class Dataset:
     sample_weight: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
-    newest_first: str | None = None  # a column whose dates fall from row to row
+    timeline: Timeline | None = None
+    inferred_groups: bool = True  # False where the user gave the groups, or asked for none
+    lines: np.ndarray | None = None  # each row's number in its source, counted in `unit`
+    unit: str = "row"
+    from_python: bool = False
+    # What validation/dependence.py finds on all the rows, and each part of them inherits.
+    examined: bool = False
+    ordered: bool = False
+    wild_target: str = ""
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def newest_first(self) -> str | None:
+        """The column of dates, if they fall from row to row."""
+        return self.timeline.name if self.timeline and self.timeline.newest_first else None
+
+    @property
+    def targets(self) -> list[str]:
+        """The name of each column of y."""
+        return target_names(self.layout, self.target, self.y[0].size)
 
     def take(self, rows: Any) -> "Dataset":
         rows = np.arange(len(self))[rows]
@@ -55,7 +83,22 @@ class Dataset:
             y=self.y[rows],
             groups=None if self.groups is None else self.groups[rows],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            timeline=self.timeline and self.timeline.take(rows),
+            lines=rows + 1 if self.lines is None else self.lines[rows],
         )
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
+
+    def option(self, flag: str, keyword: str) -> str:
+        """An option as this data's user would write it."""
+        return keyword if self.from_python else flag
+
+    def noting(self, *notes: str) -> "Dataset":
+        """With more notes. A Python caller sees no summary, and gets each as a warning."""
+        for note in notes if self.from_python else ():
+            warn_caller(note)
+        return replace(self, notes=(*self.notes, *notes))
 
     def describe(self) -> list[str]:
         """What was understood, in a few lines."""
@@ -70,11 +113,13 @@ class Dataset:
             lines.append(f"Read as categories: {listed(names)}.")
         if gaps:
             lines.append(f"Missing values, to be imputed: {gaps:,}.")
-        repeats = len(self) - int(row_ids(matrix).max()) - 1
+        repeats = len(self) - int(equal_rows(matrix).max()) - 1
         return [*lines, *self.notes, f"Duplicate rows (same features): {repeats:,}."]
 
     def _target_line(self) -> str:
         start = f"Target {self.target!r}: {self.task}"
+        if self.task == REGRESSION and len(self.targets) > 1:
+            return f"Targets {listed(self.targets)}: {self.task}"
         if self.task == REGRESSION:
             return f"{start}, from {self.y.min():g} to {self.y.max():g}"
         classes, counts = np.unique(self.y, return_counts=True)
@@ -84,32 +129,91 @@ class Dataset:
         return f"{start}, {len(classes)} classes ({each})"
 
 
+def target_names(layout: dict[str, Any], target: str, count: int) -> list[str]:
+    """Several targets without names of their own are numbered from 1."""
+    return layout.get("targets") or ([str(j + 1) for j in range(count)] if count > 1 else [target])
+
+
+def warn_caller(message: str) -> None:
+    """A warning that points at the line that called into this package."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe())]
+    inside = takewhile(lambda name: name.startswith(("hpo.", "contextlib")), modules)
+    warnings.warn(message, UserWarning, stacklevel=len(list(inside)) + 1)
+
+
 def dataset_from(
     X: Any, y: Any, task: str | None = None, groups: Any = None, sample_weight: Any = None
 ) -> Dataset:
-    """Check what a Python caller passed, and leave out the columns that cannot be features."""
+    """Check what a Python caller passed, and leave out the columns that cannot be features.
+
+    `groups=False` says that the rows are independent.
+    """
     target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
-    if is_images(X):
-        X = X if isinstance(X, np.ndarray) else list(X)
-        return checked(X, y, task, target, groups, sample_weight)
-    table = as_table(X)
-    names = column_names(table)
+    open_task = task is None and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    images = is_images(X)
+    table = (X if isinstance(X, np.ndarray) else list(X)) if images else as_table(X)
+    names = () if images else column_names(table)
+    if isinstance(table, np.ndarray) and not images:
+        table = finite(table, names, gaps=False)
+    dataset = replace(checked(table, y, task, target, groups, sample_weight), from_python=True)
+    if images:
+        return dataset
+    unfit: dict[str, str] = {}
+    if isinstance(table, pd.DataFrame):
+        columns = [type_series(s, name) for name, (_, s) in zip(names, table.items(), strict=True)]
+        for j, name in enumerate(names):
+            if name == target and table.iloc[:, j].tolist() == list(y):
+                columns[j] = Column(None, "the target itself")
+        dataset, unfit = with_columns(dataset, columns, list(table.columns), list(names))
     layout = {"header": has_names(table), "columns": list(names), "target_name": target}
-    if isinstance(table, np.ndarray):
-        dataset = checked(finite(table, names, gaps=False), y, task, target, groups, sample_weight)
-        return replace(dataset, layout=dataset.layout | layout | {"left_out": {}})
-    dataset = checked(table, y, task, target, groups, sample_weight)
-    columns = [type_series(s, name) for name, (_, s) in zip(names, table.items(), strict=True)]
-    for j, name in enumerate(names):
-        if name == target and table.iloc[:, j].tolist() == list(y):
-            columns[j] = Column(None, "the target itself")
-    frame, unfit = feature_frame(columns, list(table.columns), list(names), dataset.task)
-    return replace(
-        dataset,
-        X=frame,
-        newest_first=newest_first(columns, list(names)),
-        notes=(*left_out_notes(unfit), *dataset.notes),
-        layout=dataset.layout | layout | {"left_out": unfit},
+    if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and has_names(y):
+        layout["targets"] = list(column_names(y))
+    dataset = replace(dataset, layout=dataset.layout | layout | {"left_out": unfit})
+    dataset = dataset.noting(*left_out_notes(unfit))
+    return with_task_from_features(dataset) if open_task else dataset
+
+
+def with_columns(
+    dataset: Dataset,
+    columns: list[Column],
+    labels: list[Any],
+    names: list[str],
+    features: Collection[int] = (),
+) -> tuple[Dataset, dict[str, str]]:
+    """The data set with what its columns give: features, time order and subjects; and why the
+    others are left out. `features` are those that the user wants as such."""
+    if dataset.inferred_groups:
+        free = {j: column for j, column in enumerate(columns) if j not in features}
+        if found := find_subjects(free, names, dataset.y, dataset.task == CLASSIFICATION):
+            j, columns = found.column, list(columns)
+            columns[j] = Column(columns[j].values, columns[j].unfit or ID)
+            dataset = replace(dataset, groups=found.codes).noting(
+                f"The rows belong to {found.codes.max() + 1:,} subjects, by {names[j]!r}. Each "
+                "stays on one side of every split, so scores are those on new subjects; "
+                f"{dataset.option('--no-groups', 'groups=False')} treats the rows as independent."
+            )
+    frame, unfit = feature_frame(columns, labels, names, dataset.task)
+    return replace(dataset, X=frame, timeline=find_timeline(columns, names)), unfit
+
+
+def with_task_from_features(dataset: Dataset) -> Dataset:
+    """Many whole numbers that looked like classes are a quantity if the features follow them."""
+    if dataset.task == REGRESSION or not _could_be_quantity(classes := np.unique(dataset.y)):
+        return dataset
+    if len(classes) > 10 and not re.search("class|label|code|type|类", dataset.target, re.I):
+        part = dataset.take(sampled(len(dataset), 5000))
+        if follow_order(Schema.learn(part.X).encode(part.X), part.y):
+            layout = {name: value for name, value in dataset.layout.items() if name != "classes"}
+            y = dataset.y.astype(np.float64)
+            return replace(dataset, y=y, task=REGRESSION, layout=layout).noting(
+                "The features follow the order of the target's whole numbers, so it is read as a "
+                f"quantity; {dataset.option('--task', 'task=')} can change that."
+            )
+    if is_target_name(dataset.target):
+        return dataset
+    option = dataset.option("--task", "task=")
+    return dataset.noting(
+        f"The target's whole numbers are read as classes; {option} can change that."
     )
 
 
@@ -137,7 +241,7 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
         raise InputError(
             f"There are too few rows to tune on: {len(y)}. At least {limits.MIN_ROWS} are needed."
         )
-    notes, layout = [], {}
+    layout = {}
     chosen = task or (CLASSIFICATION if declared else infer_task(y))
     if chosen == REGRESSION:
         y = _floats(y, target)
@@ -157,11 +261,9 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
                 "is too many. If it is a quantity, use the task regression; otherwise choose "
                 "another target."
             )
-        if not (task or declared or is_target_name(target)) and _could_be_quantity(classes):
-            notes.append("The target's whole numbers are read as classes; --task can change that.")
         layout["classes"] = [key(label) for label in classes]
-    if groups is not None:
-        groups = _per_row(groups, len(y), "groups")
+    inferred = groups is None
+    groups = None if inferred or groups is False else _per_row(groups, len(y), "groups")
     if weights is not None:
         weights = _floats(_per_row(weights, len(y), "sample_weight"), "sample_weight")
         if weights.min() < 0 or not weights.any():
@@ -169,7 +271,7 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
                 f"Sample weights must not be negative, nor all 0, but row {weights.argmin() + 1} "
                 f"has {weights.min():g}. Correct the weights."
             )
-    return Dataset(X, y, chosen, "data", target, groups, weights, tuple(notes), layout)
+    return Dataset(X, y, chosen, "data", target, groups, weights, (), layout, None, inferred)
 
 
 def _shown(label: Any) -> str:
@@ -220,9 +322,9 @@ def is_images(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.ndim >= 3
 
 
-def row_ids(matrix: np.ndarray) -> np.ndarray:
-    """Numbers from 0, in order of first appearance, that are equal for exactly equal rows."""
-    # Adding 0 turns -0.0 into 0.0, and every NaN gets the same bits.
-    rows = np.add(matrix.reshape(len(matrix), -1), 0.0, dtype=np.float64, order="C")
-    rows[np.isnan(rows)] = np.nan
-    return pd.factorize(rows.view(f"V{8 * rows.shape[1]}").ravel().astype(object))[0]
+def equal_images(images: Any) -> np.ndarray:
+    """Numbers from 0 that are equal for equal images, or for equal paths."""
+    if isinstance(images, np.ndarray):
+        return equal_rows(images)
+    arrays = (np.asarray(str(x) if hasattr(x, "__fspath__") else x) for x in images)
+    return pd.factorize(pd.Series([hash((x.shape, x.tobytes())) for x in arrays]))[0]

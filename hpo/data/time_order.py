@@ -1,6 +1,7 @@
-"""Whether a table's own dates show that its rows run from newest to oldest."""
+"""Whether a table's own dates show that its rows are in time order, and which way they run."""
 
 import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,55 @@ import pandas as pd
 from hpo.data.columns import DATE, Column
 
 
-def newest_first(columns: list[Column], names: list[str]) -> str | None:
-    """The name of a column of falling dates, unless another column of dates rises."""
-    trends = {n: _trend(c.values) for n, c in zip(names, columns, strict=True) if c.unfit == DATE}
-    falling = [name for name, trend in trends.items() if trend < 0]
-    return falling[0] if falling and max(trends.values()) <= 0 else None
+@dataclass(frozen=True)
+class Timeline:
+    """The column that puts the rows in order."""
+
+    name: str
+    dates: np.ndarray  # datetime64, or the numbers that the column holds
+    newest_first: bool
+
+    def take(self, rows: np.ndarray) -> "Timeline":
+        return replace(self, dates=self.dates[rows])
 
 
-def _trend(values: Any) -> int:
-    """1 if a sample of the dates only rises, -1 if it only falls, and else 0."""
-    sample = pd.Series(values[:: len(values) // 200 + 1]).dropna()
-    readings = [sample]
-    if isinstance(sample.dtype, pd.CategoricalDtype):  # text, with the day or the month first
+def find_timeline(columns: list[Column], names: list[str]) -> Timeline | None:
+    """The first column of rising dates, or else the first of falling ones."""
+    found = [
+        timeline
+        for name, column in zip(names, columns, strict=True)
+        if column.unfit == DATE and (timeline := _timeline(name, column.values))
+    ]
+    return min(found, key=lambda timeline: timeline.newest_first, default=None)
+
+
+def _timeline(name: str, values: Any) -> Timeline | None:
+    sample = values[:: len(values) // 200 + 1]
+    for day_first in (False, True):
+        dates = pd.Series(_parsed(sample, day_first)).dropna()
+        if len(dates) < 0.9 * pd.notna(sample).sum() or dates.nunique() < 3:
+            continue
+        ranks = dates.rank().to_numpy()
+        for sign in (1, -1):  # a few rows may be out of place
+            steady = np.mean(sign * np.diff(ranks) >= 0) >= 0.95
+            if steady and np.mean(np.abs(ranks[::sign] - np.sort(ranks))) <= 0.05 * len(ranks):
+                return Timeline(name, _parsed(values, day_first), sign < 0)
+    return None
+
+
+def _parsed(values: Any, day_first: bool) -> np.ndarray:
+    if isinstance(values, pd.Categorical):
+        used = values.remove_unused_categories()
+        texts = used.categories.astype(str).str.replace("[年月]", "-", regex=True)
+        texts = texts.str.replace("日|-$", "", regex=True)
         with warnings.catch_warnings(action="ignore"):
-            readings = [
-                pd.to_datetime(sample.astype(str), dayfirst=first, errors="coerce", utc=True)
-                for first in (False, True)
-            ]
-    whole = [dates for dates in readings if dates.notna().all() and dates.nunique() > 2]
-    return int(np.sign(sum(d.is_monotonic_increasing - d.is_monotonic_decreasing for d in whole)))
+            dates = pd.to_datetime(texts, dayfirst=day_first, errors="coerce", utc=True)
+            if dates.isna().any() and len(texts) <= 20_000:  # spellings differ from row to row
+                each = pd.to_datetime(texts, "coerce", day_first, utc=True, format="mixed")
+                dates = each if each.isna().sum() < dates.isna().sum() else dates
+        return np.append(dates.tz_localize(None).to_numpy(), np.datetime64("NaT", "s"))[used.codes]
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return values.to_timestamp().to_numpy()
+    if values.dtype.kind == "M":
+        return pd.DatetimeIndex(values).tz_localize(None).to_numpy()
+    return np.asarray(values)

@@ -8,6 +8,7 @@ import pandas as pd
 from hpo.core.describing import digest
 from hpo.data.dataset import Dataset, is_images
 from hpo.search.identity import Identity
+from hpo.validation.dependence import resuming_advice
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
@@ -16,7 +17,8 @@ def of_options(options: Options, *without: str) -> Identity:
     """The memory budget may change, since a journal keeps the plan."""
     chosen = {k: v for k, v in options.flat().items() if k not in ("seed", "memory", *without)}
     code = {"the metric's code": _code_digest(options.metric)}
-    return Identity(chosen | code, Options.defaults())
+    chosen["ordered"] = bool(options.ordered)
+    return Identity(chosen | code, Options.defaults() | {"ordered": False})
 
 
 def of_objective(objective: Any) -> Identity:
@@ -28,6 +30,7 @@ def of_objective(objective: Any) -> Identity:
     names = repr((pipeline.encoder.names, np.asarray(pipeline.labels).tolist())).encode()
     arrays = [np.ascontiguousarray(a) for a in (rows.X, rows.y, rows.weights) if a is not None]
     data = Identity({"data": digest([names, *arrays]), "folds": objective.folds.digest()})
+    data |= Identity({}, advice=resuming_advice(objective.dataset))
     return data | of_options(objective.options, "cv")
 
 
@@ -47,7 +50,7 @@ def of_dataset(dataset: Dataset) -> Identity:
     for table in (features, dataset.y, dataset.groups, dataset.sample_weight):
         rows = [] if table is None else pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
         parts.append(np.asarray(rows).tobytes() + b"|")
-    return Identity({"data": digest(parts), "task": dataset.task})
+    return Identity({"data": digest(parts), "task": dataset.task}, advice=resuming_advice(dataset))
 
 
 def _code_digest(function: Any) -> str | None:

@@ -21,9 +21,14 @@ class Identity:
 
     settings: Mapping[str, Any]
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    advice: str = ""  # for a stored run whose rows were split otherwise
 
     def __or__(self, other: "Identity") -> "Identity":
-        return Identity({**self.settings, **other.settings}, {**self.defaults, **other.defaults})
+        settings, defaults = (
+            {**self.settings, **other.settings},
+            {**self.defaults, **other.defaults},
+        )
+        return Identity(settings, defaults, self.advice or other.advice)
 
     def stored(self) -> dict[str, Any]:
         return self._changed(json.loads(json.dumps(described(self.settings))))
@@ -39,6 +44,7 @@ class Identity:
                 f"{folder} holds another run: "
                 f"{'; '.join(changes or [f'the {key} differ' for key in keys])}. "
                 "Repeat that run's command to resume it, or use another folder."
+                + (self.advice if {*keys} <= {*_DIGESTS, "ordered"} else "")
             )
 
     def _changed(self, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Nested validation: the whole tuning procedure again, inside each outer fold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from hpo.core.errors import InputError
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset
 from hpo.results.result import Result
-from hpo.validation.folds import make_folds
+from hpo.validation.dependence import folds_of
 from hpo.validation.objective import CrossValidation
 
 
@@ -17,8 +18,8 @@ def outer_folds(objective: CrossValidation, count: int) -> Folds:
     options, rows = objective.options, objective.rows
     if isinstance(options.cv, list | tuple):
         raise InputError("Listed folds cannot be nested. Give cv as a number or a splitter.")
-    seed, groups = (options.seed + 1) % 2**32, objective.dataset.groups
-    outer = make_folds(count, rows.y, bool(rows.classes), seed, groups, options.ordered)
+    once, seed = replace(options, cv_repeats=1), (options.seed + 1) % 2**32
+    outer = folds_of(objective.dataset, once, rows.y, count, seed)
     for fold in range(len(outer)):  # what an inner run would refuse is refused before the search
         try:
             CrossValidation.of(objective.dataset.take(outer.train(fold)), options)

@@ -15,7 +15,7 @@ from hpo.search.identity import Identity
 from hpo.tuning.facts import constant_loss
 from hpo.tuning.nested import outer_folds
 from hpo.tuning.search import Search
-from hpo.validation.folds import hold_out
+from hpo.validation.dependence import few_groups_notes, settled, split_of
 from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
@@ -61,6 +61,7 @@ class PreparedRun:
 
 
 def prepare(dataset: Dataset, options: Options, search: Search, run: RunOptions) -> PreparedRun:
+    dataset, options = settled(dataset, options)
     numbers, train, test = _split(dataset, options, run)
     objective, whole = search.objective(train, options), None
     metric = objective.metric
@@ -87,6 +88,7 @@ def _split(dataset: Dataset, options: Options, run: RunOptions) -> tuple[np.ndar
         return np.arange(len(dataset)), dataset, run.test
     if isinstance(options.cv, list | tuple):
         raise InputError("Listed folds refer to all the rows. Leave out test_size.")
-    stratify, apart = dataset.task == "classification", (dataset.groups, options.ordered)
-    train, test = hold_out(dataset.y, stratify, run.test_size, options.seed, *apart)
-    return train, dataset.take(train), dataset.take(test)
+    train, tested = split_of(dataset, options, run.test_size)
+    test = dataset.take(tested)
+    notes = few_groups_notes(test) if run.baselines and not run.nested else []
+    return train, dataset.take(train).noting(*notes), test

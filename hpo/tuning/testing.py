@@ -7,7 +7,8 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import interval
-from hpo.data.dataset import Dataset, row_ids
+from hpo.data.copies import equal_rows
+from hpo.data.dataset import Dataset
 from hpo.model.model import Model
 from hpo.search.workers import Workers
 from hpo.tuning.refit import fit, untuned_params
@@ -50,5 +51,5 @@ def report_on_test(
 def _twins(objective: CrossValidation, test: Dataset) -> np.ndarray:
     """Which test rows have exactly the features of a training row."""
     train, encoder = objective.rows.X, objective.validator.pipeline.encoder
-    ids = row_ids(np.concatenate([train, encoder.encode(test.X)]))
+    ids = equal_rows(np.concatenate([train, encoder.encode(test.X)]))
     return ids[len(train) :] <= ids[: len(train)].max()

@@ -20,12 +20,17 @@ def make_folds(
     groups: np.ndarray | None = None,
     ordered: bool = False,
     repeats: int = 1,
+    quick: bool = False,
 ) -> Folds:
-    """Folds from a number, "loo", a scikit-learn splitter, or a list of (train, test) rows."""
+    """Folds from a number, "loo", a scikit-learn splitter, or a list of (train, test) rows.
+
+    `quick` balances the classes of 100 groups or more only by each group's first row.
+    """
     n, repeats = len(y), check_whole("cv_repeats", repeats)
     if isinstance(cv, Integral) and not ordered:
         rounds = [(seed + 7919 * repeat) % 2**32 for repeat in range(repeats)]
-        splits = [split for s in rounds for split in _k_fold(int(cv), y, stratify, s, groups)]
+        many = 99 if quick else 500
+        splits = [split for s in rounds for split in _k_fold(int(cv), y, stratify, s, groups, many)]
         return folds_from(splits, n)
     if repeats > 1:
         raise InputError("cv_repeats needs a number of shuffled folds. Leave it out, or set cv=5.")
@@ -100,11 +105,13 @@ def _by_appearance(codes: np.ndarray) -> np.ndarray:
     return np.unique(codes, return_index=True)[1][codes]
 
 
-def _k_fold(k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any) -> list[Split]:
+def _k_fold(
+    k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any, many: int = 0
+) -> list[Split]:
     if groups is not None:
         _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
         _check_count(k, len(first), "groups")
-        if len(first) > 500 or not stratify or np.bincount(y).max() < k:
+        if len(first) > many or not stratify or np.bincount(y).max() < k:
             tests = [np.isin(unit, test) for _, test in _k_fold(k, y[first], stratify, seed, None)]
             return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
         # Better balanced, but slow on many groups. Its own shuffle is faulty in scikit-learn 1.6.

@@ -19,7 +19,7 @@ from hpo.families.plan import Plan
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Dimension, Fixed, Integer, Mask, Params, Space, Uniform, extremes
 from hpo.search.workers import Workers
-from hpo.validation.folds import make_folds
+from hpo.validation.dependence import check_targets, folds_of, settled
 from hpo.validation.metrics import get_metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
@@ -56,18 +56,15 @@ class CrossValidation:
 
     @blas_threads(1)
     def _build(self, dataset: Dataset, options: Options) -> None:
-        if options.ordered and dataset.newest_first:
-            raise InputError(
-                f"The dates in {dataset.newest_first!r} run from newest to oldest, so time-ordered "
-                "folds would train on the future. Sort the rows with the oldest first."
-            )
+        dataset, options = settled(dataset, options)
+        check_targets(dataset, options)
         pipeline = Pipeline.of(dataset, options)
         self.dataset, self.options, self.rows = dataset, options, pipeline.rows
         rows, family = pipeline.rows, replace(options.family, labels=pipeline.labels)
         family.check_task(bool(rows.classes))
         self.metric = get_metric(options.metric or family.default_metric(), rows, pipeline.labels)
-        cv, order = 5 if options.cv is None else options.cv, (options.ordered, options.cv_repeats)
-        folds = make_folds(cv, rows.y, bool(rows.classes), options.seed, dataset.groups, *order)
+        cv = 5 if options.cv is None else options.cv
+        folds = folds_of(dataset, options, rows.y, cv, options.seed)
         pipeline = replace(pipeline, class_weight=self._class_weight(family))
         entries = family.space(pipeline.scales)
         if options.select_features:

@@ -28,7 +28,7 @@ class Options:
     # validation
     cv: Any = None
     cv_repeats: int = 1
-    ordered: bool = False
+    ordered: bool | None = None
     metric: Any = None
     selection: str | None = None
     # features

@@ -4,7 +4,8 @@ import pytest
 import scipy.sparse
 
 from hpo.core.errors import InputError
-from hpo.data.dataset import dataset_from, row_ids
+from hpo.data.copies import equal_rows
+from hpo.data.dataset import dataset_from
 from hpo.data.schema import Schema
 
 X = np.random.default_rng(0).normal(size=(310, 2))
@@ -83,6 +84,6 @@ def test_images_pass_through():
     assert len(dataset_from(list(stack), Y).take(Y == 1).X) == 155
 
 
-def test_row_ids():
+def test_equal_rows():
     matrix = np.array([[0.0, np.nan], [1, 2], [-0.0, -np.nan], [1, 2 + 1e-15], [1, 2]])
-    assert row_ids(matrix).tolist() == [0, 1, 0, 2, 1]
+    assert equal_rows(matrix).tolist() == [0, 1, 0, 2, 1]

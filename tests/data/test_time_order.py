@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,8 +17,14 @@ def test_falling_dates_are_noticed_in_any_spelling(form, table, saved):
     assert load_dataset(saved(table.sample(frac=1, random_state=0))).newest_first is None
 
 
-def test_time_ordered_folds_refuse_them_unless_other_dates_rise(table):
+def test_a_newest_first_table_is_validated_on_its_newest_rows(table):
     X, y = table.drop(columns="label").assign(when=DAYS[::-1]), table["label"]
-    with pytest.raises(hpo.InputError, match="'when' run from newest to oldest"):
-        hpo.tune(X, y, ordered=True, test_size=0.2)
+    folds = hpo.CrossValidation(X, y, ordered=True).folds
+    assert all(folds.train(k).min() > test.max() for k, test in enumerate(folds.tests))
     assert dataset_from(X.assign(sold=DAYS), y).newest_first is None
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%Y年%m月%d日"])
+def test_the_dates_are_kept_for_each_row(form, table, saved):
+    dataset = load_dataset(saved(table.assign(when=DAYS.strftime(form))))
+    assert np.array_equal(dataset.take([3, 30]).timeline.dates, DAYS[[3, 30]])

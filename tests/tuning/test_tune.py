@@ -291,7 +291,7 @@ def test_groups_keep_a_memorised_subject_from_raising_the_score():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 4)
     X, y = rng.normal(size=(60, 6))[groups] + 0.01 * rng.normal(size=(240, 6)), groups % 2
-    leaky, honest = (fitted(X, y, 100, 1, test_size=0.3, groups=g) for g in (None, groups))
+    leaky, honest = (fitted(X, y, 100, 1, test_size=0.3, groups=g) for g in (False, groups))
     assert leaky.best_value < 0.1 < 0.3 < honest.best_value
     assert honest.test["accuracy"] < 0.75 < leaky.test["accuracy"]
 

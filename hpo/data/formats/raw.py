@@ -27,6 +27,7 @@ class ReadOptions:
     header: bool | None = None
     categorical: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # numbers that are features although they look like ids
+    no_groups: bool | None = None  # the rows are independent, whatever they look like
 
     @classmethod
     def of(cls, typed: Mapping[str, Any]) -> "ReadOptions":
@@ -39,6 +40,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         check_known("task", self.task, TASKS)
+        if self.no_groups and self.groups is not None:
+            raise InputError("--groups and --no-groups contradict each other. Leave one out.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
 

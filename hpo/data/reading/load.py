@@ -13,20 +13,17 @@ import pyarrow as pa
 from hpo.core.errors import InputError
 from hpo.data.cells import decimal_mark
 from hpo.data.columns import (
-    ID,
     ROW_NUMBER,
     Column,
     categories_of,
     is_whole,
     left_out_notes,
-    mostly_distinct,
 )
-from hpo.data.dataset import Dataset, checked, feature_frame
+from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
 from hpo.data.reading.roles import Roles, assign_roles, type_file_column
 from hpo.data.reading.table import read_table
-from hpo.data.time_order import newest_first
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
@@ -34,8 +31,12 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     raw = read_table(source, options)
     mark = options.decimal or decimal_mark(raw.columns, raw.separator)
     roles = assign_roles(raw, options, mark)
-    dataset, labelled = _read_target(raw, roles, mark, options.task)
-    X, names, unfit, falling = _read_features(raw, roles, mark, dataset.task)
+    dataset, raw = _read_target(raw, roles, mark, options.task)
+    if options.no_groups:
+        dataset = replace(dataset, inferred_groups=False)
+    dataset, names, unfit = _read_features(raw, roles, mark, dataset)
+    if options.task is None and roles.target not in roles.categories:
+        dataset = with_task_from_features(dataset)
     advice = _advice(raw, roles, unfit)
     unfit |= {raw.label(j): reason for j, reason in roles.aside.items()}
     names |= {j: raw.label(j) for j in roles.aside} | {roles.target: dataset.target}
@@ -53,36 +54,24 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     }
     return replace(
         dataset,
-        X=X if labelled.all() else X[labelled].reset_index(drop=True),
         name=Path(source).name,
-        newest_first=falling,
+        lines=raw.lines,
+        unit=raw.unit,
         notes=(*raw.notes, *left_out_notes(unfit), *advice, *dataset.notes),
         layout=dataset.layout | layout,
     )
 
 
 def _advice(raw: RawTable, roles: Roles, unfit: dict[str, str]) -> list[str]:
-    """The options for left-out columns that may yet matter: ids that recur, and named counters."""
-    notes = []
-    for j in roles.candidates:
-        name = raw.name(j)
-        if unfit.get(name) == ROW_NUMBER:
-            notes.append(f"If {name!r} is a measurement, pass --keep {name!r}.")
-        elif unfit.get(name) == ID and roles.groups is None:
-            codes = categories_of(raw.columns[j]).codes
-            if not mostly_distinct(codes[codes >= 0]):
-                notes.append(
-                    f"The ids in {name!r} recur, so training and test rows share them. "
-                    f"For a score on new ones, pass --groups {name!r}."
-                )
-    return notes
+    """The option for a left-out counter that may yet matter."""
+    counters = [name for j in roles.candidates if unfit.get(name := raw.name(j)) == ROW_NUMBER]
+    return [f"If {name!r} is a measurement, pass --keep {name!r}." for name in counters]
 
 
 def _read_features(
-    raw: RawTable, roles: Roles, mark: str, task: str
-) -> tuple[pd.DataFrame, dict[int, str], dict[str, str], str | None]:
-    """The features, every candidate's name by position, why some are left out, and any
-    column of falling dates."""
+    raw: RawTable, roles: Roles, mark: str, dataset: Dataset
+) -> tuple[Dataset, dict[int, str], dict[str, str]]:
+    """With its features; every candidate's name by position; and why some are left out."""
     names = {j: raw.label(j) for j in roles.candidates}
 
     def typed(j: int) -> Column:
@@ -92,19 +81,20 @@ def _read_features(
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL
         columns = list((pool.map if len(raw) > 20_000 else map)(typed, names))
-    X, unfit = feature_frame(columns, list(names.values()), list(names.values()), task)
-    falling = newest_first(columns, list(names.values()))
+    asked = roles.kept | (roles.categories - raw.categories)
+    labels, wanted = list(names.values()), {i for i, j in enumerate(names) if j in asked}
+    dataset, unfit = with_columns(dataset, columns, labels, labels, wanted)
     if not raw.header:
         features = [j for j, name in names.items() if name not in unfit]
         names |= {j: f"x{i + 1}" for i, j in enumerate(features)}
-        X.columns = pd.RangeIndex(len(features))
-    return X, names, unfit, falling
+        dataset.X.columns = pd.RangeIndex(len(features))
+    return dataset, names, unfit
 
 
 def _read_target(
     raw: RawTable, roles: Roles, mark: str, task: str | None
-) -> tuple[Dataset, np.ndarray]:
-    """A dataset still without features, and which of the raw table's rows it has."""
+) -> tuple[Dataset, RawTable]:
+    """A dataset still without features, and the rows that it has: those with a label."""
     j, notes = roles.target, []
     name = raw.name(j) or f"column {j + 1}"
     if task == REGRESSION:
@@ -130,7 +120,7 @@ def _read_target(
     y = dataset.y
     if dataset.task == CLASSIFICATION and y.dtype.kind == "f" and is_whole(y):
         y = y.astype(np.int64) if np.abs(y).max() < 2**53 else y
-    return replace(dataset, y=y, notes=(*notes, *dataset.notes)), labelled
+    return replace(dataset, y=y, notes=(*notes, *dataset.notes)), raw
 
 
 def _groups_and_weights(raw: RawTable, roles: Roles, mark: str) -> tuple[Any, Any]:

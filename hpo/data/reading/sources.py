@@ -10,7 +10,8 @@ import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.data.cells import key
-from hpo.data.dataset import Dataset, checked, row_ids
+from hpo.data.copies import components, equal_rows
+from hpo.data.dataset import Dataset, checked, equal_images
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.arrays import Images
 from hpo.data.images.features import ImageFeatures
@@ -104,13 +105,14 @@ def read_new(
 
 def _image_dataset(source: Source, options: ReadOptions) -> Dataset:
     for name, value in vars(options).items():
-        if name != "task" and value not in (None, ()):
+        if name not in ("task", "no_groups") and value not in (None, ()):
             raise InputError(f"--{name} is for tables, and {source} holds images. Leave it out.")
     found = load_images(source, labelled=True)
     # Whole numbers beside images are classes, however few images each has.
     whole = np.asarray(found.labels).dtype.kind != "f"
     task = options.task or (CLASSIFICATION if whole else None)
-    dataset = checked(found.images, found.labels, task, "label", None, None)
+    groups = False if options.no_groups else None
+    dataset = checked(found.images, found.labels, task, "label", groups, None)
     return replace(dataset, name=found.name, notes=(*found.notes, *dataset.notes))
 
 
@@ -205,15 +207,8 @@ def _side_column(
 
 def _with_duplicates_grouped(dataset: Dataset) -> Dataset:
     """Rows with equal features form a group. Groups that share such a row become one."""
-    from scipy.sparse import coo_array, csgraph
-
     X, rows = dataset.X, len(dataset)
-    if isinstance(X, list):
-        twins = pd.factorize(pd.Series([(x.shape, x.tobytes()) for x in X]))[0]
-    else:
-        twins = row_ids(X if isinstance(X, np.ndarray) else Schema.learn(X).encode(X))
-    if dataset.groups is None:
-        return replace(dataset, groups=twins)
-    links = (np.ones(rows), (twins, rows + pd.factorize(dataset.groups)[0]))
-    _, joined = csgraph.connected_components(coo_array(links, (2 * rows,) * 2), directed=False)
-    return replace(dataset, groups=joined[twins])
+    twins = equal_rows(Schema.learn(X).encode(X)) if hasattr(X, "columns") else equal_images(X)
+    if dataset.groups is not None:
+        twins = components(twins, rows + pd.factorize(dataset.groups)[0], 2 * rows)[twins]
+    return replace(dataset, groups=twins, inferred_groups=False)

@@ -23,7 +23,7 @@ def load(tmp_path, name, values, **options):
 def test_a_subject_with_several_rows_is_no_feature(tmp_path, name, values):
     dataset = load(tmp_path, name, values)
     assert list(dataset.X.columns) == ["noise"]
-    assert any(f"--groups {name!r}" in note for note in dataset.notes)
+    assert np.array_equal(dataset.groups, pd.factorize(pd.Series(values))[0])
 
 
 @pytest.mark.parametrize(
