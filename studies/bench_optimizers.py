@@ -31,12 +31,12 @@ def cell(values: list[float], random: list[float]) -> str:
     return f"**{text}**" if mannwhitneyu(values, random, alternative="less").pvalue < 0.05 else text
 
 
-def print_table(dimensions: int, budget: int, seeds: int) -> None:
+def print_table(dimensions: int, budget: int, seeds: int, names: list[str]) -> None:
     objectives = [make(dimensions) for make in FUNCTIONS.values()]
     random = [best_values("random", objective, budget, seeds) for objective in objectives]
     print(f"{dimensions} dimensions, {budget} trials, {seeds} seeds:\n")
     print(f"| optimizer | {' | '.join(FUNCTIONS)} |\n|---|{'---:|' * len(FUNCTIONS)}")
-    for name in sorted(NAMES, key=lambda name: name != "random"):
+    for name in sorted(names, key=lambda name: name != "random"):
         found = [best_values(name, objective, budget, seeds) for objective in objectives]
         print(f"| `{name}` | {' | '.join(map(cell, found, random))} |", flush=True)
     print()
@@ -46,10 +46,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--case", action="append", metavar="DIMENSIONS:BUDGET")
+    parser.add_argument("--optimizers", nargs="+", default=list(NAMES))
     arguments = parser.parse_args()
     for case in arguments.case or ["2:100", "10:300"]:
         dimensions, budget = map(int, case.split(":"))
-        print_table(dimensions, budget, arguments.seeds)
+        print_table(dimensions, budget, arguments.seeds, arguments.optimizers)
 
 
 if __name__ == "__main__":

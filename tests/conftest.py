@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -26,3 +27,25 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def pdflatex(tmp_path):
+    """Compiles a document in `tmp_path`, and fails on an error or on anything that sticks out."""
+
+    def compile_document(text):
+        found = (
+            shutil.which("pdflatex")
+            and subprocess.run(["kpsewhich", "booktabs.sty"]).returncode == 0
+        )
+        if not found:
+            pytest.skip("pdflatex with booktabs is not installed")
+        (tmp_path / "paper.tex").write_text(text, "utf-8")
+        command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, errors="replace"
+        )
+        assert done.returncode == 0, done.stdout
+        assert "Overfull" not in done.stdout, done.stdout
+
+    return compile_document

@@ -14,7 +14,7 @@ _LATEX = str.maketrans(
     | {"±": r"$\pm$", "²": r"$^2$", "−": "$-$", "α": r"$\alpha$", "σ": r"$\sigma$"}
 )
 TEXT_WIDTH, MOST_LINES = 345, 42  # of an article at 10 points
-_SMALL, _GAP, _NARROWEST = 0.86, 8, 62  # the smaller font's scale; points between and in columns
+_SMALL, _GAP, _NARROWEST = 0.86, 8, 50  # the smaller font's scale; points between and in columns
 _WIDTHS = {" .,:;'!|[]ijl": 3.4, "()frst-": 4.1, "0123456789acegoz*/?–": 5.1, "bdhknpquvxy_": 5.6}
 _WIDTHS |= {"w+=±−#&ABCDEFGHIJKLNOPQRSTUVXYZ": 7.9}
 _POINTS = {letter: points for letters, points in _WIDTHS.items() for letter in letters}
@@ -34,32 +34,47 @@ def _width(text: str, marked: str = "") -> float:
 
 
 def fitted(plain: Cells, marked: Cells, right: Sequence[bool], keys: int) -> str:
-    """`plain` and `marked` are the header and the rows, as they read and as LaTeX."""
+    """`plain` and `marked` are the header and the rows, as they read and as LaTeX.
+
+    The first `keys` columns name a row. Of several, the first becomes headings between the rows.
+    """
+    titles = [row[0] if keys > 1 else "" for row in marked]
+    if keys > 1:
+        plain, marked = [row[1:] for row in plain], [row[1:] for row in marked]
+        right, keys = right[1:], keys - 1
     sizes = [list(map(_width, *row)) for row in zip(plain, marked, strict=True)]
     widths = [max(column) for column in zip(*sizes, strict=True)]
-    if sum(widths) + 12 * len(widths) <= TEXT_WIDTH and len(plain) <= MOST_LINES:
-        return _tabular(marked, "".join("r" if flush else "l" for flush in right))
+    if (
+        sum(widths) + 12 * len(widths) <= TEXT_WIDTH
+        and len(plain) <= MOST_LINES
+        and not any(titles)
+    ):
+        return _tabular(marked, titles, ["r" if flush else "l" for flush in right], "")
     widths = [_SMALL * width for width in widths]
     least = [w if flush else min(w, _NARROWEST) for w, flush in zip(widths, right, strict=True)]
     parts = []
     for columns in _column_groups(least, keys):
-        room = {c: widths[c] for c in columns}
-        while sum(room.values()) + _GAP * (len(room) - 1) > TEXT_WIDTH and (
-            loose := [c for c in room if room[c] - 1 >= least[c]]
-        ):
-            room[max(loose, key=room.__getitem__)] -= 1
-        kinds = "".join("r" if right[c] else "l" for c in columns)
+        room = _shrunk({c: widths[c] for c in columns}, least)
         rows = [
             [_within(row[c], room[c], _SMALL * size[c]) for c in columns]
             for row, size in zip(marked, sizes, strict=True)
         ]
         lines = [max(_lines(_SMALL * size[c], room[c]) for c in columns) for size in sizes]
-        parts += [
-            _tabular([rows[0], *rows[part]], f"@{{}}{kinds}@{{}}")
-            for part in _row_groups(plain, lines)
-        ]
+        kinds = ["r" if right[c] else "l" for c in columns]
+        for part in _row_groups(titles, lines):
+            parts.append(_tabular([rows[0], *rows[part]], ["", *titles[part]], kinds, "@{}"))
     body = "\\par\\medskip\n".join(f"\\noindent\n{part}" for part in parts)
     return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{{_GAP / 2:g}pt}}%\n{body}\\par}}\n"
+
+
+def _shrunk(room: dict[int, float], least: Sequence[float]) -> dict[int, float]:
+    """The widest column of text gives way first."""
+    while sum(room.values()) + _GAP * (len(room) - 1) > TEXT_WIDTH:
+        if not (loose := [c for c in room if room[c] > least[c]]):
+            break
+        widest = max(loose, key=room.__getitem__)
+        room[widest] = max(room[widest] - 1, least[widest])
+    return room
 
 
 def _column_groups(widths: Sequence[float], keys: int) -> list[list[int]]:
@@ -73,12 +88,13 @@ def _column_groups(widths: Sequence[float], keys: int) -> list[list[int]]:
     return groups
 
 
-def _row_groups(plain: Cells, lines: Sequence[int]) -> Iterator[slice]:
-    """As many rows as a page holds, ending where the first column changes if it can."""
+def _row_groups(titles: Sequence[str], lines: Sequence[int]) -> Iterator[slice]:
+    """As many rows as a page holds, ending before a heading if it can."""
     start = boundary = 1
-    for row in range(2, len(plain)):
-        boundary = row if plain[row][0] not in ("", plain[row - 1][0]) else boundary
-        if lines[0] + sum(lines[start : row + 1]) > MOST_LINES:
+    for row in range(2, len(titles)):
+        boundary = row if titles[row] != titles[row - 1] else boundary
+        headings = len(set(titles[start : row + 1]))
+        if lines[0] + sum(lines[start : row + 1]) + 1.5 * headings > MOST_LINES / _SMALL:
             end = boundary if boundary > start else row
             yield slice(start, end)
             start = end
@@ -103,7 +119,18 @@ def _within(text: str, room: float, width: float) -> str:
     return rf"\parbox[t]{{{int(room)}pt}}{{\raggedright {text}\strut}}"
 
 
-def _tabular(rows: Cells, columns: str) -> str:
+def _tabular(rows: Cells, titles: Sequence[str], kinds: Sequence[str], edge: str) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in rows)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
+    lines = [
+        rf"\begin{{tabular}}{{{edge}{''.join(kinds)}{edge}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+    ]
+    for number, line in enumerate(body, 1):
+        if titles[number] != titles[number - 1]:
+            title = _within(titles[number], TEXT_WIDTH - _GAP, _width(titles[number]))
+            lines += [r"\addlinespace"] * (number > 1)
+            lines.append(rf"\multicolumn{{{len(kinds)}}}{{{edge}l}}{{\itshape {title}}} \\")
+        lines.append(line)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -61,7 +61,7 @@ def _add_tables(page: Page, comparison: Comparison, folder: Path) -> None:
         write_table(shown if raw is None else raw, folder / name, shown, keys)
         page.table(shown, caption, name, keys)
 
-    write_table(comparison.pairs, folder / "pairs", tables.pairs(comparison), keys + 1)
+    write_table(comparison.pairs, folder / "pairs", tables.pairs(comparison), keys)
     page.heading("Results")
     add("summary", comparison.table, tables.results(comparison), words.legend(comparison))
     if (comparison.signs["sign"] != "").any():
@@ -110,7 +110,7 @@ def _add_dataset(
         _add_figure(page, curves, _BAND, folder / f"{stem}{suffix}.png")
     if len(own := tables.pairs(comparison, dataset)):
         caption = f"Differences in {comparison.contexts[dataset].label}."
-        page.table(own, caption, "pairs", tables.keys(comparison) + 1)
+        page.table(own, caption, "pairs", tables.keys(comparison))
 
 
 def _add_figure(page: Page, plot: Callable[..., Any], caption: str, path: Path) -> None:

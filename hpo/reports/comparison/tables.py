@@ -48,13 +48,20 @@ def _exponent(value: float) -> str:
     return "" if pd.isna(value) else f"{value:z.2e}"
 
 
-def _marked(means: pd.Series, form: Form, stds: Any = None, lower: bool = True) -> list[Any]:
-    """Whatever reads the same as the best is marked too, unless all do."""
-    texts, best = list(map(form, means)), form(means.min() if lower else means.max())
+def _marked(
+    means: pd.Series, form: Form, complete: pd.Series, stds: Any = None, lower: bool = True
+) -> list[Any]:
+    """The best of those whose runs are `complete`, and whatever reads the same, unless all do."""
+    texts = list(map(form, means))
     spreads = [""] * len(texts) if stds is None else list(map(form, stds))
     whole = [f"{a} ± {b}" if a and b else a for a, b in zip(texts, spreads, strict=True)]
-    stands_out = best and set(texts) != {best}
-    return [Best(w) if stands_out and t == best else w for t, w in zip(texts, whole, strict=True)]
+    best = form(means[complete].min() if lower else means[complete].max())
+    marks = [bool(best) and done and t == best for t, done in zip(texts, complete, strict=True)]
+    return [Best(w) if mark and not all(marks) else w for w, mark in zip(whole, marks, strict=True)]
+
+
+def _p(value: float) -> str:
+    return cell(value) and format(value, ".3f" if value >= 0.001 else ".1e")
 
 
 def results(comparison: Comparison) -> pd.DataFrame:
@@ -62,15 +69,22 @@ def results(comparison: Comparison) -> pd.DataFrame:
     parts = {}
     for name, own in comparison.table.groupby("dataset", sort=False):
         columns = {"optimizer": own["optimizer"] + np.where(own["unequal_cost"], " *", "")}
+        done = own["rank"].notna()
         if comparison.contexts[name].held_out:
             form = _form(pd.concat([own["test_mean"], own["validation_mean"]]))
-            columns["held-out"] = _marked(own["test_mean"], form, own["test_std"])
-            columns["validation"] = _marked(own["validation_mean"], form, own["validation_std"])
+            columns["held-out"] = _marked(own["test_mean"], form, done, own["test_std"])
+            columns["validation"] = _marked(
+                own["validation_mean"], form, done, own["validation_std"]
+            )
             columns["gap"] = map(form, own["gap"])
             columns["seconds"] = [cell(s) and f"{s:.2f}" for s in own["seconds"]]
         else:
-            columns |= {key: _marked(own[key], _exponent) for key in ("best", "worst", "median")}
-            columns["mean"] = _marked(own["validation_mean"], _exponent, own["validation_std"])
+            columns |= {
+                key: _marked(own[key], _exponent, done) for key in ("best", "worst", "median")
+            }
+            columns["mean"] = _marked(
+                own["validation_mean"], _exponent, done, own["validation_std"]
+            )
         parts[name] = columns
     return _stacked(comparison, parts)
 
@@ -99,10 +113,14 @@ def scores(comparison: Comparison, part: str) -> pd.DataFrame:
             if means is None or means.isna().all():
                 continue
             if key in (*LOWER_IS_BETTER, "r2"):
-                columns[heading] = _marked(means, _form(means), stds, key in LOWER_IS_BETTER)
+                columns[heading] = _marked(
+                    means, _form(means), means.notna(), stds, key in LOWER_IS_BETTER
+                )
             else:
                 form = _form(pd.Series([99.0]))
-                columns[f"{heading} (%)"] = _marked(100 * means, form, 100 * stds, lower=False)
+                columns[f"{heading} (%)"] = _marked(
+                    100 * means, form, means.notna(), 100 * stds, lower=False
+                )
         parts[name] = columns
     return _stacked(comparison, parts)
 
@@ -112,7 +130,7 @@ def signs(comparison: Comparison) -> pd.DataFrame:
     every = comparison.signs
     rivals = list(dict.fromkeys(every["rival"]))
     texts = {
-        (row.dataset, row.rival): row.sign and f"{row.p_holm:.1e} {row.sign.replace('-', '−')}"
+        (row.dataset, row.rival): row.sign and f"{_p(row.p_holm)} {row.sign.replace('-', '−')}"
         for row in every.itertuples()
     }
     rows = [[name, *(texts.get((name, r), "") for r in rivals)] for name in comparison.contexts]
@@ -137,7 +155,7 @@ def pairs(comparison: Comparison, dataset: str | None = None) -> pd.DataFrame:
                 "a − b": map(form, own["difference"]),
                 "from": map(form, own["low"]),
                 "to": map(form, own["high"]),
-                "p (Holm)": [cell(p) and f"{p:.1e}" for p in own["p_holm"]],
+                "p (Holm)": map(_p, own["p_holm"]),
                 "better": np.select([own["better"] == own[k] for k in "ab"], ["a", "b"], ""),
             }
     return _stacked(comparison, parts)
