@@ -8,6 +8,7 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.data.labels import NO_LABEL, match_labels
 from hpo.model.model import Model
+from hpo.validation.calibration import Calibration
 from hpo.validation.metrics import USUAL, Metric
 
 
@@ -19,6 +20,7 @@ class HeldOut:
     scores: np.ndarray
     weights: np.ndarray
     rows: np.ndarray  # which of the given rows these are: those with a label
+    calibration: Calibration | None = None
 
     @classmethod
     def of(cls, model: Model, scores: np.ndarray, y: np.ndarray, weights: Any = None) -> "HeldOut":
@@ -37,13 +39,17 @@ class HeldOut:
         weights = np.ones(len(y)) if weights is None else weights
         if not weights[rows].any():
             raise InputError("No test row has a label and a weight. Fill in the target column.")
-        return cls(truth[rows], scores[rows].T, weights[rows], rows)
+        return cls(truth[rows], scores[rows].T, weights[rows], rows, model.calibration)
 
     def loss(self, metric: Metric, weights: np.ndarray | None = None) -> float:
         weights = self.weights if weights is None else self.weights * weights
+        judged = self.scores
+        if metric.probabilities:
+            assert self.calibration is not None
+            judged = self.calibration(judged.T).T
         try:
             with np.errstate(all="ignore"):
-                return float(metric.loss(self.truth, self.scores[None], weights)[0])
+                return float(metric.loss(self.truth, judged[None], weights)[0])
         except (ValueError, ArithmeticError):  # a user's metric may be undefined on these rows
             return np.nan
 
@@ -61,5 +67,9 @@ class HeldOut:
 
     def take(self, index: np.ndarray) -> "HeldOut":
         return HeldOut(
-            self.truth[index], self.scores[:, index], self.weights[index], self.rows[index]
+            self.truth[index],
+            self.scores[:, index],
+            self.weights[index],
+            self.rows[index],
+            self.calibration,
         )

@@ -24,12 +24,17 @@ def wilson(share: Any, rows: Any) -> np.ndarray:
     return ((share + pull / 2 + np.array([-spread, spread])) / (1 + pull)).clip(0, 1)
 
 
-def interval(held_out: HeldOut, metric: Metric, groups: np.ndarray | None) -> list[float]:
-    """Of the score as it is quoted. Both ends are NaN where the rows give no interval."""
+def interval(
+    held_out: HeldOut, metric: Metric, groups: np.ndarray | None, validation: HeldOut | None = None
+) -> list[float]:
+    """Of the score as it is quoted. Both ends are NaN where the rows give no interval.
+
+    `validation`, the training rows' out-of-fold scores, shows how large rare errors get.
+    """
     held_out = held_out.take(held_out.weights > 0)
     unit = held_out.rows if groups is None else groups[held_out.rows]
     unit = np.unique(unit, return_inverse=True)[1]
-    name = metric.name if metric is METRICS.get(metric.name) else None
+    name = None if metric.own else metric.name
     if name == "error":
         return _hit_rate(held_out, unit)[1:]
     if name in ("balanced_error", "g_mean"):
@@ -37,8 +42,10 @@ def interval(held_out: HeldOut, metric: Metric, groups: np.ndarray | None) -> li
     if name == "macro_f1" and not held_out.loss(metric):
         return _mean_recall(held_out, unit, geometric=False)
     ends = _bootstrap(held_out, metric, unit)
+    if validation is not None and metric.task == "regression":
+        ends[1] = np.maximum(ends[1], _with_rare_errors(held_out, validation, metric))
     if name is not None:
-        ends = ends.clip(0, 1 if metric.task == "classification" else None)
+        ends = ends.clip(0, 1 if metric.origin and metric.task == "classification" else None)
     ends = np.sort(metric.quote(ends))
     if name == "auc" and np.isfinite(ends).all():
         ends = np.append(ends, _plausible_areas(held_out))
@@ -100,6 +107,35 @@ def _bootstrap(held_out: HeldOut, metric: Metric, unit: np.ndarray) -> np.ndarra
     return middle + _widening(units) * (np.array([low, high]) - middle)
 
 
-def _widening(draws: int) -> float:
+def _with_rare_errors(test: HeldOut, validation: HeldOut, metric: Metric) -> float:
+    """How large the loss may be if the test rows happen to lack the few largest errors.
+
+    A bootstrap of the test rows cannot draw what they lack. Tests of their size, drawn from all
+    the held-out rows, show by what factor one may fall short; and those rows are a sample too.
+    """
+    every = HeldOut(
+        np.concatenate([test.truth, validation.truth]),
+        np.hstack([test.scores, validation.scores]),
+        np.concatenate([test.weights, validation.weights]),
+        np.concatenate([-1 - test.rows, validation.rows]),
+    )
+    every = every.take(np.unique(every.rows, return_index=True)[1])  # once, with repeated folds
+    squares, count = (every.truth.T - every.scores) ** 2, len(every.rows)
+    carrying = float(np.min((squares.sum(1) ** 2 + 1e-300) / ((squares**2).sum(1) + 1e-300)))
+    whole, own, rng = every.loss(metric), test.loss(metric), np.random.default_rng(0)
+    # A third of normal errors carry their sum of squares. With enough such rows, none is lacking.
+    if carrying > count / 5 or carrying * len(test.rows) > 200 * count or not min(whole, own) > 0:
+        return -math.inf
+
+    def quantile(size: int, level: float) -> float:
+        drawn = (every.take(rng.integers(count, size=min(size, 5_000))) for _ in range(300))
+        return float(np.nanquantile([sample.loss(metric) for sample in drawn], level))
+
+    power = _widening(max(carrying / 2, 3))
+    shortfall = whole / max(quantile(len(test.rows), 0.025), 1e-3 * whole)
+    return max(own * shortfall**power, whole * (quantile(count, 0.975) / whole) ** power)
+
+
+def _widening(draws: float) -> float:
     """How much wider Student's interval is than the normal one, where the draws are so few."""
     return float(stdtrit(draws - 1, 0.975) / _Z * math.sqrt(draws / (draws - 1)))

@@ -31,9 +31,12 @@ class ModelFlags:
         option(
             VALIDATION,
             "--metric NAME",
-            "error (default), balanced_error, macro_f1, g_mean, auc; "
-            "for regression rmse (default), mse, mae, r2, mape.",
+            "error (default), balanced_error, macro_f1, g_mean, auc, average_precision, log_loss, "
+            "brier; for regression rmse (default), mse, mae, r2, mape; or a scikit-learn scorer.",
         ),
+    ] = None
+    positive: Annotated[
+        Text, option(VALIDATION, "--positive LABEL", "The positive class; by default the rarer.")
     ] = None
     cv: Annotated[
         Text, option(VALIDATION, "--cv K", "The number of folds, or loo for leave-one-out.")

@@ -134,6 +134,7 @@ def _summary(
     defined = [key for key in USUAL if math.isfinite(scores.get(key, math.nan))]
     each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
     lines.append(f"Scores on the {rows(scores['rows'])} with a target: {each}.")
+    lines += prediction.familiar()
     if count := scores.get("unknown_labels"):
         lines.append(f"Counted as wrong: {rows(count)} with a label not seen in training.")
     if "coverage" in scores:

@@ -1,6 +1,5 @@
 """`hpo tune`."""
 
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,7 +25,7 @@ from hpo.cli.options import (
     option,
 )
 from hpo.core.errors import InputError
-from hpo.core.words import names_in, pairs
+from hpo.core.words import names_in, pairs, shell_word
 
 if TYPE_CHECKING:
     from hpo.data.dataset import Dataset
@@ -225,11 +224,11 @@ def _summarise(result: "Result", folder: Path, said: tuple[str, ...]) -> None:
         say("", *table_lines(scores))
     say("", f"Results are in {folder}. The report is {folder / 'report.html'}")
     if result.facts["model_file"]:
-        say(f"To predict: hpo predict {shlex.quote((folder / 'model.hpo').as_posix())} DATA")
+        say(f"To predict: hpo predict {shell_word((folder / 'model.hpo').as_posix())} DATA")
     if result.status == "interrupted":
         say(_how_to_resume(folder))
 
 
 def _how_to_resume(folder: Path | None) -> str:
-    place = shlex.quote(Path(folder or "").as_posix())
+    place = shell_word(Path(folder or "").as_posix())
     return f"The finished trials are kept. To resume, repeat the command with --out {place}"

@@ -17,7 +17,7 @@ from hpo.validation.options import Options
 
 DEFAULT = ("pso", "pyswarms", "tpe", "grid", "random")
 # Losses are comparable only if these are the same for everyone.
-SHARED = ("seed", "cv", "cv_repeats", "ordered", "metric")
+SHARED = ("seed", "cv", "cv_repeats", "ordered", "metric", "positive")
 _SEARCHED = ("model", "estimator", "kernel", "space", "solve_c", "select_features")
 
 

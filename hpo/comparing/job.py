@@ -11,7 +11,7 @@ import numpy as np
 from hpo.assessment.quoted import quoted_scores
 from hpo.core.describing import described, plain
 from hpo.core.errors import InputError
-from hpo.core.threads import thread_pools
+from hpo.core.threads import blas_threads, thread_pools
 from hpo.data.dataset import Dataset
 from hpo.results.identities import of_dataset
 from hpo.results.result import Result, search_facts
@@ -71,7 +71,7 @@ def perform(job: Job, records: list[Record], send: Send) -> list[Record]:
     send(job.key, 0, None)
     try:
         _warm_up(job)
-        with thread_pools().limit(limits=1):
+        with blas_threads(1), thread_pools().select(user_api="openmp").limit(limits=1):
             last = {"outcome": _outcome(job, Journal(records, append))}
     except (Exception, SystemExit) as error:
         last = failure(error)

@@ -1,7 +1,8 @@
 """Which rows each fold trains on and holds out."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ class Folds:
     rows: int
     tests: Sequence[np.ndarray]
     trains: Sequence[np.ndarray] | None = None
+    groups: float = math.inf  # in a typical fold, where the rows come in groups
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -53,9 +55,15 @@ class Folds:
         place[index] = np.arange(len(index))
         tests = [_placed(place, test) for test in self.tests]
         if self.trains is None:
-            return Folds(len(index), [test for test in tests if len(test)])
+            return Folds(len(index), [test for test in tests if len(test)], None, self.groups)
         splits = zip((_placed(place, train) for train in self.trains), tests, strict=True)
-        return folds_from([(a, b) for a, b in splits if len(a) and len(b)], len(index))
+        kept = folds_from([(a, b) for a, b in splits if len(a) and len(b)], len(index))
+        return replace(kept, groups=self.groups)
+
+    def counting(self, groups: np.ndarray | None) -> "Folds":
+        if groups is None:
+            return self
+        return replace(self, groups=np.median([len(set(groups[test])) for test in self.tests]))
 
     def digest(self) -> str:
         parts = [self.held_out, np.array([len(test) for test in self.tests]), *(self.trains or ())]

@@ -2,20 +2,34 @@
 
 import math
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from hpo.core.errors import InputError
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_ROOT = Path("/")
 
 
 def machine_memory() -> int:
-    """The total in bytes, or a container's limit where that is lower."""
+    """The total in bytes, or the limit of a container or a job where that is lower."""
     import psutil
 
-    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
+    limits = [path.read_text().strip() for path in _limit_files() if path.is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def _limit_files() -> list[Path]:
+    """Those of this process's cgroup and of each one above it, in both versions of cgroups."""
+    listing, mount, files = _ROOT / "proc/self/cgroup", _ROOT / "sys/fs/cgroup", []
+    for line in listing.read_text().splitlines() if listing.is_file() else ():
+        _, controllers, place = line.split(":", 2)
+        own = PurePosixPath(place.lstrip("/"))
+        for group in (own, *own.parents):
+            if not controllers:
+                files.append(mount / group / "memory.max")
+            elif "memory" in controllers.split(","):
+                files.append(mount / "memory" / group / "memory.limit_in_bytes")
+    return files
 
 
 def parse_size(size: str | float) -> int:

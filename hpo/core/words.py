@@ -1,5 +1,8 @@
 """Lists and counts in messages, and names as users type them."""
 
+import os
+import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,6 +17,13 @@ def listed(names: Sequence[Any], most: int = 8, spell: Callable[[Any], str] = re
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shell_word(word: str) -> str:
+    """As it must be typed in a command. Windows' cmd.exe knows only double quotes."""
+    if os.name != "nt":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./:-]+", word) else '"' + word.replace('"', '""') + '"'
 
 
 def names_in(names: Any) -> tuple[str, ...]:

@@ -168,8 +168,8 @@ class Family:
         return None
 
     def facts(self, predictor: Any, params: Params) -> dict[str, Any]:
-        """What result.json says of the fit: its centres, and its parameters in other tools."""
-        return {"centres": None, "conversions": {}}
+        """What result.json says of the fit, such as its centres."""
+        return {"centres": None}
 
 
 def joined(outcomes: Iterable[Outcome], join: Callable[[Any], Any] = np.dstack) -> Outcome:

@@ -14,8 +14,9 @@ from hpo.data.images.features import ImageFeatures
 from hpo.data.preprocess import Learned, Transform
 from hpo.data.schema import Schema
 from hpo.families import FAMILIES
-from hpo.model.calibration import Calibration
 from hpo.model.model import Model
+from hpo.model.seen_rows import SeenRows
+from hpo.validation.calibration import Calibration
 
 FORMAT = 2
 # A file names a kind; only this table and the families name code.
@@ -54,6 +55,7 @@ def save(model: Model, path: str | Path) -> None:
         "transform": vars(model.transform.preprocessing),
         "calibration": vars(model.calibration) if model.calibration else {},
         "intervals": {} if model.misses is None else {"misses": model.misses},
+        "seen": vars(model.seen) if model.seen else {},
     }
     steps = {f"step-{number}": step for number, step in enumerate(model.transform.steps)}
     for name, part in (steps | {"predictor": model.on("cpu").predictor}).items():
@@ -118,4 +120,5 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         None if classes is None else Calibration(**arrays("calibration")),
         arrays("intervals")["misses"] if classes is None else None,
         description["layout"],
+        SeenRows(**seen) if (seen := arrays("seen")) else None,
     )

@@ -10,7 +10,8 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.core.rows import decide, spans
 from hpo.data.preprocess import Learned
-from hpo.model.calibration import Calibration
+from hpo.model.seen_rows import SeenRows
+from hpo.validation.calibration import Calibration
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +25,7 @@ class Model:
     calibration: Calibration | None = None
     misses: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
     layout: dict[str, Any] = field(default_factory=dict)
+    seen: SeenRows | None = None  # None in a file of format 1
 
     def __repr__(self) -> str:
         return (
@@ -45,10 +47,10 @@ class Model:
 
     def scores(self, X: Any) -> np.ndarray:
         """The raw outputs, (rows, outputs). The other methods are views of these."""
-        matrix = self.encoder.encode(X)
-        width = (
-            matrix.shape[1] + self.transform.preprocessing.levels.shape[1]
-        )  # after one-hot encoding
+        return self.encoded_scores(self.encoder.encode(X))
+
+    def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
+        width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]  # one-hot encoded
         blocks = list(spans(slice(0, len(matrix)), max(256, 2**21 // width)))
         if not blocks:
             raise InputError("There are no rows to predict. Pass at least one.")

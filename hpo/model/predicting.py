@@ -32,6 +32,18 @@ class Prediction:
         self.rows = 0
         self.notes: list[str] = []
         self.unseen: Counter[str] = Counter()  # cells with a new category, by column
+        self._seen = np.zeros(2, int)
+
+    def familiar(self) -> list[str]:
+        """A warning against reading scores on training rows as a test."""
+        found, checked = self._seen.tolist()
+        if not found:
+            return []
+        sample = f"a sample of {checked:,}" if checked < self.rows else f"the {checked:,}"
+        return [
+            f"The model was trained on {found:,} of {sample} rows, or on rows equal to them. "
+            "Scores on such rows are no test of it."
+        ]
 
     def frames(
         self,
@@ -55,7 +67,10 @@ class Prediction:
 
     def _scores(self, block: NewRows) -> np.ndarray:
         try:
-            return self.model.scores(block.X)
+            matrix = self.model.encoder.encode(block.X)
+            if block.y is not None and self.model.seen:
+                self._seen += self.model.seen.among(matrix)
+            return self.model.encoded_scores(matrix)
         except BlankImageError as error:
             raise BlankImageError([self.rows + index for index in error.indices]) from None
         except InputError as error:

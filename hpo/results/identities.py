@@ -31,7 +31,13 @@ def of_objective(objective: Any) -> Identity:
     arrays = [np.ascontiguousarray(a) for a in (rows.X, rows.y, rows.weights) if a is not None]
     data = Identity({"data": digest([names, *arrays]), "folds": objective.folds.digest()})
     data |= Identity({}, advice=resuming_advice(objective.dataset))
-    return data | of_options(objective.options, "cv")
+    scorer = objective.validator.scorer
+    scoring = {"pooling of small folds": scorer.small_folds, "ranking of a rare class": scorer.rare}
+    return (
+        data
+        | Identity(scoring, dict.fromkeys(scoring, False))
+        | of_options(objective.options, "cv")
+    )
 
 
 def of_test_rows(objective: CrossValidation, test: Dataset) -> Identity:
@@ -54,7 +60,7 @@ def of_dataset(dataset: Dataset) -> Identity:
 
 
 def _code_digest(function: Any) -> str | None:
-    """So that an edited function is not answered with the old one's trials."""
+    """Of its outermost code, which is all that a journal of format 1 knows of it."""
     code = getattr(getattr(function, "func", function), "__code__", None)
     if code is None:
         return None

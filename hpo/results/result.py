@@ -93,6 +93,17 @@ class Result:
             )
         return Probes(self.objective, self.history, self.space)
 
+    def estimator(self) -> Any:
+        """An unfitted scikit-learn estimator. Fitted on the same raw rows, it is `model`."""
+        if self.model is None:
+            raise InputError(
+                "This result holds no model. Use the result that hpo.tune returns, or load the "
+                "folder of a run that wrote a model.hpo."
+            )
+        from hpo.results.estimator import estimator_of
+
+        return estimator_of(self.facts, self.model, self.objective)
+
     def to_optuna(self, storage: Any = None, name: str | None = None) -> Any:
         """The trials as an Optuna study, in memory or in a SQLite file for optuna-dashboard."""
         from hpo.results.optuna_export import export, open_storage

@@ -8,8 +8,10 @@ from typing import Any
 
 from hpo.core.describing import described, field_defaults
 from hpo.core.errors import InputError
+from hpo.search.code import code_digest
 
-_DIGESTS = ("data", "folds", "test rows")
+_CODE = "lines of your code"
+_DIGESTS = ("data", "folds", "test rows", _CODE)
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,13 @@ class Identity:
         return Identity(settings, defaults, self.advice or other.advice)
 
     def stored(self) -> dict[str, Any]:
-        return self._changed(json.loads(json.dumps(described(self.settings))))
+        settings = {**self.settings, _CODE: code_digest(dict(self.settings))}
+        return self._changed(json.loads(json.dumps(described(settings))))
 
     def check(self, stored: Mapping[str, Any], folder: Path) -> None:
         old, new = self._changed(stored), self.stored()
+        if _CODE not in old:  # format 1 lacks it
+            new.pop(_CODE, None)
         keys = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
         was, now = ({**self.defaults, **own} for own in (old, new))
         # A digest says nothing to a reader, and changes along with settings such as the seed.
@@ -44,7 +49,7 @@ class Identity:
                 f"{folder} holds another run: "
                 f"{'; '.join(changes or [f'the {key} differ' for key in keys])}. "
                 "Repeat that run's command to resume it, or use another folder."
-                + (self.advice if {*keys} <= {*_DIGESTS, "ordered"} else "")
+                + (self.advice if {*keys} <= {*_DIGESTS, "ordered"} - {_CODE} else "")
             )
 
     def _changed(self, settings: Mapping[str, Any]) -> dict[str, Any]:

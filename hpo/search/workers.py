@@ -10,7 +10,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, effective_n_jobs
 
 from hpo.core.errors import InputError
-from hpo.core.threads import Spread
+from hpo.core.threads import Spread, under_this_limit
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,6 +56,7 @@ class Workers:
         if threads > 1 and threads not in self._pools:
             self._pools[threads] = ThreadPoolExecutor(threads)
         spread: Spread = self._pools[threads].map if threads > 1 else map
+        function = under_this_limit(function) if threads > 1 else function
         for done, result in enumerate(spread(function, tasks), 1):
             if self.on_task:
                 self.on_task(done, len(tasks))

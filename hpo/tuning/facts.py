@@ -8,13 +8,15 @@ import numpy as np
 from hpo.core.describing import described
 from hpo.model.file import can_save, stored_labels
 from hpo.model.model import Model
+from hpo.validation.chosen_metric import positive_code
 from hpo.validation.objective import CrossValidation
 
 
 def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict[str, Any]:
     dataset, metric, rows = objective.dataset, objective.metric, objective.rows
     images = objective.options.features is not None
-    validator = objective.validator
+    validator, labels = objective.validator, stored_labels(model.classes) or []
+    positive = positive_code(objective.options.positive, rows, model.classes)
     return {
         "dataset": dataset.name,
         "task": dataset.task,
@@ -26,6 +28,7 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "model": objective.family.name,
         "model_file": can_save(model),
         "class_weight": validator.pipeline.class_weight,
+        "positive": None if positive is None else labels[positive],
         "metric": metric.name,
         "metric_label": metric.label,
         "validation": {
@@ -36,7 +39,8 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
             "baseline_value": constant_loss(objective),
         },
         "plan": asdict(objective.plan)
-        | {"solver": objective.plan.solver, "summary": objective.plan.describe()},
+        | {"solver": objective.plan.solver, "summary": objective.plan.describe()}
+        | {"choice": objective.plan.choice},
         "options": {k: v for k, v in described(objective.options.flat()).items() if k != "cv"},
     }
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.rows import class_weights
 from hpo.core.threads import blas_threads
-from hpo.model.calibration import calibrate
+from hpo.model.fitting import calibrated, fit
 from hpo.model.model import Model
 from hpo.search.space import Params
 from hpo.search.workers import Workers
@@ -19,24 +18,10 @@ def refit(
 ) -> tuple[Model, HeldOut]:
     """The fit, with probabilities or intervals from the out-of-fold `scores`; and those scores."""
     scores = objective.evaluation(params, workers).scores if scores is None else scores
-    rows, scorer = objective.rows, objective.validator.scorer
-    held_out = HeldOut(scorer.y, scores, scorer.weights, objective.folds.held_out)
     objective.release()
-    model = fit(objective, params, workers)
-    if not rows.classes:
-        misses = np.abs(scorer.y - scores.T)[scorer.weights > 0]
-        return replace(model, misses=np.sort(misses, axis=0)), held_out
-    with blas_threads(1):
-        priors = class_weights(objective.validator.pipeline.class_weight, rows.counts())
-        calibration = calibrate(scores.T, scorer.y, scorer.weights, priors)
-    return replace(model, calibration=calibration), held_out
-
-
-def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
-    """The bare fit, which predicts but has no probabilities or intervals."""
-    pipeline, dataset = objective.validator.pipeline_at(params), objective.dataset
-    parts = pipeline.encoder, *objective.validator.fit(params, workers)
-    return Model(*parts, params, dataset.target, pipeline.labels, layout=dataset.layout)
+    model = calibrated(fit(objective, params, workers), objective, scores)
+    scorer, rows = objective.validator.scorer, objective.folds.held_out
+    return model, HeldOut(scorer.y, scores, scorer.weights, rows, model.calibration)
 
 
 def refit_on_all(whole: CrossValidation, tested: Model, best: Params, workers: Workers) -> Model:

@@ -16,7 +16,6 @@ from hpo.tuning.facts import constant_loss
 from hpo.tuning.nested import outer_folds
 from hpo.tuning.search import Search
 from hpo.validation.dependence import few_groups_notes, settled, split_of
-from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
@@ -65,7 +64,7 @@ def prepare(dataset: Dataset, options: Options, search: Search, run: RunOptions)
     numbers, train, test = _split(dataset, options, run)
     objective, whole = search.objective(train, options), None
     metric = objective.metric
-    if metric is METRICS.get(metric.name) and np.isnan(constant_loss(objective)):
+    if not metric.own and np.isnan(constant_loss(objective)):
         raise InputError(
             f"{metric.label} is not defined on the validation rows: they hold only one class or "
             "value, or have no weight. Use other folds, or another metric."

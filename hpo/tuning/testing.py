@@ -9,9 +9,11 @@ from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import interval
 from hpo.data.copies import equal_rows
 from hpo.data.dataset import Dataset
+from hpo.families.family import Family
+from hpo.model.fitting import fit
 from hpo.model.model import Model
 from hpo.search.workers import Workers
-from hpo.tuning.refit import fit, untuned_params
+from hpo.tuning.refit import refit, untuned_params
 from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
 
@@ -20,23 +22,35 @@ def scored(model: Model, test: Dataset) -> HeldOut:
     return HeldOut.of(model, model.scores(test.X), test.y, test.sample_weight)
 
 
+def untuned_on_test(
+    objective: CrossValidation, family: Family, test: Dataset, workers: Workers
+) -> dict[str, Any] | None:
+    """`family` holds the user's options, and none of an optimizer's choices."""
+    try:
+        plain = objective.using(replace(family, labels=objective.family.labels))
+        parts, metric = (plain, untuned_params(plain), workers), objective.metric
+        model = refit(*parts)[0] if metric.probabilities else fit(*parts)
+        return scored(model, test).summary(metric)
+    except ValueError:  # a foreign estimator's defaults need not suit the data
+        return None
+
+
 def report_on_test(
-    objective: CrossValidation, test: Dataset, model: Model, held_out: HeldOut, workers: Workers
+    objective: CrossValidation, test: Dataset, model: Model, held_out: HeldOut, validation: HeldOut
 ) -> dict[str, Any]:
-    metric, rows = objective.metric, objective.rows
+    metric, rows, units = objective.metric, objective.rows, test.groups
+    if units is None and objective.options.ordered:  # errors near in time are alike
+        units = np.arange(len(test)) * round(len(test) ** 0.45) // len(test)
     usual = METRICS["error" if rows.classes else "rmse"]
     report: dict[str, Any] = {}
-    report["interval"] = interval(held_out, metric, test.groups)
-    own = report["interval"] if metric is usual else interval(held_out, usual, test.groups)
+    report["interval"] = interval(held_out, metric, units, validation)
+    own = report["interval"] if metric is usual else interval(held_out, usual, units, validation)
     report[f"{usual.key}_interval"] = own
-    report["baseline"] = replace(held_out, scores=rows.constant_scores(len(held_out.rows))).summary(
-        metric
-    )
-    try:
-        untuned = fit(objective, untuned_params(objective), workers)
-        report["untuned"] = scored(untuned, test).summary(metric)
-    except ValueError:  # a foreign estimator's defaults need not suit the data
-        report["untuned"] = None
+    guess = replace(held_out, scores=rows.constant_scores(len(held_out.rows)))
+    if metric.probabilities:
+        constant = rows.constant_scores(len(validation.rows))
+        guess = replace(guess, calibration=objective.validator.scorer.calibration(constant))
+    report["baseline"] = guess.summary(metric)
     if rows.classes:
         report["unknown_labels"] = int((held_out.truth == rows.classes).sum())
     elif model.misses is not None and len(model.misses) >= 9:

@@ -9,6 +9,7 @@ from typing import Any
 from hpo.core.describing import plain
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
+from hpo.families.family import Family
 from hpo.reports.run import report
 from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
@@ -24,7 +25,7 @@ from hpo.tuning.pruning import prune
 from hpo.tuning.refit import refit, refit_on_all
 from hpo.tuning.run import PreparedRun, RunOptions, prepare
 from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.testing import report_on_test, scored
+from hpo.tuning.testing import report_on_test, scored, untuned_on_test
 from hpo.validation.options import Options
 
 
@@ -82,7 +83,7 @@ def tune_dataset(
         seconds = time.perf_counter() - started
         history = search.run(prepared.objective, options.seed, journal)
         with closing(search.workers()) as workers:
-            result = _fitted(prepared, history, search, run, workers)
+            result = _fitted(prepared, history, search, run, workers, options.family)
         result.facts["seconds"] += seconds
         result.facts["rows"] = len(dataset)
         if prepared.outer and history.status == "finished":
@@ -104,9 +105,17 @@ def _with_stored_plan(prepared: PreparedRun, journal: Journal | None) -> Prepare
 
 
 def _fitted(
-    prepared: PreparedRun, history: History, search: Search, run: RunOptions, workers: Workers
+    prepared: PreparedRun,
+    history: History,
+    search: Search,
+    run: RunOptions,
+    workers: Workers,
+    asked: Family,
 ) -> Result:
-    """After the search: refit, prune if asked, score the test rows, and refit on those too."""
+    """After the search: refit, prune if asked, score the test rows, and refit on those too.
+
+    `asked` is the family as the user gave it, before the optimizer settled what was open.
+    """
     started, objective, test = time.perf_counter(), prepared.objective, prepared.test
     facts, metric = search_facts(history, objective, search.optimizer), objective.metric
     params, value = facts["best_params"], facts["best_value"]
@@ -126,10 +135,11 @@ def _fitted(
     facts |= tuning_facts(objective, model, value) | {"test": None}
     if test is not None:
         search.announce("Scoring the test rows")
-        held_out = scored(model, test)
+        validation, held_out = held_out, scored(model, test)
         facts["test"] = held_out.summary(metric)
         if run.baselines:
-            facts["test"] |= report_on_test(objective, test, model, held_out, workers)
+            facts["test"] |= report_on_test(objective, test, model, held_out, validation)
+            facts["test"]["untuned"] = untuned_on_test(objective, asked, test, workers)
         if run.prune is not None:
             facts["pruning"]["before"]["test"] = metric.quote(scored(unpruned, test).loss(metric))
             facts["pruning"]["after"]["test"] = facts["test"]["score"]

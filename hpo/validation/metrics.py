@@ -1,19 +1,20 @@
 """Metrics as losses, computed for many fits at once. Lower is always better.
 
 A loss takes the truth, scores of shape (fits, outputs, rows) and row weights, and gives a number
-for each fit. The truth is class codes, or a column for each target.
+for each fit. The truth is class codes, or a column for each target. A metric of probabilities takes
+those, (fits, classes, rows), in place of the scores.
 """
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
-from hpo.core.errors import InputError, unknown
-from hpo.core.rows import Rows, decide
+from hpo.core.errors import unknown
+from hpo.core.rows import decide
 
 Loss = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,6 +28,8 @@ class Metric:
     origin: float | None = None  # where set, people quote origin − loss
     class_weight: str | None = None  # what training needs in order to do well by this metric
     by_class: bool = False  # defined only on rows of every class, or on several targets
+    probabilities: bool = False
+    own: bool = False  # the user's
 
     @property
     def key(self) -> str:
@@ -90,6 +93,36 @@ def _auc(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     )
 
 
+def average_precision(
+    y: np.ndarray, scores: np.ndarray, weights: np.ndarray, positive: int | None = None
+) -> np.ndarray:
+    """Of the `positive` class, or else the mean over the classes, each against the rest."""
+
+    def area(own: np.ndarray, values: np.ndarray) -> float:
+        level = np.unique(-values[weights > 0], return_inverse=True)[1]
+        yes, both = (np.bincount(level, w[weights > 0]) for w in (weights * own, weights))
+        return float(yes @ (yes.cumsum() / both.cumsum()) / yes.sum()) if yes.any() else np.nan
+
+    scores = np.concatenate([-scores, scores], axis=1) if scores.shape[1] == 1 else scores
+    present = [c for c in range(scores.shape[1]) if weights[y == c].any()]
+    codes = present if positive is None else [positive]
+    return 1 - np.array(
+        [np.mean([area(y == c, fit[c]) for c in codes] or [np.nan]) for fit in scores]
+    )
+
+
+def _log_loss(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    given = (probabilities * (y == np.arange(probabilities.shape[1])[:, None])).sum(axis=1)
+    return _mean(-np.log(np.maximum(given, np.finfo(float).eps)), weights)
+
+
+def _brier(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Summed over the classes, and halved for two, as in scikit-learn."""
+    classes = probabilities.shape[1]
+    squares = ((probabilities - (y == np.arange(classes)[:, None])) ** 2).sum(axis=1)
+    return _mean(squares + (y == classes), weights) / (2 if classes == 2 else 1)
+
+
 def _squares(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _mean((scores - y.T) ** 2, weights)
 
@@ -125,6 +158,11 @@ METRICS = {
         Metric("macro_f1", _C, _macro_f1, "macro F1", 1, "half-balanced", True),
         Metric("g_mean", _C, _g_mean, "G-mean", 1, "balanced", True),
         Metric("auc", _C, _auc, "AUC", 1, "balanced", True),
+        Metric(
+            "average_precision", _C, average_precision, "average precision", 1, "balanced", True
+        ),
+        Metric("log_loss", _C, _log_loss, "log-loss", probabilities=True),
+        Metric("brier", _C, _brier, "Brier score", probabilities=True),
         Metric("rmse", _R, _rmse, "RMSE"),
         Metric("mse", _R, _mse, "MSE"),
         Metric("mae", _R, _mae, "MAE"),
@@ -132,7 +170,17 @@ METRICS = {
         Metric("mape", _R, _mape, "MAPE"),
     )
 }
-_ALIASES = {metric.key: name for name, metric in METRICS.items()} | {"f1_macro": "macro_f1"}
+_ALIASES = {alias: name for name, metric in METRICS.items() for alias in (name, metric.key)} | {
+    # scikit-learn's names
+    "f1_macro": "macro_f1",
+    "roc_auc": "auc",
+    "neg_log_loss": "log_loss",
+    "neg_brier_score": "brier",
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_squared_error": "mse",
+    "neg_mean_absolute_error": "mae",
+    "neg_mean_absolute_percentage_error": "mape",
+}
 # The scores that every summary gives, by their keys.
 USUAL = {
     METRICS[name].key: METRICS[name]
@@ -141,65 +189,13 @@ USUAL = {
 
 
 def metric_named(metric: Any) -> Metric:
-    name = _ALIASES.get(str(metric).lower(), str(metric).lower())
-    if name not in METRICS:
+    if not is_known(metric):
         raise unknown("metric", metric, METRICS)
-    return METRICS[name]
+    return METRICS[_ALIASES[str(metric).lower()]]
 
 
-def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None) -> Metric:
-    """The metric with this name, or one from a function of (y_true, y_pred)."""
-    task = _C if rows.classes else _R
-    if callable(metric):
-        return _from_function(metric, task, rows, classes)
-    name = metric_named(metric).name
-    valid = [name for name, known in METRICS.items() if known.task == task]
-    if name not in valid:
-        raise InputError(
-            f"The metric {name!r} is for {METRICS[name].task}, and this task is {task}. "
-            f"Set the task, or choose from: {', '.join(valid)}."
-        )
-    if name == "mape" and not rows.y.all():
-        raise InputError("MAPE divides by the target, which is 0 in some rows. Use mae instead.")
-    if name == "r2" and not np.ptp(rows.y, axis=0).all():
-        raise InputError(
-            "R² is not defined for a constant target. Leave that one out, or use rmse."
-        )
-    return METRICS[name]
-
-
-def _from_function(function: Any, task: str, rows: Rows, classes: np.ndarray | None) -> Metric:
-    """Its direction is found by trying it, so that a score such as accuracy is maximised."""
-    name = getattr(function, "__name__", type(function).__name__)
-    weighs = rows.weights is not None and "sample_weight" in inspect.signature(function).parameters
-    labels = None if classes is None else np.append(classes, _other_label(classes))
-
-    def call(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
-        shown = [y.squeeze(1) if y.shape[1:] == (1,) else y for y in (truth, predicted)]
-        shown = shown if labels is None else [labels[codes] for codes in shown]
-        return float(function(*shown, **({"sample_weight": weights} if weighs else {})))
-
-    try:
-        shuffled = np.random.default_rng(0).permutation(rows.y)
-        is_score = call(rows.y, rows.y, rows.weights) > call(rows.y, shuffled, rows.weights)
-    except Exception as error:
-        raise InputError(
-            f"The metric {name} failed on (y_true, y_pred): {error}. Pass a function of those two "
-            "that returns a number."
-        ) from error
-
-    def loss(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        predictions = scores.swapaxes(1, 2) if classes is None else decide(scores)
-        return (-1 if is_score else 1) * np.array([call(y, p, weights) for p in predictions])
-
-    return Metric(name, task, loss, name, 0 if is_score else None, by_class=True)
-
-
-def _other_label(classes: np.ndarray) -> Any:
-    """What a user's metric sees for a test row whose class the training rows lack."""
-    if classes.dtype.kind in "fiu":
-        return classes.max().item() + 1
-    return "(unknown)" if classes.dtype.kind in "UO" else classes[:0]
+def is_known(metric: Any) -> bool:
+    return str(metric).lower() in _ALIASES
 
 
 _SHARPNESSES = np.geomspace(0.5, 16, 12)
@@ -220,3 +216,12 @@ def smooth_loss(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.nd
     halves = margins / (2 * np.sqrt(_mean(margins**2, weights)) + 1e-100)[:, None]
     scores_at = (_mean((1 - np.tanh(a * halves)) ** 2, weights) / 4 for a in _SHARPNESSES)
     return reduce(np.minimum, scores_at)
+
+
+def overlap(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """1 − AUC, were the scores of each of two classes normal. It is steady on very few rows."""
+    means, spread = [], 1e-300
+    for own in (y == 0, y == 1):
+        means.append(_mean(scores[:, 0, own], weights[own]))
+        spread = spread + _mean((scores[:, 0, own] - means[-1][:, None]) ** 2, weights[own])
+    return ndtr((means[0] - means[1]) / np.sqrt(spread))

@@ -15,6 +15,7 @@ def read_options(typed: Mapping[str, Any], selects: bool = False) -> dict[str, A
     if typed.get("feature_penalty") is not None and not typed.get("select_features", selects):
         raise InputError("--feature-penalty goes with --select-features. Add that option.")
     readers = {"param": _space, "cv": _folds, "class_weight": _class_weight, "pca": _whole}
+    readers["positive"] = lambda label: label
     readers["scale"] = lambda name: _lowered(name) or "auto"
     return {
         "space" if name == "param" else name: readers.get(name, _lowered)(value)

@@ -19,8 +19,8 @@ from hpo.families.plan import Plan
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Dimension, Fixed, Integer, Mask, Params, Space, Uniform, extremes
 from hpo.search.workers import Workers
+from hpo.validation.chosen_metric import get_metric
 from hpo.validation.dependence import check_targets, folds_of, settled
-from hpo.validation.metrics import get_metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.validator import MASK, Validator
@@ -62,9 +62,11 @@ class CrossValidation:
         self.dataset, self.options, self.rows = dataset, options, pipeline.rows
         rows, family = pipeline.rows, replace(options.family, labels=pipeline.labels)
         family.check_task(bool(rows.classes))
-        self.metric = get_metric(options.metric or family.default_metric(), rows, pipeline.labels)
+        metric = options.metric or family.default_metric()
+        self.metric = get_metric(metric, rows, pipeline.labels, options.positive)
         cv = 5 if options.cv is None else options.cv
         folds = folds_of(dataset, options, rows.y, cv, options.seed)
+        folds = folds.counting(dataset.groups)
         pipeline = replace(pipeline, class_weight=self._class_weight(family))
         entries = family.space(pipeline.scales)
         if options.select_features:

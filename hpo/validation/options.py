@@ -14,6 +14,7 @@ from hpo.families.family import Family, Scales
 from hpo.families.plan import memory_budget
 from hpo.search.space import Space
 from hpo.search.study import check_run
+from hpo.validation.chosen_metric import with_scorer
 from hpo.validation.metrics import metric_named
 
 
@@ -30,6 +31,7 @@ class Options:
     cv_repeats: int = 1
     ordered: bool | None = None
     metric: Any = None
+    positive: Any = None
     selection: str | None = None
     # features
     features: Any = None
@@ -66,6 +68,7 @@ class Options:
         return options
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "metric", with_scorer(self.metric))
         if isinstance(self.cv, Iterator):  # such as KFold().split(X), which can be read only once
             object.__setattr__(self, "cv", list(self.cv))
         if type(self.cv).__name__ == "TimeSeriesSplit":  # so that test rows come from the end

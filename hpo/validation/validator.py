@@ -41,7 +41,8 @@ class Validator:
         self.load = Workload(rows, folds, pipeline.class_weight, columns, unlearned, budget)
         self.plan = family.plan(self.load)
         self.family = family.following(self.plan.choice)
-        self.scorer = Scorer(rows, folds, metric, options.selection == "smooth")
+        smooth = options.selection == "smooth"
+        self.scorer = Scorer(rows, folds, metric, smooth, pipeline.class_weight)
         self.release()
 
     def release(self) -> None:

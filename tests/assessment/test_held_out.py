@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+import hpo
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import interval
 from hpo.validation.folds import hold_out
@@ -29,7 +30,7 @@ def test_test_scores_and_baselines_equal_scikit_learns():
 def test_test_rows_with_a_twin_in_training_are_scored_apart():
     X, y = table(0)
     X, y = np.vstack([X, X[:30]]), np.concatenate([y, y[:30]])
-    result, (train, test) = fitted(X, y, test_size=0.3), hold_out(y, False, 0.3, 0)
+    result, (train, test) = fitted(X, y, test_size=0.3, groups=False), hold_out(y, False, 0.3, 0)
     new = test[~np.isin(X[test, 0], X[train, 0])]
     assert result.test["twins"] == len(test) - len(new) > 0
     close(
@@ -104,3 +105,21 @@ def test_one_test_group_gives_no_false_certainty():
     assert np.isnan(interval(answers, METRICS["rmse"], groups)).all()
     answers, groups = simulated(np.random.default_rng(0), "error", 50, 0.5, 50)
     assert np.ptp(interval(answers, METRICS["error"], groups)) > 0.7
+
+
+def test_the_interval_allows_for_large_errors_that_the_test_rows_lack():
+    def prices(rows):
+        errors = rng.normal(size=rows) * np.exp(0.7 * rng.normal(size=rows))
+        return HeldOut(errors[:, None], np.zeros((1, rows)), np.ones(rows), np.arange(rows))
+
+    rng, true = np.random.default_rng(0), np.exp(0.7**2)
+    ends = [interval(prices(50), METRICS["rmse"], None, prices(200)) for _ in range(60)]
+    low, high = np.array(ends).T
+    assert np.mean((low <= true) & (true <= high)) >= 0.9
+    assert np.median(high / low) < 3.5
+
+
+def test_the_untuned_model_does_not_depend_on_the_optimizer():
+    X, y = table(4, 150)
+    one, other = (hpo.tune(X, y, optimizer=o, budget=4, test_size=0.4) for o in ("auto", "pso"))
+    assert one.test["untuned"] == other.test["untuned"]

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import os
 import re
 import threading
 from contextlib import suppress
@@ -62,6 +63,8 @@ def guess(model: Model, picture: bytes) -> dict[str, Any]:
 
 
 class PadServer(ThreadingHTTPServer):
+    allow_reuse_address = os.name != "nt"  # on Windows it would let a busy port be bound again
+
     def __init__(self, model: Model, port: int = 0) -> None:
         if not isinstance(model.encoder, ImageFeatures) or model.classes is None:
             raise InputError(

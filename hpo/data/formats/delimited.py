@@ -12,6 +12,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from hpo.core.errors import InputError
@@ -21,6 +22,7 @@ from hpo.data.formats.raw import RawTable
 
 SEPARATORS = "\t;|,，； "  # on a tie the earlier wins
 BLOCK = 2**22  # characters
+WIDE = 2_000  # columns. Arrow's parser takes 15 kB for each, however few the rows.
 _SPACES = re.compile(r"[ \t]{2,}|\t")
 
 
@@ -104,6 +106,8 @@ def _parse_even(text: str, separator: str) -> RawTable | None:
         return None
     width = re.sub('"[^"]*"', "", first).count(separator) + 1
     limits.check_shape(1, width)
+    if width > WIDE:
+        return _parse_wide(text, separator, width)
     names = [str(j) for j in range(width)]
     # A quote that is still open at the end swallows this added empty line.
     data = (text + "\n" * quotes).encode()
@@ -130,6 +134,21 @@ def _parse_even(text: str, separator: str) -> RawTable | None:
     columns = table.slice(0, rows).columns
     lines, widths = np.arange(rows), np.full(rows, width)
     return RawTable(columns, lines, "line", widths=widths, separator=separator)
+
+
+def _parse_wide(text: str, separator: str, width: int) -> RawTable | None:
+    """All the cells in one array, of which each column is a slice."""
+    if '"' in text:
+        return None
+    cells = pc.split_pattern(pa.array(text.split("\n")[:-1], pa.string()), separator)
+    rows, widths = len(cells), np.asarray(pc.list_value_length(cells))
+    if (widths != width).any():
+        return None
+    by_column = cells.flatten().take(
+        np.arange(rows * width, dtype=np.int32).reshape(rows, -1).T.ravel()
+    )
+    columns = [pa.chunked_array([by_column.slice(j * rows, rows)]) for j in range(width)]
+    return RawTable(columns, np.arange(rows), "line", widths=widths, separator=separator)
 
 
 def _parse_uneven(text: str, separator: str, line: int) -> tuple[RawTable, str]:

@@ -207,13 +207,7 @@ class Lssvm(Family):
         return sizes[np.argsort(Exact(rows, predictor.duels).order)]
 
     def facts(self, predictor: Any, params: Params) -> dict[str, Any]:
-        C, sigma = params["C"], params.get("sigma", 1.0)
-        conversions = {
-            "LS-SVMlab 1.8": {"gam": C, "sig2": sigma**2},
-            "scikit-learn KernelRidge": {"alpha": 1 / C, "gamma": 0.5 / sigma**2},
-        }
-        is_rbf = predictor.kernel.name == "rbf"
-        return {"centres": len(predictor.centres), "conversions": conversions if is_rbf else {}}
+        return {"centres": len(predictor.centres)}
 
 
 @dataclass(frozen=True)

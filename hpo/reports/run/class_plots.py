@@ -72,8 +72,11 @@ def _affordable(result: Result) -> tuple[HeldOut, str]:
 def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     """Each class against the rest. Of many classes, the mean curve and the five weakest."""
     (held_out, sample), names = _affordable(result), numbers.class_names(result)
-    first, curves = int(len(held_out.scores) == 1), {}
-    for code, scores in enumerate(held_out.scores, first):
+    ranked, curves = dict(enumerate(held_out.scores)), {}
+    if len(ranked) == 1:
+        positive = numbers.positive_class(result)
+        ranked = {positive: ranked[0] if positive else -ranked[0]}
+    for code, scores in ranked.items():
         own, weights = held_out.truth == code, held_out.weights
         if weights[own].any() and weights[~own].any():
             curves[code] = roc_curve(own, scores, sample_weight=weights, drop_intermediate=False)[
@@ -104,7 +107,8 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
         raise InputError("This model has no probabilities. Use plot_roc.")
     probabilities = calibration(held_out.scores.T)
     if probabilities.shape[1] == 2:
-        named, what = np.ones(len(probabilities), int), literal(numbers.class_names(result)[1], 22)
+        named = np.full(len(probabilities), positive := numbers.positive_class(result))
+        what = literal(numbers.class_names(result)[positive], 22)
         labels = f"probability of class {what}", "share in that class"
     else:
         named = decide(held_out.scores)

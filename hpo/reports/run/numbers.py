@@ -44,6 +44,11 @@ def class_names(result: Result) -> list[str]:
     return names + [UNKNOWN] * bool(held_out_of(result, "classification").truth.max() == len(names))
 
 
+def positive_class(result: Result) -> int:
+    """Of two classes, the code of the one that figures are about."""
+    return result.facts["classes"].index(result.facts["positive"])
+
+
 def confusion(result: Result) -> np.ndarray:
     """A row for each true class, and a column for each predicted one."""
     held_out, count = held_out_of(result, "classification"), len(class_names(result))

@@ -15,7 +15,7 @@ from hpo.core.words import listed
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, numbers
 from hpo.reports.run.probe_plots import swarm_gif
-from hpo.reports.run.summary import conversion_lines, score_table, summary_lines
+from hpo.reports.run.summary import score_table, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
 from hpo.results.result import Result
 
@@ -183,7 +183,7 @@ class RunPage:
         settings |= {f"{facts['optimizer']}: {k}": v for k, v in own if k != "type"}
         settings |= {f"range of {k}": _range(entry) for k, entry in facts["space"].items()}
         self.page.settings(settings)
-        for line in (*facts.get("notes", ()), *conversion_lines(facts)):
+        for line in facts.get("notes", ()):
             self.page.paragraph(line)
 
 

@@ -42,14 +42,6 @@ def score_table(facts: Facts) -> pd.DataFrame:
     )
 
 
-def conversion_lines(facts: Facts) -> list[str]:
-    """The tuned parameters in the words of other tools."""
-    return [
-        f"In {tool}, on the same preprocessed features: {_assigned(params)}."
-        for tool, params in facts.get("conversions", {}).items()
-    ]
-
-
 def _number(value: Any) -> str:
     return cell(value) or "undefined"
 
