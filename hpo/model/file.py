@@ -61,6 +61,10 @@ def save(model: Model, path: str | Path) -> None:
     for name, part in (steps | {"predictor": model.on("cpu").predictor}).items():
         settings, folders[name] = part.state()
         description[name] = {"kind": part.kind, "settings": settings}
+    # Listed, so that an optional array whose name is damaged is missed, and not taken for absent.
+    description["arrays"] = [
+        f"{folder}/{name}.npy" for folder in folders for name in folders[folder]
+    ]
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(description, indent=1))
         for folder, arrays in folders.items():
@@ -100,7 +104,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         # Read whole, since only then is a member's checksum compared.
         return {
             Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-            for name in archive.namelist()
+            for name in description.get("arrays", archive.namelist())
             if name.startswith(f"{folder}/")
         }
 

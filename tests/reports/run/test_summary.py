@@ -42,9 +42,12 @@ def test_a_model_that_names_one_class_is_called_out(test_size):
 
 
 def test_twins_are_reported_with_both_scores():
-    facts, text = said(np.r_[X, X[:60]], np.r_[Y, Y[:60]])
+    facts, text = said(np.r_[X, X[:60]], np.r_[Y, Y[:60]], groups=False)
     assert f"with them and {facts['test']['without_twins']['accuracy']:#.4g} without" in text
-    assert "nothing about new rows" in said(np.tile(X[:20], (12, 1)), np.tile(Y[:20], 12))[1]
+    assert (
+        "nothing about new rows"
+        in said(np.tile(X[:20], (12, 1)), np.tile(Y[:20], 12), groups=False)[1]
+    )
 
 
 @pytest.mark.parametrize(
