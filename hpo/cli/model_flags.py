@@ -57,7 +57,11 @@ class ModelFlags:
     ] = None
     model: Annotated[
         Text,
-        option(MODEL, "--model NAME", "lssvm (default), svc, lda, qda or parzen."),
+        option(
+            MODEL,
+            "--model NAME",
+            "lssvm (default), svc, rf, mlp, boosting, linear, lda, qda or parzen.",
+        ),
     ] = None
     kernel: Annotated[
         Text,

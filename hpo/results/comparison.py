@@ -225,7 +225,7 @@ def _summarised(runs: pd.DataFrame, judged: str) -> dict[str, Any]:
     median = needed.fillna(math.inf).median()
     return {
         "validation_mean": done["best_value"].mean(),
-        "validation_std": done["best_value"].std(),
+        "validation_std": _deviation(done["best_value"]),
         "test_mean": done["test_value"].mean(),
         "test_std": done["test_value"].std(),
         "gap": (done["test_value"] - done["best_value"]).mean(),
@@ -240,6 +240,12 @@ def _summarised(runs: pd.DataFrame, judged: str) -> dict[str, Any]:
         "worst": done[judged].max(),
         "median": done[judged].median(),
     }
+
+
+def _deviation(values: pd.Series) -> float:
+    """Scaled first, since the square of 1e-200 is 0."""
+    size = values.abs().max() or 1.0
+    return (values / size).std() * size
 
 
 def _trials_to_best(

@@ -68,6 +68,13 @@ def test_thin_evidence_names_no_winner(losses, context, words):
     assert not comparison.pairs["better"].any()
 
 
+def test_tiny_values_keep_their_deviation():
+    runs = made({"d": {"a": [0.1, 0.2, 0.3]}}).runs.assign(best_value=[1e-200, 2e-200, 3e-200])
+    histories = {("d", "a", repeat): history_of([0.1]) for repeat in range(3)}
+    table = Comparison(runs, histories, {"d": Context(False)}, {}).table
+    assert table["validation_std"].item() * 1e200 == pytest.approx(1)
+
+
 def test_across_data_sets_only_ranks_count():
     steady = {f"d{i}": {"a": [0.10], "b": [0.11]} for i in range(9)}
     comparison = made(steady | {"prices": {"a": [9000.0], "b": [5000.0]}})
