@@ -9,7 +9,19 @@ import numpy as np
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
 from hpo.core.rows import decide
+from hpo.data.dataset import target_names
 from hpo.model.model import Model
+
+
+def scores_by_target(model: Model, held_out: HeldOut) -> dict[str, Any]:
+    """The usual scores of each of several targets, under "targets". Nothing for one target."""
+    if model.classes is not None or len(held_out.scores) == 1:
+        return {}
+    each = {
+        name: replace(held_out, truth=held_out.truth[:, [j]], scores=held_out.scores[[j]])
+        for j, name in enumerate(target_names(model.layout, model.target, len(held_out.scores)))
+    }
+    return {"targets": {name: own.usual_scores(model.task) for name, own in each.items()}}
 
 
 class Tally:
@@ -20,8 +32,8 @@ class Tally:
         self._many = model.classes is not None and len(model.classes) > 2
 
     def add(self, scores: np.ndarray, y: np.ndarray) -> None:
-        if self.model.classes is None and scores.shape[1] > 1:
-            return  # a file has one target column, and this model several targets
+        if self.model.classes is None and y[0].size != scores.shape[1]:
+            return  # the file lacks some of the model's targets
         with suppress(InputError):  # raised where no row of the block has a label
             part = HeldOut.of(self.model, scores, y)
             kept = decide(part.scores)[None] if self._many else part.scores
@@ -44,5 +56,6 @@ class Tally:
         whole = HeldOut(truth, scores, weights, np.arange(len(truth)))
         if margin is not None:
             found["coverage"] = whole.coverage(margin)
+        found |= scores_by_target(self.model, whole)
         usual = whole.usual_scores(self.model.task).items()
         return found | {key: score for key, score in usual if not (self._many and key == "auc")}

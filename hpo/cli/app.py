@@ -7,9 +7,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from hpo import __version__
 from hpo.cli.compare import compare, run
@@ -19,17 +20,32 @@ from hpo.cli.predict import predict
 from hpo.cli.tune import tune
 from hpo.core.errors import InputError
 
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option, which would silently replace the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            plain_flag = getattr(option, "is_flag", False) and not option.secondary_opts
+            if given.count(option) > 1 and not (option.multiple or plain_flag):
+                ctx.fail(
+                    f"{option.opts[0]} is given more than once, and takes one value. Keep one."
+                )
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(tune)
-app.command()(predict)
-app.command()(compare)
-app.command()(run)
-app.command()(draw)
+app.command(cls=_Command)(tune)
+app.command(cls=_Command)(predict)
+app.command(cls=_Command)(compare)
+app.command(cls=_Command)(run)
+app.command(cls=_Command)(draw)
 
 
 def _show_version(asked: bool) -> None:

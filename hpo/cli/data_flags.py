@@ -11,7 +11,8 @@ class FileFlags:
     """What any table may need settled, for tuning and for prediction."""
 
     target: Annotated[
-        Text, option(DATA, "--target COL", "The target: a column's name, or its position from 1.")
+        Texts,
+        option(DATA, "--target COL", "The target: a name, or a position from 1. Repeatable."),
     ] = None
     drop: Annotated[Texts, option(DATA, "--drop COL", "Leave a column out. Repeatable.")] = None
     sheet: Annotated[
@@ -19,6 +20,9 @@ class FileFlags:
     ] = None
     decimal: Annotated[
         Text, option(DATA, "--decimal MARK", "'.' or ',', where numbers read both ways.")
+    ] = None
+    encoding: Annotated[
+        Text, option(DATA, "--encoding NAME", "Of a text file, as cp1252; detected by default.")
     ] = None
     header: Annotated[
         bool | None, option(DATA, "--header/--no-header", "Whether the first row holds names.")
@@ -37,6 +41,9 @@ class DataFlags(FileFlags):
     ] = None
     categorical: Annotated[
         Texts, option(DATA, "--categorical COL", "Read a column as categories. Repeatable.")
+    ] = None
+    missing: Annotated[
+        Texts, option(DATA, "--missing CODE", "A number that means a gap, or none. Repeatable.")
     ] = None
     weights: Annotated[Text, option(DATA, "--weights COL", "The column of sample weights.")] = None
     groups: Annotated[

@@ -135,6 +135,9 @@ def _summary(
     each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
     lines.append(f"Scores on the {rows(scores['rows'])} with a target: {each}.")
     lines += prediction.familiar()
+    for name, own in scores.get("targets", {}).items():
+        each = ", ".join(f"{USUAL[key].label} {cell(score)}" for key, score in own.items())
+        lines.append(f"Target {name!r}: {each}.")
     if count := scores.get("unknown_labels"):
         lines.append(f"Counted as wrong: {rows(count)} with a label not seen in training.")
     if "coverage" in scores:

@@ -165,6 +165,9 @@ def tune(
         with run_folder(out, source) as folder, progress_bar("Reading") as bar:
             dataset, options = settled(load_source(source, reading), options)
             bar.say(*dataset.describe())
+            if dataset.test_sheet and flags.test is None and flags.test_size is None:
+                flags = replace(flags, test=source, test_sheet=dataset.test_sheet)
+                run = flags.options()
             if (test := flags.test_rows(dataset, reading)) is not None:
                 bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
             bar.stage("Preparing")

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ Where: TypeAlias = Callable[[int], str]  # a row's index -> "line 9, column 'aci
 
 # "NA" and "None" are real categories often enough that they are gaps only among numbers.
 TEXT_GAPS = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
+DECLARED_GAPS = frozenset({"", "?", "nan"})  # among declared categories, "null" is one of them
 NUMBER_GAPS = TEXT_GAPS | {
     *("na", "none", "n.a.", "n.a", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"),
     *("#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
@@ -43,8 +45,10 @@ _CURRENCY = " ?[$€£¥₹] ?"
 
 def fold(text: object) -> str:
     """Text without what people vary freely: letter case, spaces, and how accents are composed."""
-    plain = unicodedata.normalize("NFKC", str(text))
-    return " ".join((plain if plain.isascii() else _INVISIBLE.sub("", plain)).casefold().split())
+    if (plain := str(text)).isascii():
+        return " ".join(plain.lower().split())
+    plain = unicodedata.normalize("NFKC", plain)
+    return " ".join(_INVISIBLE.sub("", plain).casefold().split())
 
 
 def key(value: object) -> str:
@@ -73,7 +77,7 @@ def text_of(value: object) -> str:
     """A Python value as a cell. A float gets a spelling whose point cannot group thousands."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating | Decimal):
         text = spell(float(value))
         return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
     if isinstance(value, bytes):
@@ -90,6 +94,8 @@ def cells_of(values: pd.Series | np.ndarray) -> Cells:
         return values.to_numpy(np.float64, na_value=np.nan)
     if isinstance(values.dtype, pd.StringDtype):
         return pa.array(values).cast(pa.string()).fill_null("")
+    if pd.api.types.infer_dtype(values) == "decimal":
+        return np.array([np.nan if pd.isna(value) else float(value) for value in values])
     return strings([text_of(value) for value in pd.Series(values)])
 
 
@@ -149,7 +155,7 @@ def _proven_marks(fits: dict[str, np.ndarray]) -> dict[str, int]:
 
 def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     """The mark that a file's first cells prove: ".", ",", "" for no sign, or "?" for doubt."""
-    rows = max(20, 20_000 // max(len(columns), 1))
+    rows = max(2, 20_000 // max(len(columns), 1))
     sample = [cells[:rows] for cells in columns if not isinstance(cells, np.ndarray)]
     if not sample:
         return ""
@@ -174,6 +180,13 @@ def _groups_thousands(tidy: Cells, columns: int, mark: str) -> bool:
     return bool((alike & (grouped & cells_like("0$")).any(1)).any())
 
 
+def plain_numbers(cells: Cells, mark: str) -> np.ndarray | None:
+    """The values, if every cell is a number as programs write them."""
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64()).to_numpy() if mark in (".", "") else None
+    return None
+
+
 def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np.ndarray]:
     """The cells' values, correctly rounded, and which cells are neither a number nor a gap.
 
@@ -183,9 +196,9 @@ def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np
     none = np.zeros(len(cells), bool)
     if isinstance(cells, np.ndarray):
         return cells, none
+    if (plain := plain_numbers(cells, mark)) is not None:
+        return plain, none
     if mark in (".", ""):
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.float64()).to_numpy(), none
         with suppress(pa.ArrowInvalid):
             filled = pc.if_else(pc.is_in(cells, strings(["", "?", "NA"])), "nan", cells)
             return pc.ascii_trim_whitespace(filled).cast(pa.float64()).to_numpy(), none

@@ -1,6 +1,7 @@
 """What a column is: numbers, categories, or something that must not become a feature."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +51,10 @@ _QUANTITY_NAME = re.compile(
     r"|pressure|voltage|frequency|wavelength|concentration|price|floor|level|degree)s?(?![a-z])"
     r"|年|温度|时间"
 )
+_REMARKS_NAME = re.compile(
+    r"remarks?|comments?|notes?|bemerkung(?:en)?|kommentar|备注|備註|備考|비고"
+)
+_CODE = re.compile(r"[^\W\d].*\d.*")  # KX 84741
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
@@ -71,6 +76,9 @@ class Column:
     values: Any
     unfit: str = ""
 
+    def take(self, rows: np.ndarray) -> "Column":
+        return self if self.values is None else Column(self.values[rows], self.unfit)
+
 
 def is_target_name(name: str) -> bool:
     return bool(_TARGET_NAME.fullmatch(fold(name)))
@@ -83,6 +91,10 @@ def is_id_name(name: str) -> bool:
 
 def is_subject_name(name: str) -> bool:
     return bool(_SUBJECT_NAME.fullmatch(fold(name)))
+
+
+def is_remarks_name(name: str) -> bool:
+    return bool(_REMARKS_NAME.fullmatch(fold(name)))
 
 
 def is_date(text: str) -> bool:
@@ -117,36 +129,55 @@ def mostly_distinct(values: Any) -> bool:
     return len(pd.unique(values)) >= 0.9 * len(values)
 
 
-def categories_of(cells: Cells) -> pd.Categorical:
+def categories_of(cells: Cells, gaps: Collection[str] = TEXT_GAPS) -> pd.Categorical:
     """The cells as written, less surrounding spaces. Gaps are NaN."""
     codes, texts = distinct(cells)
-    kept = pd.Categorical([None if fold(text) in TEXT_GAPS else text.strip() for text in texts])
+    kept = pd.Categorical([None if fold(text) in gaps else text.strip() for text in texts])
     return kept.take(codes)
 
 
-def numbers_or_categories(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
+def numbers_or_categories(
+    cells: Cells, mark: str, where: Where, remedy: str, label: bool = False
+) -> Any:
     """Type a column. A few words among numbers are mistakes, never a reason for categories."""
     values, stray = parse_numbers(cells, mark, where)
     if stray.any():
         numbers = values[~np.isnan(values)]
-        kinds, words = len(np.unique(numbers)), np.bincount(distinct(cells.filter(stray))[0])
+        codes, texts = distinct(cells.filter(stray))
+        kinds, words = len(np.unique(numbers)), np.bincount(codes)
         mostly_words = stray.sum() > len(numbers) and kinds <= max(10, len(words))
         # Levels such as 2, 3, 4, "5 or more": few values, and the words come up again and again.
-        levels = kinds <= 10 and words.min() >= 3 and stray.mean() >= 0.05
-        if mostly_words or levels:
+        levels = kinds <= 10 and words.min() >= 3 and (label or stray.mean() >= 0.05)
+        lettered = sum(bool(_CODE.fullmatch(text.strip())) for text in texts[:200])
+        tickets = lettered >= max(5, 0.8 * len(texts[:200])) and stray.mean() >= 0.05
+        if mostly_words or levels or (tickets and is_whole(numbers)):
             return categories_of(cells)
     return check_numbers(cells, values, stray, where, remedy)
 
 
 def type_column(
-    cells: Cells, name: str, where: Where, *, mark: str = "", category: bool = False, remedy: str
+    cells: Cells,
+    name: str,
+    where: Where,
+    *,
+    mark: str = "",
+    category: bool = False,
+    label: bool = False,
+    remedy: str,
 ) -> Column:
-    """The one rule for the columns of files and DataFrames. `category`: the user said so."""
+    """The one rule for the columns of files and DataFrames. `category`: the user said so.
+
+    `label`: the column may be the target, in which a rare word is a class.
+    """
     if category:
-        return Column(_within_limit(categories_of(cells), name))
+        return Column(within_limit(categories_of(cells), name))
     if is_id_name(name):
         return Column(categories_of(cells), ID)
-    values = numbers_or_categories(cells, mark, where, remedy)
+    if is_remarks_name(name) and parse_numbers(cells, ".", where)[1].any():
+        remarks = categories_of(cells)
+        if fold(name) != "note" or remarks.isna().any():  # a note in every row may be a tone
+            return Column(remarks, TEXT)
+    values = numbers_or_categories(cells, mark, where, remedy, label)
     if pd.isna(values).all():
         return Column(values, EMPTY)
     if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
@@ -162,7 +193,7 @@ def type_series(series: pd.Series, name: str) -> Column:
     if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
         return Column(series.array, DATE)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Column(_within_limit(series.array, name))
+        return Column(within_limit(series.array, name))
     remedy = ', or mark the column with .astype("category")'
     return type_column(cells_of(series), name, row_in(name), remedy=remedy)
 
@@ -213,7 +244,7 @@ def _unfit_text(values: pd.Categorical) -> str:
     return TEXT if sentences or kinds > min(max(20, filled / 2), limits.MAX_CATEGORIES) else ""
 
 
-def _within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
+def within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
     count = len(np.unique(values.codes[values.codes >= 0]))
     if count > limits.MAX_CATEGORIES:
         raise InputError(

@@ -57,6 +57,7 @@ class Dataset:
     lines: np.ndarray | None = None  # each row's number in its source, counted in `unit`
     unit: str = "row"
     from_python: bool = False
+    test_sheet: str | None = None  # the variable that holds its file's own test rows
     # What validation/dependence.py finds on all the rows, and each part of them inherits.
     examined: bool = False
     ordered: bool = False
@@ -229,6 +230,8 @@ def feature_frame(
         cause = " ".join(["No column is left to use as a feature.", *left_out_notes(unfit)])
         raise InputError(f"{cause} The table needs numbers or categories beside its target.")
     # Gathering the columns into one block pays only where they are many.
+    if len(kept) > 100 and all(isinstance(values, np.ndarray) for values in kept.values()):
+        return pd.DataFrame(np.array(list(kept.values())).T, columns=list(kept), copy=False), unfit
     return pd.DataFrame(kept, copy=len(kept) > 100), unfit
 
 
@@ -261,7 +264,8 @@ def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights:
                 "is too many. If it is a quantity, use the task regression; otherwise choose "
                 "another target."
             )
-        layout["classes"] = [key(label) for label in classes]
+        keys = [key(label) for label in classes]
+        layout["classes"] = keys if len(set(keys)) == len(keys) else list(map(str, classes))
     inferred = groups is None
     groups = None if inferred or groups is False else _per_row(groups, len(y), "groups")
     if weights is not None:

@@ -1,5 +1,6 @@
 """The target: which task it asks for, and which of its labels are the same class."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -59,14 +60,21 @@ def _is_bell(counts: np.ndarray) -> bool:
 
 def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
     """A file's target column: floats, or a Categorical where its spelling matters."""
-    values = numbers_or_categories(cells, mark, where, remedy)
+    values = numbers_or_categories(cells, mark, where, remedy, label=True)
     if isinstance(cells, np.ndarray) or not isinstance(values, np.ndarray):
         return values
     if len(pd.unique(values)) > 100:
         return values
-    texts = {fold(text) for text in distinct(cells)[1]}
+    codes, written = distinct(cells)
+    texts = {fold(text) for text in written}
+    counts = Counter(dict(zip(written, np.bincount(codes).tolist(), strict=True)))
     padded = any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts)
-    if padded or texts & set(BOOLEANS) or ("none" in texts and len(texts) <= 10):
+    if (
+        padded
+        or _padded_apart(counts)
+        or texts & set(BOOLEANS)
+        or ("none" in texts and len(texts) <= 10)
+    ):
         labels = categories_of(cells)
         gaps = [text for text in labels.categories if fold(text) in NUMBER_GAPS - {"none"}]
         return labels.remove_categories(gaps)
@@ -82,6 +90,26 @@ def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
 
 
 def kept_apart(counts: Counter[str]) -> set[str]:
+    """The labels that have another's key, and are yet classes of their own."""
+    return _cased_apart(counts) | _padded_apart(counts)
+
+
+def _padded_apart(counts: Counter[str]) -> set[str]:
+    """Codes such as 1.1 and 1.10, or 07 and 007. Where most numbers have two spellings, they
+    were only written by two programs."""
+    spellings = _spellings(counts)
+    clashes = [
+        texts
+        for number, texts in spellings.items()
+        if len(texts) > 1
+        and all(re.fullmatch(r"\d+\.\d+" if "." in number else r"\d+", text) for text in texts)
+        and (counts[texts[1]] >= 3 or "." not in number)
+    ]
+    codes = len(clashes) <= max(1, len(spellings) / 2) and 3 * len(counts) <= counts.total()
+    return {text for texts in clashes for text in texts} if codes else set()
+
+
+def _cased_apart(counts: Counter[str]) -> set[str]:
     """Short codes that differ only in case and are all common, like the genotypes AA and Aa."""
     spellings = _spellings(counts)
     clashes = [texts for texts in spellings.values() if len(texts) > 1]
@@ -99,11 +127,19 @@ def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
     clashes = [texts for texts in spellings.values() if len(texts) > 1]
     if not clashes:
         return np.asarray(labels, str), []
-    shown = listed([" / ".join(texts) for texts in clashes], 4)
-    if kept_apart(counts):
-        return np.asarray(labels, str), [f"Labels that differ in letter case stay apart: {shown}."]
-    merged = np.array([spellings[key(text)][0] for text in labels.categories])[labels.codes]
-    return merged, [f"Different spellings count as one class: {shown}."]
+    apart = kept_apart(counts)
+    merged = [text if text in apart else spellings[key(text)][0] for text in labels.categories]
+    notes = {
+        "Labels that differ only in letter case or zeros stay apart": [
+            t for t in clashes if t[0] in apart
+        ],
+        "Different spellings count as one class": [t for t in clashes if t[0] not in apart],
+    }
+    return np.array(merged)[labels.codes], [
+        f"{start}: {listed([' / '.join(texts) for texts in own], 4)}."
+        for start, own in notes.items()
+        if own
+    ]
 
 
 def match_labels(y: Any, classes: Any) -> np.ndarray:

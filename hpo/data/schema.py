@@ -10,7 +10,7 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import listed
 from hpo.data import limits
-from hpo.data.cells import TEXT_GAPS, key
+from hpo.data.cells import DECLARED_GAPS, TEXT_GAPS, key
 from hpo.data.columns import DATE, TEXT, series_numbers, type_series
 from hpo.data.labels import kept_apart
 
@@ -223,7 +223,8 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
         str(cell).strip() if str(cell).strip() in apart else key(cell)
         for cell in series.dropna().unique()
     )
-    return tuple(sorted(set(spelled) - TEXT_GAPS))
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    return tuple(sorted(set(spelled) - (DECLARED_GAPS if declared else TEXT_GAPS)))
 
 
 def _codes(series: pd.Series, known: tuple[str, ...]) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.words import listed
+from hpo.data.dataset import target_names
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.features import BlankImageError
 from hpo.data.reading.new_rows import NewRows
@@ -82,16 +83,22 @@ class Prediction:
         model = self.model
         columns: dict[str, Any] = {} if block.files is None else {"file": block.files}
         if model.classes is None:
-            columns |= _by_target("prediction", scores)
+            columns |= self._by_target("prediction", scores)
         else:
             columns["prediction"] = model.predictions(scores)
         if self.proba and model.classes is not None and model.calibration:
             names = [f"probability_{label}" for label in model.classes]
             columns |= dict(zip(names, model.calibration(scores).T, strict=True))
         if self.margin is not None:
-            columns |= _by_target("lower", scores - self.margin)
-            columns |= _by_target("upper", scores + self.margin)
+            columns |= self._by_target("lower", scores - self.margin)
+            columns |= self._by_target("upper", scores + self.margin)
         return pd.DataFrame(columns)
+
+    def _by_target(self, name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+        if values.shape[1] == 1:
+            return {name: values[:, 0]}
+        targets = target_names(self.model.layout, self.model.target, values.shape[1])
+        return {f"{name}_{own}": column for own, column in zip(targets, values.T, strict=True)}
 
 
 def _other_units(model: Model, X: Any) -> list[str]:
@@ -105,9 +112,3 @@ def _other_units(model: Model, X: Any) -> list[str]:
     if not names:
         return []
     return [f"Most values of {listed(names)} are far from those in training. Check the units."]
-
-
-def _by_target(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    if values.shape[1] == 1:
-        return {name: values[:, 0]}
-    return {f"{name}_{j}": column for j, column in enumerate(values.T, 1)}

@@ -14,7 +14,7 @@ import pandas as pd
 from hpo.core.files import write_file
 from hpo.reports import latex
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"(?![+-]+\Z)\s*[=+\-@]|[\t\r]")  # signs alone, as in labels, compute nothing
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FIGURE = re.compile(rf"{_NUMBER.pattern}( ± {_NUMBER.pattern})?")
 

@@ -6,6 +6,7 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
+from hpo.assessment.tally import scores_by_target
 from hpo.core.describing import plain
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
@@ -136,7 +137,7 @@ def _fitted(
     if test is not None:
         search.announce("Scoring the test rows")
         validation, held_out = held_out, scored(model, test)
-        facts["test"] = held_out.summary(metric)
+        facts["test"] = held_out.summary(metric) | scores_by_target(model, held_out)
         if run.baselines:
             facts["test"] |= report_on_test(objective, test, model, held_out, validation)
             facts["test"]["untuned"] = untuned_on_test(objective, asked, test, workers)

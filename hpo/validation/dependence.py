@@ -141,7 +141,8 @@ def _oddities(dataset: Dataset, schema: Schema, matrix: np.ndarray) -> list[str]
         notes.append(f"Far from the rest of its column: {listed(wild, 3, str)}. Check for a typo.")
     if found := giveaways(matrix, schema.categorical, dataset.y, dataset.task == CLASSIFICATION):
         notes.append(
-            f"Column {listed([schema.names[j] for j in found], 3)} alone gives the target away. "
+            f"{'Column' if len(found) == 1 else 'Each of'} "
+            f"{listed([schema.names[j] for j in found], 3)} alone gives the target away. "
             f"If new rows will not have it, leave it out{dataset.option(' with --drop', '')}."
         )
     return notes

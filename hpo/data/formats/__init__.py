@@ -2,8 +2,10 @@
 
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from hpo.core.errors import InputError
 from hpo.data import limits
@@ -35,6 +37,8 @@ def read_grids(source: str | Path, options: ReadOptions, expected: Expected) -> 
         yield from _read(path, options, expected)
     except InputError:
         raise
+    except UnicodeError as error:
+        raise InputError(f"{path} cannot be read ({error}). Name its --encoding.") from None
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             f"{path} cannot be read ({type(error).__name__}: {error}). "
@@ -56,7 +60,10 @@ def _read(path: Path, options: ReadOptions, expected: Expected) -> Iterator[RawT
     elif start.startswith(b"PAR1\x15"):
         yield from parquet.read(path)
     else:
-        yield from _read_text(path, expected)
+        text, notes = open_text(path, options.encoding)
+        for raw in _read_text(text, path, expected):
+            yield replace(raw, notes=notes + raw.notes)
+            notes = ()
 
 
 def _zip_members(path: Path) -> list[str]:
@@ -68,8 +75,8 @@ def _zip_members(path: Path) -> list[str]:
     return names
 
 
-def _read_text(path: Path, expected: Expected) -> Iterator[RawTable]:
-    with open_text(path) as file:
+def _read_text(text: IO[str], path: Path, expected: Expected) -> Iterator[RawTable]:
+    with text as file:
         head = list(islice((s for line in file if (s := line.strip()) and s[0] not in "%#"), 20))
         file.seek(0)
         if arff.recognises(head):

@@ -14,6 +14,8 @@ from hpo.data.formats.raw import RawTable
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
 _VALUE = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,\t]*)\s*[,\t]")
+_CODE = re.compile(rf"(?:{_QUOTED}|[^%])*")  # a line up to its comment
+_WEIGHT = re.compile(r"(.*\S)\s*[,\s]\s*\{\s*([^\s{},]+)\s*\}")
 
 
 def recognises(lines: list[str]) -> bool:
@@ -21,25 +23,43 @@ def recognises(lines: list[str]) -> bool:
 
 
 def read(file: IO[str]) -> Iterator[RawTable]:
-    lines = ((n, s) for n, line in enumerate(file, 1) if (s := line.strip()) and s[0] != "%")
+    lines = ((n, s) for n, line in enumerate(file, 1) if (s := _uncommented(line)))
     names: list[str] = []
-    zeros, nominal = [], set()
+    zeros, nominal, dates = [], set(), set()
     for _, line in lines:
         if line.lower().startswith("@data"):
             break
         if match := _ATTRIBUTE.match(line):
             levels = _values(match[2][1:].rpartition("}")[0]) if match[2][:1] == "{" else []
             nominal |= {len(names)} if levels else set()
+            dates |= {len(names)} if match[2].lower().startswith("date") else set()
             names.append(_unquote(match[1]))
             zeros.append(_unquote(levels[0]) if levels else "0")  # what a sparse row leaves out
-    rows = {}
+    rows, weights = {}, {}
     for number, line in lines:
+        if line[-1] == "}" and (weighted := _WEIGHT.fullmatch(line)):
+            line, weights[number] = weighted[1].rstrip(", "), weighted[2]
         rows[number] = _row(line, zeros, number)
         limits.check_shape(len(rows), len(names))
     if rows:
         columns = [strings(cells) for cells in zip(*rows.values(), strict=True)]
-        numbers, declared = np.array(list(rows)), frozenset(nominal)
-        yield RawTable(columns, numbers, "line", tuple(names), header=True, categories=declared)
+        if weights:
+            columns.append(strings([weights.get(number, "1") for number in rows]))
+        yield RawTable(
+            columns,
+            np.array(list(rows)),
+            "line",
+            (*names, "instance weight")[: len(columns)],
+            header=True,
+            categories=frozenset(nominal),
+            dates=frozenset(dates),
+            weights=len(names) if weights else None,
+        )
+
+
+def _uncommented(line: str) -> str:
+    code = _CODE.match(line) if "%" in line else None
+    return (code[0] if code else line).strip()
 
 
 def _row(line: str, zeros: list[str], number: int) -> list[str]:

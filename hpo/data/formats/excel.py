@@ -21,6 +21,8 @@ from hpo.data import limits
 from hpo.data.cells import is_number, strings, text_of
 from hpo.data.formats.raw import RawTable, ReadOptions, lookup
 
+_FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\sr="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
+
 
 def read(path: Path, options: ReadOptions) -> Iterator[RawTable]:
     if zipfile.is_zipfile(path):
@@ -62,9 +64,15 @@ def _check_extents(path: Path) -> None:
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 with archive.open(name) as part:
                     end = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-                if end:
-                    width = sum((c - 64) * 26**i for i, c in enumerate(reversed(end[1])))
-                    limits.check_shape(int(end[2]), width)
+                if end and int(end[2]) * _column_number(end[1]) > limits.MAX_CELLS:
+                    # The dimension also counts cells that are only formatted.
+                    filled = _FILLED.findall(archive.read(name)) or [(b"A", b"1")]
+                    width = max(map(_column_number, {column for column, _ in filled}))
+                    limits.check_shape(max(int(row) for _, row in filled), width)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((c - 64) * 26**i for i, c in enumerate(reversed(letters)))
 
 
 def _choose_sheet(book: Any, wanted: str | None) -> str:

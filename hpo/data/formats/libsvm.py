@@ -25,6 +25,15 @@ def read(file: IO[str], expected: Expected) -> Iterator[RawTable]:
     rows = {n: row for n, line in enumerate(file, 1) if (row := line.partition("#")[0].strip())}
     labelled = {n: f"nan {row}" if ":" in row.split(None, 1)[0] else row for n, row in rows.items()}
     matrix, labels = _parse(labelled)
+    if (
+        len(rows) > 3
+        and (matrix[:, [0]].toarray()[:, 0] == np.arange(len(rows)) + 1).all()
+        and matrix.shape[1] == len(rows) + 1
+    ):
+        raise InputError(
+            "This LIBSVM file holds a precomputed kernel: 0:N numbers its rows, and the rest are "
+            "similarities. hpo computes its own kernels, so pass the file of features."
+        )
     found = int(matrix.indices.min(initial=1) > 0)
     base = found if expected.base is None else expected.base
     if found < base:

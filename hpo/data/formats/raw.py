@@ -1,15 +1,18 @@
 """What every format reader is asked, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known
-from hpo.data.cells import Cells, fold, read_numbers, spell
+from hpo.data.cells import DECLARED_GAPS, TEXT_GAPS, Cells, fold, read_numbers, spell
+from hpo.data.columns import categories_of
 from hpo.data.labels import TASKS
 
 
@@ -17,7 +20,7 @@ from hpo.data.labels import TASKS
 class ReadOptions:
     """What the user settles about a file. A column is a name in any case, or a position from 1."""
 
-    target: str | None = None
+    target: str | tuple[str, ...] | None = None
     task: str | None = None
     drop: tuple[str, ...] = ()
     sheet: str | None = None
@@ -27,6 +30,8 @@ class ReadOptions:
     header: bool | None = None
     categorical: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # numbers that are features although they look like ids
+    missing: tuple[str, ...] = ()  # numbers that stand for a gap, or "none"
+    encoding: str | None = None
     no_groups: bool | None = None  # the rows are independent, whatever they look like
 
     @classmethod
@@ -38,7 +43,21 @@ class ReadOptions:
         given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
         return cls(**given)
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.target,) if isinstance(self.target, str) else self.target or ()
+
+    @property
+    def first_target(self) -> str | None:
+        return next(iter(self.targets), None)
+
     def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"Unknown encoding {self.encoding!r}. Give one such as utf-8, cp1252 or gbk."
+            ) from None
         check_known("task", self.task, TASKS)
         if self.no_groups and self.groups is not None:
             raise InputError("--groups and --no-groups contradict each other. Leave one out.")
@@ -69,6 +88,9 @@ class RawTable:
     separator: str = ""
     target: int | None = None  # where the format itself marks the target
     categories: frozenset[int] = frozenset()  # columns that the format declares as such
+    dates: frozenset[int] = frozenset()  # likewise
+    weights: int | None = None  # where the format itself gives each row a weight
+    test_sheet: str | None = None  # the variable that holds the file's own test rows
     base: int | None = None  # LIBSVM's first index
     notes: tuple[str, ...] = ()
 
@@ -79,7 +101,14 @@ class RawTable:
         """The rows that a mask marks."""
         if rows.all():
             return self
-        columns = [c[rows] if isinstance(c, np.ndarray) else c.filter(rows) for c in self.columns]
+        start, count = int(rows.argmax()), int(rows.sum())
+        if rows[start : start + count].all():
+            columns = [_part(cells, start, count) for cells in self.columns]
+        else:
+            mask = pa.array(rows)
+            columns = [
+                c[rows] if isinstance(c, np.ndarray) else c.filter(mask) for c in self.columns
+            ]
         widths = None if self.widths is None else self.widths[rows]
         return replace(self, columns=columns, lines=self.lines[rows], widths=widths)
 
@@ -87,7 +116,7 @@ class RawTable:
         """These rows' cells, without surrounding spaces."""
         columns = [
             map(spell, part.tolist()) if isinstance(part, np.ndarray) else part.to_pylist()
-            for part in (cells[start:stop] for cells in self.columns)
+            for part in (_part(cells, start, stop - start) for cells in self.columns)
         ]
         return [[text.strip() for text in row] for row in zip(*columns, strict=True)]
 
@@ -104,9 +133,20 @@ class RawTable:
     def numbers(self, column: int, mark: str) -> np.ndarray:
         return read_numbers(self.columns[column], mark, partial(self.where, column))
 
+    def labels(self, column: int, known: Collection[str] = ()) -> pd.Categorical:
+        """As categories. A word such as "null" is one if it is declared, or `known` to a model."""
+        gaps = DECLARED_GAPS if column in self.categories else TEXT_GAPS.difference(known)
+        return categories_of(self.columns[column], gaps)
+
     def where(self, column: int, row: int) -> str:
         name = self.name(column)
         return f"{self.place(row)}, column {repr(name) if name else column + 1}"
+
+
+def _part(cells: Cells, start: int, count: int) -> Cells:
+    return (
+        cells[start : start + count] if isinstance(cells, np.ndarray) else cells.slice(start, count)
+    )
 
 
 def numbered(columns: list[Cells], **fields: object) -> RawTable:

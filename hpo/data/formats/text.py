@@ -1,6 +1,9 @@
-"""A text file, gzipped or not, as a stream of characters."""
+"""A text file, compressed or not, as a stream of characters."""
 
+import bz2
+import codecs
 import gzip
+import lzma
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,17 +12,22 @@ import charset_normalizer
 from hpo.core.errors import InputError
 from hpo.data import limits
 
-ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
+_PACKED: dict[Any, Any] = {
+    b"\x1f\x8b": gzip.open,
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
 
 
 def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
     with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path, mode, **options) if packed else path.open(mode, **options)  # type: ignore[return-value]
+        start = file.read(8)
+    opener = next((own for magic, own in _PACKED.items() if start.startswith(magic)), open)
+    return opener(path, mode, **options)
 
 
-def open_text(path: Path) -> IO[str]:
-    """The text, with every kind of line end read as a newline."""
+def open_text(path: Path, encoding: str | None = None) -> tuple[IO[str], tuple[str, ...]]:
+    """The text, with every kind of line end read as a newline, and a note on its encoding."""
     sample, size = b"", 0
     with _open(path, "rb") as file:
         while block := file.read(2**18) + file.readline(2**24):
@@ -27,11 +35,16 @@ def open_text(path: Path) -> IO[str]:
             limits.check_bytes(size)
             if sample.isascii():  # only other bytes tell the encodings apart
                 sample = block + file.read(b"\0" in block and len(block) % 2)
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0)
-    # Other text is almost never valid UTF-8 by chance, however odd its characters look.
-    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
+    if encoding is not None:
+        utf_8 = codecs.lookup(encoding).name == "utf-8"
+        return _open(path, "rt", encoding="utf_8_sig" if utf_8 else encoding), ()
+    match = charset_normalizer.from_bytes(sample).best()
     if match is None or "\0" in str(match):
         raise InputError(
-            f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8."
+            f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8, "
+            "or name its encoding with --encoding."
         )
-    return _open(path, "rt", encoding="utf_8_sig" if match.encoding == "utf_8" else match.encoding)
+    if match.encoding in ("ascii", "utf_8"):
+        return _open(path, "rt", encoding="utf_8_sig"), ()
+    note = f"Read the text as {match.encoding}. If names look garbled, pass --encoding."
+    return _open(path, "rt", encoding=match.encoding), (note,)

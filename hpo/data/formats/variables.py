@@ -1,7 +1,7 @@
 """The arrays of a .mat or .npz file, put together as one table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,29 +12,58 @@ from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import cells_of
 from hpo.data.columns import is_target_name
+from hpo.data.formats.matlab import OBJECTS
 from hpo.data.formats.parquet import from_frame
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup, numbered
 from hpo.data.labels import CLASSIFICATION, infer_task
 
 Arrays = dict[str, np.ndarray]
-_TARGET = re.compile(
-    r"(?:.*[._])?(?:y|t|gnd|(?:output|label|target|class)s?)(?:_?train|_?test)?", re.I
-)
+_TARGET = re.compile(r"(?:.*[._])?(?:y|t|gnd|(?:output|label|target|class)s?)", re.I)
+_PARTS = {
+    "train": re.compile(r"train(?:ing)?|trn|(?<=^[xy])_?tr$", re.I),
+    "test": re.compile(r"test(?:ing)?|tst|(?<=^[xy])_?t[es]?$", re.I),
+    "validation": re.compile(r"valid(?:ation)?|(?<![a-z])val(?![a-z])|(?<=^[xy])(?:v|val)$", re.I),
+}
+
+
+def _parted(name: str) -> tuple[str, str]:
+    """A name without the part of the data that it stands for, and that part: Yt is Y, test."""
+    for part, pattern in _PARTS.items():
+        if pattern.search(name):
+            return pattern.sub("_", name).strip("_."), part
+    stem = name.rstrip("0123456789")
+    return stem.rstrip("_"), name[len(stem) :] or "train"
+
+
+def _is_target(name: str) -> bool:
+    stem = _parted(name)[0]
+    return bool(_TARGET.fullmatch(stem)) or is_target_name(stem)
+
+
+def _of_part(part: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if _parted(name)[1] == part]
 
 
 def read(arrays: Arrays, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
+    objects = OBJECTS in arrays
     arrays = {name: a.squeeze() if a.ndim == 2 else a for name, a in arrays.items() if a.size > 1}
+    targeted = options.target or expected.features or any(map(_is_target, arrays))
+    if objects and not (targeted and any(not _is_target(name) for name in arrays)):
+        raise InputError(
+            "The file holds MATLAB objects (a table, string or categorical), which only MATLAB can "
+            "read. Save a table with writetable, or convert with table2array, cellstr or double."
+        )
     if not arrays:
         return
-    name = _features(arrays, options)
+    name = _features(arrays, options, expected)
     if name is None:
         yield _from_vectors(arrays, expected)
         return
     matrix = arrays.pop(name)
     if matrix.ndim > 2:
         raise InputError(
-            f"{name!r} has shape {matrix.shape}, like a stack of images. "
-            "Pass --features to say how to turn them into columns."
+            f"{name!r} has shape {matrix.shape}, like a stack of images. Those are read from the "
+            "top level of a file whose name ends in .mat or .npz. Save it so, or as a matrix."
         )
     if matrix.dtype.names:
         yield from_frame(pd.DataFrame(matrix))
@@ -47,7 +76,7 @@ def _named(wanted: str | None, arrays: Arrays) -> str | None:
     return None if index is None else list(arrays)[index]
 
 
-def _features(arrays: Arrays, options: ReadOptions) -> str | None:
+def _features(arrays: Arrays, options: ReadOptions, expected: Expected) -> str | None:
     """The variable that holds the features, or None where each feature is a variable."""
     if options.sheet is not None:
         if (name := _named(options.sheet, arrays)) is None:
@@ -55,8 +84,10 @@ def _features(arrays: Arrays, options: ReadOptions) -> str | None:
         return name
     names = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     if len(names) > 1:
-        target = _named(options.target, arrays)
-        names = [n for n in names if n != target and not _TARGET.fullmatch(n)] or names
+        target = _named(options.first_target, arrays)
+        names = [n for n in names if n != target and not _is_target(n)] or names
+    if len(_of_part("train", names)) == len(_of_part("test", names)) == 1:
+        return _of_part("test" if expected.features else "train", names)[0]
     if len(names) > 1:
         raise InputError(
             f"The variables {listed(names)} each hold a table. Choose one with --sheet."
@@ -80,10 +111,12 @@ def _from_matrix(
 ) -> RawTable:
     extras = [n for n in (_named(options.groups, others), _named(options.weights, others)) if n]
     rest = {n: array for n, array in others.items() if n not in extras}
-    target = _named(options.target, rest)
-    if target is None and not (options.target or "").isdecimal():
-        target = _find_target(matrix, rest)
-    vectors = {n: others[n] for n in extras}
+    part = _parted(name)[1]
+    asked = [_partner(n, part, rest) for t in options.targets if (n := _named(t, rest))]
+    target = asked.pop() if asked else None
+    if target is None and not (options.first_target or "").isdecimal():
+        target = _find_target(matrix, rest, part)
+    vectors = {n: others[n] for n in (*(_partner(n, part, others) for n in extras), *asked) if n}
     if target is None:
         turned = _samples_in_columns(matrix, expected)
     else:
@@ -97,19 +130,38 @@ def _from_matrix(
                 f"{other!r} has shape {others[other].shape}, which does not fit the samples of "
                 f"{name!r}. Save one value for each sample."
             )
-    notes = (f"Each column of {name!r} is read as a sample.",) if turned else ()
+    notes: tuple[str, ...] = (f"Each column of {name!r} is read as a sample.",) if turned else ()
+    tests = [n for n in _of_part("test", rest) if rest[n].ndim == 2 and not _is_target(n)]
+    paired = _partner(target, "test", rest) if target and part == "train" else None
+    own_test = [*tests, paired] if paired and len(tests) == 1 else []
+    if any(array.ndim == 2 and not _is_target(n) for n, array in rest.items()):
+        notes += (f"Read the variable {name!r}{f' with {target!r}' if target else ''}.",)
     columns = [cells_of(column) for column in (*matrix.T, *vectors.values())]
     worded = matrix.dtype.kind not in "fiub" and not vectors  # may have its header in row 1
     return numbered(
         columns,
         names=None if worded else ("",) * matrix.shape[1] + tuple(vectors),
         target=None if target is None else len(columns) - 1,
-        notes=notes + _unused([n for n in others if n not in vectors]),
+        test_sheet=own_test[0] if own_test else None,
+        notes=notes
+        + _unused([n for n in others if n not in (*vectors, *own_test)] * (not expected.features)),
     )
 
 
-def _find_target(matrix: np.ndarray, others: Arrays) -> str | None:
-    named = [n for n in others if _TARGET.fullmatch(n) or is_target_name(n)]
+def _partner(name: str, part: str, arrays: Arrays) -> str | None:
+    """The variable that is to this part what `name` is to its own. Test rows borrow none."""
+    stem = _parted(name)[0].lower()
+    own = [other for other in _of_part(part, arrays) if _parted(other)[0].lower() == stem]
+    borrowed = part in ("test", "validation") and _parted(name)[1] == "train" and _is_target(name)
+    return name if name in own else own[0] if own else None if borrowed else name
+
+
+def _find_target(matrix: np.ndarray, others: Arrays, part: str) -> str | None:
+    own = _of_part(part, others)
+    alone = all(array.ndim == 1 or _is_target(n) for n, array in others.items())
+    if any(map(_is_target, own)) or not (alone or part.isdecimal()):
+        others = {n: others[n] for n in own}
+    named = list(filter(_is_target, others))
     fitting = [n for n in named if max(others[n].shape) in matrix.shape]
     samples = (max(matrix.shape), len(matrix))
     names = fitting or named or [n for n, a in others.items() if a.ndim == 1 and len(a) in samples]

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.data.formats import matlab
 from hpo.data.images.grey import images_from_rows
 from hpo.data.images.pictures import check_bytes
 
@@ -148,11 +149,11 @@ def _read_npz(path: Path, labelled: bool) -> Images:
 
 
 def _mat_shapes(path: Path) -> Shapes:
-    from scipy.io import matlab
+    from scipy.io.matlab import MatReadError
 
     try:
-        return {name: shape for name, shape, _ in matlab.whosmat(path)}
-    except (NotImplementedError, matlab.MatReadError, IndexError) as error:
+        return matlab.shapes(path)
+    except (MatReadError, IndexError) as error:
         raise InputError(f"{path} cannot be read. In MATLAB, save it with '-v7'.") from error
 
 
@@ -174,10 +175,9 @@ def _read_mat(path: Path, labelled: bool) -> Images:
     if _is_emnist(path, shapes):
         return _read_emnist(loadmat(path, simplify_cells=True)["dataset"], labelled, path)
     images, labels, notes = _names(shapes, labelled, path)
-    stored = loadmat(path, variable_names=[name for name in (images, labels) if name])
-    stack, column = stored[images], stored[labels] if labels else None
-    if column is not None and column.dtype == object:  # a cell array
-        column = np.array([cell.item() for cell in column.ravel()])
+    stored = matlab.variables(path)
+    stack = stored[images].reshape(shapes[images])
+    column = np.atleast_1d(stored[labels]) if labels else None
     # MATLAB counts images along the last axis; a file written from Python, along the first.
     first, second, third = stack.shape[:3]
     if column is not None and (first == column.size) != (stack.shape[-1] == column.size):

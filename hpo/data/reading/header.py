@@ -32,7 +32,8 @@ class _Head:
     """A table's first rows, none of them empty, measured against the later ones among them."""
 
     def __init__(self, raw: RawTable) -> None:
-        self.rows = rows = raw.texts(0, max(12, min(200, 10_000 // len(raw.columns))))
+        fewest = 12 if len(raw.columns) < 5_000 else 6
+        self.rows = rows = raw.texts(0, max(fewest, min(200, 10_000 // len(raw.columns))))
         later = slice(len(rows) // 2, None)
         self.kinds = kinds = np.array([[kind_of(text) for text in row] for row in rows])
         self.valued = (kinds[later] == VALUE).sum(0) > (kinds[later] == WORD).sum(0)
@@ -83,9 +84,13 @@ class _Head:
         return no_numbers and not _recurs(self.rows[row:], ~self.valued)
 
 
-def find_top(raw: RawTable, header: bool | None, expected: Expected) -> Top:
+def find_top(raw: RawTable, header: bool | None, expected: Expected, asked: tuple[str, ...]) -> Top:
     head = _Head(raw)
     first = head.below_titles()
+    if header is None and not expected.features:  # a cell that --target names is a name
+        cells = {fold(text) for text in head.rows[first]} if asked else set()
+        if any(fold(name) in cells and not is_number(name) for name in asked):
+            header = True
     row = None if header is False else _header_row(raw, head, first, bool(header), expected)
     if row is None:
         return Top(None, first, head.width, head.valued)
@@ -131,7 +136,9 @@ def _is_header(
         return not _recurs(rows, kinds == WORD)
     if not valued.any():
         return True
-    if _is_scale([text for text in first if kind_of(text) == VALUE], rows[1:]):
+    if _is_scale([text for text in first if kind_of(text) == VALUE], rows[1:]) or _is_axis(
+        rows, kinds == VALUE
+    ):
         return True
     if odd := [j for j in words if valued[j]]:
         raise InputError(
@@ -156,3 +163,21 @@ def _is_scale(texts: list[str], below: list[list[str]]) -> bool:
     fractions = any("." in text for row in below for text in row)
     cells = {text for row in below for text in row}
     return len(texts) >= 8 or fractions or not cells & set(texts)
+
+
+def _is_axis(rows: list[list[str]], columns: np.ndarray) -> bool:
+    """Names such as uneven wavelengths: they only rise or only fall, far from the cells below."""
+
+    def number(text: str) -> float:
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            return np.nan
+
+    if columns.sum() < 5 or len(rows) < 4:
+        return False
+    chosen = np.flatnonzero(columns)[:200]
+    names, *below = np.array([[number(row[j]) for j in chosen] for row in rows])
+    low, high, steps = np.fmin.reduce(below), np.fmax.reduce(below), np.diff(names)
+    far = np.maximum(names - high, low - names) > 3 * (high - low)
+    return bool(((steps > 0).all() or (steps < 0).all()) and far.mean() >= 0.8)

@@ -12,11 +12,12 @@ import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.data.cells import NUMBER_GAPS, distinct, is_number, key, parse_numbers
-from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, categories_of, is_id_name, is_target_name
+from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, is_id_name, is_target_name
 from hpo.data.formats.raw import RawTable, ReadOptions, lookup
 from hpo.data.labels import NO_LABEL, match_labels
-from hpo.data.reading.roles import named_target, type_file_column
+from hpo.data.reading.roles import type_file_column
 from hpo.data.reading.table import find_column, is_unused
+from hpo.data.reading.target import named_target
 from hpo.data.schema import find_names
 
 Layout = dict[str, Any]
@@ -32,17 +33,37 @@ def line_up(
         return _by_position(raw, wanted, layout, options)
     places = find_names(wanted, names)
     free = [j for j in range(len(names)) if j not in places]
-    asked = [options.target, layout.get("target_name")]
-    if (options.target or "").isdecimal():  # a position may have meant the training file
+    asked = [options.first_target, layout.get("targets", [layout.get("target_name")])[0]]
+    if (options.first_target or "").isdecimal():  # a position may have meant the training file
         asked.reverse()
     for name in filter(None, asked):
         if (found := lookup(name, names)) in free:
             return places, found
     trained = {key(name) for name in layout["columns"]}
-    if options.target and not options.target.isdecimal() and key(options.target) not in trained:
-        return places, find_column(raw, options.target, "--target")
+    if (
+        options.first_target
+        and not options.first_target.isdecimal()
+        and key(options.first_target) not in trained
+    ):
+        return places, find_column(raw, options.first_target, "--target")
     named = [j for j in free if is_target_name(names[j]) and key(names[j]) not in trained]
     return places, named[0] if len(named) == 1 else None
+
+
+def all_targets(raw: RawTable, first: int, layout: Layout, options: ReadOptions) -> list[int]:
+    """Where each of a model's targets is, given the first. Empty unless the file has them all."""
+    trained, names = layout.get("targets", ()), [raw.label(j) for j in range(len(raw.columns))]
+    if not trained:
+        return [first]
+    if len(options.targets) == len(trained):
+        asked = [find_column(raw, name, "--target") for name in options.targets]
+        own = [lookup(name, names) for name in trained]
+        return [j for j in own if j is not None] if set(own) == set(asked) else asked
+    if not (raw.header and layout["header"]):
+        whole = "target" in layout and len(names) == len(layout["columns"])
+        return [layout["columns"].index(name) for name in trained] if whole else []
+    found = [j for name in trained if (j := lookup(name, names)) is not None]
+    return found if len(found) == len(trained) else []
 
 
 def count_features(layout: Layout) -> int:
@@ -52,8 +73,9 @@ def count_features(layout: Layout) -> int:
 def labels_in(raw: RawTable, column: int, layout: Layout) -> np.ndarray:
     """A column of labels as objects: numbers if the classes are, and None for a gap."""
     cells = raw.columns[column]
-    labels = np.array(categories_of(cells), object)
-    if all(is_number(label) for label in layout["classes"]):
+    classes = layout["classes"]
+    labels = np.array(raw.labels(column, classes), object)
+    if all(is_number(label) for label in classes) and len(set(map(key, classes))) == len(classes):
         values, stray = parse_numbers(cells, ".", str)
         labels[~stray] = values[~stray]
     labels[pd.isna(labels)] = None
@@ -66,7 +88,7 @@ def _by_position(
     names = list(raw.names or ())
     dropped = {lookup(name, names) for name in options.drop}
     present = [j for j in range(len(names)) if j not in dropped]
-    target = lookup(options.target, names) if options.target else None
+    target = lookup(options.first_target, names) if options.first_target else None
     if target is None:
         target = named_target(raw, present)
     ids = [j for j in present if j != target and _is_id(raw, j)]

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hpo.core.errors import InputError
-from hpo.data.cells import decimal_mark
+from hpo.data.cells import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
 from hpo.data.columns import (
     ROW_NUMBER,
     Column,
@@ -22,8 +22,11 @@ from hpo.data.columns import (
 from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
+from hpo.data.reading.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.reading.roles import Roles, assign_roles, type_file_column
 from hpo.data.reading.table import read_table
+
+_TOGETHER = 250
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
@@ -31,35 +34,55 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     raw = read_table(source, options)
     mark = options.decimal or decimal_mark(raw.columns, raw.separator)
     roles = assign_roles(raw, options, mark)
-    dataset, raw = _read_target(raw, roles, mark, options.task)
-    if options.no_groups:
-        dataset = replace(dataset, inferred_groups=False)
-    dataset, names, unfit = _read_features(raw, roles, mark, dataset)
-    if options.task is None and roles.target not in roles.categories:
+    columns = _typed(_parsed_together(raw, roles, mark), roles, mark, options.task)
+    numbers = {
+        raw.label(j): column.values
+        for j, column in columns.items()
+        if isinstance(column.values, np.ndarray) and not column.unfit
+    }
+    codes = find_codes(numbers, options.missing)
+    for j in [j for j in columns if raw.label(j) in codes]:
+        columns[j] = Column(without_codes(columns[j].values, codes[raw.label(j)]))
+    targets = [columns.pop(j).values for j in roles.targets]
+    dataset, labelled = _with_target(raw, roles, targets, mark, options)
+    if not labelled.all():
+        columns = {j: column.take(labelled) for j, column in columns.items()}
+    dataset, names, unfit = _with_features(raw, roles, columns, dataset)
+    if options.task is None and roles.targets[0] not in roles.categories:
         dataset = with_task_from_features(dataset)
     advice = _advice(raw, roles, unfit)
     unfit |= {raw.label(j): reason for j, reason in roles.aside.items()}
-    names |= {j: raw.label(j) for j in roles.aside} | {roles.target: dataset.target}
+    notes = (*raw.notes, *roles.notes, *left_out_notes(unfit), *advice, *code_notes(numbers, codes))
+    names |= {j: raw.label(j) for j in roles.aside} | {j: _name(raw, j) for j in roles.targets}
     sides = {"groups": roles.groups, "weights": roles.weights}
     layout = {
         "header": raw.header,
         "columns": [names[j] for j in sorted(names)],
-        "target": sorted(names).index(roles.target),
-        "target_name": dataset.target,
-        "left_out": unfit,
+        "target": sorted(names).index(roles.targets[0]),
+        "target_name": names[roles.targets[0]],
+        "left_out": unfit | {names[j]: "another target" for j in roles.targets[1:]},
         "roles": {role: raw.label(j) for role, j in sides.items() if j is not None},
         "decimal": mark,
         "separator": raw.separator,
         "base": raw.base,
     }
+    if codes:
+        layout["missing"] = {names[j]: codes[raw.label(j)] for j in names if raw.label(j) in codes}
+    if len(targets) > 1:
+        layout["targets"] = [names[j] for j in roles.targets]
     return replace(
         dataset,
         name=Path(source).name,
-        lines=raw.lines,
+        lines=raw.lines[labelled],
         unit=raw.unit,
-        notes=(*raw.notes, *left_out_notes(unfit), *advice, *dataset.notes),
+        test_sheet=raw.test_sheet,
+        notes=(*notes, *dataset.notes),
         layout=dataset.layout | layout,
     )
+
+
+def _name(raw: RawTable, j: int) -> str:
+    return raw.name(j) or f"column {j + 1}"
 
 
 def _advice(raw: RawTable, roles: Roles, unfit: dict[str, str]) -> list[str]:
@@ -68,22 +91,54 @@ def _advice(raw: RawTable, roles: Roles, unfit: dict[str, str]) -> list[str]:
     return [f"If {name!r} is a measurement, pass --keep {name!r}." for name in counters]
 
 
-def _read_features(
-    raw: RawTable, roles: Roles, mark: str, dataset: Dataset
-) -> tuple[Dataset, dict[int, str], dict[str, str]]:
-    """With its features; every candidate's name by position; and why some are left out."""
-    names = {j: raw.label(j) for j in roles.candidates}
+def _parsed_together(raw: RawTable, roles: Roles, mark: str) -> RawTable:
+    """In a wide table, the plain numbers of many columns are parsed in one call."""
+    columns, plain = list(raw.columns), [j for j in roles.candidates if j not in roles.categories]
+    for start in range(1, len(plain) - _TOGETHER if len(raw) < 5_000 else 0, _TOGETHER):
+        own = [
+            j for j in plain[start : start + _TOGETHER] if not isinstance(columns[j], np.ndarray)
+        ]
+        numbers = plain_numbers(joined([columns[j] for j in own]), mark) if own else None
+        if numbers is not None:
+            for j, values in zip(own, numbers.reshape(len(own), -1), strict=True):
+                columns[j] = values
+    return replace(raw, columns=columns)
 
-    def typed(j: int) -> Column:
+
+def _typed(raw: RawTable, roles: Roles, mark: str, task: str | None) -> dict[int, Column]:
+    """The targets and the candidates for features."""
+
+    def target(j: int) -> Any:
+        if task == REGRESSION:
+            return raw.numbers(j, mark)
+        if j in roles.categories and (j not in raw.categories or _has_gap_words(raw, j)):
+            return raw.labels(j)
+        remedy = f", or pass --categorical {j + 1}"
+        return read_labels(raw.columns[j], mark, partial(raw.where, j), remedy)
+
+    def feature(j: int) -> Column:
         if j in roles.kept and j not in roles.categories:
             return Column(raw.numbers(j, mark))
         return type_file_column(raw, j, mark, category=j in roles.categories)
 
+    targets = {j: Column(target(j)) for j in roles.targets}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL
-        columns = list((pool.map if len(raw) > 20_000 else map)(typed, names))
+        features = list((pool.map if len(raw) > 20_000 else map)(feature, roles.candidates))
+    return targets | dict(zip(roles.candidates, features, strict=True))
+
+
+def _has_gap_words(raw: RawTable, j: int) -> bool:
+    return any(fold(text) in NUMBER_GAPS for text in raw.labels(j).categories)
+
+
+def _with_features(
+    raw: RawTable, roles: Roles, columns: dict[int, Column], dataset: Dataset
+) -> tuple[Dataset, dict[int, str], dict[str, str]]:
+    """With its features; every candidate's name by position; and why some are left out."""
+    names = {j: raw.label(j) for j in columns}
     asked = roles.kept | (roles.categories - raw.categories)
     labels, wanted = list(names.values()), {i for i, j in enumerate(names) if j in asked}
-    dataset, unfit = with_columns(dataset, columns, labels, labels, wanted)
+    dataset, unfit = with_columns(dataset, list(columns.values()), labels, labels, wanted)
     if not raw.header:
         features = [j for j, name in names.items() if name not in unfit]
         names |= {j: f"x{i + 1}" for i, j in enumerate(features)}
@@ -91,20 +146,17 @@ def _read_features(
     return dataset, names, unfit
 
 
-def _read_target(
-    raw: RawTable, roles: Roles, mark: str, task: str | None
-) -> tuple[Dataset, RawTable]:
-    """A dataset still without features, and the rows that it has: those with a label."""
-    j, notes = roles.target, []
-    name = raw.name(j) or f"column {j + 1}"
-    if task == REGRESSION:
-        y: Any = raw.numbers(j, mark)
-    elif j in roles.categories and j not in raw.categories:
-        y = categories_of(raw.columns[j])
-    else:
-        remedy = f", or pass --categorical {j + 1}"
-        y = read_labels(raw.columns[j], mark, partial(raw.where, j), remedy)
-    labelled = ~pd.isna(y)
+def _with_target(
+    raw: RawTable, roles: Roles, targets: list[Any], mark: str, options: ReadOptions
+) -> tuple[Dataset, np.ndarray]:
+    """A dataset still without features, and which of the raw table's rows it has."""
+    name, notes, y = ", ".join(_name(raw, j) for j in roles.targets), [], targets[0]
+    task = options.task or (CLASSIFICATION if roles.targets[0] in roles.categories else None)
+    if len(targets) > 1:
+        if task == CLASSIFICATION or not all(isinstance(t, np.ndarray) for t in targets):
+            raise InputError("Several targets must all be numbers. For classes, give one --target.")
+        y = np.column_stack(targets)
+    labelled = ~np.any([pd.isna(values) for values in targets], axis=0)
     if not labelled.any():
         raise InputError(f"The target {name!r} is empty. Fill it in, or choose another --target.")
     if count := int((~labelled).sum()):
@@ -115,12 +167,12 @@ def _read_target(
     if isinstance(y, pd.Categorical):
         y, merged = merge_spellings(y.remove_unused_categories())
         notes += merged
-    task = task or (CLASSIFICATION if j in roles.categories else None)
-    dataset = checked(raw, y, task, name, *_groups_and_weights(raw, roles, mark))
+    groups, weights = _groups_and_weights(raw, roles, mark)
+    dataset = checked(raw, y, task, name, False if options.no_groups else groups, weights)
     y = dataset.y
     if dataset.task == CLASSIFICATION and y.dtype.kind == "f" and is_whole(y):
         y = y.astype(np.int64) if np.abs(y).max() < 2**53 else y
-    return replace(dataset, y=y, notes=(*notes, *dataset.notes)), raw
+    return replace(dataset, y=y, notes=tuple(notes)), labelled
 
 
 def _groups_and_weights(raw: RawTable, roles: Roles, mark: str) -> tuple[Any, Any]:

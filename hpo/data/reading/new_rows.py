@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hpo.data.cells import decimal_mark
-from hpo.data.columns import categories_of
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions
-from hpo.data.reading.lineup import Layout, count_features, labels_in, line_up
+from hpo.data.reading.gap_codes import without_codes
+from hpo.data.reading.lineup import Layout, all_targets, count_features, labels_in, line_up
 from hpo.data.reading.table import read_blocks
 from hpo.data.schema import Schema
 
@@ -39,14 +39,25 @@ def read_rows(
     first = next(blocks)
     places, target = line_up(first, schema.names, layout, options)
     mark = options.decimal or _mark(first, layout)
+    targets = [] if target is None else all_targets(first, target, layout, options)
+    codes: Any = layout.get("missing", {})
+    target_names: Any = layout.get("targets", [layout.get("target_name")])
+
+    def numbers(raw: RawTable, j: int, name: str) -> np.ndarray:
+        return without_codes(raw.numbers(j, mark), codes.get(name))
+
     for raw in chain([first], blocks):
         columns = {
-            name: raw.numbers(j, mark) if known is None else categories_of(raw.columns[j])
+            name: numbers(raw, j, name) if known is None else raw.labels(j, known)
             for name, known, j in zip(schema.names, schema.categories, places, strict=True)
         }
         y = None
-        if target is not None:
-            y = labels_in(raw, target, layout) if "classes" in layout else raw.numbers(target, mark)
+        if targets and "classes" in layout:
+            y = labels_in(raw, targets[0], layout)
+            y[np.isin(y, codes.get(target_names[0], []))] = None
+        elif targets:
+            each = [numbers(raw, j, name) for j, name in zip(targets, target_names, strict=True)]
+            y = np.column_stack(each) if len(each) > 1 else each[0]
         yield NewRows(pd.DataFrame(columns), y, raw.notes)
 
 

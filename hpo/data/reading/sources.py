@@ -27,6 +27,7 @@ _DIGITS = "sklearn:digits"
 _IMAGE_BLOCK = 5_000
 DATA_OPTIONS = (
     get_type_hints(ReadOptions)
+    | {"target": tuple[str, ...]}
     | dict.fromkeys(("features", "image_shape"), str)
     | dict.fromkeys(("no_deskew", "binarize", "group_duplicates"), bool)
 )
@@ -78,6 +79,7 @@ def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
     X = pd.concat(parts) if isinstance(encoder, Schema) else [x for part in parts for x in part]
     notes = tuple(note for block in blocks for note in block.notes)
     test = Dataset(X, np.concatenate(labels), train.task, Path(source).name, train.target)
+    test = replace(test, layout=train.layout)
     test = _with_roles(replace(test, notes=notes), source, train, reading.table)
     if test.groups is not None and not reading.group_duplicates:  # which renumbers the groups
         _check_new_groups(test, train)

@@ -33,7 +33,7 @@ def read_blocks(source: str | Path, options: ReadOptions, expected: Expected) ->
     if raw.names is not None:
         yield replace(raw, names=_unique(raw.names))
         return
-    top = find_top(raw, options.header, expected)
+    top = find_top(raw, options.header, expected, options.targets)
     names, written, needed = _names(raw, top)
     skipped = [i for i in range(top.start) if i != top.header]
     raw = replace(raw, notes=raw.notes + _skipped(raw, skipped, "above the data"))
@@ -140,7 +140,9 @@ def _skipped(raw: RawTable, rows: list[int], place: str) -> tuple[str, ...]:
 def _names(raw: RawTable, top: Top) -> tuple[tuple[str, ...], list[Cells], int]:
     """The names, the header's cells as written, and how many cells a row must have."""
     body = raw.keep(np.arange(len(raw)) >= top.start)
-    used = _extent([not is_blank(cells).all() for cells in body.columns[: top.width]])
+    used = min(top.width, len(body.columns))
+    while used and is_blank(body.columns[used - 1]).all():
+        used -= 1
     if top.header is None:
         return ("",) * top.width, [], used
     names = raw.texts(top.header, top.header + 1)[0]
@@ -161,7 +163,7 @@ def _names(raw: RawTable, top: Top) -> tuple[tuple[str, ...], list[Cells], int]:
                 "number that contains the separator."
             )
     names = (names + [""] * top.width)[: max(named, top.width)]
-    if [key(name) for name in names[:named]] == [str(j) for j in range(named)]:
+    if all(key(name) == str(j) for j, name in enumerate(names[:named])):
         names = [""] * len(names)  # what pandas writes for columns without names
     written = [cells[top.header] for cells in raw.columns]
     return _unique(tuple(names)), written, min(max(used, named), top.width)

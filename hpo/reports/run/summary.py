@@ -106,6 +106,9 @@ def _test(facts: Facts) -> Iterator[str]:
         f"; {USUAL[k].label} {_number(test[k])}" for k in also if USUAL[k].label != label
     )
     yield f"Test {label}: {_number(test['score'])} ({', '.join(filter(None, details))}){others}."
+    for name, own in test.get("targets", {}).items():
+        each = ", ".join(f"{USUAL[key].label} {_number(score)}" for key, score in own.items())
+        yield f"Test of {name!r}: {each}."
     peers = {"the untuned model": test.get("untuned"), _constant(facts): test.get("baseline")}
     if beside := [f"{name} gets {_number(s['score'])}" for name, s in peers.items() if s]:
         yield f"On the same rows, {', and '.join(beside)}."

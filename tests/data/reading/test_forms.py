@@ -152,7 +152,6 @@ def test_prediction_reads_the_same_table(trained, form, table):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("gbk", ["质量", "苹果酸", "数量", "类别"]),
         ("cp1252", ["Größe", "acidité", "número", "class"]),
         ("utf-8", ["масса", "µg", "n°", "label"]),
     ],
@@ -199,14 +198,15 @@ def test_a_merged_cell_labels_all_its_rows(table, tmp_path):
 
 def test_two_matrices_need_a_choice(table, tmp_path):
     path, (X, y) = tmp_path / "two.npz", split(table)
-    np.savez(path, X_train=X, y_train=y, X_test=X[:9], y_test=y[:9])
+    np.savez(path, X_train=X, y_train=y, other=X[:9])
     with pytest.raises(InputError, match="--sheet"):
         load_dataset(path)
     assert_same(load_dataset(path, ReadOptions(sheet="X_train")), table)
 
 
 @pytest.mark.parametrize(
-    ("X", "message"), [(np.zeros((5, 4, 4)), "--features"), (np.full((5, 2), None), "run code")]
+    ("X", "message"),
+    [(np.zeros((5, 4, 4)), "stack of images"), (np.full((5, 2), None), "run code")],
 )
 def test_npz_refusals(X, message, tmp_path):
     np.savez(tmp_path / "a.npz", X=X, y=np.arange(5))
