@@ -15,6 +15,7 @@ from hpo.core.rows import decide
 from hpo.validation.metrics import METRICS, Metric
 
 _Z = 1.959964
+STEADY = 30  # with this many units to carry its squared errors, a test speaks for itself
 
 
 def wilson(share: Any, rows: Any) -> np.ndarray:
@@ -25,15 +26,18 @@ def wilson(share: Any, rows: Any) -> np.ndarray:
 
 
 def interval(
-    held_out: HeldOut, metric: Metric, groups: np.ndarray | None, validation: HeldOut | None = None
+    held_out: HeldOut,
+    metric: Metric,
+    groups: np.ndarray | None,
+    validation: HeldOut | None = None,
+    validation_groups: np.ndarray | None = None,
 ) -> list[float]:
     """Of the score as it is quoted. Both ends are NaN where the rows give no interval.
 
     `validation`, the training rows' out-of-fold scores, shows how large rare errors get.
     """
     held_out = held_out.take(held_out.weights > 0)
-    unit = held_out.rows if groups is None else groups[held_out.rows]
-    unit = np.unique(unit, return_inverse=True)[1]
+    unit = _units(held_out, groups)
     name = None if metric.own else metric.name
     if name == "error":
         return _hit_rate(held_out, unit)[1:]
@@ -43,13 +47,21 @@ def interval(
         return _mean_recall(held_out, unit, geometric=False)
     ends = _bootstrap(held_out, metric, unit)
     if validation is not None and metric.task == "regression":
-        ends[1] = np.maximum(ends[1], _with_rare_errors(held_out, validation, metric))
+        validation = validation.take(np.unique(validation.rows, return_index=True)[1])  # each once
+        units = np.concatenate([unit, unit.max() + 1 + _units(validation, validation_groups)])
+        ends[1] = np.maximum(ends[1], _with_rare_errors(held_out, validation, units, metric))
     if name is not None:
         ends = ends.clip(0, 1 if metric.origin and metric.task == "classification" else None)
     ends = np.sort(metric.quote(ends))
     if name == "auc" and np.isfinite(ends).all():
         ends = np.append(ends, _plausible_areas(held_out))
     return [float(ends.min()), float(ends.max())]
+
+
+def _units(held_out: HeldOut, groups: np.ndarray | None) -> np.ndarray:
+    return np.unique(
+        held_out.rows if groups is None else groups[held_out.rows], return_inverse=True
+    )[1]
 
 
 def _hit_rate(held_out: HeldOut, unit: np.ndarray) -> list[float]:
@@ -91,14 +103,20 @@ def _plausible_areas(held_out: HeldOut) -> np.ndarray:
     return area[(area - 1 + held_out.loss(METRICS["auc"])) ** 2 <= _Z**2 * variance]
 
 
-def _bootstrap(held_out: HeldOut, metric: Metric, unit: np.ndarray) -> np.ndarray:
-    """The percentile interval of the loss, widened for few draws."""
+def _drawn_losses(held_out: HeldOut, metric: Metric, unit: np.ndarray, size: int) -> list[float]:
+    """The finite losses of samples of `size` units."""
     rng, units, order = np.random.default_rng(0), unit.max() + 1, np.arange(len(unit))
     draws = []
     for _ in range(400 if len(unit) < 5_000 else 100):
-        counts = np.bincount(rng.integers(units, size=units), minlength=units)
+        counts = np.bincount(rng.integers(units, size=size), minlength=units)
         draws.append(held_out.take(np.repeat(order, counts[unit])).loss(metric))
-    finite = [draw for draw in draws if math.isfinite(draw)]
+    return [draw for draw in draws if math.isfinite(draw)]
+
+
+def _bootstrap(held_out: HeldOut, metric: Metric, unit: np.ndarray) -> np.ndarray:
+    """The percentile interval of the loss, widened for few draws."""
+    units = unit.max() + 1
+    finite = _drawn_losses(held_out, metric, unit, units)
     if units < 2 or not finite:
         return np.full(2, np.nan)
     low, middle, high = np.quantile(finite, [0.025, 0.5, 0.975])
@@ -107,7 +125,9 @@ def _bootstrap(held_out: HeldOut, metric: Metric, unit: np.ndarray) -> np.ndarra
     return middle + _widening(units) * (np.array([low, high]) - middle)
 
 
-def _with_rare_errors(test: HeldOut, validation: HeldOut, metric: Metric) -> float:
+def _with_rare_errors(
+    test: HeldOut, validation: HeldOut, unit: np.ndarray, metric: Metric
+) -> float:
     """How large the loss may be if the test rows happen to lack the few largest errors.
 
     A bootstrap of the test rows cannot draw what they lack. Tests of their size, drawn from all
@@ -117,23 +137,19 @@ def _with_rare_errors(test: HeldOut, validation: HeldOut, metric: Metric) -> flo
         np.concatenate([test.truth, validation.truth]),
         np.hstack([test.scores, validation.scores]),
         np.concatenate([test.weights, validation.weights]),
-        np.concatenate([-1 - test.rows, validation.rows]),
+        np.arange(len(unit)),
     )
-    every = every.take(np.unique(every.rows, return_index=True)[1])  # once, with repeated folds
-    squares, count = (every.truth.T - every.scores) ** 2, len(every.rows)
+    whole, own = every.loss(metric), test.loss(metric)
+    tested, units = unit[: len(test.rows)].max() + 1, unit.max() + 1
+    squares = np.array([np.bincount(unit, errors**2) for errors in every.truth.T - every.scores])
+    # The number of equal units that would carry the sum of squares as steadily.
     carrying = float(np.min((squares.sum(1) ** 2 + 1e-300) / ((squares**2).sum(1) + 1e-300)))
-    whole, own, rng = every.loss(metric), test.loss(metric), np.random.default_rng(0)
-    # A third of normal errors carry their sum of squares. With enough such rows, none is lacking.
-    if carrying > count / 5 or carrying * len(test.rows) > 200 * count or not min(whole, own) > 0:
+    if carrying * tested / units > STEADY or not (whole > 0 and own > 0):
         return -math.inf
-
-    def quantile(size: int, level: float) -> float:
-        drawn = (every.take(rng.integers(count, size=min(size, 5_000))) for _ in range(300))
-        return float(np.nanquantile([sample.loss(metric) for sample in drawn], level))
-
-    power = _widening(max(carrying / 2, 3))
-    shortfall = whole / max(quantile(len(test.rows), 0.025), 1e-3 * whole)
-    return max(own * shortfall**power, whole * (quantile(count, 0.975) / whole) ** power)
+    small, large = (_drawn_losses(every, metric, unit, size) or [whole] for size in (tested, units))
+    shortfall = whole / max(float(np.quantile(small, 0.025)), 1e-3 * whole)
+    excess, power = float(np.quantile(large, 0.975)) / whole, _widening(max(carrying / 2, 3))
+    return max(own * shortfall**power, whole * excess**power)
 
 
 def _widening(draws: float) -> float:

@@ -38,13 +38,15 @@ def untuned_on_test(
 def report_on_test(
     objective: CrossValidation, test: Dataset, model: Model, held_out: HeldOut, validation: HeldOut
 ) -> dict[str, Any]:
-    metric, rows, units = objective.metric, objective.rows, test.groups
-    if units is None and objective.options.ordered:  # errors near in time are alike
-        units = np.arange(len(test)) * round(len(test) ** 0.45) // len(test)
+    metric, rows, groups = objective.metric, objective.rows, (test.groups, objective.dataset.groups)
+    if test.groups is None and objective.options.ordered:  # errors near in time are alike
+        stretch = round(len(test) ** 0.55)
+        groups = np.arange(len(test)) // stretch, np.arange(len(rows)) // stretch
+    beside = groups[0], validation, groups[1]
     usual = METRICS["error" if rows.classes else "rmse"]
     report: dict[str, Any] = {}
-    report["interval"] = interval(held_out, metric, units, validation)
-    own = report["interval"] if metric is usual else interval(held_out, usual, units, validation)
+    report["interval"] = interval(held_out, metric, *beside)
+    own = report["interval"] if metric is usual else interval(held_out, usual, *beside)
     report[f"{usual.key}_interval"] = own
     guess = replace(held_out, scores=rows.constant_scores(len(held_out.rows)))
     if metric.probabilities:
