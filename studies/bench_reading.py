@@ -32,10 +32,23 @@ def write_table(path: Path, rows: int) -> None:
             np.savetxt(file, np.c_[X, X[:, 0] > 0], ["%.6f"] * FEATURES + ["%d"], ",")
 
 
+def write_wide_table(path: Path) -> None:
+    """100 rows of 20,000 such numbers, as from a microarray."""
+    X = np.random.default_rng(0).normal(size=(100, 20_000)).round(6)
+    pd.DataFrame(X).add_prefix("g").assign(label=np.arange(100) % 2).to_csv(path, index=False)
+
+
 def seconds(read: Callable[[Path], object], path: Path) -> float:
     started = time.perf_counter()
     read(path)
     return time.perf_counter() - started
+
+
+def print_times(name: str, path: Path, repeats: int) -> None:
+    pairs = [(seconds(load_dataset, path), seconds(pd.read_csv, path)) for _ in range(repeats)]
+    ours, theirs = np.min(pairs, axis=0)
+    size = path.stat().st_size / 1e6
+    print(f"| {name} | {size:.0f} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |")
 
 
 def encode_all(training: Path, path: Path) -> None:
@@ -67,15 +80,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, training = Path(folder, "table.csv"), Path(folder, "training.csv")
         write_table(path, int(arguments.megabytes * 1e6 / BYTES_A_ROW))
-        pairs = [
-            (seconds(load_dataset, path), seconds(pd.read_csv, path))
-            for _ in range(arguments.repeats)
-        ]
-        ours, theirs = np.min(pairs, axis=0)
-        print("| MB | hpo, s | pandas.read_csv, s | ratio |\n|---:|---:|---:|---:|")
-        print(
-            f"| {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |"
-        )
+        print("| table | MB | hpo, s | pandas.read_csv, s | ratio |\n|---|---:|---:|---:|---:|")
+        print_times(f"{FEATURES} columns", path, arguments.repeats)
+        write_wide_table(path)
+        print_times("100 x 20,000", path, arguments.repeats)
         write_table(training, 200)
         write_table(path, arguments.predict_rows)
         peak = peak_megabytes(training, path)

@@ -74,11 +74,12 @@ def _jittered(rows: np.ndarray) -> np.ndarray | None:
     """Groups of rows that lie many times nearer to each other than to any other row."""
     rng = np.random.default_rng(0)
     sample = rows[rng.permutation(len(rows))[:1000]]
-    continuous = np.sum((np.diff(np.sort(sample, axis=0), axis=0) > 0).mean(axis=0) > 0.8)
-    if len(rows) < 2 * FEWEST_ROWS or not continuous:  # jitter leaves no two values equal
+    continuous = (np.diff(np.sort(sample, axis=0), axis=0) > 0).mean(axis=0) > 0.2
+    if len(rows) < 2 * FEWEST_ROWS or not continuous.any():
         return None
     points = _projected(rows, sample, rng)
-    probes = points[rng.permutation(len(rows))[: _PROBES if len(rows) < 50_000 else _PROBES // 4]]
+    probed = rng.permutation(len(rows))[: _PROBES if len(rows) < 50_000 else _PROBES // 4]
+    probes = points[probed]
     most, norms = min(50, len(rows) // FEWEST_ROWS), np.einsum("ij,ij->i", points, points)
     nearest = np.concatenate(
         [
@@ -86,10 +87,15 @@ def _jittered(rows: np.ndarray) -> np.ndarray | None:
             for part in np.array_split(probes, min(len(probes), len(rows) // 10_000 + 1))
         ]
     )
-    distances = np.sort(np.linalg.norm(points[nearest] - probes[:, None], axis=2))[:, 1:]
+    distances = np.linalg.norm(points[nearest] - probes[:, None], axis=2)
+    neighbours = nearest[np.arange(len(probes)), distances.argsort()[:, 1]]
+    # Jitter moves most values. A neighbour that differs in one or two is another measurement.
+    moved = (rows[neighbours] != rows[probed])[:, continuous].mean(axis=1) > 0.5
+    distances = np.sort(distances)[:, 1:]
     gaps = distances[:, 1:] > _GAP * distances[:, :-1]
-    gapped = np.flatnonzero(gaps.any(axis=1))
-    if len(gapped) < (0.25 if continuous > 1 else 0.6) * len(probes):  # on a line, 1 in 7 by chance
+    gapped = np.flatnonzero(gaps.any(axis=1) & moved)
+    needed = 0.25 if continuous.sum() > 1 else 0.6  # on a line, chance gives one in seven a gap
+    if len(gapped) < needed * len(probes):
         return None
     last = most - 1 - gaps[gapped, ::-1].argmax(axis=1)
     inner, outer = np.median(distances[gapped, last]), np.median(distances[gapped, last + 1])

@@ -67,7 +67,9 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
         return values
     codes, written = distinct(cells)
     texts = {fold(text) for text in written}
-    counts = Counter(dict(zip(written, np.bincount(codes).tolist(), strict=True)))
+    counts: Counter[str] = Counter()
+    for text, count in zip(written, np.bincount(codes).tolist(), strict=True):
+        counts[text.strip().replace(",", ".")] += count
     padded = any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts)
     if (
         padded

@@ -33,6 +33,9 @@ def find_subjects(
             count = int(codes.max()) + 1
             if not 5 <= count <= 0.98 * len(y) or features == [j]:
                 continue
+            small = count >= 10 and 1.8 <= len(y) / count <= max(50, count)
+            if not (is_id or small):
+                continue
             pure = _one_label_each(codes, labels)
             if classify and pure and count < 2 * (labels.max() + 1):
                 continue  # another name for the class, which no other subject could teach
@@ -45,9 +48,11 @@ def _groupings(column: Column, name: str) -> Iterator[tuple[np.ndarray, bool]]:
     """The ways in which a column may group the rows, and whether it is known to hold ids."""
     values = column.values
     if isinstance(values, pd.Categorical) and column.unfit in ("", ID, TEXT):
+        if len(values.categories) < 5:
+            return
         yield _numbered(values.codes), column.unfit == ID
         texts = values.categories.astype(str)
-        if len(texts) and all(_REPLICATE.search(t) for t in texts[:: len(texts) // 20 + 1]):
+        if all(_REPLICATE.search(t) for t in texts[:: len(texts) // 20 + 1]):
             stems = pd.factorize(pd.Series([_REPLICATE.sub("", text) for text in texts]))[0]
             yield _numbered(np.append(stems, -1)[values.codes]), is_subject_name(name)
     elif isinstance(values, np.ndarray) and column.unfit == ID:
@@ -76,14 +81,11 @@ def _one_label_each(codes: np.ndarray, labels: np.ndarray) -> bool:
 
 
 def _are_subjects(codes: np.ndarray, column: Column, y: np.ndarray, classify: bool) -> bool:
-    """Many small groups. Numbers count only if the target does not follow their order."""
-    count = int(codes.max()) + 1
-    if count < 10 or not 1.8 <= len(codes) / count <= max(50, count):
-        return False
+    """Numbers name subjects only if the target does not follow their order."""
     if not isinstance(column.values, np.ndarray):
         return True
     each = y.reshape(len(y), -1)[_first_rows(codes), 0]
     if classify:
-        shares = np.unique(each, return_counts=True)[1] / count
+        shares = np.unique(each, return_counts=True)[1] / len(each)
         return bool(np.mean(each[1:] != each[:-1]) > 0.5 * (1 - shares @ shares))
     return bool(np.mean(np.diff(each) ** 2) > each.var())

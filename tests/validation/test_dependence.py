@@ -33,6 +33,12 @@ def test_doubled_noise_scores_as_noise(jitter, rng):
     assert hpo.tune(X, y, groups=False, **FIXED).best_value < 0.2
 
 
+def test_jitter_on_the_copies_of_rounded_rows_is_noticed(rng):
+    X, rows = rng.normal(0, 20, (300, 6)).round(), np.r_[:300, :150]
+    X = X[rows] + (np.arange(450) >= 300)[:, None] * rng.normal(0, 0.01, (450, 6))
+    assert np.array_equal(pd.factorize(groups_of(X, rows % 2))[0], rows)
+
+
 def test_a_users_splitter_is_obeyed(rng):
     X, y = np.tile(rng.normal(size=(50, 4)), (2, 1)), np.tile(rng.integers(0, 2, 50), 2)
     folds = hpo.CrossValidation(X, y, cv=KFold(2)).folds

@@ -62,7 +62,7 @@ def _read(path: Path, options: ReadOptions, expected: Expected) -> Iterator[RawT
     else:
         text, notes = open_text(path, options.encoding)
         for raw in _read_text(text, path, expected):
-            yield replace(raw, notes=notes + raw.notes)
+            yield replace(raw, notes=notes + raw.notes, encoding_note="".join(notes))
             notes = ()
 
 

@@ -86,6 +86,7 @@ class RawTable:
     header: bool = False  # whether the features have names
     widths: np.ndarray | None = None  # cells in each row, where rows can differ
     separator: str = ""
+    encoding_note: str = ""  # where an encoding other than UTF-8 was detected
     target: int | None = None  # where the format itself marks the target
     categories: frozenset[int] = frozenset()  # columns that the format declares as such
     dates: frozenset[int] = frozenset()  # likewise

@@ -7,7 +7,7 @@ from statistics import median_high
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.cells import BOOLEANS, NUMBER_GAPS, fold, is_number, key
+from hpo.data.cells import BOOLEANS, NUMBER_GAPS, fold, is_number, key, parse_numbers, strings
 from hpo.data.columns import is_date, is_id_name, is_target_name
 from hpo.data.formats.raw import Expected, RawTable
 
@@ -111,8 +111,9 @@ def _header_row(
     start = first if row is None else row
     if head.valued.sum() <= 1 and head.holds_categories(start, expected.categories):
         return None
-    if row is None and _is_header(raw, head.rows[first:], head.kinds[first], head.valued, first):
-        return first
+    full = first + int((head.sparse & (head.values == 0))[first:].argmin())  # below a padded title
+    if row is None and _is_header(raw, head.rows[full:], head.kinds[full], head.valued, full):
+        return full
     return row
 
 
@@ -167,17 +168,18 @@ def _is_scale(texts: list[str], below: list[list[str]]) -> bool:
 
 def _is_axis(rows: list[list[str]], columns: np.ndarray) -> bool:
     """Names such as uneven wavelengths: they only rise or only fall, far from the cells below."""
-
-    def number(text: str) -> float:
-        try:
-            return float(text.replace(",", "."))
-        except ValueError:
-            return np.nan
-
-    if columns.sum() < 5 or len(rows) < 4:
-        return False
     chosen = np.flatnonzero(columns)[:200]
-    names, *below = np.array([[number(row[j]) for j in chosen] for row in rows])
-    low, high, steps = np.fmin.reduce(below), np.fmax.reduce(below), np.diff(names)
-    far = np.maximum(names - high, low - names) > 3 * (high - low)
-    return bool(((steps > 0).all() or (steps < 0).all()) and far.mean() >= 0.8)
+
+    def numbers(rows: list[list[str]]) -> np.ndarray:
+        cells = strings([row[j] for row in rows for j in chosen])
+        return parse_numbers(cells, ",", str)[0].reshape(len(rows), -1)
+
+    if len(chosen) < 5 or len(rows) < 4:
+        return False
+    names = numbers(rows[:1])[0]
+    if not ((np.diff(names) > 0).all() or (np.diff(names) < 0).all()):
+        return False
+    below = np.sort(numbers(rows[1:]), axis=0)  # gaps sort last
+    known, each = np.isfinite(below).sum(axis=0), np.arange(len(chosen))
+    low, high = below[known // 10, each], below[known - 1 - known // 10, each]  # not a total
+    return bool(np.mean(np.maximum(names - high, low - names) > 5 * (high - low)) >= 0.8)

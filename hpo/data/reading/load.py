@@ -32,6 +32,13 @@ _TOGETHER = 250
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
     """Read a file, or sklearn:NAME, keeping the order of its rows."""
     raw = read_table(source, options)
+    try:
+        return replace(_dataset(raw, options), name=Path(source).name)
+    except InputError as error:  # garbled cells or names may be the real cause
+        raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
+
+
+def _dataset(raw: RawTable, options: ReadOptions) -> Dataset:
     mark = options.decimal or decimal_mark(raw.columns, raw.separator)
     roles = assign_roles(raw, options, mark)
     columns = _typed(_parsed_together(raw, roles, mark), roles, mark, options.task)
@@ -72,7 +79,6 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
         layout["targets"] = [names[j] for j in roles.targets]
     return replace(
         dataset,
-        name=Path(source).name,
         lines=raw.lines[labelled],
         unit=raw.unit,
         test_sheet=raw.test_sheet,

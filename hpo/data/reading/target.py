@@ -57,6 +57,8 @@ def default_target(raw: RawTable, free: list[int], typed: Typed) -> tuple[int, s
             raise _choose(raw, [named, *rivals], "Several columns are named like a target")
         return named, _taken(raw, named, "by its name")
     last = _last_usable(raw, free, typed)
+    if empty := [j for j in free if _is(_OUTCOME, raw.name(j)) and typed(j).unfit == EMPTY]:
+        raise _choose(raw, [*empty, last], f"The column {_shown(raw, empty[0])} is empty")
     others = [j for j in free if j != last]
     series = _series(raw, free, last, typed)
     outcomes = _labels_named(_OUTCOME, raw, others, typed)

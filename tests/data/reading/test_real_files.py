@@ -18,10 +18,11 @@ X = np.random.default_rng(0).normal(size=(40, 6)).round(3)
 Y = np.arange(40) % 2
 
 
-def test_uneven_wavelengths_are_a_header(saved):
-    dataset = load_dataset(
-        saved(pd.DataFrame(X, columns=[901, 903, 904, 906, 908, 909]).assign(variety=Y))
-    )
+@pytest.mark.parametrize("form", ["{}", "Spectra,,,,,,,\n{}", "{}Total,900,900,900,900,900,900,\n"])
+def test_uneven_wavelengths_are_a_header(form, saved):
+    frame = pd.DataFrame(X, [f"S{n}" for n in range(40)], [901, 903, 904, 906, 908, 909])
+    text = frame.assign(variety=np.where(Y, "late", "early")).to_csv(index_label="sample")
+    dataset = load_dataset(saved(form.format(text)))
     assert (len(dataset), dataset.target, dataset.X.columns[0]) == (40, "variety", "901")
 
 

@@ -39,6 +39,7 @@ def test_the_target_is_taken_and_the_reason_given(columns, target, saved):
 @pytest.mark.parametrize(
     ("columns", "named"),
     [
+        ({"diagnosis": np.nan, "a": A, "b": B}, "'diagnosis', 'b'"),
         ({"X1": A, "Y1": B, "Y2": C}, "'Y1', 'Y2'"),
         ({"sugar": C, "acid": B} | SPECTRUM, "'sugar', 'acid', 'wl7'"),
         ({"a": A, "kind": WORDS, "site": "north"}, "'kind', 'site'"),
@@ -56,6 +57,7 @@ def test_a_doubt_lists_the_candidates(columns, named, saved):
     [
         (["1", "2", "3"] * 33 + ["U"] * 3, ["1", "2", "3", "U"]),
         (["1.1", "1.10", "2.1"] * 9, ["1.1", "1.10", "2.1"]),
+        ([" 1,1", " 1,10", " 2,1"] * 9, ["1,1", "1,10", "2,1"]),
         (["007", "07"] * 9, ["007", "07"]),
         (["1", "1.0", "2", "2.0"] * 9, [1, 2]),
     ],
