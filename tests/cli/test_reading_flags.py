@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from hpo.model.file import load
+
 
 @pytest.mark.parametrize("header", [True, False])
 def test_several_targets_are_scored_under_their_names(header, curve, tuned, predicted):
@@ -54,3 +56,11 @@ def test_subjects_are_grouped_unless_refused(table, tuned, hpo):
     tuned("table.csv --no-groups")
     again = hpo("tune table.csv --param C=10 --param sigma=2 --out run", status=1)
     assert "10 subjects" in again.out and "add --no-groups" in again.err
+
+
+def test_a_model_knows_its_files_code_for_gaps_in_python_too(table, tuned):
+    table.loc[:4, "c"] = -999
+    table.to_csv("table.csv", index=False)
+    tuned("table.csv")
+    model = load("run/model.hpo")
+    assert np.array_equal(model.scores(table), model.scores(table.replace(-999, np.nan)))

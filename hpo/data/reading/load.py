@@ -21,8 +21,8 @@ from hpo.data.columns import (
 )
 from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
 from hpo.data.formats.raw import RawTable, ReadOptions
+from hpo.data.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
-from hpo.data.reading.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.reading.roles import Roles, assign_roles, type_file_column
 from hpo.data.reading.table import read_table
 
