@@ -6,6 +6,7 @@ A command's module imports NumPy and the rest inside its functions, so that `--h
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -80,6 +81,12 @@ def execute(arguments: Sequence[str] | None = None) -> int:
         warn(f"Error: {path}: {error.strerror}." if path else f"Error: {error}")
     except MemoryError:
         warn("Error: The memory ran out. Close other programs, or tune with a smaller --memory.")
+    except Exception as error:
+        from hpo.search.code import users_line
+
+        if not (place := users_line(error)):
+            raise
+        warn(f"Error: {place}{type(error).__name__}: {error}")
     return 1
 
 
@@ -87,6 +94,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     status = execute()
     if status == INTERRUPTED:
         _leave_threads_behind()

@@ -15,6 +15,7 @@ from hpo.core.threads import blas_threads, thread_pools
 from hpo.data.dataset import Dataset
 from hpo.results.identities import of_dataset
 from hpo.results.result import Result, search_facts
+from hpo.search.code import users_line
 from hpo.search.curve import descend
 from hpo.search.functions import StandardFunction
 from hpo.search.journal import Journal, Record
@@ -80,7 +81,7 @@ def perform(job: Job, records: list[Record], send: Send) -> list[Record]:
 
 
 def failure(error: BaseException) -> Record:
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    kind = "" if isinstance(error, InputError) else f"{users_line(error)}{type(error).__name__}: "
     return {"failure": f"{kind}{error}"}
 
 

@@ -8,6 +8,7 @@ import dis
 import site
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property, partial
@@ -28,6 +29,16 @@ def code_digest(value: Any) -> str | None:
     # What the code itself assigns, such as a count of calls, is state.
     constants = [pair for pair in walk.constants if pair[0] not in walk.assigned]
     return digest([repr((walk.codes, constants)).encode()], 8) if walk.codes else None
+
+
+def users_line(error: BaseException) -> str:
+    """Such as "mine.py, line 7: ", if the error arose in or under the user's own code."""
+    places = [
+        f"{Path(frame.f_code.co_filename).name}, line {line}: "
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if _is_users(frame.f_globals.get("__name__"))
+    ]
+    return "".join(places[-1:])
 
 
 class _Walk:

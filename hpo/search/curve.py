@@ -9,12 +9,10 @@ import time
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from hpo.core.errors import InputError
 from hpo.search.functions import StandardFunction
 from hpo.search.history import History
-from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, checked_points
+from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, begin, checked_points
 from hpo.search.space import Params
 from hpo.search.study import run_study
 
@@ -53,7 +51,7 @@ def descend(
         return Curve.of(history), history.best.params
     (low, high), in_cube = space.bounds, not isinstance(optimizer, BoxOptimizer)
     started, steps = time.perf_counter(), []
-    search = optimizer.search(space, budget, np.random.default_rng(seed))
+    search = begin(optimizer, space, budget, seed)
     done, first, lowest, best = 0, 0, math.inf, low
     with suppress(StopIteration):
         proposed = next(search)

@@ -61,16 +61,24 @@ class CubeOptimizer:
         raise NotImplementedError
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        search = self.search(space, budget, np.random.default_rng(seed))
-        return StepRun(_decoded(search, space, space.decode))
+        return StepRun(_decoded(begin(self, space, budget, seed), space, space.decode))
 
 
 class BoxOptimizer(CubeOptimizer):
     """Base of those that work as published: `search` yields points within `space.bounds`."""
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        search = self.search(space, budget, np.random.default_rng(seed))
-        return StepRun(_decoded(search, space, space.decode_own))
+        return StepRun(_decoded(begin(self, space, budget, seed), space, space.decode_own))
+
+
+def begin(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
+    search = optimizer.search(space, budget, np.random.default_rng(seed))
+    if not isinstance(search, Generator):
+        raise InputError(
+            f"The search of {name_of(optimizer)} never yields. Have each batch evaluated by "
+            "`losses = yield points`."
+        )
+    return search
 
 
 def checked_points(points: object, space: Space) -> np.ndarray:

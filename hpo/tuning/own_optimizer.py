@@ -3,7 +3,6 @@
 import ast
 import inspect
 import sys
-import traceback
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +13,7 @@ import cloudpickle
 
 from hpo.core.describing import digest
 from hpo.core.errors import InputError, check_known, unknown
+from hpo.search.code import users_line
 from hpo.search.optimizer import CubeOptimizer, Optimizer
 
 
@@ -30,7 +30,8 @@ def load_class(spec: str, folder: Path = Path()) -> Any:
     try:
         module = _run(file) if file else import_module(place)
     except Exception as error:
-        raise InputError(f"{place} cannot be loaded. {_cause(error, home)}") from error
+        cause = f"{users_line(error)}{type(error).__name__}: {error}"
+        raise InputError(f"{place} cannot be loaded. {cause}") from error
     finally:
         sys.path.remove(str(home))
     # Workers could not import what lies in this folder, so it travels to them by value.
@@ -60,12 +61,6 @@ def _run(file: Path) -> ModuleType:
     exec(compile(file.read_bytes(), file, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)
     return module
-
-
-def _cause(error: Exception, home: Path) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [f"Line {frame.lineno}: " for frame in frames if Path(frame.filename).parent == home]
-    return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
 
 
 def settings_of(kind: type) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def test_a_study_file_finds_it_beside_itself(mine, tmp_path, monkeypatch):
         ("{}.py:Empty", {}, "no method search"),
         ("absent.py:Mine", {}, "no optimizer file"),
         ("absent:Mine", {}, "No module named 'absent'"),
-        ("broken.py:Mine", {}, "Line 2: ZeroDivisionError"),
+        ("broken.py:Mine", {}, "broken.py, line 2: ZeroDivisionError"),
         ("{}.py:Mine", {"populaton": "3"}, "Did you mean 'population'"),
         ("{}.py:Mine", {"Reach": "far"}, "Give one like 1.0"),
     ],
@@ -80,6 +80,30 @@ def test_population_and_iterations_set_the_batches_and_the_budget(name, mine):
     )
     assert len(found.trials) == 36
     assert found.trials.groupby("batch").size().iloc[0] == 12
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["tune sklearn:iris --optimizer", "compare function:step --repeats 1 --jobs 1 --optimizers"],
+)
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [("yield rng.nope", "bug.py, line 4: AttributeError"), ("return 1", "never yields")],
+)
+def test_a_bug_in_it_is_located(mine, capsys, command, body, words):
+    head = "import hpo\nclass A(hpo.BoxOptimizer):\n def search(self, space, budget, rng):\n  "
+    Path("bug.py").write_text(head + body)
+    assert execute([*command.split(), "bug.py:A"]) == 1
+    assert words in "".join(capsys.readouterr())
+
+
+def test_an_edited_file_is_not_answered_with_the_old_runs(mine):
+    options = {"optimizers": f"{mine}.py:Mine", "budget": 5, "repeats": 1, "out": "out"}
+    assert hpo.compare("function:step", **options).status == "finished"
+    file = Path(f"{mine}.py")
+    file.write_text(file.read_text().replace("Reach * draw", "Reach + draw"))
+    with pytest.raises(hpo.InputError, match="your code"):
+        hpo.compare("function:step", **options)
 
 
 def test_a_population_is_never_starved_in_silence():
