@@ -150,11 +150,14 @@ def tune(
 ) -> None:
     """Tune a model on DATA, score it once on rows set aside, and save it with a report."""
     from hpo.data.reading.sources import Reading, load_source
+    from hpo.search.functions import is_function
     from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
     from hpo.validation.dependence import settled
     from hpo.validation.options import Options
 
+    if is_function(source):
+        raise InputError(f"A test function has no model to tune. Use hpo compare {source}.")
     if len(names_in(model.model)) > 1:
         raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
     reading = Reading.of(vars(data), source)

@@ -13,6 +13,11 @@ from hpo.results.comparison import Comparison
 from hpo.search.space import Choice, Fixed, Mask, Space, Uniform
 
 Form = Callable[[float], str]
+_PLAIN_WORDS = {
+    "selection smooth": "trials ranked by a smooth loss",
+    "solve_c": "C solved inside each trial",
+    "multiclass ovo": "a model for each pair of classes",
+}
 
 
 def keys(comparison: Comparison) -> int:
@@ -178,7 +183,8 @@ def searched(comparison: Comparison) -> pd.DataFrame:
 
 
 def settled(row: dict[str, Any]) -> str:
-    return "; ".join(k if v is True else f"{k} {cell(v)}" for k, v in row["settled"].items())
+    said = [k if v is True else f"{k} {cell(v)}" for k, v in row["settled"].items()]
+    return "; ".join(_PLAIN_WORDS.get(text, text) for text in said)
 
 
 def _range(dimension: Any) -> str:
