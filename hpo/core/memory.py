@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from hpo.core.errors import InputError
@@ -14,13 +15,14 @@ def machine_memory() -> int:
     """The total in bytes, or the limit of a container or a job where that is lower."""
     import psutil
 
-    limits = [path.read_text().strip() for path in _limit_files() if path.is_file()]
+    limits = [path.read_text().strip() for path in _limit_files(_ROOT)]
     return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
 
 
-def _limit_files() -> list[Path]:
+@cache
+def _limit_files(root: Path) -> list[Path]:
     """Those of this process's cgroup and of each one above it, in both versions of cgroups."""
-    listing, mount, files = _ROOT / "proc/self/cgroup", _ROOT / "sys/fs/cgroup", []
+    listing, mount, files = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
     for line in listing.read_text().splitlines() if listing.is_file() else ():
         _, controllers, place = line.split(":", 2)
         own = PurePosixPath(place.lstrip("/"))
@@ -29,7 +31,7 @@ def _limit_files() -> list[Path]:
                 files.append(mount / group / "memory.max")
             elif "memory" in controllers.split(","):
                 files.append(mount / "memory" / group / "memory.limit_in_bytes")
-    return files
+    return [path for path in files if path.is_file()]
 
 
 def parse_size(size: str | float) -> int:

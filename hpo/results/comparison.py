@@ -17,6 +17,7 @@ from hpo.core.errors import InputError, check_known
 from hpo.results.door import reports
 from hpo.search.curve import Curve
 from hpo.search.history import History
+from hpo.validation.metrics import METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +43,15 @@ class Context:
 
     @property
     def label(self) -> str:
-        return f"held-out {self.metric.replace('_', ' ')}" if self.held_out else "best value"
+        return f"held-out {self.loss}" if self.held_out else "best value"
+
+    @property
+    def loss(self) -> str:
+        """What is minimised: for a score, that is not the score itself."""
+        known, name = METRICS.get(self.metric), self.metric.replace("_", " ")
+        if known is None:
+            return name if name == "loss" else f"loss by {name}"
+        return name if known.origin is None or name.endswith("error") else f"1 − {known.label}"
 
 
 @dataclass(frozen=True)
@@ -272,6 +281,10 @@ def _trials_to_best(
 
 def _tolerance(context: Context, best: float, curves: list[np.ndarray]) -> float:
     if context.held_out:
-        return 0.005 if context.step or context.metric in ("auc", "r2") else 0.01 * abs(best)
+        return (
+            0.005
+            if context.step or context.metric in ("auc", "average_precision", "r2")
+            else 0.01 * abs(best)
+        )
     # An objective has no natural scale, and its least value is often 0.
     return 0.01 * abs(float(np.median([curve[~np.isnan(curve)][0] for curve in curves])) - best)

@@ -120,3 +120,10 @@ def test_six_positives_are_ranked_as_well_as_by_logistic_regression():
         peer = LogisticRegression().fit(X[:600], y[:600]).decision_function(X[600:])
         gaps.append(metrics.roc_auc_score(y[600:], peer) - metrics.roc_auc_score(y[600:], ours))
     assert np.mean(gaps) < 0.03
+
+
+def test_a_comparison_does_not_call_a_loss_by_its_scores_name():
+    found = hpo.compare(
+        *loans(), optimizers=["random"], metric="average_precision", budget=2, repeats=2
+    )
+    assert "lowest mean held-out 1 − average precision" in found.summary

@@ -49,7 +49,7 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         style.log_ticks(ax.xaxis, *ax.get_xlim())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    loss = f"validation {context.metric.replace('_', ' ')}" if context.held_out else "value"
+    loss = f"validation {context.loss}" if context.held_out else "value"
     ax.set(xlabel=x, ylabel=style.literal(f"best {loss} so far"), title=style.literal(dataset, 45))
     return style.finished(ax)
 
