@@ -9,7 +9,9 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.rows import decide, spans
+from hpo.data.gap_codes import without_codes
 from hpo.data.preprocess import Learned
+from hpo.data.schema import Schema
 from hpo.model.seen_rows import SeenRows
 from hpo.validation.calibration import Calibration
 
@@ -47,7 +49,11 @@ class Model:
 
     def scores(self, X: Any) -> np.ndarray:
         """The raw outputs, (rows, outputs). The other methods are views of these."""
-        return self.encoded_scores(self.encoder.encode(X))
+        matrix = self.encoder.encode(X)
+        if isinstance(self.encoder, Schema) and (codes := self.layout.get("missing")):
+            own = zip(matrix.T, self.features, strict=True)
+            matrix = np.column_stack([without_codes(c, codes.get(name)) for c, name in own])
+        return self.encoded_scores(matrix)
 
     def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
         width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]  # one-hot encoded

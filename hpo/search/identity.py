@@ -49,7 +49,7 @@ class Identity:
                 f"{folder} holds another run: "
                 f"{'; '.join(changes or [f'the {key} differ' for key in keys])}. "
                 "Repeat that run's command to resume it, or use another folder."
-                + (self.advice if {*keys} <= {*_DIGESTS, "ordered"} - {_CODE} else "")
+                + (self.advice if {*keys} & {"data", "folds", "ordered"} else "")
             )
 
     def _changed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
