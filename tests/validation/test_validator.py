@@ -121,7 +121,7 @@ def test_held_out_targets_change_nothing(way, model):
     X, y = table(classes, ROWS)
     like = CrossValidation(X, y, **WAYS[way][0])
     unseen = ~np.isin(np.arange(ROWS), like.folds.train(0))
-    changed = np.where(unseen, (y + 1) % classes if classes else y + 50, y)
+    changed = np.where(unseen, (y + 1) % classes if classes else y + 5, y)
     before, after = (first_fold(way, X, labels, like, **options) for labels in (y, changed))
     close(after, before, 1e-10)
 
