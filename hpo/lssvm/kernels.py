@@ -60,6 +60,16 @@ def _laplace(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
     xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
 
 
+def _matern(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
+    """(1 + r)·exp(-r), where r = √3·‖x−z‖ / σ"""
+    falls = xp.sqrt(squares)
+    falls *= -math.sqrt(3) / kernel.sigma
+    xp.exp(xp.clip(falls, _FLOOR, 1.0, out=falls), out=out)
+    falls -= 1
+    falls *= -1
+    out *= falls
+
+
 def _linear(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
     out[...] = dots
 
@@ -97,6 +107,7 @@ class KernelKind:
 KERNELS = {
     "rbf": KernelKind(_rbf, ("sigma",), radial=True),
     "laplace": KernelKind(_laplace, ("sigma",), radial=True, only_width=4.0, interpolating_c=1e4),
+    "matern": KernelKind(_matern, ("sigma",), radial=True),
     "linear": KernelKind(_linear, lowest_c=1e-4),
     "poly": KernelKind(
         _poly, ("degree", "offset"), ("sigma",), definite_from=0, offsets=(0.0, 3.0), lowest_c=1e-4

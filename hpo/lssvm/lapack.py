@@ -4,6 +4,7 @@ import ctypes
 from functools import cache
 from typing import Any
 
+import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -37,7 +38,9 @@ def _reference(value: Any) -> Any:
         return ctypes.byref(ctypes.c_int(value))
     if kind is bytes:
         return value
-    if kind is float:
+    if kind is float or kind is np.float64:
         return ctypes.byref(ctypes.c_double(value))
+    if kind is np.float32:
+        return ctypes.byref(ctypes.c_float(value))
     # from_buffer refuses an array that is read-only or not contiguous.
     return ctypes.byref(ctypes.c_char.from_buffer(value))

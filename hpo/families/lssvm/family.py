@@ -13,20 +13,23 @@ from hpo.core.folds import Folds
 from hpo.core.rows import Rows
 from hpo.core.threads import Spread
 from hpo.core.words import names_in
-from hpo.families.family import Family, FoldScorer, Scales, Shortcut
+from hpo.families.family import Family, FoldScorer, Scales, Shortcut, Step
 from hpo.families.lssvm.plan import Needs, make_plan
 from hpo.families.lssvm.shortcuts import OneFactorisation, SharedSums, has_closed_form
 from hpo.families.plan import Plan, Workload
 from hpo.lssvm.exact import Exact
+from hpo.lssvm.expansion import Expansion
 from hpo.lssvm.fixed_size import FixedSize
 from hpo.lssvm.kernels import KERNELS, Kernel, Pairwise
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import duelling
 from hpo.lssvm.training import Trainer, default_sigma
+from hpo.lssvm.widths import WIDTHS, WidthLearning
 from hpo.search.space import Integer, LogUniform, Params, Uniform, When, extremes, in_place_of
 
 SOLVERS = ("exact", "fixed-size")
 SMALL_SUBSAMPLE = 1_500  # up to here a subsample is solved exactly, if that fits
+LEARNED = Scales(typical=1.0, nearest=0.1, norm=2.0)  # learned widths bring their own scale
 _SHAPE = ("sigma", "degree", "offset")
 
 
@@ -34,11 +37,12 @@ _SHAPE = ("sigma", "degree", "offset")
 class Lssvm(Family):
     name = "lssvm"
     title = "the LSSVM"
-    parameters = ("kernel", "C", *_SHAPE)
+    parameters = ("widths", "kernel", "C", *_SHAPE)
     path = "C"
     threaded_rows = 220
-    stored = (Machine,)
+    stored = (Machine, Expansion)
 
+    widths: Any = None
     kernel: Any = None
     multiclass: str | None = None
     robust: bool = False
@@ -53,6 +57,8 @@ class Lssvm(Family):
             raise InputError("The exact solver has no centres. Leave out one of the two options.")
         for name in (*names_in(self.kernel), *self.named_kernels):
             Kernel(name)
+        for name in self.named_widths:
+            check_known("widths", name, WIDTHS)
         _ = self.trainer
 
     @cached_property
@@ -61,10 +67,17 @@ class Lssvm(Family):
 
     @cached_property
     def named_kernels(self) -> tuple[str, ...]:
-        """Those that the user named, in the space or as the option."""
-        entry = self.given.get("kernel")
+        return self._named("kernel")
+
+    @cached_property
+    def named_widths(self) -> tuple[str, ...]:
+        return self._named("widths")
+
+    def _named(self, option: str) -> tuple[str, ...]:
+        """As the user gave them, in the space or else as the option."""
+        entry = self.given.get(option)
         if entry is None:
-            return names_in(self.kernel)
+            return names_in(getattr(self, option))
         return names_in(entry if isinstance(entry, str) else extremes(entry))
 
     @property
@@ -76,11 +89,15 @@ class Lssvm(Family):
         return Kernel(params.get("kernel", self.kernels[0]), **shape)
 
     def default_space(self, scales: Scales) -> dict[str, Any]:
-        typical, kinds = scales.typical, {name: KERNELS[name] for name in self.kernels}
-        narrowest = float(np.clip(scales.nearest / 3, typical / 200, typical / 12))
+        kinds = {name: KERNELS[name] for name in self.kernels}
+        each = [LEARNED if name == "learned" else scales for name in self.named_widths or [None]]
+        typical = max(own.typical for own in each)
+        narrowest = min(
+            float(np.clip(s.nearest / 3, s.typical / 200, s.typical / 12)) for s in each
+        )
         if not any(kind.radial for kind in kinds.values()):
-            narrowest = typical / 3  # below that, tanh is saturated
-        space: dict[str, Any] = {"kernel": list(kinds)}
+            narrowest = min(own.typical for own in each) / 3  # below that, tanh is saturated
+        space: dict[str, Any] = {"widths": list(self.named_widths), "kernel": list(kinds)}
         lowest = min(kind.lowest_c for kind in kinds.values())
         space["C"] = LogUniform(lowest, 1e8 if self.labels is None else 1e6)
         offsets = max(kind.offsets for kind in kinds.values())
@@ -95,10 +112,10 @@ class Lssvm(Family):
 
     def space(self, scales: Scales) -> dict[str, Any]:
         entries = super().space(scales)
-        if self.kernels == ("rbf",):
-            entries.pop("kernel", None)
-        else:  # in its checked spelling
-            entries["kernel"] = list(self.kernels)
+        entries |= {"widths": list(self.named_widths), "kernel": list(self.kernels)}
+        for name, usual in (("widths", ["shared"]), ("kernel", ["rbf"])):
+            if entries[name] in ([], usual):
+                del entries[name]
         if self.selects and "sigma" in entries and "sigma" not in self.given:
             entries["width"] = in_place_of(entries.pop("sigma"), LogUniform(0.05, 5.0))
         return entries
@@ -106,7 +123,7 @@ class Lssvm(Family):
     def accepted(self) -> Sequence[str]:
         used = {name for k in self.kernels for name in KERNELS[k].searched + KERNELS[k].derived}
         coding = ["multiclass"] if self.multiclass == "ovo" else []
-        return ["kernel", "C", *(name for name in _SHAPE if name in used), *coding]
+        return ["widths", "kernel", "C", *(name for name in _SHAPE if name in used), *coding]
 
     def check(self, name: str, value: Any) -> None:
         if name == "C":
@@ -124,6 +141,9 @@ class Lssvm(Family):
     def untuned(self, rows: Rows) -> Params:
         return {"kernel": "rbf", "C": 1.0, "sigma": default_sigma(rows.X)}
 
+    def steps(self, params: Params) -> tuple[Step, ...]:
+        return (WidthLearning(self.robust),) if params.get("widths") == "learned" else ()
+
     def solves_path(self) -> bool:
         return bool(self.solve_c)
 
@@ -132,7 +152,8 @@ class Lssvm(Family):
         kind = KERNELS[Kernel(params.get("kernel", self.kernels[0])).name]
         if "sigma" in params or "sigma" not in kind.searched + kind.derived:
             return {}
-        return {"sigma": params["width"] * scales().typical if "width" in params else scales().norm}
+        own = LEARNED if self.steps(params) else scales()
+        return {"sigma": params["width"] * own.typical if "width" in params else own.norm}
 
     def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
         check_positive("C", params["C"])
