@@ -4,7 +4,7 @@ A symmetric matrix is a C-contiguous array of which only the upper triangle is r
 reads it as its column-major lower one, hence "L" throughout.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -30,6 +30,7 @@ class Device:
 
     xp: Any = np  # or torch; only functions that both spell alike are used
     strip = 256  # the most kernel rows to compute in one step
+    copies = 2  # of a matrix, while it is solved
 
     def memory(self) -> int | None:
         """Its bytes, where it has memory of its own."""
@@ -60,6 +61,12 @@ class Device:
         if safe and len(shifts) < REDUCTION_COST:
             return mix(sides, _by_cholesky(matrix, sides, shifts))
         return _by_reduction(matrix, sides, shifts, safe, mix)
+
+    def solve_each(
+        self, systems: Sequence[tuple[Array, Array, Mix]], shifts: np.ndarray, definite: bool
+    ) -> list[Array]:
+        """`solve` for each (matrix, sides, mix). They are all of one size."""
+        return [self.solve(matrix, sides, shifts, definite, mix) for matrix, sides, mix in systems]
 
     def inverse_roots(
         self, matrix: Array, shifts: np.ndarray, definite: bool

@@ -5,7 +5,7 @@ b = 1ᵀA⁻¹y / 1ᵀA⁻¹1 and α = A⁻¹(y − b). With S = diag(√w), A�
 a shift of the diagonal, and one reduction of S K S serves every C.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -33,13 +33,17 @@ class Exact:
         """A fit for each C. `weights` replace those of the rows."""
         device = get_device(self.device)
         weights = self.rows.weights if weights is None else weights
-        root = None if weights is None else device.put(np.sqrt(weights))
         if self.duels:
+            root = None if weights is None else device.put(np.sqrt(weights))
             coef, bias = self._fit_pairs(kernel, 1 / Cs, root, device)
         else:
-            matrix, targets = self.matrix(kernel), device.put(self.rows.targets())
-            coef, bias = solve(matrix, targets, root, 1 / Cs, kernel.definite, device)
+            coef, bias = solve([self.system(kernel, weights)], 1 / Cs, kernel.definite, device)[0]
         return Machine(kernel, self.rows.X, coef, bias, self.duels, self.bounds, self.device)
+
+    def system(self, kernel: Kernel, weights: np.ndarray | None) -> "System":
+        device = get_device(self.device)
+        root = None if weights is None else device.put(np.sqrt(weights))
+        return System(self.matrix(kernel), device.put(self.rows.targets()), root, device)
 
     def pairwise(self, kernel: Kernel) -> Pairwise:
         if kernel.radial not in self._pairwise:
@@ -79,7 +83,8 @@ class Exact:
             part = None if root is None else root[index]
             if not len(index) or (part is not None and not part.any()):
                 continue
-            alpha, offset = solve(matrix, targets, part, shifts, kernel.definite, device)
+            system = System(matrix, targets, part, device)
+            alpha, offset = solve([system], shifts, kernel.definite, device)[0]
             size = ends[a + 1] - ends[a]
             coef[:, b, ends[a] : ends[a + 1]] = alpha[:, 0, :size]
             coef[:, a, ends[b] : ends[b + 1]] = -alpha[:, 0, size:]
@@ -87,25 +92,44 @@ class Exact:
         return coef, bias
 
 
-def solve(
-    matrix: Array, targets: Array, root: Array, shifts: np.ndarray, definite: bool, device: Device
-) -> tuple[Array, Array]:
-    """α (shifts, outputs, n) and b (shifts, outputs). `root` is √w, or None. Destroys `matrix`."""
-    sides = device.empty(len(targets) + 1, len(matrix))
-    level = targets.sum(1) / len(matrix)  # solved apart, so that a large offset costs no digits
-    sides[0], sides[1:] = 1.0, targets - level[:, None]
-    if root is not None:
-        sides *= root
-        weigh(matrix, root)
-    bias = device.empty(len(shifts), len(targets))
+class System:
+    """`root` is √w, or None. Solving it destroys `matrix`."""
 
-    def without_bias(sides: Array, solutions: Array) -> Array:
+    def __init__(self, matrix: Array, targets: Array, root: Array, device: Device) -> None:
+        self.matrix, self.root = matrix, root
+        self.sides = device.empty(len(targets) + 1, len(matrix))
+        self.level = targets.sum(1) / len(matrix)  # solved apart, so that an offset costs no digits
+        self.sides[0], self.sides[1:] = 1.0, targets - self.level[:, None]
+        if root is not None:
+            self.sides *= root
+            weigh(matrix, root)
+
+    def mix(self, sides: Array, solutions: Array) -> Array:
+        """Takes the bias out."""
         totals = solutions @ sides[0]
-        bias[:] = totals[:, 1:] / totals[:, :1]
-        return solutions[:, 1:] - bias[..., None] * solutions[:, :1]
+        self.bias = totals[:, 1:] / totals[:, :1]
+        return solutions[:, 1:] - self.bias[..., None] * solutions[:, :1]
 
-    alpha = device.solve(matrix, sides, shifts, definite, without_bias)
-    return alpha if root is None else alpha * root, bias + level
+
+def solve(
+    systems: Sequence[System], shifts: np.ndarray, definite: bool, device: Device
+) -> list[tuple[Array, Array]]:
+    """For systems of one size: α (shifts, outputs, n) and b (shifts, outputs)."""
+    parts = [(system.matrix, system.sides, system.mix) for system in systems]
+    return [
+        (alpha if own.root is None else alpha * own.root, own.bias + own.level)
+        for own, alpha in zip(systems, device.solve_each(parts, shifts, definite), strict=True)
+    ]
+
+
+def fit_together(solvers: Sequence[Exact], kernel: Kernel, Cs: np.ndarray) -> list[Machine]:
+    """The fits on sets of rows of one size, which a GPU factorises in one call."""
+    if solvers[0].duels:
+        return [solver.fit(kernel, Cs) for solver in solvers]
+    device = get_device(solvers[0].device)
+    systems = [solver.system(kernel, solver.rows.weights) for solver in solvers]
+    fits = zip(solvers, solve(systems, 1 / Cs, kernel.definite, device), strict=True)
+    return [Machine(kernel, own.rows.X, *fit, device=own.device) for own, fit in fits]
 
 
 def weigh(matrix: Array, root: Array) -> None:

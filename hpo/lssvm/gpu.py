@@ -1,5 +1,8 @@
 """The factorisations through PyTorch, with all the shifts of a system in one call."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 import numpy as np
 
 from hpo.core.errors import InputError
@@ -11,6 +14,7 @@ BATCH = 4
 
 class Torch(Device):
     strip = 2048
+    copies = 2 * BATCH + 1  # a batch and its factors; `eigh` needs four or more
 
     def __init__(self, name: str) -> None:
         try:
@@ -29,6 +33,8 @@ class Torch(Device):
         self.xp = torch
         self.name = name
         self._like = {"dtype": torch.float64, "device": name}
+        # The first call loads the library, and is not safe among threads (PyTorch's #90613).
+        torch.linalg.cholesky_ex(torch.ones(1, 1, **self._like))
 
     def memory(self) -> int | None:
         if self.name == "cpu":
@@ -36,46 +42,77 @@ class Torch(Device):
         return int(self.xp.cuda.get_device_properties(self.name).total_memory)
 
     def put(self, array: np.ndarray) -> Array:
-        return self.xp.tensor(np.ascontiguousarray(array), **self._like)
+        with self._room():
+            return self.xp.tensor(np.ascontiguousarray(array), **self._like)
 
     def get(self, array: Array) -> np.ndarray:
         return array.cpu().numpy()
 
     def empty(self, *shape: int) -> Array:
-        return self.xp.empty(shape, **self._like)
+        with self._room():
+            return self.xp.empty(shape, **self._like)
 
     def zeros(self, *shape: int) -> Array:
-        return self.xp.zeros(shape, **self._like)
+        return self.empty(*shape).zero_()
 
     def solve(
         self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool, mix: Mix
     ) -> Array:
-        return mix(sides, self._solutions(matrix, sides, shifts, definite))
+        return self.solve_each([(matrix, sides, mix)], shifts, definite)[0]
 
-    def _solutions(self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool) -> Array:
-        if len(shifts) > BATCH or not is_safe(float(matrix.trace()), shifts, definite):
-            roots, scales = self.inverse_roots(matrix, shifts, definite)
-            return ((sides @ roots) * scales[:, None]) @ roots.T
-        systems = matrix.triu_().T.repeat(len(shifts), 1, 1)
-        systems.diagonal(dim1=1, dim2=2).add_(self.put(shifts)[:, None])
+    def solve_each(
+        self, systems: Sequence[tuple[Array, Array, Mix]], shifts: np.ndarray, definite: bool
+    ) -> list[Array]:
+        matrices, sides, mixes = zip(*systems, strict=True)
+        with self._room():
+            trace = float(self.xp.stack([matrix.trace() for matrix in matrices]).max())
+            small = len(shifts) <= BATCH or len(systems) > 1
+            if small and is_safe(trace, shifts, definite):
+                solutions = self._by_cholesky(matrices, self.xp.stack(sides), shifts)
+            else:
+                spectra = (self.inverse_roots(matrix, shifts, definite) for matrix in matrices)
+                solutions = [
+                    ((own @ roots) * scales[:, None]) @ roots.T
+                    for own, (roots, scales) in zip(sides, spectra, strict=True)
+                ]
+        return [mix(*own) for mix, *own in zip(mixes, sides, solutions, strict=True)]
+
+    def _by_cholesky(self, matrices: Sequence[Array], sides: Array, shifts: np.ndarray) -> Array:
+        """Solutions (systems, shifts, sides, n), from one call."""
+        systems = self.empty(len(matrices), len(shifts), *matrices[0].shape)
+        for copies, matrix in zip(systems, matrices, strict=True):
+            copies[:] = matrix.triu_().T
+        systems.diagonal(dim1=2, dim2=3).add_(self.put(shifts)[:, None])
         factors, failed = self.xp.linalg.cholesky_ex(systems)
-        solutions = self.xp.cholesky_solve(sides.T.expand(len(shifts), -1, -1), factors).mT
-        return solutions.masked_fill((failed != 0)[:, None, None], np.nan)
+        solutions = self.xp.cholesky_solve(sides.mT[:, None], factors).mT
+        return solutions.masked_fill((failed != 0)[..., None, None], np.nan)
+
+    @contextmanager
+    def _room(self) -> Iterator[None]:
+        """PyTorch's own error for a full GPU is no MemoryError."""
+        try:
+            yield
+        except self.xp.cuda.OutOfMemoryError as error:
+            raise MemoryError(f"The memory of {self.name} ran out.") from error
 
     def inverse_roots(
         self, matrix: Array, shifts: np.ndarray, definite: bool
     ) -> tuple[Array, Array]:
-        eigenvalues, vectors = self.xp.linalg.eigh(matrix.triu_(), UPLO="U")
+        eigenvalues, vectors = self._eigh(matrix)
         return vectors, self.put(inverse_spectrum(self.get(eigenvalues), shifts))
 
     def whitener(self, matrix: Array) -> tuple[np.ndarray, Array]:
         # PyTorch has no pivoted Cholesky; dropping small eigenvalues has the same effect.
         floor = REDUNDANT * float(matrix.diagonal().max())
-        eigenvalues, vectors = self.xp.linalg.eigh(matrix.triu_(), UPLO="U")
+        eigenvalues, vectors = self._eigh(matrix)
         kept = eigenvalues > floor
         if not kept.any():
             return np.arange(len(matrix)), self.zeros(1, len(matrix))
         return np.arange(len(matrix)), (vectors[:, kept] / eigenvalues[kept].sqrt()).T
+
+    def _eigh(self, matrix: Array) -> tuple[Array, Array]:
+        with self._room():
+            return self.xp.linalg.eigh(matrix.triu_(), UPLO="U")
 
     def whiten(self, whitener: Array, block: Array) -> Array:
         return whitener @ block

@@ -134,6 +134,7 @@ class Pairwise:
             origin = sample[len(sample) // 2]
             left, right = _extended(left, origin, -2), _extended(right, origin, -1)
             right[:, :-2] *= -2
+        left, right = np.asarray(left, float), np.asarray(right, float)
         self._left, self._right = device.put(left), device.put(right)
 
     def block(self, kernel: Kernel, rows: slice, columns: slice, out: Array = None) -> Array:
@@ -169,6 +170,6 @@ class Pairwise:
 
 def _extended(rows: np.ndarray, origin: np.ndarray, norm_column: int) -> np.ndarray:
     extended = np.ones((len(rows), rows.shape[1] + 2))
-    moved = np.subtract(rows, origin, out=extended[:, :-2])
+    moved = np.subtract(rows, origin, out=extended[:, :-2], dtype=float)
     extended[:, norm_column] = np.einsum("ij,ij->i", moved, moved)
     return extended

@@ -1,20 +1,22 @@
 """The one way from rows to a fitted machine, for the estimators and for the search alike."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import check_known, check_whole
+from hpo.core.errors import InputError, check_known, check_whole
 from hpo.core.rows import Rows
 from hpo.core.threads import Spread
+from hpo.lssvm.cells import Cells
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact
 from hpo.lssvm.fixed_size import FixedSize, choose_centres
 from hpo.lssvm.kernels import Kernel
-from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import duelling
 
-Solver = Exact | FixedSize
+Solver = Exact | FixedSize | Cells
+SOLVERS = ("exact", "fixed-size", "cells")
 REWEIGHTINGS = 3
 
 
@@ -26,31 +28,36 @@ class Trainer:
     robust: bool = False
     centres: int | None = None
     device: str = "cpu"
+    cells: bool = False
 
     def __post_init__(self) -> None:
         check_known("multiclass coding", self.multiclass, ["ovr", "ovo"])
         if self.centres is not None:
             object.__setattr__(self, "centres", check_whole("centres", self.centres))
+        if self.cells and self.centres is not None:
+            raise InputError("Cells have no centres. Leave out one of the two options.")
         get_device(self.device)
 
     def solver(self, rows: Rows, cache: bool = False, spread: Spread = map) -> Solver:
         duels = duelling(self.multiclass, rows.classes)
+        if self.cells:
+            return Cells(rows, duels, self.device, spread)
         if self.centres is None:
             return Exact(rows, duels, self.device, cache)
         return FixedSize(rows, duels, choose_centres(rows.X, self.centres), self.device, spread)
 
-    def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Machine:
+    def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Any:
         """A fit for each C."""
         if not self.robust:
             return solver.fit(kernel, Cs)
         fits = [_reweighted(solver, kernel, C) for C in Cs[:, None]]
-        join = get_device(self.device).xp.concatenate
+        join = get_device("cpu" if self.cells else self.device).xp.concatenate
         return replace(
             fits[0], coef=join([f.coef for f in fits]), bias=join([f.bias for f in fits])
         )
 
 
-def _reweighted(solver: Solver, kernel: Kernel, C: np.ndarray) -> Machine:
+def _reweighted(solver: Solver, kernel: Kernel, C: np.ndarray) -> Any:
     rows, machine = solver.rows, solver.fit(kernel, C)
     prior = 1.0 if rows.weights is None else rows.weights
     weights = np.ones(len(rows))

@@ -6,21 +6,36 @@ keep the scale that the evidence chose, so that afterwards sigma = 1 is its MatÃ
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hpo.core.rows import Rows
-from hpo.lssvm.evidence import Slope, evidence
+from hpo.lssvm.evidence import evidence
 from hpo.lssvm.expansion import Expansion, expand
 
 WIDTHS = ("shared", "learned")
-# The deviations of the priors on `column` and `own`, for classes and for quantities.
-PRIORS = {True: (0.3, 0.3), False: (0.5, 0.4)}
 FIRST_C, HIGHEST_C = 10.0, 1e3  # float32 holds no more
-FIRST_RATE, LAST_RATE = 0.6, 0.24
-SAMPLE = 20_000  # rows that the quantiles and subsets are taken from
 MOST_RAMPED = 300  # with more columns, ramps cost more than they bring
 NEGLIGIBLE = 1e-3  # the weakest features are dropped, up to this share of the variance
+
+
+class Effort(NamedTuple):
+    steps: int
+    rows: int  # in each step
+    ramps: int  # of each column
+    rate: float  # of the first step; it falls to 0.4 of that
+    column: float  # the deviations of the priors
+    own: float
+
+    @classmethod
+    def for_rows(cls, rows: Rows) -> "Effort":
+        """Quantities tell more than classes do, and so bear more freedom. So do more rows."""
+        least = cls(5, 320, 4, 0.55, 0.3, 0.3) if rows.classes else cls(8, 360, 8, 0.6, 1.0, 0.4)
+        more = min(max(0.0, math.log(len(rows) / 1_000, 16)), 1.0)
+        return least._replace(
+            steps=round(least.steps + 6 * more), rows=round(least.rows + 440 * more)
+        )
 
 
 @dataclass(frozen=True)
@@ -35,71 +50,60 @@ class WidthLearning:
         return learn_widths(targets, self.robust)
 
 
-def effort(rows: int) -> tuple[int, int, int]:
-    """The steps, the rows in each, and the ramps of a column."""
-    more = min(max(0.0, math.log(rows / 1_000, 16)), 1.0)
-    return round(6 + 10 * more), round(320 + 480 * more), 4 if rows < 3_000 else 8
-
-
 def learn_widths(rows: Rows, robust: bool = False) -> Expansion:
-    rng, classifies = np.random.default_rng(0), bool(rows.classes)
-    outputs = rows.classes - 1 if classifies else rows.outputs
     rows = rows if rows.weights is None else rows.take(rows.weights > 0)
-    steps, size, ramps = effort(len(rows))
-    rows = _drawn(rows, min(SAMPLE, steps * size), rng)
-    expansion = expand(rows.X, ramps if rows.X.shape[1] <= MOST_RAMPED else 0)
+    rng, effort = np.random.default_rng(0), Effort.for_rows(rows)
+    rows = _drawn(rows, effort.steps * effort.rows, rng)
+    expansion = expand(rows.X, effort.ramps if rows.X.shape[1] <= MOST_RAMPED else 0)
     features = expansion(rows.X)
     features -= features.mean(axis=0)
     variances = np.einsum("ij,ij->j", features, features) / len(rows)
     if not variances.any():
         return expansion
-    rows = Rows(features.astype(np.float32), _targets(rows, robust), 0, rows.weights)
-    owner = np.unique(expansion.columns, return_inverse=True)[1]
-    climb = _Climb(owner, -math.log(2 * variances.sum()) / 2, *PRIORS[classifies])
-    for rate in np.linspace(FIRST_RATE, LAST_RATE, steps):
-        subset = _drawn(rows, size, rng)
-        noise = np.full(len(subset), 1 / climb.C)
-        if subset.weights is not None:
-            noise = (noise * subset.weights.mean() / subset.weights).clip(1 / HIGHEST_C, 1e6)
-        centred = subset.y - np.average(subset.y, 0, subset.weights).astype(np.float32)
-        if slope := evidence(subset.X * climb.weights.astype(np.float32), centred, noise):
-            climb.step(slope, outputs, rate)
-    shares = variances * climb.weights**2
-    order = np.argsort(shares, kind="stable")
-    keep = np.empty(len(order), bool)
+    first = 1 / math.sqrt(2 * variances.sum())  # rows then lie about 1 apart
+    pool = Rows((features * first).astype(np.float32), _targets(rows, robust), 0, rows.weights)
+    # A step sees a share of the rows, and the priors must weigh against all of them.
+    outputs = rows.classes - 1 if rows.classes else rows.outputs
+    climb = _Climb(expansion.columns, effort, outputs * max(1, len(rows) / effort.rows))
+    path = [
+        climb.step(_drawn(pool, effort.rows, rng), rate)
+        for rate in effort.rate * np.linspace(1, 0.4, effort.steps)
+    ]
+    weights = first * np.exp(np.mean(path[-round(0.4 * effort.steps) :], axis=0))
+    shares = variances * weights**2
+    order, keep = np.argsort(shares, kind="stable"), np.empty(len(shares), bool)
     keep[order] = shares[order].cumsum() > NEGLIGIBLE * shares.sum()
-    return replace(expansion, weights=expansion.weights * climb.weights).take(keep)
+    return replace(expansion, weights=expansion.weights * weights).take(keep)
 
 
 class _Climb:
     """Steps of about `rate` in each logarithm, as in RMSprop, but smaller where the gradient is
     smaller than its kind's: that keeps useless columns from drifting."""
 
-    def __init__(self, owner: np.ndarray, scale: float, column: float, own: float) -> None:
-        self.owner, self.origin = owner, scale
-        sizes = (1, 1, owner.max() + 1, len(owner))  # the scale, C, the columns, the features
-        self.logs = [np.zeros(size) for size in sizes]
-        self.squares = [np.zeros(size) for size in sizes]
-        self.deviations, self.paces, self.total = (2.0, 3.0, column, own), (1, 1, 1, 0.5), 0.0
+    def __init__(self, columns: np.ndarray, effort: Effort, worth: float) -> None:
+        self.owner, self.worth = np.unique(columns, return_inverse=True)[1], worth
+        sizes = (1, 1, self.owner.max() + 1, len(columns))  # scale, C, columns, features
+        self.logs, self.squares = ([np.zeros(size) for size in sizes] for _ in range(2))
+        self.deviations, self.paces = (2.0, 3.0, effort.column, effort.own), (1, 1, 1, 0.5)
+        self.steps = 0.0  # counted like the squares, the recent ones most
 
-    @property
-    def weights(self) -> np.ndarray:
+    def step(self, rows: Rows, rate: float) -> np.ndarray:
+        """The logarithms of the features' weights, after a step on these rows."""
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+        noise = 1 / (FIRST_C * np.exp(self.logs[1]) * weights).clip(1e-6, HIGHEST_C)
+        centred = rows.y - (weights @ rows.y / len(rows)).astype(np.float32)
+        if slope := evidence(rows.X * np.exp(self._weights()).astype(np.float32), centred, noise):
+            own, self.steps = slope.weights, 0.9 * self.steps + 1
+            for kind, part in enumerate((own.sum(), slope.C, np.bincount(self.owner, own), own)):
+                gradient = self.worth * part + self.logs[kind] / self.deviations[kind] ** 2
+                squares = self.squares[kind] = 0.9 * self.squares[kind] + gradient**2
+                usual = (squares + 0.2 * squares.mean() * (kind > 1)) / self.steps
+                self.logs[kind] -= rate * self.paces[kind] * gradient / np.sqrt(usual + 1e-12)
+        return self._weights()
+
+    def _weights(self) -> np.ndarray:
         scale, _, column, own = self.logs
-        return np.exp(self.origin + scale + column[self.owner] + own)
-
-    @property
-    def C(self) -> float:
-        return FIRST_C * math.exp(self.logs[1][0])
-
-    def step(self, slope: Slope, outputs: int, rate: float) -> None:
-        slopes = slope.weights.sum(), slope.C, np.bincount(self.owner, slope.weights), slope.weights
-        self.total = 0.9 * self.total + 1
-        for kind, logs in enumerate(self.logs):
-            gradient = outputs * slopes[kind] + logs / self.deviations[kind] ** 2
-            squares = self.squares[kind] = 0.9 * self.squares[kind] + gradient**2
-            usual = (squares + 0.3 * squares.mean() * (kind > 1)) / self.total
-            logs -= rate * self.paces[kind] * gradient / np.sqrt(usual + 1e-12)
-        self.logs[1].clip(max=math.log(HIGHEST_C / FIRST_C), out=self.logs[1])
+        return scale + column[self.owner] + own
 
 
 def _drawn(rows: Rows, count: int, rng: np.random.Generator) -> Rows:

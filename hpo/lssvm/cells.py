@@ -1,0 +1,139 @@
+"""The LSSVM in small overlapping cells, each fitted exactly. Time and memory are linear in rows.
+
+Distant rows hardly matter to a radial kernel, so one width and one C serve all the cells.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hpo.core.errors import InputError
+from hpo.core.rows import Rows, spans
+from hpo.core.threads import Spread
+from hpo.lssvm.devices import get_device
+from hpo.lssvm.exact import Exact, fit_together
+from hpo.lssvm.kernels import Kernel
+from hpo.lssvm.machine import SINGULAR_SYSTEM, Machine
+from hpo.lssvm.partition import Partition
+
+OWN_ROWS, CELL_ROWS = 300, 1_000  # a cell's share of the rows, and the rows that it is fitted on
+WAVE = 64  # cells whose rows are copied out at a time
+
+
+@dataclass(frozen=True)
+class CellMachine:
+    """A `Machine` for each cell, on the `centres` that its row of `members` lists.
+
+    `coef` is (fits, cells, outputs, members), `bias` (fits, cells, outputs) and `bounds` has a row
+    a cell. `spread` runs the cells.
+    """
+
+    kind: ClassVar[str] = "cells"
+    kernel: Kernel
+    partition: Partition
+    centres: np.ndarray
+    members: np.ndarray
+    coef: np.ndarray
+    bias: np.ndarray
+    duels: int
+    bounds: np.ndarray
+    device: str = "cpu"
+    spread: Spread = map
+
+    def cell(self, cell: int) -> Machine:
+        put, centres = get_device(self.device).put, self.centres[self.members[cell]]
+        fit = put(np.ascontiguousarray(self.coef[:, cell])), put(self.bias[:, cell])
+        bounds = tuple(self.bounds[cell].tolist())
+        return Machine(self.kernel, centres, *fit, self.duels, bounds, self.device)
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return self.path_scores(X)[0].T
+
+    def path_scores(self, X: np.ndarray) -> np.ndarray:
+        """Scores (fits, classes or targets, rows), blended across the borders."""
+        cells, shares = self.partition.shares(X, self.spread)
+        order = np.argsort(cells, axis=None, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(cells.flat[order])) + 1)
+
+        def answer(group: np.ndarray) -> np.ndarray:
+            found = self.cell(cells.flat[group[0]]).path_scores(X[group // cells.shape[1]])
+            return found * shares.flat[group]
+
+        scores = np.zeros((len(self.coef), self.duels or self.bias.shape[2], len(X)))
+        for group, part in zip(groups, self.spread(answer, groups), strict=True):
+            scores[..., group // cells.shape[1]] += part
+        return scores
+
+    def on(self, device: str) -> "CellMachine":
+        if not np.isfinite(self.coef).all():
+            raise InputError(SINGULAR_SYSTEM)
+        get_device(device)
+        return replace(self, device=device, spread=map)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {name: getattr(self, name) for name in ("centres", "members", "bounds")}
+        arrays |= {"coef": self.coef[0], "bias": self.bias[0]} | vars(self.partition)
+        return {"kernel": asdict(self.kernel), "duels": self.duels}, arrays
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "CellMachine":
+        return cls(
+            Kernel(**settings["kernel"]),
+            Partition(arrays["origin"], arrays["axes"], arrays["sites"]),
+            arrays["centres"],
+            arrays["members"],
+            arrays["coef"][None],
+            arrays["bias"][None],
+            settings["duels"],
+            arrays["bounds"],
+        )
+
+
+class Cells:
+    """Fits on one set of rows, like `Exact`."""
+
+    def __init__(self, rows: Rows, duels: int, device: str, spread: Spread = map) -> None:
+        if rows.weights is not None and not rows.weights.all():
+            rows = rows.take(rows.weights > 0)
+        self.rows, self.duels, self.device, self.spread = rows, duels, device, spread
+        count = 1 if len(rows) <= CELL_ROWS else round(len(rows) / OWN_ROWS)
+        self.partition = Partition.of(rows.X, count, spread)
+        members = self.partition.members(rows.X, min(CELL_ROWS, len(rows)), spread)
+        if duels:  # as the exact model sorts its centres
+            members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
+        self.members = members
+
+    def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> CellMachine:
+        rows = self.rows if weights is None else replace(self.rows, weights=weights)
+        fit, fits = _Fit(kernel, Cs, self.duels, self.device), []
+        batch = 1 if self.device == "cpu" else max(1, WAVE // len(Cs))
+        for wave in spans(slice(0, len(self.members)), WAVE):
+            tasks = [list(map(rows.take, self.members[own])) for own in spans(wave, batch)]
+            fits += chain.from_iterable(self.spread(fit, tasks))
+        coef, bias, bounds = zip(*fits, strict=True)
+        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
+        return CellMachine(
+            kernel, self.partition, *parts, np.array(bounds, int), self.device, self.spread
+        )
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Fits a batch of cells. It holds no rows, so that it can be sent to another machine."""
+
+    portable: ClassVar[bool] = True
+    kernel: Kernel
+    Cs: np.ndarray
+    duels: int
+    device: str
+
+    def __call__(self, batch: list[Rows]) -> list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
+        get, solvers = (
+            get_device(self.device).get,
+            [Exact(b, self.duels, self.device) for b in batch],
+        )
+        with np.errstate(all="ignore"):
+            fits = fit_together(solvers, self.kernel, self.Cs)
+        return [(get(fit.coef), get(fit.bias), fit.bounds) for fit in fits]

@@ -1,0 +1,98 @@
+"""Cutting rows into cells by k-means, and sharing a query among its nearest cells."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hpo.core.rows import spans
+from hpo.core.threads import Spread
+
+AXES = 24  # cells are cut along at most so many principal axes
+BLENDED = 2  # the cells that answer a query
+ROUNDS = 3
+_BLOCK = 2**19  # distances in one step
+
+
+@dataclass(frozen=True)
+class Partition:
+    """`sites` are the cells' middles, as (x − origin) @ axes."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+    sites: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, cells: int, spread: Spread = map) -> "Partition":
+        """No target is looked at."""
+        sample = X[np.random.default_rng(0).permutation(len(X))[: max(2_000, 40 * cells)]]
+        origin = sample.mean(axis=0, dtype=float)
+        axes = np.eye(X.shape[1])
+        if X.shape[1] > AXES:
+            few = sample[:1_000] - origin
+            axes = np.linalg.qr(few[:AXES].T)[0]
+            for _ in range(4):  # near the leading axes is near enough
+                axes = np.linalg.qr(few.T @ (few @ axes))[0]
+        points = (sample - origin) @ axes
+        partition = cls(origin, axes, np.unique(points[:cells], axis=0))
+        for _ in range(ROUNDS):
+            nearest = partition.nearest(sample, 1, spread)[0][:, 0]
+            totals, sizes = np.zeros_like(partition.sites), np.bincount(nearest)
+            np.add.at(totals, nearest, points)
+            used = np.flatnonzero(sizes)
+            partition = replace(partition, sites=totals[used] / sizes[used, None])
+        return partition
+
+    def nearest(
+        self, X: np.ndarray, count: int, spread: Spread = map, kind: Any = np.float32
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest cells in order, and by how much their squared distances exceed the
+        first one's."""
+        count = min(count, len(self.sites))
+        sites = np.vstack([-2 * self.sites.T, (self.sites**2).sum(axis=1)]).astype(kind)
+
+        def search(block: slice) -> tuple[np.ndarray, np.ndarray]:
+            points = np.ones((block.stop - block.start, len(sites)), kind)
+            points[:, :-1] = ((X[block] - self.origin) @ self.axes).clip(-1e15, 1e15)
+            squares, rows = points @ sites, np.arange(len(points))
+            cells, found = (
+                np.empty((len(rows), count), np.int32),
+                np.empty((len(rows), count), kind),
+            )
+            for place in range(count):
+                cells[:, place] = best = squares.argmin(axis=1)
+                found[:, place], squares[rows, best] = squares[rows, best], np.inf
+            return cells, found - found[:, :1]
+
+        blocks = list(spans(slice(0, len(X)), min(4_096, max(64, _BLOCK // len(self.sites)))))
+        cells, beyond = zip(*spread(search, blocks), strict=True)
+        return np.concatenate(cells), np.concatenate(beyond)
+
+    def shares(self, X: np.ndarray, spread: Spread = map) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that answer each row, and their shares. A cell's share is its lead over the
+        nearest cell that does not answer, so that it has faded out by the time that one enters."""
+        cells, beyond = self.nearest(X, BLENDED + 1, spread, float)
+        if cells.shape[1] <= BLENDED:
+            return cells, np.full(cells.shape, 1 / cells.shape[1])
+        leads = beyond[:, -1:] - beyond[:, :-1] + 1e-300
+        return cells[:, :-1], leads / leads.sum(axis=1, keepdims=True)
+
+    def members(self, X: np.ndarray, size: int, spread: Spread = map) -> np.ndarray:
+        """For each cell, the `size` rows that are least farther from it than from their own."""
+        cells, beyond = self.nearest(X, 8, spread)
+        # Equal rows tie, and a cell with too many of them must take a fair sample.
+        shuffled = np.random.default_rng(0).permutation(len(X))
+        cells, beyond = cells[shuffled], beyond[shuffled].ravel()
+        by_cell = np.argsort(
+            cells.ravel().astype(np.min_scalar_type(len(self.sites))), kind="stable"
+        )
+        ends = np.bincount(cells.ravel(), minlength=len(self.sites)).cumsum()
+        members = np.empty((len(self.sites), size), np.int32)
+        for cell, own in enumerate(np.split(by_cell, ends[:-1])):
+            near = shuffled[own[np.argsort(beyond[own], kind="stable")[:size]] // cells.shape[1]]
+            if len(near) < size:  # a remote cell makes up its number from a sample of all rows
+                others = np.setdiff1d(shuffled[: 10 * size], near, assume_unique=True)
+                squares = (((X[others] - self.origin) @ self.axes - self.sites[cell]) ** 2).sum(1)
+                near = np.r_[near, others[np.argsort(squares, kind="stable")[: size - len(near)]]]
+            members[cell] = near
+        return members
