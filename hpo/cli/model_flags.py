@@ -68,8 +68,17 @@ class ModelFlags:
         option(
             MODEL,
             "--kernel NAMES",
-            "rbf, laplace, linear, poly or sigmoid. A list, rbf,poly, is searched. "
-            "By default auto tries rbf and laplace, and other optimizers rbf.",
+            "rbf, matern, laplace, linear, poly or sigmoid. A list, rbf,poly, is searched. "
+            "By default auto tries the first three, and other optimizers rbf.",
+        ),
+    ] = None
+    widths: Annotated[
+        Text,
+        option(
+            MODEL,
+            "--widths W",
+            "learned (one for each column) or shared. By default auto tries both, and other "
+            "optimizers share one.",
         ),
     ] = None
     multiclass: Annotated[
@@ -111,7 +120,8 @@ class ModelFlags:
         float | None, option(FEATURES, "--feature-penalty P", "The cost of each column kept.")
     ] = None
     solver: Annotated[
-        Text, option(SIZE, "--solver NAME", "exact or fixed-size; by default the size decides.")
+        Text,
+        option(SIZE, "--solver NAME", "exact, cells or fixed-size; by default the size decides."),
     ] = None
     centres: Annotated[
         int | None, option(SIZE, "--centres M", "Use the fixed-size model with M centres.", min=1)

@@ -39,7 +39,9 @@ class Lda(Family):
         components = check_whole("components", params["components"])
         return Moments.of(rows, components, self.pooled).fit(components, params["shrinkage"])
 
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
         @lru_cache(maxsize=4)
         def prepared(size: int) -> tuple[Moments, np.ndarray]:
             moments = Moments.of(train, size, self.pooled)
@@ -80,7 +82,9 @@ class ParzenWindows(Family):
     def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Parzen:
         return Parzen.of(rows, params["bandwidth"])
 
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
         model, count = Parzen.of(train, 1.0), len(held_out)
         kept = list(model.blocks(held_out)) if cache and len(train) + count <= CACHED_ROWS else None
 

@@ -54,6 +54,7 @@ class Scales:
     nearest: float = 1.0  # the median distance to the nearest other row
     norm: float = 1.0  # the root mean square length of a row
     width: int = 2  # columns after preprocessing
+    weight: float = 1.0  # of all the rows together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,7 @@ class Family:
 
     given: Mapping[str, Any] = field(default_factory=dict)  # the user's entries of the space
     seed: int = 0
-    selects: bool = False  # whether the columns differ from trial to trial
+    selects: bool | str = False  # whether the columns differ from trial to trial, or "ranked"
     labels: np.ndarray | None = None  # by class code, once the rows are known
 
     @classmethod
@@ -87,10 +88,16 @@ class Family:
         """The parameters that someone who does not tune would use."""
         return {}
 
+    def for_baseline(self) -> Self:
+        """The form in which the untuned model is fitted."""
+        return self
+
     def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Predictor:
         raise NotImplementedError
 
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
         """The scorer of one fold. With `cache` it is kept, and called from several threads."""
         return lambda params: self.fit(train, params).scores(held_out).T[None]
 

@@ -14,23 +14,24 @@ SCORES = 20_000_000  # the held-out scores that are in memory at once, in number
 
 @dataclass(frozen=True)
 class Plan:
-    centres: int | None  # None for the exact model
+    centres: int | None  # of the fixed-size model
     cache: bool
     workers: int  # the most that fit in memory
     needed: int  # bytes, with one worker
     budget: int
+    cells: bool = False
 
     @property
     def solver(self) -> str:
-        return "exact" if self.centres is None else "fixed-size"
+        return "cells" if self.cells else "exact" if self.centres is None else "fixed-size"
 
     @property
     def choice(self) -> dict[str, Any]:
         """The part that changes results, which a resumed run must keep."""
-        return {"centres": self.centres}
+        return {"centres": self.centres} | ({"cells": True} if self.cells else {})
 
     def describe(self) -> str:
-        model = "exact" if self.centres is None else f"fixed-size on {self.centres:,} centres"
+        model = self.solver if self.centres is None else f"fixed-size on {self.centres:,} centres"
         room = f", workers: at most {self.workers}" if self.workers < 32 else ""
         memory = f"about {format_size(self.needed)} of {format_size(self.budget)}"
         return f"{model}, folds {'cached' if self.cache else 'not cached'}, {memory}{room}"

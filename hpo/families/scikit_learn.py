@@ -89,7 +89,9 @@ class ScikitLearn(Family):
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
         return Foreign(estimator.fit(rows.X, y, **weights), rows.classes)
 
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
         if train.classes and np.count_nonzero(train.counts()) < 2:  # most estimators refuse that
             return lambda params: train.constant_scores(len(held_out))[None]
         return super().fold(train, held_out, cache)

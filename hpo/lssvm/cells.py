@@ -18,7 +18,7 @@ from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import SINGULAR_SYSTEM, Machine
 from hpo.lssvm.partition import Partition
 
-OWN_ROWS, CELL_ROWS = 300, 1_000  # a cell's share of the rows, and the rows that it is fitted on
+OWN_ROWS, CELL_ROWS = 200, 600  # a cell's share of the rows, and the rows that it is fitted on
 WAVE = 64  # cells whose rows are copied out at a time
 
 
@@ -103,17 +103,19 @@ class Cells:
         members = self.partition.members(rows.X, min(CELL_ROWS, len(rows)), spread)
         if duels:  # as the exact model sorts its centres
             members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
-        self.members = members
+        self.members, self.centres = members, rows.X.astype(np.float32)
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> CellMachine:
-        rows = self.rows if weights is None else replace(self.rows, weights=weights)
-        fit, fits = _Fit(kernel, Cs, self.duels, self.device), []
+        rows = replace(self.rows, X=self.centres)
+        rows = rows if weights is None else replace(rows, weights=weights)
+        fit = _Fit(kernel, Cs, self.duels, self.device)
+        fits: list[Any] = []
         batch = 1 if self.device == "cpu" else max(1, WAVE // len(Cs))
         for wave in spans(slice(0, len(self.members)), WAVE):
             tasks = [list(map(rows.take, self.members[own])) for own in spans(wave, batch)]
             fits += chain.from_iterable(self.spread(fit, tasks))
         coef, bias, bounds = zip(*fits, strict=True)
-        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
+        parts = self.centres, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
         return CellMachine(
             kernel, self.partition, *parts, np.array(bounds, int), self.device, self.spread
         )

@@ -29,7 +29,9 @@ def of_objective(objective: Any) -> Identity:
     pipeline, rows = objective.validator.pipeline, objective.rows
     names = repr((pipeline.encoder.names, np.asarray(pipeline.labels).tolist())).encode()
     arrays = [np.ascontiguousarray(a) for a in (rows.X, rows.y, rows.weights) if a is not None]
-    data = Identity({"data": digest([names, *arrays]), "folds": objective.folds.digest()})
+    data = Identity(
+        {"data": digest([names, *arrays]), "folds": objective.validator.all_folds.digest()}
+    )
     data |= Identity({}, advice=resuming_advice(objective.dataset))
     scorer = objective.validator.scorer
     scoring = {"pooling of small folds": scorer.small_folds, "ranking of a rare class": scorer.rare}

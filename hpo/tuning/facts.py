@@ -23,6 +23,7 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "target": dataset.target,
         "training_rows": len(rows),
         "features": list(model.encoder.kinds if images else model.features),
+        "columns": rows.X.shape[1],
         **model_facts(objective, model),
         "notes": dataset.notes,
         "model": objective.family.name,
@@ -34,6 +35,8 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "validation": {
             "score": metric.quote(value),
             "folds": len(objective.folds),
+            "scored_rows": len(np.unique(objective.folds.held_out)),
+            "of_folds": len(validator.all_folds),
             "pooled": validator.scorer.pooled,
             "shared_by_folds": validator.shared(model.params),
             "baseline_value": constant_loss(objective),

@@ -63,6 +63,8 @@ def prepare(dataset: Dataset, options: Options, search: Search, run: RunOptions)
     dataset, options = settled(dataset, options)
     numbers, train, test = _split(dataset, options, run)
     objective, whole = search.objective(train, options), None
+    if run.prune is not None and objective.plan.cells and not options.own.get("solver"):
+        objective = objective.following({"centres": None})  # only the exact model can be pruned
     metric = objective.metric
     if not metric.own and np.isnan(constant_loss(objective)):
         raise InputError(

@@ -27,7 +27,7 @@ def untuned_on_test(
 ) -> dict[str, Any] | None:
     """`family` holds the user's options, and none of an optimizer's choices."""
     try:
-        plain = objective.using(replace(family, labels=objective.family.labels))
+        plain = objective.using(replace(family, labels=objective.family.labels).for_baseline())
         parts, metric = (plain, untuned_params(plain), workers), objective.metric
         model = refit(*parts)[0] if metric.probabilities else fit(*parts)
         return scored(model, test).summary(metric)

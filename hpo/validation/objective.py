@@ -21,9 +21,11 @@ from hpo.search.space import Dimension, Fixed, Integer, Mask, Params, Space, Uni
 from hpo.search.workers import Workers
 from hpo.validation.chosen_metric import get_metric
 from hpo.validation.dependence import check_targets, folds_of, settled
+from hpo.validation.lessons import KEPT, MASK, RANKING
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
-from hpo.validation.validator import MASK, Validator
+from hpo.validation.ranking import RANKINGS
+from hpo.validation.validator import Validator
 
 C_PER_DECADE = 2
 PLATEAU = 2e-4
@@ -69,7 +71,10 @@ class CrossValidation:
         folds = folds.counting(dataset.groups)
         pipeline = replace(pipeline, class_weight=self._class_weight(family))
         entries = family.space(pipeline.scales)
-        if options.select_features:
+        if options.select_features == "ranked":
+            count = rows.X.shape[1]
+            entries |= {RANKING: list(RANKINGS), KEPT: Integer(1, count) if count > 1 else 1}
+        elif options.select_features:
             entries[MASK] = Mask(rows.X.shape[1])
         self.full_space = Space(entries)
         if family.path and family.solves_path() and self.full_space[family.path].size:
@@ -213,9 +218,9 @@ class CrossValidation:
             return evaluation
         penalty = self.options.feature_penalty
         if penalty is None:
-            penalty = min(0.002, 0.1 / len(params[MASK]))
+            penalty = min(0.002, 0.1 / self.rows.X.shape[1])
         unit = 1.0 if self.rows.classes else abs(evaluation.selection)
-        added = penalty * unit * params[MASK].count("1")
+        added = penalty * unit * (params[KEPT] if KEPT in params else params[MASK].count("1"))
         return replace(evaluation, selection=evaluation.selection + added)
 
 

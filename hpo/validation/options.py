@@ -39,7 +39,7 @@ class Options:
     clip: float | None = None
     pca: float | None = None
     gap_indicators: bool = True
-    select_features: bool = False
+    select_features: bool | str = False  # True searches a mask, and "ranked" a number of columns
     feature_penalty: float | None = None
     # model
     model: str | None = None

@@ -68,6 +68,10 @@ class Pipeline:
             rows = replace(rows, X=steps[-1](rows.X))
         return Learned(preprocessing, tuple(steps)), rows
 
+    def seen_through(self, learned: Learned) -> Rows:
+        """These rows as the model gets them, after what they or others have taught."""
+        return replace(self.rows, X=learned(self.rows.X)).weighted(self.class_weight)
+
     @cached_property
     def shared(self) -> Rows:
         """The rows as all folds may share them: without the class weights, which count targets."""
@@ -86,15 +90,17 @@ class Pipeline:
         Z = self.preprocessing.fit(sample.X, self.encoder.categorical)(sample.X[:160])
         distances = pdist(Z)
         norm = float(np.sqrt((Z**2).sum(axis=1).mean())) or 1.0
+        weights = self.rows.weighted(self.class_weight).weights
+        total = float(len(order) if weights is None else weights.sum())
         if not distances.any():
-            return Scales(1.0, 1.0, norm, Z.shape[1])
+            return Scales(1.0, 1.0, norm, Z.shape[1], total)
         nearest = squareform(distances)
         nearest[nearest == 0] = np.inf
         typical = float(np.median(distances[distances > 0]))
         # To six digits, so that rounding noise, say from a large offset, cannot move the ranges.
         found = (typical, np.median(nearest.min(axis=1)), norm)
         typical, closest, norm = (float(f"{x:.6g}") for x in found)
-        return Scales(typical, closest, norm, Z.shape[1])
+        return Scales(typical, closest, norm, Z.shape[1], total)
 
 
 def can_share(steps: Iterable[Step]) -> bool:

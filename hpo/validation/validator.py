@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice, product
 from typing import Any
 
@@ -11,21 +12,26 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
-from hpo.core.threads import blas_threads
+from hpo.core.rows import Rows
+from hpo.core.threads import Spread, blas_threads
 from hpo.data.preprocess import Learned
-from hpo.families.family import Family, FoldScorer, Outcome, Predictor, Runner, joined
+from hpo.families.family import Family, FoldScorer, Outcome, Predictor, joined
 from hpo.families.plan import Workload, longest_path, memory_budget
 from hpo.lssvm.machine import SINGULAR_SYSTEM
 from hpo.search.objective import Evaluation
 from hpo.search.space import Params
 from hpo.search.workers import Workers
 from hpo.validation.folds import subsample
+from hpo.validation.lessons import Lessons
 from hpo.validation.metrics import Metric
 from hpo.validation.options import Options
-from hpo.validation.pipeline import Pipeline, can_share
+from hpo.validation.pipeline import Pipeline
 from hpo.validation.scoring import Scorer
 
-MASK = "features"  # the parameter that says which columns a trial keeps
+# Where one fit spreads over all workers, each fold is costly. So many scored rows are then enough,
+# if they hold so many of each class.
+ENOUGH_ROWS, ENOUGH_OF_A_CLASS = 1_400, 20
+BLOCKS = 5  # of many folds, each with steps that were learned on the other blocks
 
 
 class Validator:
@@ -34,32 +40,35 @@ class Validator:
     def __init__(
         self, pipeline: Pipeline, folds: Folds, family: Family, metric: Metric, options: Options
     ) -> None:
-        self.pipeline, self.folds, self.options = pipeline, folds, options
+        self.pipeline, self.all_folds, self.options = pipeline, folds, options
         rows, budget = pipeline.rows, memory_budget(options.memory)
         columns = max(rows.X.shape[1], pipeline.scales.width)
         unlearned = pipeline.is_identity()
         self.load = Workload(rows, folds, pipeline.class_weight, columns, unlearned, budget)
         self.plan = family.plan(self.load)
         self.family = family.following(self.plan.choice)
+        is_open = options.cv is None and options.cv_repeats == 1 and folds.groups >= 100
+        self.folds = folds = _enough(folds, rows) if self.plan.cells and is_open else folds
         smooth = options.selection == "smooth"
         self.scorer = Scorer(rows, folds, metric, smooth, pipeline.class_weight)
         self.release()
 
     def release(self) -> None:
         """Free the caches. They fill again if more is evaluated."""
-        self.pipeline_at = at = partial(_at, lru_cache(1)(self.pipeline.variant), self.family)
+        self._lessons = Lessons(self.pipeline, self.folds, self.family)
+        self.pipeline_at = at = self._lessons.pipeline
         self._shortcut = self.family.shortcut(self.load, self.plan, lambda p: at(p).shared)
         self._scorers: dict[Any, FoldScorer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the caches."""
-        parts = self.pipeline, self.folds, self.family, self.scorer.metric, self.options
+        parts = self.pipeline, self.all_folds, self.family, self.scorer.metric, self.options
         return Validator, parts
 
     def using(self, family: Family, index: np.ndarray | None = None) -> "Validator":
         """For another form of the family, on the rows in `index` if that is given."""
         pipeline = self.pipeline if index is None else self.pipeline.take(index)
-        folds = self.folds if index is None else self.folds.within(index)
+        folds = self.all_folds if index is None else self.all_folds.within(index)
         return Validator(pipeline, folds, family, self.scorer.metric, self.options)
 
     def subsampled(self, size: int) -> "Validator":
@@ -75,7 +84,7 @@ class Validator:
     def shared(self, params: Params) -> tuple[str, ...]:
         """What the folds share at these parameters. None of it has seen a target."""
         shortcut = self._shortcut
-        return shortcut.shared if shortcut and can_share(self.family.steps(params)) else ()
+        return shortcut.shared if shortcut and self._lessons.can_share(params) else ()
 
     def fit(
         self, params: Params, workers: Workers, index: np.ndarray | None = None
@@ -86,14 +95,14 @@ class Validator:
         spread = partial(workers.in_threads, most=self.plan.workers)
         with blas_threads(workers.count if self.family.blas_pays(pipeline.rows) else 1):
             learned, rows = pipeline.fitted
-            return learned, self.family.fit(rows, self._own(params), spread)
+            return learned, self.family.fit(rows, self._lessons.own(params), spread)
 
     def evaluate(
         self, fits: Sequence[Params], workers: Workers
     ) -> Iterator[tuple[int, Evaluation]]:
         """For each fit: its place in `fits`, and its evaluation with scores (outputs, rows)."""
         passes = self._passes(fits)
-        outcomes = self._outcomes([params for _, params in passes], partial(self._run, workers))
+        outcomes = self._outcomes([params for _, params in passes], workers)
         for (members, _), (scores, seconds) in zip(passes, outcomes, strict=True):
             share = seconds / len(members)
             try:
@@ -124,31 +133,47 @@ class Validator:
             for members in passes
         ]
 
-    def _outcomes(self, candidates: Sequence[Params], run: Runner) -> Iterator[Outcome]:
+    def _outcomes(self, candidates: Sequence[Params], workers: Workers) -> Iterator[Outcome]:
+        run, folds = partial(self._run, workers), range(len(self.folds))
         for shared, alike in groupby(candidates, self.shared):
             if shared and self._shortcut:
                 yield from self._shortcut.scores(list(alike), run)
                 continue
-            tasks = list(product(alike, range(len(self.folds))))
-            outcomes = run(self._score_fold, tasks)
-            for _ in tasks[:: len(self.folds)]:
-                yield joined(islice(outcomes, len(self.folds)))
+            work: Callable[[Any], Any] = partial(self._score_fold, map)
+            parts: list[Any] = list(folds)
+            if self.plan.cells:  # the fits use the workers, so the folds take turns
+                work = partial(
+                    self._score_fold, partial(workers.in_threads, most=self.plan.workers)
+                )
+                run = partial(self._run, Workers(1))
+            elif self._shortcut and len(folds) >= 2 * BLOCKS and self.family.selects != "ranked":
+                work, parts = self._score_block, list(np.array_split(folds, BLOCKS))
+            tasks = list(product(alike, parts))
+            outcomes = run(work, tasks)
+            for _ in tasks[:: len(parts)]:
+                yield joined(islice(outcomes, len(parts)))
 
-    def _score_fold(self, task: tuple[Params, int]) -> np.ndarray:
+    def _score_fold(self, spread: Spread, task: tuple[Params, int]) -> np.ndarray:
         """The fold learns everything from its own training rows."""
         params, fold = task
         key, cache = (fold, self.family.steps(params)), self.plan.cache and not self.family.selects
         if (scorer := self._scorers.get(key)) is None:
-            pipeline = self.pipeline_at(params)
-            learned, train = pipeline.take(self.folds.train(fold)).fitted
-            held_out = learned(pipeline.rows.X[self.folds.tests[fold]])
-            scorer = self.family.fold(train, held_out, cache)
+            scorer = self.family.fold(*self._lessons.rows(params, fold), cache, spread)
             if cache:
                 self._scorers[key] = scorer
-        return scorer(self._own(params))
+        return scorer(self._lessons.own(params))
 
-    def _own(self, params: Params) -> Params:
-        return {k: v for k, v in params.items() if k != MASK or not self.family.selects}
+    def _score_block(self, task: tuple[Params, np.ndarray]) -> np.ndarray:
+        """Many folds by the shortcut, after steps that have seen none of their held-out rows."""
+        params, block = task
+        unseen = np.concatenate([self.folds.tests[fold] for fold in block])
+        rows = self._lessons.taught_without(params, unseen)
+        shortcut = self.family.shortcut(self.load, replace(self.plan, cache=False), lambda _: rows)
+        assert shortcut is not None
+        scores = next(shortcut.scores([params], partial(self._run, Workers(1))))[0]
+        if isinstance(scores, Exception):
+            raise scores
+        return scores[..., np.isin(self.folds.held_out, unseen)]
 
     def _run(
         self, workers: Workers, work: Callable[[Any], Any], tasks: Sequence[Any]
@@ -166,5 +191,12 @@ class Validator:
         return workers.in_threads(guarded, tasks, 1 if small else self.plan.workers)
 
 
-def _at(variant: Callable[..., Pipeline], family: Family, params: Params) -> Pipeline:
-    return variant(params.get(MASK) if family.selects else None, family.steps(params))
+def _enough(folds: Folds, rows: Rows) -> Folds:
+    """The last folds, which in time order have the most rows to train on."""
+    for count in range(1, len(folds)):
+        y = rows.y[np.concatenate(folds.tests[-count:])]
+        rarest = np.bincount(y, minlength=rows.classes).min() if rows.classes else len(y)
+        if len(y) >= ENOUGH_ROWS and (rarest >= ENOUGH_OF_A_CLASS or len(y) >= 10 * ENOUGH_ROWS):
+            trains = [folds.train(fold) for fold in range(len(folds))[-count:]]
+            return replace(folds, tests=folds.tests[-count:], trains=trains)
+    return folds

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,17 +17,17 @@ from hpo.families.family import Family, FoldScorer, Scales, Shortcut, Step
 from hpo.families.lssvm.plan import Needs, make_plan
 from hpo.families.lssvm.shortcuts import OneFactorisation, SharedSums, has_closed_form
 from hpo.families.plan import Plan, Workload
+from hpo.lssvm.cells import CellMachine
+from hpo.lssvm.devices import SINGULAR
 from hpo.lssvm.exact import Exact
-from hpo.lssvm.expansion import Expansion
-from hpo.lssvm.fixed_size import FixedSize
 from hpo.lssvm.kernels import KERNELS, Kernel, Pairwise
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import duelling
-from hpo.lssvm.training import Trainer, default_sigma
-from hpo.lssvm.widths import WIDTHS, WidthLearning
+from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
+from hpo.lssvm.widths.expansion import Expansion
+from hpo.lssvm.widths.learning import WIDTHS, WidthLearning
 from hpo.search.space import Integer, LogUniform, Params, Uniform, When, extremes, in_place_of
 
-SOLVERS = ("exact", "fixed-size")
 SMALL_SUBSAMPLE = 1_500  # up to here a subsample is solved exactly, if that fits
 LEARNED = Scales(typical=1.0, nearest=0.1, norm=2.0)  # learned widths bring their own scale
 _SHAPE = ("sigma", "degree", "offset")
@@ -37,10 +37,10 @@ _SHAPE = ("sigma", "degree", "offset")
 class Lssvm(Family):
     name = "lssvm"
     title = "the LSSVM"
-    parameters = ("widths", "kernel", "C", *_SHAPE)
+    parameters = ("widths", "ramps", "kernel", "C", *_SHAPE)
     path = "C"
     threaded_rows = 220
-    stored = (Machine, Expansion)
+    stored = (Machine, CellMachine, Expansion)
 
     widths: Any = None
     kernel: Any = None
@@ -59,11 +59,22 @@ class Lssvm(Family):
             Kernel(name)
         for name in self.named_widths:
             check_known("widths", name, WIDTHS)
+        if self.solver == "cells" and not self.is_radial:
+            raise InputError("Cells need a kernel of distances. Use rbf, matern or laplace.")
         _ = self.trainer
 
     @cached_property
     def trainer(self) -> Trainer:
-        return Trainer(self.multiclass or "ovr", self.robust, self.centres, self.device)
+        cells = self.solver == "cells"
+        return Trainer(self.multiclass or "ovr", self.robust, self.centres, self.device, cells)
+
+    @property
+    def is_radial(self) -> bool:
+        return all(KERNELS[name].radial for name in self.kernels)
+
+    @property
+    def may_learn(self) -> bool:
+        return "learned" in self.named_widths
 
     @cached_property
     def named_kernels(self) -> tuple[str, ...]:
@@ -99,7 +110,10 @@ class Lssvm(Family):
             narrowest = min(own.typical for own in each) / 3  # below that, tanh is saturated
         space: dict[str, Any] = {"widths": list(self.named_widths), "kernel": list(kinds)}
         lowest = min(kind.lowest_c for kind in kinds.values())
-        space["C"] = LogUniform(lowest, 1e8 if self.labels is None else 1e6)
+        highest = 1e8 if self.labels is None else 1e6
+        if self.solve_c:  # a path reaches its end, where a black-box search rarely does
+            highest = max(min(highest, self.highest_c(scales)), 100 * lowest)
+        space["C"] = LogUniform(lowest, highest)
         offsets = max(kind.offsets for kind in kinds.values())
         ranges = (LogUniform(narrowest, 30 * typical), Integer(2, 5), Uniform(*offsets))
         for name, dimension in zip(_SHAPE, ranges, strict=True):
@@ -110,20 +124,32 @@ class Lssvm(Family):
             space["multiclass"] = "ovo"  # so that LSSVC(**best_params) is the tuned model
         return space
 
+    def highest_c(self, scales: Scales) -> float:
+        """Up to here no system is singular: not a fold's, nor the refit's with a few more rows."""
+        diagonal = 1.0 if self.is_radial else max(1.0, scales.norm**2)
+        return float(f"{0.2 / (SINGULAR * scales.weight * diagonal):.1g}")
+
     def space(self, scales: Scales) -> dict[str, Any]:
         entries = super().space(scales)
         entries |= {"widths": list(self.named_widths), "kernel": list(self.kernels)}
         for name, usual in (("widths", ["shared"]), ("kernel", ["rbf"])):
             if entries[name] in ([], usual):
                 del entries[name]
-        if self.selects and "sigma" in entries and "sigma" not in self.given:
+        if self.selects is True and "sigma" in entries and "sigma" not in self.given:
             entries["width"] = in_place_of(entries.pop("sigma"), LogUniform(0.05, 5.0))
         return entries
 
     def accepted(self) -> Sequence[str]:
         used = {name for k in self.kernels for name in KERNELS[k].searched + KERNELS[k].derived}
         coding = ["multiclass"] if self.multiclass == "ovo" else []
-        return ["widths", "kernel", "C", *(name for name in _SHAPE if name in used), *coding]
+        return [
+            "widths",
+            "ramps",
+            "kernel",
+            "C",
+            *(name for name in _SHAPE if name in used),
+            *coding,
+        ]
 
     def check(self, name: str, value: Any) -> None:
         if name == "C":
@@ -142,7 +168,15 @@ class Lssvm(Family):
         return {"kernel": "rbf", "C": 1.0, "sigma": default_sigma(rows.X)}
 
     def steps(self, params: Params) -> tuple[Step, ...]:
-        return (WidthLearning(self.robust),) if params.get("widths") == "learned" else ()
+        if params.get("widths") != "learned":
+            return ()
+        return (WidthLearning(bool(params.get("ramps", True)), self.robust),)
+
+    def for_baseline(self) -> Self:
+        """In cells wherever a model with learned widths would be."""
+        return replace(
+            self, widths=WIDTHS, given={k: v for k, v in self.given.items() if k != "widths"}
+        )
 
     def solves_path(self) -> bool:
         return bool(self.solve_c)
@@ -160,8 +194,10 @@ class Lssvm(Family):
         solver, Cs = self.trainer.solver(rows, spread=spread), np.array([float(params["C"])])
         return self.trainer.fit(solver, self.kernel_at(params), Cs).on(self.device)
 
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
-        solver = self.trainer.solver(train, cache)
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
+        solver = self.trainer.solver(train, cache, spread)
         kept: dict[bool, list[Pairwise]] = {}
 
         def scores(params: Params) -> np.ndarray:
@@ -176,11 +212,17 @@ class Lssvm(Family):
         return scores
 
     def needs(self, load: Workload) -> Needs:
-        duels = duelling(self.multiclass, load.rows.classes)
-        return Needs(load, duels, has_closed_form(load, self.trainer))
+        duels, closed = (
+            duelling(self.multiclass, load.rows.classes),
+            has_closed_form(load, self.trainer),
+        )
+        return Needs(load, duels, closed, self.device, self.may_learn)
 
     def plan(self, load: Workload) -> Plan:
-        return make_plan(self.needs(load), self.trainer, self.solver, self._exact_only(load.folds))
+        reason, local = self._exact_only(load.folds), self.may_learn and self.is_radial
+        if reason and self.solver == "cells":
+            raise InputError(f"Cells cannot be used with {reason}. Change either.")
+        return make_plan(self.needs(load), self.trainer, self.solver, reason, local)
 
     def _exact_only(self, folds: Folds) -> str | None:
         for name in self.kernels:
@@ -190,11 +232,13 @@ class Lssvm(Family):
 
     def following(self, choice: Mapping[str, Any]) -> Self:
         centres = choice["centres"]
-        return replace(self, centres=centres, solver=None if centres else "exact")
+        solver = "cells" if choice.get("cells") else None if centres else "exact"
+        return replace(self, centres=centres, solver=solver)
 
     def on_subsample(self, rows: int) -> list[Self]:
         if self.centres is None:
-            return [self]
+            small = self.trainer.cells and rows <= SMALL_SUBSAMPLE
+            return [self.following({"centres": None}), self] if small else [self]
         fewer = replace(self, centres=min(self.centres, max(self.centres // 2, 200)))
         return [self.following({"centres": None}), fewer] if rows <= SMALL_SUBSAMPLE else [fewer]
 
@@ -202,64 +246,39 @@ class Lssvm(Family):
         self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]
     ) -> Shortcut | None:
         parts = self.trainer, self.kernel_at, load, plan.cache and not self.selects, shared
+        if self.trainer.cells:
+            return None
         if self.centres is None:
             return OneFactorisation(*parts) if has_closed_form(load, self.trainer) else None
         return SharedSums(*parts) if load.folds.trains is None and not self.robust else None
 
     def blas_pays(self, rows: Rows) -> bool:
         # Many small steps alternate between NumPy's BLAS and SciPy's, whose threads then fight.
-        one_system = self.centres is None and not duelling(self.multiclass, rows.classes)
+        one_system = self.solver == "exact" and not duelling(self.multiclass, rows.classes)
         return one_system and super().blas_pays(rows)
 
     def pruned(self, tuned: Params, folds: Folds) -> Family:
-        if self.centres is not None:
+        if self.centres is not None or self.trainer.cells:
             raise InputError(
-                "Pruning is for the exact LSSVM. For a fixed-size one, use fewer centres."
+                "Pruning is for the exact LSSVM. For a small model of many rows, give centres."
             )
         if reason := self._exact_only(folds):
             raise InputError(f"Pruning cannot use {reason}. Change that, or do not prune.")
+        from hpo.families.lssvm.pruned import Pruned  # a subclass of this
+
         return Pruned(**{own.name: getattr(self, own.name) for own in fields(self)}, tuned=tuned)
 
     def influence(self, predictor: Any, rows: Rows) -> np.ndarray | None:
         """Each row's largest |α|."""
         if self.centres is not None:
             return None
+        if self.trainer.cells:
+            counted = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
+            sizes = np.zeros(len(rows))
+            np.maximum.at(sizes, counted[predictor.members], np.abs(predictor.coef[0]).max(axis=1))
+            return sizes
         sizes = np.abs(predictor.on("cpu").coef[0]).max(axis=0)
         return sizes[np.argsort(Exact(rows, predictor.duels).order)]
 
     def facts(self, predictor: Any, params: Params) -> dict[str, Any]:
         return {"centres": len(predictor.centres)}
-
-
-@dataclass(frozen=True)
-class Pruned(Lssvm):
-    """The rows with the largest |α| at `tuned` are the centres, and it is fitted on all the rows.
-
-    Refitting on the kept rows alone loses accuracy, because they are the hardest ones.
-    """
-
-    tuned: Params = field(default_factory=dict)
-
-    def _fitter(self, rows: Rows) -> Callable[[Params], Machine]:
-        sizes: Any = self.influence(super().fit(rows, self.tuned), rows)
-        ranked, duels = np.argsort(-sizes, kind="stable"), duelling(self.multiclass, rows.classes)
-
-        def fit(params: Params) -> Machine:
-            centres = rows.X[ranked[: max(1, int(params["keep"] * len(rows)))]]
-            solver = FixedSize(rows, duels, centres, self.device)
-            return self.trainer.fit(solver, self.kernel_at(params), np.atleast_1d(params["C"]))
-
-        return fit
-
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
-        return self._fitter(rows)(params).on(self.device)
-
-    def fold(self, train: Rows, held_out: np.ndarray, cache: bool) -> FoldScorer:
-        fit = self._fitter(train)
-        return lambda params: fit(params).path_scores(held_out)
-
-    def plan(self, load: Workload) -> Plan:
-        return replace(super().plan(load), cache=True)  # a fold keeps its ranking, no distances
-
-    def shortcut(self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]) -> None:
-        return None

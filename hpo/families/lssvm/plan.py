@@ -1,4 +1,4 @@
-"""The LSSVM's plan: exact or fixed-size, centres, caching and workers.
+"""The LSSVM's plan: the solver, centres, caching and workers.
 
 The solver and the centres follow from the data, the options and the memory budget alone.
 """
@@ -11,22 +11,30 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.core.memory import format_size
 from hpo.families.plan import Plan, Workload
+from hpo.lssvm.cells import CELL_ROWS, OWN_ROWS, WAVE
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import exact_bytes
 from hpo.lssvm.fixed_size import BLOCK
 from hpo.lssvm.machine import query_rows
 from hpo.lssvm.training import Trainer
+from hpo.lssvm.widths.learning import MOST_RAMPED
 
 # Exact is reasonably fast up to the work of one factorisation of this many rows.
 EXACT_ROWS = {"cpu": 8_000, "cuda": 30_000}
+CELLS_FROM = 3_000  # beyond the work of so many rows, cells are as accurate and faster
 MOST_CENTRES, USUAL_CENTRES, FEWEST_CENTRES = 2_500, 1_000, 100
 
 
 class Needs:
     """The bytes and the work of validating a workload. `centres` is None for the exact model."""
 
-    def __init__(self, load: Workload, duels: int, one_factorisation: bool) -> None:
+    def __init__(
+        self, load: Workload, duels: int, one_factorisation: bool, device: str, learned: bool
+    ) -> None:
         self.load, self.one_factorisation = load, one_factorisation
+        self.copies, self.learned = get_device(device).copies, learned
+        # Learned widths give a column a feature for each ramp too.
+        self.columns = load.columns * (9 if learned and load.columns <= MOST_RAMPED else 1)
         self.rows, self.train = len(load.rows), load.folds.largest_train()
         self.class_sizes = np.bincount(load.rows.y) if duels else None
         # The sums that the fixed-size model keeps for each fold.
@@ -34,10 +42,14 @@ class Needs:
 
     def worker(self, centres: int | None) -> int:
         if centres is not None:
-            return 8 * centres * ((3 + self.parts) * centres + 3 * BLOCK) + self._duels(centres)
-        copies, whole = 5 if self.one_factorisation else 2, exact_bytes(self.rows, self.class_sizes)
+            own = 8 * centres * ((3 + self.parts) * centres + 3 * BLOCK) + self._duels(centres)
+            return own + 8 * self.rows * self.columns * self.learned
+        copies, whole = (
+            self.copies + 3 * self.one_factorisation,
+            exact_bytes(self.rows, self.class_sizes),
+        )
         fold = copies * whole * (self.train / self.rows) ** 2
-        blocks = 8 * self.rows * (4 * self.load.columns + 100 * self.load.rows.outputs + 1024)
+        blocks = 8 * self.rows * (4 * self.columns + 100 * self.load.rows.outputs + 1024)
         return int(max(fold, whole)) + blocks + self._duels(0)
 
     def _duels(self, centres: int) -> int:
@@ -53,10 +65,18 @@ class Needs:
         sums = 8 * (centres or 0) ** 2 * (3 + (len(self.load.folds) + 1) * self.parts)
         return self.load.base_bytes() + sums + self.worker(centres)
 
+    def cells(self) -> tuple[int, int]:
+        """What all workers share, and what each needs."""
+        memberships = self.rows * CELL_ROWS // OWN_ROWS
+        outputs = self.load.rows.outputs if self.class_sizes is None else len(self.class_sizes)
+        features = 12 * (self.rows + WAVE * CELL_ROWS) * self.columns
+        shared = self.load.base_bytes() + features + memberships * (24 * outputs + 60)
+        return shared, 8 * CELL_ROWS * (self.copies * CELL_ROWS + 4 * self.columns + 60 * outputs)
+
     def cache(self) -> int:
         folds = 1 if self.one_factorisation else len(self.load.folds)
         distances = self.train * (self.rows - 0.4 * self.train)
-        return int(8 * folds * (distances + 5 * self.rows * self.load.columns))
+        return int(8 * folds * (distances + 5 * self.rows * self.columns)) * (1 + self.learned)
 
     def exact_work(self) -> float:
         """The rows of each system that one fit solves, cubed and summed."""
@@ -76,13 +96,28 @@ def exact_is_fast(work: float, outputs: int, device: str) -> bool:
     )
 
 
-def make_plan(needs: Needs, trainer: Trainer, solver: str | None, exact_only: str | None) -> Plan:
-    """`exact_only` gives the reason, if the fixed-size model cannot be used."""
+def cells_pay(work: float, device: str) -> bool:
+    return work > (EXACT_ROWS["cuda"] if device.startswith("cuda") else CELLS_FROM) ** 3
+
+
+def make_plan(
+    needs: Needs, trainer: Trainer, solver: str | None, exact_only: str | None, local: bool
+) -> Plan:
+    """`exact_only` gives the reason, if the fixed-size model cannot be used. `local` says whether
+    cells suit the model."""
     rows, budget, device = needs.rows, needs.load.budget, trainer.device
-    budget = min(budget, (get_device(device).memory() or 2 * budget) // 2)
+    budget = min(budget, int(0.9 * (get_device(device).memory() or 2 * budget)))
+    local = local and cells_pay(needs.exact_work(), device)
     forced = solver == "fixed-size" or trainer.centres is not None
     if forced and exact_only:
         raise InputError(f"The fixed-size model cannot be used with {exact_only}. Change either.")
+    if solver == "cells" or (solver is None and not forced and local and not exact_only):
+        shared, worker = needs.cells()
+        if shared + worker <= budget:
+            workers = min(256, (budget - shared) // worker)
+            return Plan(None, False, workers, shared + worker, budget, cells=True)
+        if solver == "cells":
+            raise _too_large("A model in cells", rows, shared + worker, budget, "use fewer columns")
     if solver == "exact" or exact_only:
         remedy = f"avoid {exact_only}" if exact_only else "leave the solver open"
         return _fitted(needs, None, budget, f"{remedy}, so that the fixed-size model can be used")
@@ -102,13 +137,17 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
     needed = needs.total(centres)
     if needed > budget:
         model = "An exact model" if centres is None else f"A model on {centres:,} centres"
-        raise InputError(
-            f"{model} of {needs.rows:,} rows needs about {format_size(needed)} of memory, and the "
-            f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
-        )
+        raise _too_large(model, needs.rows, needed, budget, remedy)
     plan = Plan(centres, False, 1, needed, budget)
     # With few columns, computing distances again costs little more than reading them back.
     pays = centres is None and (needs.cache() < 2**29 or needs.load.columns > 32)
     if pays and needs.cache() <= (budget - needed) / 3:
         plan = replace(plan, cache=True, needed=needed + needs.cache())
     return replace(plan, workers=min(256, 1 + (budget - plan.needed) // needs.worker(centres)))
+
+
+def _too_large(model: str, rows: int, needed: int, budget: int, remedy: str) -> InputError:
+    return InputError(
+        f"{model} of {rows:,} rows needs about {format_size(needed)} of memory, and the "
+        f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
+    )

@@ -1,0 +1,53 @@
+"""Smaller models, on the rows that matter most."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hpo.core.rows import Rows
+from hpo.core.threads import Spread
+from hpo.families.family import FoldScorer
+from hpo.families.lssvm.family import Lssvm
+from hpo.families.plan import Plan, Workload
+from hpo.lssvm.fixed_size import FixedSize
+from hpo.lssvm.machine import Machine
+from hpo.lssvm.one_vs_one import duelling
+from hpo.search.space import Params
+
+
+@dataclass(frozen=True)
+class Pruned(Lssvm):
+    """The rows with the largest |α| at `tuned` are the centres, and it is fitted on all the rows.
+
+    Refitting on the kept rows alone loses accuracy, because they are the hardest ones.
+    """
+
+    tuned: Params = field(default_factory=dict)
+
+    def _fitter(self, rows: Rows) -> Callable[[Params], Machine]:
+        sizes: Any = self.influence(super().fit(rows, self.tuned), rows)
+        ranked, duels = np.argsort(-sizes, kind="stable"), duelling(self.multiclass, rows.classes)
+
+        def fit(params: Params) -> Machine:
+            centres = rows.X[ranked[: max(1, int(params["keep"] * len(rows)))]]
+            solver = FixedSize(rows, duels, centres, self.device)
+            return self.trainer.fit(solver, self.kernel_at(params), np.atleast_1d(params["C"]))
+
+        return fit
+
+    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
+        return self._fitter(rows)(params).on(self.device)
+
+    def fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+    ) -> FoldScorer:
+        fit = self._fitter(train)
+        return lambda params: fit(params).path_scores(held_out)
+
+    def plan(self, load: Workload) -> Plan:
+        return replace(super().plan(load), cache=True)  # a fold keeps its ranking, no distances
+
+    def shortcut(self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]) -> None:
+        return None
