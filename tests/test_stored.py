@@ -113,14 +113,27 @@ def assert_same_rows(found, expected):
 def resumed(name, tmp_path):
     stored = STORED / "unfinished" / name
     out = shutil.copytree(stored, tmp_path / name)
+    lines = (out / "journal.jsonl").read_text().splitlines(keepends=True)
+    others = [line for line in lines if json.loads(line).get("run", "  ")[1] != "auto"]
+    (out / "journal.jsonl").write_text("".join(others))  # auto has changed, and starts anew
+    before = journal_trials(out)
     (RUNS | STUDIES)[name](out)
-    before, after = journal_trials(stored), journal_trials(out)
+    after = journal_trials(out)
     assert 0 < len(before) < len(after)
     assert after[: len(before)] == before  # a trial computed again would have other seconds
     return out
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", ["auto", "compare"])
+def test_unfinished_work_of_an_earlier_auto_is_refused_and_left_intact(name, tmp_path):
+    stored = STORED / "unfinished" / name
+    out = shutil.copytree(stored, tmp_path / name)
+    with pytest.raises(hpo.InputError, match="an earlier auto"):
+        (RUNS | STUDIES)[name](out)
+    assert (out / "journal.jsonl").read_bytes() == (stored / "journal.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("name", sorted(RUNS.keys() - {"auto"}))
 def test_an_unfinished_run_resumes_to_the_same_trials(name, tmp_path):
     out = resumed(name, tmp_path)
     assert_same_rows(out / "trials.csv", STORED / "unfinished" / f"{name}.csv")
@@ -143,11 +156,12 @@ def test_a_stopped_run_opens_with_its_best_so_far():
 @pytest.mark.parametrize("name", STUDIES)
 def test_an_unfinished_study_resumes_to_the_same_runs(name, tmp_path):
     out = resumed(name, tmp_path)
-    assert_same_rows(out / "runs.csv", STORED / name / "runs.csv")
-    found, expected = journal_trials(out), journal_trials(STORED / name)
-    assert [trial["params"] for trial in found] == [trial["params"] for trial in expected]
-    values = [trial["value"] for trial in expected]
-    assert [trial["value"] for trial in found] == pytest.approx(values)
+    columns = ["optimizer", "repeat", "best_value", "test_value", "evaluations", "best_params"]
+    found, expected = (
+        pd.read_csv(folder / "runs.csv")[columns].query("optimizer != 'auto'")
+        for folder in (out, STORED / name)
+    )
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -17,7 +17,7 @@ from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.folder import OUTPUTS, as_begun, claimed
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
-from hpo.search.journal import JOURNAL
+from hpo.search.journal import JOURNAL, holds_work
 from hpo.search.space import Space
 from hpo.search.workers import Workers
 from hpo.tuning.auto.choices import Auto
@@ -57,6 +57,10 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
             for job in jobs
         ]
         pending = [job for job in jobs if job.key not in ledger.over]
+        autos = [job for job in jobs if isinstance(job.optimizer, Auto)]
+        begun = any(holds_work(ledger.records(job.key)) for job in autos)
+        if journal and begun and any(job.key not in ledger.over for job in autos):
+            Auto().check_resumable(Path(out or ""), journal.records)
         room = _room(jobs, {job.key[0] for job in pending})
         export = _exporter(execution.optuna)
         counts = {name: min(workers, most) for name, most in room.items()}

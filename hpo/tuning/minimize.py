@@ -36,6 +36,7 @@ def minimize(
     search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
     search = search.sized(population, iterations)
     check_run(seed=seed)
+    search.check_resumable(out)
     objective = search.adapted(as_objective(objective, space))
     with claimed(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
         objective = as_begun(objective, journal)

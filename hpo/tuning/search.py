@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from hpo.core.errors import InputError, unknown
@@ -10,7 +11,7 @@ from hpo.families.plan import Plan
 from hpo.optimizers import NAMES, make_optimizer
 from hpo.search.history import History
 from hpo.search.identity import Identity
-from hpo.search.journal import Journal
+from hpo.search.journal import JOURNAL, Journal, holds_work, read_journal
 from hpo.search.objective import Objective
 from hpo.search.optimizer import Optimizer, name_of
 from hpo.search.space import Mask
@@ -69,6 +70,13 @@ class Search:
 
     def quiet(self) -> "Search":
         return replace(self, callback=None, on_stage=None, on_plan=None)
+
+    def check_resumable(self, out: str | Path | None) -> None:
+        """Whether the journal in `out`, if there is one, is of this version of the optimizer."""
+        if out is not None and isinstance(self.optimizer, Auto) and Path(out, JOURNAL).is_file():
+            records = read_journal(Path(out, JOURNAL))
+            if holds_work(records) and records[0]["settings"].get("optimizer") == Auto.name:
+                self.optimizer.check_resumable(Path(out), records)
 
     def identity(self, seed: int) -> Identity:
         """The workers may change."""

@@ -69,6 +69,7 @@ def tune_dataset(
 ) -> Result:
     """`tune` for a checked data set. A `journal` serves where no folder is to be written."""
     started = time.perf_counter()
+    search.check_resumable(out)
     prepared = prepare(dataset, options, search, run)
 
     def identity() -> Identity:

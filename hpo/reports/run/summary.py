@@ -75,12 +75,12 @@ def _constant(facts: Facts) -> str:
 def _validation(facts: Facts) -> Iterator[str]:
     validation, label = facts["validation"], facts["metric_label"]
     searched = any(dimension["type"] != "Fixed" for dimension in facts["space"].values())
-    yield (
-        f"Validation {label}: {_number(validation['score'])} "
-        f"({counted(validation['folds'], 'fold')} of {facts['training_rows']:,} training rows)."
-        + " This is optimistic, since the parameters were tuned on it."
-        * searched
-    )
+    folds, rows = validation["folds"], f"{facts['training_rows']:,} training rows"
+    scored = f"{counted(folds, 'fold')} of {rows}"
+    if folds < (among := validation.get("of_folds", folds)):
+        scored = f"{validation['scored_rows']:,} of {rows}: {folds} of {among} folds"
+    caution = " This is optimistic, since the parameters were tuned on it." * searched
+    yield f"Validation {label}: {_number(validation['score'])} ({scored}).{caution}"
     if shared := validation["shared_by_folds"]:
         yield f"The folds share their {' and '.join(shared)}, found without targets or test rows."
     if nested := facts.get("nested"):
@@ -144,7 +144,7 @@ def _verdict(facts: Facts) -> Iterator[str]:
 
 def _columns(facts: Facts) -> Iterator[str]:
     if _selects(facts):
-        kept, among = facts["features"], facts["space"][_masks(facts)[0]]["size"]
+        kept, among = facts["features"], facts.get("columns") or facts["space"]["features"]["size"]
         more = f" and {len(kept) - 40:,} more (see result.json)" if len(kept) > 40 else ""
         yield f"Kept {len(kept):,} of {counted(among, 'column')}: {', '.join(kept[:40])}{more}."
 

@@ -1,6 +1,8 @@
 """What the default tuner settles where the user left it open, and how it then searches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from hpo.families.lssvm.family import Lssvm
 from hpo.families.lssvm.plan import cells_pay, exact_is_fast, pair_work
 from hpo.lssvm.widths.learning import WIDTHS
 from hpo.optimizers import make_optimizer
+from hpo.search.journal import Record
 from hpo.search.optimizer import Optimizer
 from hpo.tuning.auto.width_search import WidthSearch, can_walk
 from hpo.validation.metrics import metric_named
@@ -26,6 +29,14 @@ class Auto:
     """docs/auto.md describes the method."""
 
     name = "auto"
+
+    def check_resumable(self, folder: Path, records: Sequence[Record]) -> None:
+        """`records` are those of a journal that holds trials of auto, and is to get more."""
+        if records and records[0]["format"] == 1:
+            raise InputError(
+                f"{folder} holds trials of an earlier auto, which searched otherwise. They are left "
+                "as they are. Go on with hpo 0.1.0, or start anew in another folder."
+            )
 
     def configure(self, options: Options, dataset: Dataset) -> Options:
         if not isinstance(family := options.family, Lssvm):

@@ -143,13 +143,13 @@ def test_an_integer_range_gives_whole_numbers(name, rows):
 def test_large_classes_beside_rare_ones_are_not_paired(sizes, solver):
     y = np.repeat(np.arange(len(sizes)), sizes)
     dataset = dataset_from(np.random.default_rng(0).normal(size=(len(y), 2)), y, None, None, None)
-    objective = hpo.CrossValidation.of(dataset, Auto().configure(Options(memory="2GB"), dataset))
+    objective = hpo.CrossValidation.of(dataset, Auto().configure(Options.of({"memory": "2GB", "widths": "shared"}), dataset))
     assert (objective.plan.solver, objective.family.trainer.multiclass) == (solver, "ovr")
 
 
 def test_a_budget_that_holds_all_rows_holds_every_subsample():
     X, y = classes(4400)
-    needed = hpo.CrossValidation(X, y, centres=60).plan.needed
+    needed = hpo.CrossValidation(X, y, centres=60, widths="learned").plan.needed
     result = hpo.tune(X, y, centres=60, memory=needed)
     assert set(result.trials.state) == {"subsample", "complete"}
     assert 4400 // 3 in {trial.proposal.rows for trial in result.history.trials}
@@ -172,8 +172,8 @@ def test_a_subsample_is_freed_before_all_rows_are_solved():
 
 
 def test_a_large_enough_subsample_settles_the_width(monkeypatch):
-    monkeypatch.setattr("hpo.tuning.auto.width_search.DECISIVE_ROWS", 500)
-    trials = hpo.tune(*classes(9_000), centres=40).trials
+    monkeypatch.setattr("hpo.tuning.auto.walk.DECISIVE_ROWS", 500)
+    trials = hpo.tune(*classes(9_000), centres=40, widths="shared").trials
     assert trials.subsample.max() == 750  # 3,000 would have been next
     last = trials[trials.subsample.eq(750).fillna(False)]
     full = trials[trials.subsample.isna()]
