@@ -1,4 +1,8 @@
-"""Making the folds, once for all candidates, and the split that sets test rows aside."""
+"""Making the folds, once for all candidates, and the split that sets test rows aside.
+
+The usual folds are scikit-learn's, row for row, but made here: importing it takes longer than
+tuning a small table.
+"""
 
 import copy
 import warnings
@@ -6,7 +10,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 
 from hpo.core.errors import InputError, check_whole
 from hpo.core.folds import Folds, Split, folds_from
@@ -36,14 +39,17 @@ def make_folds(
         raise InputError("cv_repeats needs a number of shuffled folds. Leave it out, or set cv=5.")
     if isinstance(cv, Integral):
         _check_count(int(cv), n - 1, "rows")
-        splits = list(model_selection.TimeSeriesSplit(int(cv)).split(y))
-        return folds_from([_apart(train, test, groups) for train, test in splits], n)
-    if isinstance(cv, model_selection.LeaveOneOut) or (isinstance(cv, str) and cv.lower() == "loo"):
+        size, every = n // (int(cv) + 1), np.arange(n)  # as TimeSeriesSplit
+        cuts = range(n - int(cv) * size, n, size)
+        return folds_from([_apart(every[:c], every[c : c + size], groups) for c in cuts], n)
+    if _is_leave_one_out(cv):
         if ordered:
             raise InputError("Leave-one-out would train on the future. Give a number of folds.")
         if groups is None:
             return Folds(n, list(np.arange(n)[:, None]))
-        cv = model_selection.LeaveOneGroupOut()
+        from sklearn.model_selection import LeaveOneGroupOut
+
+        cv = LeaveOneGroupOut()
     splits = _users_splits(cv, y, seed, groups)
     for train, test in splits:
         if ordered and len(train) and len(test) and train.max() > test.min():
@@ -105,26 +111,54 @@ def _by_appearance(codes: np.ndarray) -> np.ndarray:
     return np.unique(codes, return_index=True)[1][codes]
 
 
+def _is_leave_one_out(cv: Any) -> bool:
+    if isinstance(cv, str):
+        return cv.lower() == "loo"
+    from sklearn.model_selection import LeaveOneOut
+
+    return isinstance(cv, LeaveOneOut)
+
+
 def _k_fold(
-    k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any, many: int = 0
+    k: int, y: np.ndarray, stratify: bool, seed: int, groups: Any, many: int
 ) -> list[Split]:
-    if groups is not None:
+    if groups is None:
+        _check_count(k, len(y), "rows")
+        fold_of = _dealt(k, y, stratify, seed)
+    else:
         _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
         _check_count(k, len(first), "groups")
-        if len(first) > many or not stratify or np.bincount(y).max() < k:
-            tests = [np.isin(unit, test) for _, test in _k_fold(k, y[first], stratify, seed, None)]
-            return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-        # Better balanced, but slow on many groups. Its own shuffle is faulty in scikit-learn 1.6.
-        splitter = model_selection.StratifiedGroupKFold(k)
-        groups = np.argsort(np.random.RandomState(seed).permutation(len(first)))[unit]
-    else:
-        _check_count(k, len(y), "rows")
-        stratified = stratify and np.bincount(y).max() >= k
-        kind = model_selection.StratifiedKFold if stratified else model_selection.KFold
-        splitter = kind(k, shuffle=True, random_state=seed)
+        if len(first) <= many and stratify and np.bincount(y).max() >= k:
+            return _balanced_groups(k, y, unit, seed)
+        fold_of = _dealt(k, y[first], stratify, seed)[unit]
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(k)]
+
+
+def _dealt(k: int, y: np.ndarray, stratify: bool, seed: int) -> np.ndarray:
+    """The fold of each row, as by a shuffled StratifiedKFold or, failing that, KFold."""
+    rng, fold_of = np.random.RandomState(seed), np.empty(len(y), int)
+    in_turn = np.arange(len(y)) % k
+    if not stratify or np.bincount(y).max() < k:
+        fold_of[rng.permutation(len(y))] = np.sort(in_turn)
+        return fold_of
+    # Lay the classes end to end, deal the folds in turn, and shuffle them within each class.
+    classes = _by_appearance(np.unique(y, return_inverse=True)[1])
+    order = np.argsort(classes, kind="stable")
+    runs = np.split(in_turn, np.flatnonzero(np.diff(classes[order])) + 1)
+    fold_of[order] = np.concatenate([rng.permutation(np.sort(run)) for run in runs])
+    return fold_of
+
+
+def _balanced_groups(k: int, y: np.ndarray, unit: np.ndarray, seed: int) -> list[Split]:
+    """Better balanced than dealing the groups, but slow on many."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    # Its own shuffle is faulty in scikit-learn 1.6.
+    groups = np.argsort(np.random.RandomState(seed).permutation(unit.max() + 1))[unit]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return [(train, test) for train, test in splitter.split(y, y, groups) if len(test)]
+        splits = StratifiedGroupKFold(k).split(y, y, groups)
+        return [(train, test) for train, test in splits if len(test)]
 
 
 def _check_count(k: int, available: int, what: str) -> None:

@@ -1,9 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from hpo import CrossValidation, InputError
-from hpo.validation.folds import hold_out
+from hpo.validation.folds import hold_out, make_folds
 from tests.textbook import table
 
 
@@ -74,3 +76,20 @@ def test_the_test_split_is_stratified_and_leaves_each_class_a_training_row(seed)
 def test_folds_that_are_impossible_or_leak_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         CrossValidation(*table(2), **options)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_usual_folds_are_those_of_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    n, k = int(rng.integers(30, 200)), int(rng.integers(2, 8))
+    y = 2 * rng.choice(4, n, p=rng.dirichlet(np.full(4, 0.5)))  # rare and absent classes
+    peers = {
+        (True, False): StratifiedKFold(k, shuffle=True, random_state=seed),
+        (False, False): KFold(k, shuffle=True, random_state=seed),
+        (False, True): TimeSeriesSplit(k),
+    }
+    for (stratify, ordered), peer in peers.items():
+        folds = make_folds(k, y, stratify, seed, ordered=ordered)
+        with warnings.catch_warnings(action="ignore"):
+            expected = [(train.tolist(), test.tolist()) for train, test in peer.split(y, y)]
+        assert [(folds.train(i).tolist(), folds.tests[i].tolist()) for i in range(k)] == expected

@@ -143,7 +143,9 @@ def test_an_integer_range_gives_whole_numbers(name, rows):
 def test_large_classes_beside_rare_ones_are_not_paired(sizes, solver):
     y = np.repeat(np.arange(len(sizes)), sizes)
     dataset = dataset_from(np.random.default_rng(0).normal(size=(len(y), 2)), y, None, None, None)
-    objective = hpo.CrossValidation.of(dataset, Auto().configure(Options.of({"memory": "2GB", "widths": "shared"}), dataset))
+    objective = hpo.CrossValidation.of(
+        dataset, Auto().configure(Options.of({"memory": "2GB", "widths": "shared"}), dataset)
+    )
     assert (objective.plan.solver, objective.family.trainer.multiclass) == (solver, "ovr")
 
 
