@@ -13,7 +13,7 @@ from hpo.data.images import grey
 from hpo.data.images.descriptors import KINDS
 
 _VERSION = 1
-_USUAL_SIZE = 28
+USUAL_SIZE = 28
 _SIZES = range(8, 65)
 
 
@@ -46,7 +46,7 @@ class ImageFeatures:
     kinds: tuple[str, ...] = ("hog",)
     deskew: bool = True
     binarize: bool = False
-    size: int = _USUAL_SIZE
+    size: int = USUAL_SIZE
     shape: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
@@ -109,24 +109,22 @@ class ImageFeatures:
     @property
     def _resolution(self) -> int:
         """Finer images are reduced to this side, so that they look like the training images."""
-        return min(max(self.shape or [_USUAL_SIZE]), max(self.size, _USUAL_SIZE))
+        return min(max(self.shape or [USUAL_SIZE]), max(self.size, USUAL_SIZE))
 
     def _prepared(self, images: np.ndarray | list) -> Iterator[np.ndarray]:
         """Blocks of prepared images. Goes on past a blank one, to name them all in the error."""
         # SciPy loads slowly, and settings alone do not need it.
-        from hpo.data.images.geometry import cut_out, normalise
-        from hpo.data.images.ink import find_ink
+        from hpo.data.images.geometry import normalise
+        from hpo.data.images.tiles import ink_tiles
 
         blank: list[int] = []
         done = 0
         for stack in grey.stacks(images):
-            ink = find_ink(stack)
+            ink = ink_tiles(stack, self._resolution)
             blank.extend((done + np.flatnonzero(~ink.any(axis=(1, 2)))).tolist())
             done += len(stack)
             if blank:
                 continue
-            if max(ink.shape[1:]) > self._resolution:
-                ink = np.array([cut_out(image, self._resolution) for image in ink])
             prepared = normalise(ink, self.size, self.deskew)
             yield (prepared >= 0.5).astype(np.float32) if self.binarize else prepared
         if blank:

@@ -14,9 +14,14 @@ _TOUCHING = np.ones((3, 3), bool)
 _Beyond = Literal["edge", "reflect"]
 
 
+def are_pages(stack: np.ndarray) -> bool:
+    """Whether these are scans or photos, on which the character has yet to be found."""
+    return max(stack.shape[1:]) > _TILE_SIDE
+
+
 def find_ink(stack: np.ndarray) -> np.ndarray:
     """Grey images in 0..1 as ink in 0..1 on a background of 0. A blank image is all 0."""
-    if max(stack.shape[1:]) > _TILE_SIDE:
+    if are_pages(stack):
         return np.array([_page_ink(page) for page in stack])
     ink = np.where(_mostly_dark(stack)[:, None, None], stack, 1 - stack)
     paper, noise = _paper_level(ink)

@@ -13,7 +13,7 @@ from PIL import Image, UnidentifiedImageError
 from hpo.core.errors import InputError
 from hpo.core.words import listed
 from hpo.data.images import grey
-from hpo.data.images.features import BlankImageError
+from hpo.data.images.features import USUAL_SIZE, BlankImageError
 
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm"})
 # A phone's own formats count as pictures, so that they are named as unreadable and not skipped.
@@ -32,7 +32,7 @@ def open_picture(data: bytes | str | Path) -> np.ndarray:
 
 def read_pictures(paths: Sequence[Path], names: Sequence[str]) -> np.ndarray | list[np.ndarray]:
     """The pictures, as one array if their shapes agree. Names the unreadable and blank ones."""
-    from hpo.data.images.ink import find_ink
+    from hpo.data.images.tiles import ink_tiles
 
     total, problems = 0, {}
     for path in paths:
@@ -52,7 +52,8 @@ def read_pictures(paths: Sequence[Path], names: Sequence[str]) -> np.ndarray | l
         first, *others = problems
         also = f" Also unreadable: {listed(others, 10, str)}." if others else ""
         raise InputError(f"{problems[first]}{also}")
-    inked = np.concatenate([find_ink(stack).any(axis=(1, 2)) for stack in grey.stacks(images)])
+    tiles = (ink_tiles(stack, USUAL_SIZE) for stack in grey.stacks(images))
+    inked = np.concatenate([ink.any(axis=(1, 2)) for ink in tiles])
     if not inked.all():
         raise BlankImageError(np.flatnonzero(~inked).tolist(), names)
     return np.array(images) if grey.common_shape(images) else images
