@@ -1,7 +1,9 @@
 """Raw columns to a float matrix. A model stores its schema, and reads new rows through it."""
 
+import math
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from hpo.data.columns import DATE, TEXT, series_numbers, type_series
 from hpo.data.labels import kept_apart
 
 UNSEEN = -1
+_FEW_ROWS = 32  # up to here, pandas takes longer to hand over a column than Python to read it
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Schema:
         """Floats: NaN for a gap, a category's index in sorted order, -1 for an unseen one."""
         table = self._own_columns(as_table(X))
         if any(known is not None for known in self.categories):
-            return self._encode_each(pd.DataFrame(table))
+            return self._encode_each(_as_frame(table))
         if isinstance(table, np.ndarray):
             return finite(np.ascontiguousarray(table, np.float64), self.names, gaps=False)
         if any(dtype.kind not in "fiub" for dtype in table.dtypes):
@@ -62,11 +65,11 @@ class Schema:
         """How many cells hold a category that training did not have, by column."""
         if not self.categorical.any():
             return {}
-        table = pd.DataFrame(self._own_columns(as_table(X)))
+        table = _as_frame(self._own_columns(as_table(X)))
         counts = {
-            name: int((_codes(table.iloc[:, j], known) == UNSEEN).sum())
-            for j, (name, known) in enumerate(zip(self.names, self.categories, strict=True))
-            if known is not None
+            name: int((_codes(table.iloc[:, j], index) == UNSEEN).sum())
+            for j, (name, index) in enumerate(zip(self.names, self._indexes, strict=True))
+            if index is not None
         }
         return {name: count for name, count in counts.items() if count}
 
@@ -96,16 +99,30 @@ class Schema:
             stored["named"],
         )
 
+    @cached_property
+    def _indexes(self) -> list[dict[str, float] | None]:
+        """For each column of categories, the code of each text."""
+        gaps = dict.fromkeys(TEXT_GAPS, np.nan)
+        return [
+            None if known is None else gaps | {text: j for j, text in enumerate(known)}
+            for known in self.categories
+        ]
+
     def _encode_each(self, table: pd.DataFrame) -> np.ndarray:
         matrix = np.empty(table.shape)
-        for j, (name, known) in enumerate(zip(self.names, self.categories, strict=True)):
-            series = table.iloc[:, j]
-            matrix[:, j] = series_numbers(series, name) if known is None else _codes(series, known)
+        cells = table.to_numpy(object).T.tolist() if len(table) <= _FEW_ROWS else None
+        for j, (name, index) in enumerate(zip(self.names, self._indexes, strict=True)):
+            if cells and None not in (plain := [_plain(cell, index) for cell in cells[j]]):
+                matrix[:, j] = plain
+            elif index is None:
+                matrix[:, j] = series_numbers(table.iloc[:, j], name)
+            else:
+                matrix[:, j] = _codes(table.iloc[:, j], index)
         return matrix
 
     def _own_columns(self, table: Any) -> Any:
         if isinstance(table, pd.DataFrame):
-            labels = [str(label) for label in table.columns]
+            labels = [str(label) for label in table.columns.tolist()]
             if tuple(labels) == self.names:
                 return table
             shared = {key(label) for label in labels} & {key(name) for name in self.names}
@@ -227,9 +244,26 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
     return tuple(sorted(set(spelled) - (DECLARED_GAPS if declared else TEXT_GAPS)))
 
 
-def _codes(series: pd.Series, known: tuple[str, ...]) -> np.ndarray:
+def _as_frame(table: Any) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+
+
+def _codes(series: pd.Series, index: dict[str, float]) -> np.ndarray:
     codes, cells = pd.factorize(series)
-    index = dict.fromkeys(TEXT_GAPS, np.nan) | {text: j for j, text in enumerate(known)}
     # pandas codes a gap as -1, which picks the NaN at the end.
-    found = (index.get(str(cell).strip(), index.get(key(cell), UNSEEN)) for cell in cells)
-    return np.array([*found, np.nan], np.float64)[codes]
+    return np.array([*(_code(cell, index) for cell in cells), np.nan], np.float64)[codes]
+
+
+def _code(cell: object, index: dict[str, float]) -> float:
+    text = str(cell).strip()
+    return index[text] if text in index else index.get(key(cell), UNSEEN)
+
+
+def _plain(cell: Any, index: dict[str, float] | None) -> float | None:
+    """A cell's number or code, or None if it takes the whole column to read it or to object."""
+    kind = type(cell)
+    if cell is None or cell is pd.NA or (kind is float and math.isnan(cell)):
+        return np.nan
+    if index is None:
+        return cell if kind in (float, int) and abs(cell) < 1e300 else None
+    return _code(cell, index) if kind in (str, int) else None

@@ -93,3 +93,25 @@ def test_genotypes_stay_apart_but_stray_capitals_do_not():
     matrix = Schema.from_json(Schema.learn(X).to_json()).encode(X)
     assert matrix[:, 0].tolist() == [0, 1, 2] * 8
     assert matrix[:, 1].tolist() == [1, 0] * 12
+
+
+def test_a_row_alone_is_encoded_as_among_many():
+    columns = {
+        "float": [0.1, np.nan, -3.0, 1e305],
+        "single": np.float32([0.1, 2, 3, 4]),
+        "whole": pd.array([1, None, 2**53 + 1, 4], "Int64"),
+        "flag": [True, False, True, False],
+        "loose": pd.Series([1, "2.5", None, 0.1], dtype=object),
+        "text": ["a", " B", None, "new"],
+        "gaps": pd.array(["b.", "", "NA", None], "string"),
+        "declared": pd.Categorical([1, 2, None, 7]),
+        "mixed": pd.Series([1.0, "1", 2, "a"], dtype=object),
+    }
+    table = pd.concat([pd.DataFrame(columns)] * 10)
+    known = (None,) * 5 + (("1", "2", "a", "b"),) * 4
+    schema = Schema(tuple(columns), known, tuple(range(9)), 9, True)
+    alone = np.concatenate([schema.encode(table.iloc[[row]]) for row in range(4)])
+    np.testing.assert_array_equal(alone, schema.encode(table)[:4])
+    np.testing.assert_array_equal(alone[:, 5], [2, 3, np.nan, -1])
+    with pytest.raises(InputError, match=r"row 1, column 'float'.*infinite"):
+        schema.encode(table.iloc[:1].assign(float=np.inf))
