@@ -1,7 +1,6 @@
 """Bayes' rule: from log(prior · density) to the scores and probabilities of a classifier."""
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 # Scores must be finite. A class without training rows trails all others by this much, which still
 # gives it the probability 0: exp(-750) underflows.
@@ -18,11 +17,15 @@ class BayesClassifier:
 
     def posterior(self, X: np.ndarray) -> np.ndarray:
         """The probability of each class, (rows, classes)."""
+        from scipy.special import softmax
+
         return softmax(self.log_joint(X), axis=1)
 
 
 def scores_from(joint: np.ndarray) -> np.ndarray:
     """Log posteriors or, for two classes, the log odds of the second."""
+    from scipy.special import log_softmax  # slow to load, and other models predict without it
+
     absent = np.isneginf(joint).all(axis=0)
     if absent.any() and not absent.all():
         joint = np.where(absent, joint[:, ~absent].min(axis=1, keepdims=True) - _ABSENT, joint)

@@ -3,6 +3,7 @@
 A command's module imports NumPy and the rest inside its functions, so that `--help` is quick.
 """
 
+import gc
 import io
 import os
 import sys
@@ -20,6 +21,7 @@ from hpo.cli.draw import draw
 from hpo.cli.predict import predict
 from hpo.cli.tune import tune
 from hpo.core.errors import InputError
+from hpo.search.code import users_code_is_loaded, users_line
 
 
 class _Command(TyperCommand):
@@ -82,8 +84,6 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         warn("Error: The memory ran out. Close other programs, or tune with a smaller --memory.")
     except Exception as error:
-        from hpo.search.code import users_line
-
         if not (place := users_line(error)):
             raise
         warn(f"Error: {place}{type(error).__name__}: {error}")
@@ -95,9 +95,13 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    # A full collection walks every object of every library: a fifth of a small command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 500)
     status = execute()
     if status == INTERRUPTED:
         _leave_threads_behind()
+    if not users_code_is_loaded():  # which may leave a file for the collector to close
+        gc.freeze()  # spares the collections at exit
     sys.exit(status)
 
 

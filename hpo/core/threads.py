@@ -80,6 +80,8 @@ def _blas_pools(by_thread: bool) -> list[Any]:
 
 
 def thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # its own BLAS would escape a limit set before it loads
+
     return _pools_among(len(sys.modules))
 
 

@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
 
 from hpo.core.errors import unknown
 from hpo.lssvm.lapack import blas, lapack
@@ -169,6 +168,8 @@ def _by_reduction(
     if safe:
         failed = lapack("dptsv", main.size, count, main, off, solutions, main.size)
     else:
+        from scipy.linalg import eigvalsh_tridiagonal
+
         spectrum = eigvalsh_tridiagonal(diagonal, beside[:-1], lapack_driver="sterf")
         singular = np.isnan(inverse_spectrum(spectrum, shifts)[:, 0])
         main[singular], off[singular] = 1.0, 0.0

@@ -2,10 +2,10 @@
 
 import ctypes
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -18,17 +18,18 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 def lapack(name: str, *arguments: Any) -> int:
     """Call a LAPACK routine with all its arguments but the last, and return that one, `info`."""
     info = ctypes.c_int()
-    _routine(cython_lapack, name)(*map(_reference, arguments), ctypes.byref(info))
+    _routine("lapack", name)(*map(_reference, arguments), ctypes.byref(info))
     return info.value
 
 
 def blas(name: str, *arguments: Any) -> None:
-    _routine(cython_blas, name)(*map(_reference, arguments))
+    _routine("blas", name)(*map(_reference, arguments))
 
 
 @cache
-def _routine(module: Any, name: str) -> Any:
-    capsule = module.__pyx_capi__[name]
+def _routine(library: str, name: str) -> Any:
+    # SciPy loads slowly, and a saved model predicts without it.
+    capsule = import_module(f"scipy.linalg.cython_{library}").__pyx_capi__[name]
     return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 

@@ -16,14 +16,14 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from hpo.core.describing import digest
-
 _CONSTANTS = (str, bytes, int, float, complex, type(None))
 _STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 
 
 def code_digest(value: Any) -> str | None:
     """None where `value` reaches none of the user's code."""
+    from hpo.core.describing import digest  # loads NumPy, which `hpo --help` must not
+
     walk = _Walk()
     walk.visit(value)
     # What the code itself assigns, such as a count of calls, is state.
@@ -39,6 +39,13 @@ def users_line(error: BaseException) -> str:
         if _is_users(frame.f_globals.get("__name__"))
     ]
     return "".join(places[-1:])
+
+
+def users_code_is_loaded() -> bool:
+    """Whether any module but the main one comes from a file of the user's."""
+    tops = {name: module for name, module in sys.modules.copy().items() if "." not in name}
+    files = (name for name, module in tops.items() if getattr(module, "__file__", None))
+    return any(_is_users(name) for name in files if not name.startswith("__"))
 
 
 class _Walk:

@@ -11,7 +11,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from hpo.core.errors import unknown
 from hpo.core.rows import decide
@@ -220,6 +219,8 @@ def smooth_loss(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.nd
 
 def overlap(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """1 − AUC, were the scores of each of two classes normal. It is steady on very few rows."""
+    from scipy.special import ndtr  # a saved model predicts without it
+
     means, spread = [], 1e-300
     for own in (y == 0, y == 1):
         means.append(_mean(scores[:, 0, own], weights[own]))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from sklearn.metrics import roc_curve
 
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import wilson
@@ -69,6 +68,13 @@ def _affordable(result: Result) -> tuple[HeldOut, str]:
     return held_out.take(kept), f" (a sample of {len(kept):,} rows)"
 
 
+def _roc(own: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The false and the true positive rates, from 0, as the threshold passes each score."""
+    place = np.unique(-scores, return_inverse=True)[1] + 1
+    sums = np.cumsum([np.bincount(place, weights * side) for side in (~own, own)], axis=1)
+    return sums / sums[:, -1:]
+
+
 def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     """Each class against the rest. Of many classes, the mean curve and the five weakest."""
     (held_out, sample), names = _affordable(result), numbers.class_names(result)
@@ -79,9 +85,7 @@ def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     for code, scores in ranked.items():
         own, weights = held_out.truth == code, held_out.weights
         if weights[own].any() and weights[~own].any():
-            curves[code] = roc_curve(own, scores, sample_weight=weights, drop_intermediate=False)[
-                :2
-            ]
+            curves[code] = _roc(own, scores, weights)
     if not curves:
         raise InputError("A ROC curve needs rows of two classes. Use more test rows.")
     areas = {code: float(np.trapezoid(true, false)) for code, (false, true) in curves.items()}
