@@ -8,7 +8,7 @@ import numpy as np
 from hpo.core.rows import spans
 from hpo.core.threads import Spread
 
-AXES = 24  # cells are cut along at most so many principal axes
+AXES = 48  # cells are cut along at most so many principal axes
 BLENDED = 2  # the cells that answer a query
 ROUNDS = 3
 _BLOCK = 2**19  # distances in one step

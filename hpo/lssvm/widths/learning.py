@@ -17,8 +17,10 @@ from hpo.lssvm.widths.expansion import Expansion, expand
 WIDTHS = ("shared", "learned")
 FIRST_C, HIGHEST_C = 10.0, 1e3  # float32 holds no more
 MOST_RAMPED = 300  # with more columns, ramps cost more than they bring
+TEMPER = 1.0
+SEED = 0
 POOL = 20_000  # the rows that subsets are taken from
-NEGLIGIBLE = 1e-3  # the weakest features are dropped, up to this share of the variance
+NEGLIGIBLE = 1e-3  # the weakest features are dropped, while they add less to a squared distance
 
 
 class Effort(NamedTuple):
@@ -57,7 +59,7 @@ class WidthLearning:
     def fit(self, X: np.ndarray, targets: Rows | None) -> Expansion:
         assert targets is not None
         rows = targets if targets.weights is None else targets.take(targets.weights > 0)
-        rng, effort = np.random.default_rng(0), Effort.of(rows, self.ramps)
+        rng, effort = np.random.default_rng(SEED), Effort.of(rows, self.ramps)
         rows = _drawn(rows, POOL, rng)
         expansion = expand(_drawn(replace(rows, weights=None), 4_000, rng).X, effort.ramps)
         features = expansion(rows.X)
@@ -71,7 +73,7 @@ class WidthLearning:
         weights = first * _followed(pool, _Climb(expansion.columns, effort), effort, rng)
         shares = variances * weights**2
         order, keep = np.argsort(shares, kind="stable"), np.empty(len(shares), bool)
-        keep[order] = shares[order].cumsum() > NEGLIGIBLE * shares.sum()
+        keep[order] = shares[order].cumsum() > NEGLIGIBLE * min(shares.sum(), 1.0)
         return replace(expansion, weights=expansion.weights * weights).take(keep)
 
 
@@ -85,7 +87,7 @@ def _followed(pool: Rows, climb: "_Climb", effort: Effort, rng: np.random.Genera
         if step < wide or len(pool) <= effort.rows:
             subset = _drawn(pool, effort.rows, rng)
         else:
-            metric = np.exp(2 * path[-1], dtype=np.float32)
+            metric = np.exp(2 * (TEMPER * path[-1] + (1 - TEMPER) * path[wide]), dtype=np.float32)
             for _ in range(5):  # within one class there is nothing to learn
                 middle = pool.X[np.argmin(visits / need)]
                 far = squares @ metric - 2 * (pool.X @ (middle * metric))
