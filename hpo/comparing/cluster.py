@@ -10,14 +10,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from hpo import __version__
 from hpo.comparing.job import Job, Key
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.pools import Answer, Pool, parcels, unpack_and_perform
-from hpo.core.errors import InputError
-from hpo.search.journal import Record, versions
+from hpo.search.cluster import connected
+from hpo.search.journal import Record
 
-WAIT = 30  # seconds, for the scheduler and for its first worker
 # BLAS threads are set for a whole process, and runs that share one would slow each other.
 _one_at_a_time = threading.Lock()
 
@@ -30,38 +28,10 @@ def cluster_pool(address: str, ledger: Ledger) -> Iterator[Pool]:
         key, place, record = json.loads(event[1])
         ledger.receive(tuple(key), place, record)
 
-    with _connected(address) as client, warnings.catch_warnings():
+    with connected(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         client.subscribe_topic(topic, on_event)
         yield partial(_dispatch, client, topic, ledger)
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from None
-    try:
-        client = Client(address, timeout=WAIT, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WAIT)
-            found = client.run(versions)
-        except TimeoutError:
-            raise InputError(f"The scheduler at {address} has no workers. Start some.") from None
-        except ImportError:
-            raise InputError(f"Install lssvm-hpo {__version__} on every Dask worker.") from None
-        for worker, theirs in found.items():
-            for name, version in versions().items():
-                if theirs.get(name) != version:
-                    raise InputError(
-                        f"The worker {worker} has {name} {theirs.get(name)}, and this machine has "
-                        f"{version}, so its numbers could differ. Install the same version."
-                    )
-        yield client
 
 
 def _dispatch(client: Any, topic: str, ledger: Ledger, jobs: Sequence[Job]) -> Iterator[Answer]:

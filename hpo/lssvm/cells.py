@@ -18,8 +18,13 @@ from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import SINGULAR_SYSTEM, Machine
 from hpo.lssvm.partition import Partition
 
-OWN_ROWS, CELL_ROWS = 200, 600  # a cell's share of the rows, and the rows that it is fitted on
+OVERLAP = 3.2  # the cells that a row is in
 WAVE = 64  # cells whose rows are copied out at a time
+
+
+def cell_size(rows: Rows) -> int:
+    """The rows that a cell is fitted on. A class label tells less than a quantity does."""
+    return 1_000 if rows.classes else 640
 
 
 @dataclass(frozen=True)
@@ -98,9 +103,10 @@ class Cells:
         if rows.weights is not None and not rows.weights.all():
             rows = rows.take(rows.weights > 0)
         self.rows, self.duels, self.device, self.spread = rows, duels, device, spread
-        count = 1 if len(rows) <= CELL_ROWS else round(len(rows) / OWN_ROWS)
+        size = min(cell_size(rows), len(rows))
+        count = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
         self.partition = Partition.of(rows.X, count, spread)
-        members = self.partition.members(rows.X, min(CELL_ROWS, len(rows)), spread)
+        members = self.partition.members(rows.X, size, spread)
         if duels:  # as the exact model sorts its centres
             members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
         self.members, self.centres = members, rows.X.astype(np.float32)

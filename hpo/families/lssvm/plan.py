@@ -11,13 +11,13 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.core.memory import format_size
 from hpo.families.plan import Plan, Workload
-from hpo.lssvm.cells import CELL_ROWS, OWN_ROWS, WAVE
+from hpo.lssvm.cells import OVERLAP, WAVE, cell_size
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import exact_bytes
 from hpo.lssvm.fixed_size import BLOCK
 from hpo.lssvm.machine import query_rows
 from hpo.lssvm.training import Trainer
-from hpo.lssvm.widths.learning import MOST_RAMPED
+from hpo.lssvm.widths.learning import MOST_RAMPS, most_ramps
 
 # Exact is reasonably fast up to the work of one factorisation of this many rows.
 EXACT_ROWS = {"cpu": 8_000, "cuda": 30_000}
@@ -33,8 +33,8 @@ class Needs:
     ) -> None:
         self.load, self.one_factorisation = load, one_factorisation
         self.copies, self.learned = get_device(device).copies, learned
-        # Learned widths give a column a feature for each ramp too.
-        self.columns = load.columns * (9 if learned and load.columns <= MOST_RAMPED else 1)
+        ramps = min(MOST_RAMPS * load.columns, most_ramps(load.folds.largest_train()))
+        self.columns = load.columns + learned * ramps
         self.rows, self.train = len(load.rows), load.folds.largest_train()
         self.class_sizes = np.bincount(load.rows.y) if duels else None
         # The sums that the fixed-size model keeps for each fold.
@@ -67,11 +67,11 @@ class Needs:
 
     def cells(self) -> tuple[int, int]:
         """What all workers share, and what each needs."""
-        memberships = self.rows * CELL_ROWS // OWN_ROWS
+        memberships, size = int(OVERLAP * self.rows), cell_size(self.load.rows)
         outputs = self.load.rows.outputs if self.class_sizes is None else len(self.class_sizes)
-        features = 12 * (self.rows + WAVE * CELL_ROWS) * self.columns
+        features = 12 * (self.rows + WAVE * size) * self.columns
         shared = self.load.base_bytes() + features + memberships * (24 * outputs + 60)
-        return shared, 8 * CELL_ROWS * (self.copies * CELL_ROWS + 4 * self.columns + 60 * outputs)
+        return shared, 8 * size * (self.copies * size + 4 * self.columns + 60 * outputs)
 
     def cache(self) -> int:
         folds = 1 if self.one_factorisation else len(self.load.folds)

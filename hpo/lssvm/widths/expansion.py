@@ -54,14 +54,17 @@ class Expansion:
         return cls(**arrays, values=settings["values"])
 
 
-def expand(X: np.ndarray, ramps: int) -> Expansion:
+def expand(X: np.ndarray, ramps: int, room: int) -> Expansion:
     """The value and the ramps each get half of a column's variance. A column of two values is one
-    step, as long as the usual distance along any other. A constant column is left out."""
+    step, as long as the usual distance along any other. A constant column is left out. A
+    column gets up to `ramps`, and all together up to `room`."""
     ordered = np.sort(X, axis=0)
     rises = (ordered[1:] > ordered[:-1]).sum(axis=0)
     many, two = np.flatnonzero(rises > 1), np.flatnonzero(rises == 1)
     if not len(many) + len(two):
         return Expansion(np.zeros(1, int), np.zeros(1), np.ones(1), np.zeros(1), 0)
+    ramps = min(ramps, room // max(1, len(many)))
+    ramps *= ramps > 1
     inner = _without_tails(ordered[:, many])
     knots = _knots(inner, ramps)
     step, owner = np.nonzero(np.diff(knots, axis=0) > 0)

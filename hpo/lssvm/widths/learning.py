@@ -16,9 +16,7 @@ from hpo.lssvm.widths.expansion import Expansion, expand
 
 WIDTHS = ("shared", "learned")
 FIRST_C, HIGHEST_C = 10.0, 1e3  # float32 holds no more
-MOST_RAMPED = 300  # with more columns, ramps cost more than they bring
-TEMPER = 1.0
-SEED = 0
+MOST_RAMPS = 24  # of one column
 POOL = 20_000  # the rows that subsets are taken from
 NEGLIGIBLE = 1e-3  # the weakest features are dropped, while they add less to a squared distance
 
@@ -34,18 +32,18 @@ class Effort(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, ramps: bool) -> "Effort":
         """Quantities tell more than classes do, and so bear more freedom. So do more rows."""
+        least = (9, 200, 4, 0.3, 0.3) if rows.classes else (14, 240, 8, 1.0, 0.4)
+        more = min(max(0.0, math.log(len(rows) / 1_000, 12)), 1.0)
         steps, size, count, column, own = (
-            (9, 200, 4, 0.3, 0.3) if rows.classes else (14, 240, 8, 1, 0.4)
+            low * (high / low) ** more
+            for low, high in zip(least, (80, 300, MOST_RAMPS, 1.0, 1.0), strict=True)
         )
-        more = min(max(0.0, math.log(len(rows) / 1_000, 16)), 1.0)
-        steps = round(steps * min(1, 0.5 + len(rows) / (4 * size)) + 32 * more)
-        size += round((300 - size) * more)
+        steps *= min(1, 0.5 + len(rows) / (4 * size))  # no step on a small table sees new rows
         if not ramps:
-            return cls(steps, size, 0, 0.3, 0.15, 1.0)
-        count = 0 if rows.X.shape[1] > MOST_RAMPED else 8 if more > 0.4 else count
+            return cls(round(steps), round(size), 0, 0.3, 0.15, 1.0)
         outputs = rows.classes - 1 if rows.classes else rows.outputs
         worth = outputs * min(max(1, len(rows) / size), 10)
-        return cls(steps, size, count, max(column, more), own, worth)
+        return cls(round(steps), round(size), round(count), column, own, worth)
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,9 @@ class WidthLearning:
     def fit(self, X: np.ndarray, targets: Rows | None) -> Expansion:
         assert targets is not None
         rows = targets if targets.weights is None else targets.take(targets.weights > 0)
-        rng, effort = np.random.default_rng(SEED), Effort.of(rows, self.ramps)
-        rows = _drawn(rows, POOL, rng)
-        expansion = expand(_drawn(replace(rows, weights=None), 4_000, rng).X, effort.ramps)
+        rng, effort = np.random.default_rng(0), Effort.of(rows, self.ramps)
+        rows, room = _drawn(rows, POOL, rng), most_ramps(len(rows))
+        expansion = expand(_drawn(replace(rows, weights=None), 4_000, rng).X, effort.ramps, room)
         features = expansion(rows.X)
         features -= features.mean(axis=0)
         variances = np.einsum("ij,ij->j", features, features) / len(rows)
@@ -77,6 +75,11 @@ class WidthLearning:
         return replace(expansion, weights=expansion.weights * weights).take(keep)
 
 
+def most_ramps(rows: int) -> int:
+    """Of all columns together. Each costs time in every distance, and memory in every row."""
+    return min(400, 8 * 10**7 // rows)
+
+
 def _followed(pool: Rows, climb: "_Climb", effort: Effort, rng: np.random.Generator) -> np.ndarray:
     """The first steps see random rows. The others each see a neighbourhood that has had the fewest
     visits: it shows the fine detail that the whole table resolves, and a random subset does not."""
@@ -87,7 +90,7 @@ def _followed(pool: Rows, climb: "_Climb", effort: Effort, rng: np.random.Genera
         if step < wide or len(pool) <= effort.rows:
             subset = _drawn(pool, effort.rows, rng)
         else:
-            metric = np.exp(2 * (TEMPER * path[-1] + (1 - TEMPER) * path[wide]), dtype=np.float32)
+            metric = np.exp(2 * path[-1], dtype=np.float32)
             for _ in range(5):  # within one class there is nothing to learn
                 middle = pool.X[np.argmin(visits / need)]
                 far = squares @ metric - 2 * (pool.X @ (middle * metric))

@@ -89,7 +89,8 @@ class Walk:
         learned = self.waiting
         for rows in [*self._subsamples(), None]:
             self.rows, self.earlier, self.points = rows, self._solved() or self.earlier, []
-            joining = self.waiting if rows is None or rows >= LEARNING_ROWS else []
+            enough = CELL_SAMPLE if self.objective.plan.cells else LEARNING_ROWS
+            joining = self.waiting if rows is None or rows >= enough else []
             self.waiting = [] if joining else self.waiting
             yield from self._bracket(joining)
             yield from self._follow() if self.earlier else self._bracket(self.shared)
@@ -329,7 +330,7 @@ class Walk:
         if len(rows) < 2.5 * smallest or not any(self.space[n].size for n in self.space):
             return []
         if self.objective.plan.cells:
-            sizes = [smallest, max(smallest, LEARNING_ROWS), CELL_SAMPLE]
+            sizes = [smallest, max(smallest, 4 * SMALLEST), CELL_SAMPLE]
             return sorted({size for size in sizes if 2.5 * size <= len(rows)})
         size = len(rows) // 3
         while size >= 2 * smallest:
