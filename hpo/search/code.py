@@ -130,4 +130,5 @@ def _is_users(module: str | None) -> bool:
         return False
     file = None if top == "__main__" else getattr(sys.modules.get(module or ""), "__file__", None)
     installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib")]
+    installed.append(sysconfig.get_path("stdlib"))  # not all of it is in stdlib_module_names
     return file is None or not any(map(Path(file).is_relative_to, installed))

@@ -67,3 +67,13 @@ def test_a_file_that_the_users_code_leaves_open_is_written_at_exit(tmp_path):
     )
     python(tmp_path, "-c", "import mine; from hpo.cli.app import main; main()", "--version")
     assert (tmp_path / "log.txt").read_text() == "kept"
+
+
+def test_without_the_users_code_the_exit_collects_nothing(tmp_path):
+    code = """
+import atexit, gc, pandas
+from hpo.cli.app import main
+atexit.register(lambda: print(gc.get_freeze_count()))
+main()
+"""
+    assert int(python(tmp_path, "-c", code, "--version").stdout.split()[-1]) > 10_000
