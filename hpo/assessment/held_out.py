@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.labels import NO_LABEL, match_labels
+from hpo.data.labels import NO_LABEL
 from hpo.model.model import Model
 from hpo.validation.calibration import Calibration
 from hpo.validation.metrics import USUAL, Metric
@@ -28,10 +28,7 @@ class HeldOut:
             truth = np.asarray(y, float).reshape(len(y), -1)
             rows = np.flatnonzero(~np.isnan(truth).any(axis=1))
         else:
-            classes, y = model.classes, np.asarray(y)
-            if y.dtype.kind in "Mm" or y.dtype == np.float32:  # pandas would spell these otherwise
-                classes, y = classes.astype(str), y.astype(str)
-            codes = match_labels(y, classes)
+            codes = model.class_codes(np.asarray(y))
             truth, rows = (
                 np.where(codes < 0, len(model.classes), codes),
                 np.flatnonzero(codes != NO_LABEL),

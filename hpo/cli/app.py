@@ -18,6 +18,7 @@ from hpo import __version__
 from hpo.cli.compare import compare, run
 from hpo.cli.console import INTERRUPTED, warn
 from hpo.cli.draw import draw
+from hpo.cli.export import export
 from hpo.cli.predict import predict
 from hpo.cli.tune import tune
 from hpo.core.errors import InputError
@@ -46,6 +47,7 @@ app = typer.Typer(
 )
 app.command(cls=_Command)(tune)
 app.command(cls=_Command)(predict)
+app.command(cls=_Command)(export)
 app.command(cls=_Command)(compare)
 app.command(cls=_Command)(run)
 app.command(cls=_Command)(draw)

@@ -9,7 +9,7 @@ import numpy as np
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known
 from hpo.core.folds import Folds
-from hpo.core.rows import Rows
+from hpo.core.rows import ClassWeight, Rows
 from hpo.core.threads import Spread
 from hpo.families.plan import Plan, Workload
 from hpo.search.space import Params, extremes, in_place_of
@@ -169,6 +169,10 @@ class Family:
     def pruned(self, tuned: Params, folds: Folds) -> "Family":
         """The family of smaller models, whose parameter `keep` is the share of rows kept."""
         raise InputError(f"Pruning is for the LSSVM. Leave it out for {self.name}.")
+
+    def growth(self, rows: Rows, class_weight: ClassWeight, params: Params) -> Any:
+        """What the fit needs in order to learn more rows, if it can. `rows` lack class weights."""
+        return None
 
     def influence(self, predictor: Any, rows: Rows) -> np.ndarray | None:
         """How much each training row weighs in the fit."""

@@ -5,17 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from hpo.core.errors import InputError, check_known, check_positive
-from hpo.core.memory import format_size, machine_memory
-from hpo.core.rows import Rows, coded_class_weight, decide
-from hpo.lssvm.exact import exact_bytes
+from hpo.core.errors import InputError, check_known, check_positive, check_whole
+from hpo.core.rows import ClassWeight, Rows, coded_class_weight, decide
+from hpo.lssvm.growing.growth import Growth, check_fits
 from hpo.lssvm.kernels import Kernel
-from hpo.lssvm.one_vs_one import duelling
 from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
 from hpo.lssvm.widths.learning import WIDTHS, WidthLearning
+
+
+def _keeps_rows(estimator: "_LSSVM") -> bool:
+    if estimator.centres is not None:
+        raise AttributeError("The fixed-size model keeps no rows. Use solver='cells' instead.")
+    return True
 
 
 class _LSSVM(BaseEstimator):
@@ -30,7 +35,7 @@ class _LSSVM(BaseEstimator):
     centres: int | None
     device: str
 
-    def _fit(self, rows: Rows, multiclass: str, robust: bool) -> Self:
+    def _fit(self, rows: Rows, class_weight: ClassWeight, multiclass: str, robust: bool) -> Self:
         check_positive("C", self.C)
         check_known("widths", self.widths, WIDTHS)
         check_known("solver", self.solver, SOLVERS)
@@ -40,7 +45,9 @@ class _LSSVM(BaseEstimator):
             raise InputError("Give centres for the fixed-size solver, and for no other.")
         trainer = Trainer(multiclass, robust, self.centres, self.device, self.solver == "cells")
         if trainer.centres is None and not trainer.cells:
-            _check_fits(rows, trainer)
+            check_fits(rows, trainer)
+        self._growth = Growth.of(trainer, self.C, rows, class_weight)
+        rows = rows.weighted(class_weight)
         sigma, self.widths_ = self.sigma, None
         if self.widths == "learned":
             self.widths_ = WidthLearning(bool(self.ramps), robust).fit(rows.X, rows)
@@ -49,10 +56,16 @@ class _LSSVM(BaseEstimator):
             from_spread = Kernel(self.kernel).radial and self.widths_ is None
             sigma = default_sigma(rows.X, rows.weights) if from_spread else 1.0
         kernel = Kernel(self.kernel, sigma, self.degree, self.offset)
-        self.machine_ = trainer.fit(trainer.solver(rows), kernel, np.array([float(self.C)])).on(
-            "cpu"
-        )
         self.sigma_ = sigma
+        machine = trainer.fit(trainer.solver(rows), kernel, np.array([float(self.C)]))
+        return self._keep(machine.on("cpu"), self._growth)
+
+    def _add(self, machine: Any, growth: Growth, rows: Rows, window: int | None) -> Self:
+        rows = replace(rows, X=self.widths_(rows.X)) if self.widths_ else rows
+        return self._keep(*growth.added(machine, rows, window))
+
+    def _keep(self, machine: Any, growth: Growth) -> Self:
+        self.machine_, self._growth = machine, growth
         self.support_vectors_ = self.machine_.centres
         self.dual_coef_, self.intercept_ = self.machine_.coef[0], self.machine_.bias[0]
         return self
@@ -78,6 +91,13 @@ class LSSVC(ClassifierMixin, _LSSVM):
     solver : "cells" for many rows, in linear time; by default the exact model.
     centres : a number of centres selects the fixed-size model.
     device : "cpu" or "cuda".
+
+    Attributes
+    ----------
+    dual_coef_ : (outputs, centres), beside `support_vectors_` and `intercept_`. Under one-vs-one
+        the exact model sorts its centres by class and has a row an opponent: the output of the pair
+        a < b is row b over a's centres, less row a over b's centres, plus the pair's intercept.
+        Pairs go (0, 1), (0, 2) … (1, 2) …, and a positive output speaks for a.
     """
 
     def __init__(
@@ -108,8 +128,41 @@ class LSSVC(ClassifierMixin, _LSSVM):
         if len(self.classes_) < 2:
             raise InputError("y holds only one class. A classifier needs rows of two or more.")
         rows = Rows(X, codes, len(self.classes_), _weights(sample_weight, X))
-        rows = rows.weighted(coded_class_weight(self.class_weight, self.classes_))
-        return self._fit(rows, self.multiclass, False)
+        class_weight = coded_class_weight(self.class_weight, self.classes_)
+        return self._fit(rows, class_weight, self.multiclass, False)
+
+    @available_if(_keeps_rows)
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        window: int | None = None,
+    ) -> Self:
+        """Learn these rows too, or only the newest `window` of all. The parameters and widths stay
+        those of the first fit. A class may be new; `classes` names some before they occur."""
+        first = not hasattr(self, "machine_")
+        X, y = validate_data(self, X, y, dtype=np.float64, copy=True, reset=first)
+        check_classification_targets(y)
+        named = [] if classes is None else [np.asarray(classes)]
+        labels = unique_labels(y, *named, *([] if first else [self.classes_]))
+        if len(labels) < 2:
+            raise InputError("y holds only one class. Name the others in classes.")
+        rows = Rows(X, labels.searchsorted(y), len(labels), _weights(sample_weight, X))
+        class_weight = coded_class_weight(self.class_weight, labels)
+        if first:
+            self._fit(_newest(rows, window), class_weight, self.multiclass, False)
+        elif len(labels) == len(self.classes_):
+            self._add(self.machine_, self._growth, rows, window)
+        else:
+            old = self._growth.rows_of(self.machine_)
+            old = replace(old, y=labels.searchsorted(self.classes_)[old.y], classes=len(labels))
+            growth = Growth.of(self._growth.trainer, self._growth.C, old, class_weight)
+            machine = growth.fresh(self.machine_.kernel, old.weighted(class_weight))
+            self._add(machine, growth, rows, window)
+        self.classes_ = labels
+        return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """For two classes one number a row, positive for the second class; else one a class."""
@@ -147,16 +200,36 @@ class LSSVR(MultiOutputMixin, RegressorMixin, _LSSVM):
         self.robust, self.centres, self.device = robust, centres, device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(self._rows(X, y, sample_weight, True), None, "ovr", self.robust)
+
+    @available_if(_keeps_rows)
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, window: int | None = None
+    ) -> Self:
+        """Learn these rows too, or only the newest `window` of all. The parameters and widths stay
+        those of the first fit."""
+        rows = self._rows(X, y, sample_weight, first := not hasattr(self, "machine_"))
+        if first:
+            return self._fit(_newest(rows, window), None, "ovr", self.robust)
+        if rows.outputs != (width := self._growth.y.shape[1]):
+            raise InputError(f"y has {rows.outputs} targets. Give {width}, as before.")
+        return self._add(self.machine_, self._growth, rows, window)
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, first: bool) -> Rows:
         X, y = validate_data(
-            self, X, y, dtype=np.float64, copy=True, multi_output=True, y_numeric=True
+            self, X, y, dtype=np.float64, copy=True, multi_output=True, y_numeric=True, reset=first
         )
-        self._flat = y.ndim == 1
-        rows = Rows(X, y.reshape(len(y), -1).astype(float), 0, _weights(sample_weight, X))
-        return self._fit(rows, "ovr", self.robust)
+        if first:
+            self._flat = y.ndim == 1
+        return Rows(X, y.reshape(len(y), -1).astype(float), 0, _weights(sample_weight, X))
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(X)
         return scores[:, 0] if self._flat else scores
+
+
+def _newest(rows: Rows, window: int | None) -> Rows:
+    return rows if window is None else rows.take(slice(-check_whole("window", window, 2), None))
 
 
 def _weights(sample_weight: Any, X: np.ndarray) -> np.ndarray | None:
@@ -169,14 +242,3 @@ def _weights(sample_weight: Any, X: np.ndarray) -> np.ndarray | None:
     if (weights < 0).any() or not weights.any():
         raise InputError("Sample weights must be zero or more, and not all zero.")
     return weights
-
-
-def _check_fits(rows: Rows, trainer: Trainer) -> None:
-    duels = duelling(trainer.multiclass, rows.classes)
-    needed = exact_bytes(len(rows), np.bincount(rows.y) if duels else None)
-    if needed > 2**28 and needed > 0.9 * (total := machine_memory()):
-        raise InputError(
-            f"An exact fit of {len(rows):,} rows needs {format_size(needed)} for its kernel "
-            f"matrix, and this machine has {format_size(total)}. Use solver='cells', the "
-            "fixed-size model with centres=2000 say, or fewer rows."
-        )

@@ -49,16 +49,19 @@ def save(model: Model, path: str | Path) -> None:
         "classes": stored_labels(model.classes),
         "params": model.params,
         "layout": model.layout,
+        "spellings": model.spellings,
         "encoder": {"kind": kind, "settings": model.encoder.to_json()},
     }
     folders = {
         "transform": vars(model.transform.preprocessing),
         "calibration": vars(model.calibration) if model.calibration else {},
         "intervals": {} if model.misses is None else {"misses": model.misses},
+        "validation": {} if model.errors is None else {"errors": model.errors},
         "seen": vars(model.seen) if model.seen else {},
     }
     steps = {f"step-{number}": step for number, step in enumerate(model.transform.steps)}
-    for name, part in (steps | {"predictor": model.on("cpu").predictor}).items():
+    growth = {"growth": model.growth} if model.growth else {}
+    for name, part in (steps | growth | {"predictor": model.on("cpu").predictor}).items():
         settings, folders[name] = part.state()
         description[name] = {"kind": part.kind, "settings": settings}
     # Listed, so that an optional array whose name is damaged is missed, and not taken for absent.
@@ -125,4 +128,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         arrays("intervals")["misses"] if classes is None else None,
         description["layout"],
         SeenRows(**seen) if (seen := arrays("seen")) else None,
+        part("growth") if "growth" in description else None,
+        arrays("validation").get("errors"),
+        description.get("spellings", {}),
     )

@@ -1,10 +1,13 @@
 """A model from an objective's rows and one set of parameters."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from hpo.core.rows import decide
 from hpo.core.threads import blas_threads
+from hpo.data.schema import Schema, as_table, column_names
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
@@ -16,8 +19,31 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
     """The bare fit, which predicts but has no probabilities or intervals."""
     pipeline, dataset = objective.validator.pipeline_at(params), objective.dataset
     parts = pipeline.encoder, *objective.validator.fit(params, workers)
-    seen = SeenRows.of(pipeline.rows.X)
-    return Model(*parts, params, dataset.target, pipeline.labels, layout=dataset.layout, seen=seen)
+    return Model(
+        *parts,
+        params,
+        dataset.target,
+        pipeline.labels,
+        layout=dataset.layout,
+        seen=SeenRows.of(pipeline.rows.X),
+        growth=objective.family.growth(pipeline.rows, pipeline.class_weight, params),
+        spellings=_spellings(dataset.X, pipeline.encoder),
+    )
+
+
+def _spellings(X: Any, encoder: Any) -> dict[str, list[str]]:
+    """How the rows wrote their categories, where the encoder keeps another form."""
+    if not isinstance(encoder, Schema) or not encoder.categorical.any():
+        return {}
+    table = as_table(X)
+    places = {name: j for j, name in enumerate(column_names(table))}
+    return {
+        name: sorted(
+            {str(c).strip() for c in table.iloc[:, places[name]].dropna().unique()} - {*known}
+        )
+        for name, known in zip(encoder.names, encoder.categories, strict=True)
+        if known is not None
+    }
 
 
 @blas_threads(1)
@@ -25,6 +51,8 @@ def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> 
     """With probabilities or intervals, from the out-of-fold `scores` of its parameters."""
     scorer = objective.validator.scorer
     if objective.rows.classes:
-        return replace(model, calibration=scorer.calibration(scores))
+        wrong = (decide(scores) != scorer.y)[scorer.weights > 0]
+        errors = np.array([wrong.sum(), len(wrong)])
+        return replace(model, calibration=scorer.calibration(scores), errors=errors)
     misses = np.abs(scorer.y - scores.T)[scorer.weights > 0]
     return replace(model, misses=np.sort(misses, axis=0))

@@ -1,15 +1,18 @@
 """A tuned model: everything from raw columns or images to the original labels or units."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.rows import decide, spans
 from hpo.data.gap_codes import without_codes
+from hpo.data.labels import match_labels
 from hpo.data.preprocess import Learned
 from hpo.data.schema import Schema
 from hpo.model.seen_rows import SeenRows
@@ -28,6 +31,9 @@ class Model:
     misses: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
     layout: dict[str, Any] = field(default_factory=dict)
     seen: SeenRows | None = None  # None in a file of format 1
+    growth: Any = None  # what the predictor needs to learn more rows, where it can
+    errors: np.ndarray | None = None  # the out-of-fold rows that were wrong, and all of them
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories, by column
 
     def __repr__(self) -> str:
         return (
@@ -44,16 +50,33 @@ class Model:
         return self.encoder.names
 
     @property
-    def classes_(self) -> np.ndarray | None:
-        return self.classes
+    def kind(self) -> str:
+        return getattr(self.predictor, "kind", "scikit-learn")
+
+    def check_plain(self, done: str) -> None:
+        if "forecast" in self.layout:
+            raise InputError(
+                f"A forecasting model (--lags) cannot be {done}. Tune again with the lagged values "
+                "as ordinary columns."
+            )
+
+    def class_codes(self, y: np.ndarray) -> np.ndarray:
+        """Each label's place in `classes`; negative for an unknown label or none."""
+        classes: Any = self.classes
+        if y.dtype.kind in "Mm" or y.dtype == np.float32:  # pandas would spell these otherwise
+            classes, y = classes.astype(str), y.astype(str)
+        return match_labels(y, classes)
 
     def scores(self, X: Any) -> np.ndarray:
         """The raw outputs, (rows, outputs). The other methods are views of these."""
-        matrix = self.encoder.encode(X)
+        return self.encoded_scores(self.encoded(X))
+
+    def encoded(self, X: Any) -> np.ndarray:
+        matrix = self.encoder.encode(_as_rows(X) if isinstance(X, Mapping) else X)
         if isinstance(self.encoder, Schema) and (codes := self.layout.get("missing")):
             own = zip(matrix.T, self.features, strict=True)
             matrix = np.column_stack([without_codes(c, codes.get(name)) for c, name in own])
-        return self.encoded_scores(matrix)
+        return matrix
 
     def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
         width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]  # one-hot encoded
@@ -111,6 +134,58 @@ class Model:
         from hpo.model.file import save
 
         save(self, path)
+
+    def update(
+        self, X: Any, y: Any, sample_weight: Any = None, window: int | None = None
+    ) -> "Model":
+        """A model that has learned these rows too, or only the newest `window` rows of all."""
+        from hpo.model.updating import check_updatable, labelled_rows, updated
+
+        check_updatable(self)
+        return updated(self, labelled_rows(self, self.encoded(X), y, sample_weight), window)
+
+    def export(self, to: str, path: str | Path, precision: str = "double") -> None:
+        """Write it as "c", "onnx" or "matlab"."""
+        from hpo.model.export.writing import export
+
+        export(self, to, path, precision)
+
+    # What scikit-learn's tools ask of a fitted estimator.
+
+    @property
+    def classes_(self) -> np.ndarray | None:
+        return self.classes
+
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        raise InputError(
+            "A tuned model is already fitted. Wrap it in sklearn.frozen.FrozenEstimator, refit "
+            "with result.estimator(), or add rows with update."
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R²."""
+        from sklearn.metrics import accuracy_score, r2_score
+
+        measure = r2_score if self.classes is None else accuracy_score
+        return measure(y, self.predict(X), sample_weight=sample_weight)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
+
+        if self.classes is None:
+            return Tags("regressor", TargetTags(True), regressor_tags=RegressorTags())
+        return Tags("classifier", TargetTags(True), classifier_tags=ClassifierTags())
+
+
+def _as_rows(given: Mapping[str, Any]) -> pd.DataFrame:
+    """One row, or columns of equal length."""
+    columns = {name: cell if np.ndim(cell) else [cell] for name, cell in given.items()}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise InputError("The columns differ in length. Give each one value, or equally many.")
+    return pd.DataFrame(columns)
 
 
 def _squeezed(columns: np.ndarray) -> np.ndarray:

@@ -21,6 +21,9 @@ class SeenRows:
     def of(cls, matrix: np.ndarray) -> "SeenRows":
         return cls(np.unique(_hashes(matrix))[:MOST].copy())
 
+    def joined(self, matrix: np.ndarray) -> "SeenRows":
+        return SeenRows(np.union1d(self.hashes, _hashes(matrix))[:MOST])
+
     def among(self, matrix: np.ndarray) -> np.ndarray:
         """How many of these encoded rows are training rows, and how many could be checked."""
         hashes = _hashes(matrix)

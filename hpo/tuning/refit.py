@@ -32,7 +32,9 @@ def refit_on_all(whole: CrossValidation, tested: Model, best: Params, workers: W
         return refit(whole, tested.params, workers)[0]  # a class that only the test rows have
     # The probabilities and intervals of the tuned model carry over; only the fit is new.
     fitted = fit(whole, tested.params, workers)
-    return replace(fitted, calibration=tested.calibration, misses=tested.misses)
+    return replace(
+        fitted, calibration=tested.calibration, misses=tested.misses, errors=tested.errors
+    )
 
 
 @blas_threads(1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_known, check_positive
 from hpo.core.folds import Folds
-from hpo.core.rows import Rows
+from hpo.core.rows import ClassWeight, Rows
 from hpo.core.threads import Spread
 from hpo.core.words import names_in
 from hpo.families.family import Family, FoldScorer, Scales, Shortcut, Step
@@ -20,6 +20,7 @@ from hpo.families.plan import Plan, Workload
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.devices import SINGULAR
 from hpo.lssvm.exact import Exact
+from hpo.lssvm.growing.growth import Growth
 from hpo.lssvm.kernels import KERNELS, Kernel, Pairwise
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import duelling
@@ -40,7 +41,7 @@ class Lssvm(Family):
     parameters = ("widths", "ramps", "kernel", "C", *_SHAPE)
     path = "C"
     threaded_rows = 220
-    stored = (Machine, CellMachine, Expansion)
+    stored = (Machine, CellMachine, Expansion, Growth)
 
     widths: Any = None
     kernel: Any = None
@@ -267,6 +268,11 @@ class Lssvm(Family):
         from hpo.families.lssvm.pruned import Pruned  # a subclass of this
 
         return Pruned(**{own.name: getattr(self, own.name) for own in fields(self)}, tuned=tuned)
+
+    def growth(self, rows: Rows, class_weight: ClassWeight, params: Params) -> Growth | None:
+        if self.centres is not None or "keep" in params:
+            return None
+        return Growth.of(self.trainer, params["C"], rows, class_weight)
 
     def influence(self, predictor: Any, rows: Rows) -> np.ndarray | None:
         """Each row's largest |α|."""

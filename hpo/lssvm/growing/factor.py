@@ -1,0 +1,78 @@
+"""A Cholesky factor that grows by rows, and the exact fit from it.
+
+If S K S + I/C = L Lᵀ, and new rows border it with B and D, the factor gains the rows
+[(L⁻¹B)ᵀ, chol(D − (L⁻¹B)ᵀ L⁻¹B)]. That costs n² a row, where a new factor costs n³ / 3.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from hpo.core.rows import Rows
+from hpo.lssvm.devices import get_device
+from hpo.lssvm.exact import weigh
+from hpo.lssvm.kernels import Kernel, Pairwise
+
+MOST_PANELS = 32
+Panel = tuple[np.ndarray, np.ndarray]  # some rows of L: left of their triangle, and the triangle
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Its panels are never changed, so a longer factor shares them and copies nothing."""
+
+    panels: tuple[Panel, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(len(triangle) for _, triangle in self.panels)
+
+    def extended(self, kernel: Kernel, C: float, X: np.ndarray, root: np.ndarray) -> "Factor":
+        """The factor of all of X, whose first rows are its own. `root` is √w."""
+        old, new = slice(0, len(self)), slice(len(self), len(X))
+        if new.start == new.stop:
+            return self
+        pairs = Pairwise(X, X, kernel.radial, get_device("cpu"))
+        border = pairs.block(kernel, new, old) * root[old] * root[new, None]
+        left, corner = self._forward(border.T).T, pairs.triangle(kernel, new)
+        weigh(corner, root[new])
+        corner.flat[:: len(corner) + 1] += 1 / C
+        if left.size:
+            corner = np.triu(corner) - left @ left.T
+        triangle = cholesky(corner.T, lower=True, overwrite_a=True, check_finite=False)
+        panels = (*self.panels, (left, triangle))
+        return Factor(panels if len(panels) <= MOST_PANELS else _merged(panels))
+
+    def fit(self, rows: Rows, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """α (outputs, rows) and b, as in `exact`."""
+        targets = rows.targets()
+        level = targets.mean(axis=1)
+        half = self._forward(np.column_stack([root, (targets.T - level) * root[:, None]]))
+        ones, rest = half[:, :1], half[:, 1:]
+        bias = ones[:, 0] @ rest / (ones**2).sum()
+        return self._backward(rest - ones * bias).T * root, bias + level
+
+    def _forward(self, sides: np.ndarray) -> np.ndarray:
+        solved = np.array(sides)
+        for left, triangle in self.panels:
+            start, stop = left.shape[1], sum(left.shape)
+            known = solved[start:stop] - left @ solved[:start]
+            solved[start:stop] = solve_triangular(triangle, known, lower=True, check_finite=False)
+        return solved
+
+    def _backward(self, sides: np.ndarray) -> np.ndarray:
+        solved = np.array(sides)
+        for left, triangle in reversed(self.panels):
+            own = solved[left.shape[1] : sum(left.shape)]
+            own[:] = solve_triangular(triangle, own, "T", lower=True, check_finite=False)
+            solved[: left.shape[1]] -= left.T @ own
+        return solved
+
+
+def _merged(panels: tuple[Panel, ...]) -> tuple[Panel, ...]:
+    """All but the first as one."""
+    start, stop = len(panels[0][1]), sum(panels[-1][0].shape)
+    rows = np.vstack(
+        [np.pad(np.hstack(p), ((0, 0), (0, stop - sum(p[0].shape)))) for p in panels[1:]]
+    )
+    return panels[0], (rows[:, :start].copy(), np.asfortranarray(rows[:, start:]))

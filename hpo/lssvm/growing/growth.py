@@ -1,0 +1,138 @@
+"""What a machine needs beside its centres to learn more rows, and the fastest way to that fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hpo.core.errors import InputError, check_whole
+from hpo.core.memory import format_size, machine_memory
+from hpo.core.rows import ClassWeight, Rows
+from hpo.lssvm.devices import is_safe
+from hpo.lssvm.exact import Exact, exact_bytes
+from hpo.lssvm.growing.cells import refitted_cells
+from hpo.lssvm.growing.factor import Factor
+from hpo.lssvm.kernels import Kernel
+from hpo.lssvm.machine import Machine
+from hpo.lssvm.one_vs_one import duelling, pairs
+from hpo.lssvm.training import Trainer
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`y` and `weights`, which are without those of the classes, go from the oldest row to the
+    newest. `factors` holds, in this process only, those of the last update."""
+
+    kind: ClassVar[str] = "growth"
+    trainer: Trainer
+    C: float
+    classes: int
+    y: np.ndarray
+    weights: np.ndarray
+    class_weight: ClassWeight = None
+    factors: tuple[Factor, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, trainer: Trainer, C: float, rows: Rows, class_weight: ClassWeight) -> "Growth":
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        held = weights > 0 if trainer.cells else np.ones(len(rows), bool)
+        on_cpu = replace(trainer, device="cpu")
+        return cls(on_cpu, float(C), rows.classes, rows.y[held], weights[held], class_weight)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"factors": ()}
+
+    def rows_of(self, fit: Any) -> Rows:
+        X = fit.centres
+        if fit.duels and not self.trainer.cells:  # which sorts its centres by class
+            X = X[np.argsort(np.argsort(self.y, kind="stable"))]
+        return Rows(X, self.y, self.classes, self.weights)
+
+    def added(self, fit: Any, new: Rows, window: int | None = None) -> tuple[Any, "Growth"]:
+        """The fit on the old rows and the new, or on the last `window` of them, and its growth."""
+        old, more = self.rows_of(fit), self.of(self.trainer, self.C, new, None)
+        X = new.X[new.weights > 0] if len(more.y) < len(new) and new.weights is not None else new.X
+        X, y = np.concatenate([old.X, X]), np.concatenate([self.y, more.y])
+        weights = np.concatenate([self.weights, more.weights])
+        dropped = 0 if window is None else max(0, len(y) - check_whole("window", window, 2))
+        rows = Rows(X, y, self.classes, weights).take(slice(dropped, None))
+        if not weights[dropped:].any():
+            raise InputError("No row in the window has any weight. Give a longer window.")
+        grown = replace(self, y=rows.y, weights=weights[dropped:], factors=())
+        rows = rows.weighted(self.class_weight)
+        before: Any = old.weighted(self.class_weight).weights
+        after: Any = rows.weights
+        # Balanced class weights move with every row, and robust weights with every fit.
+        steady = np.array_equal(before[dropped:], after[: max(0, len(old) - dropped)])
+        if self.trainer.cells:
+            same = steady and not self.trainer.robust
+            if same and (cells := refitted_cells(fit, rows, dropped, self.C)):
+                return cells.on("cpu"), grown
+        else:
+            check_fits(rows, self.trainer)
+            if not self.trainer.robust and self._has_factor(fit.kernel, rows):
+                machine, factors = self._extended(fit.kernel, rows, steady and not dropped)
+                return machine, replace(grown, factors=factors)
+        return self.fresh(fit.kernel, rows), grown
+
+    def fresh(self, kernel: Kernel, rows: Rows) -> Any:
+        return self.trainer.fit(self.trainer.solver(rows), kernel, np.array([self.C])).on("cpu")
+
+    def _has_factor(self, kernel: Kernel, rows: Rows) -> bool:
+        trace = float(kernel_diagonal(kernel, rows.X) @ np.asarray(rows.weights))
+        return is_safe(trace, np.array([1 / self.C]), kernel.definite)
+
+    def _extended(
+        self, kernel: Kernel, rows: Rows, reuse: bool
+    ) -> tuple[Machine, tuple[Factor, ...]]:
+        duels, root = (
+            duelling(self.trainer.multiclass, self.classes),
+            np.sqrt(np.asarray(rows.weights)),
+        )
+        factors = list(self.factors if reuse else ()) or [Factor()] * max(1, len(pairs(duels)[0]))
+        if not duels:
+            factor = factors[0].extended(kernel, self.C, rows.X, root)
+            coef, bias = factor.fit(rows, root)
+            return Machine(kernel, rows.X, coef[None], bias[None]), (factor,)
+        coef, bias = np.zeros((duels, len(rows))), np.zeros(len(factors))
+        for pair, (a, b) in enumerate(zip(*pairs(duels), strict=True)):
+            index = np.flatnonzero((rows.y == a) | (rows.y == b))
+            if root[index].any():
+                first = rows.y[index] == a
+                own = Rows(rows.X[index], first.astype(int), 2)
+                factors[pair] = factors[pair].extended(kernel, self.C, own.X, root[index])
+                (alpha,), (bias[pair],) = factors[pair].fit(own, root[index])
+                coef[b, index[first]], coef[a, index[~first]] = alpha[first], -alpha[~first]
+        by_class = Exact(rows, duels)
+        parts = by_class.rows.X, coef.take(by_class.order, axis=1)[None], bias[None]
+        return Machine(kernel, *parts, duels, by_class.bounds), tuple(factors)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        how = {name: getattr(self.trainer, name) for name in ("multiclass", "robust", "cells")}
+        weight = self.class_weight
+        settings = {"trainer": how, "C": self.C, "classes": self.classes}
+        settings["class_weight"] = weight.tolist() if isinstance(weight, np.ndarray) else weight
+        return settings, {"y": self.y, "weights": self.weights}
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Growth":
+        weight = settings["class_weight"]
+        weight = np.array(weight) if isinstance(weight, list) else weight
+        parts = settings["C"], settings["classes"], arrays["y"], arrays["weights"], weight
+        return cls(Trainer(**settings["trainer"]), *parts)
+
+
+def kernel_diagonal(kernel: Kernel, X: np.ndarray) -> np.ndarray:
+    base = np.zeros(len(X)) if kernel.radial else np.einsum("ij,ij->i", X, X, dtype=float)
+    return kernel.apply(base, np.empty(len(X)), np)
+
+
+def check_fits(rows: Rows, trainer: Trainer) -> None:
+    duels = duelling(trainer.multiclass, rows.classes)
+    needed = exact_bytes(len(rows), np.bincount(rows.y) if duels else None)
+    if needed > 2**28 and needed > 0.9 * (total := machine_memory()):
+        raise InputError(
+            f"An exact fit of {len(rows):,} rows needs {format_size(needed)} for its kernel "
+            f"matrix, and this machine has {format_size(total)}. Use solver='cells', the "
+            "fixed-size model with centres=2000 say, or fewer rows."
+        )

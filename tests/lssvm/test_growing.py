@@ -1,0 +1,93 @@
+"""Rows added later give the fit that all of them give at once."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from hpo import LSSVC, LSSVR, InputError
+from hpo.lssvm.growing import cells, factor
+
+rng = np.random.default_rng(0)
+X, NEW = rng.normal(size=(160, 3)), rng.normal(size=(40, 3))
+VALUE = np.sin(X[:, 0]) + X[:, 1] + rng.standard_t(2, 160) / 5
+LABEL = np.array(list("dcba"))[np.digitize(VALUE, [-1, 0, 1])]
+WEIGHTS = rng.uniform(0, 2, 160) * (np.arange(160) % 9 > 0)
+
+
+def outputs(estimator, rows=NEW):
+    return getattr(estimator, "decision_function", estimator.predict)(rows)
+
+
+@pytest.mark.parametrize("window", [None, 130])
+@pytest.mark.parametrize(
+    ("kind", "options", "y"),
+    [
+        (LSSVC, {}, LABEL > "b"),
+        (LSSVC, {"class_weight": "balanced", "kernel": "laplace"}, LABEL),
+        (LSSVC, {"multiclass": "ovo", "class_weight": {"a": 3}}, LABEL),
+        (LSSVC, {"kernel": "sigmoid"}, LABEL),
+        (LSSVR, {"kernel": "poly"}, np.c_[VALUE, 1e3 - VALUE]),
+        (LSSVR, {"robust": True}, VALUE),
+        (LSSVR, {"solver": "cells"}, VALUE),
+    ],
+)
+def test_it_equals_a_fresh_fit(kind, options, y, window, monkeypatch):
+    monkeypatch.setattr(factor, "MOST_PANELS", 3)
+    grown = kind(7.0, 1.5, **options)
+    for part in np.split(np.arange(160), [100, 101, 110, 115, 120, 128, 150]):
+        grown.partial_fit(X[part], y[part], sample_weight=WEIGHTS[part], window=window)
+    counted = np.flatnonzero(WEIGHTS) if "solver" in options else np.arange(160)
+    kept = counted[-(window or 160) :]
+    fresh = kind(7.0, 1.5, **options).fit(X[kept], y[kept], WEIGHTS[kept])
+    np.testing.assert_allclose(outputs(grown), outputs(fresh), atol=1e-8)
+    np.testing.assert_allclose(grown.dual_coef_, fresh.dual_coef_, atol=1e-7)
+
+
+@pytest.mark.parametrize("multiclass", ["ovr", "ovo"])
+def test_classes_may_come_late(multiclass):
+    grown = LSSVC(7.0, 1.5, multiclass=multiclass)
+    for label in "bdac":
+        grown.partial_fit(X[label == LABEL], LABEL[label == LABEL], classes=["b", "d"])
+    fresh = LSSVC(7.0, 1.5, multiclass=multiclass).fit(X, LABEL)
+    np.testing.assert_allclose(outputs(grown), outputs(fresh), atol=1e-9)
+    assert (grown.predict(NEW) == fresh.predict(NEW)).all()
+
+
+def test_only_the_new_rows_are_factorised_and_a_pickle_holds_no_factor(monkeypatch):
+    grown = LSSVR().fit(X[:140], VALUE[:140]).partial_fit(X[140:150], VALUE[140:150])
+    sizes, real = [], factor.cholesky
+    monkeypatch.setattr(factor, "cholesky", lambda A, **k: sizes.append(len(A)) or real(A, **k))
+    grown.partial_fit(X[150:], VALUE[150:])
+    assert sizes == [10]
+    assert len(pickle.dumps(grown)) < 20_000
+
+
+@pytest.mark.parametrize(("classes", "window"), [(0, None), (3, None), (0, 4000)])
+def test_only_the_cells_concerned_are_refitted(classes, window, monkeypatch):
+    rows = np.random.default_rng(1).uniform(0, 10, (4005, 2)).astype(np.float32).astype(float)
+    rows[-5:] /= 16
+    rows[:5] /= 16
+    y = np.sin(rows).sum(axis=1)
+    y = np.digitize(y, [-0.5, 0.5]) if classes else y
+    make = (
+        (lambda **k: LSSVC(9.0, 1.0, multiclass="ovo", **k))
+        if classes
+        else lambda **k: LSSVR(9.0, 1.0, **k)
+    )
+    grown, fits, real = make(solver="cells").fit(rows[:-5], y[:-5]), [], cells.Exact
+    monkeypatch.setattr(cells, "Exact", lambda *given: fits.append(1) or real(*given))
+    partition = grown.machine_.partition
+    machine = grown.partial_fit(rows[-5:], y[-5:], window=window).machine_
+    assert 0 < len(fits) <= len(machine.members) / 2
+    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    fresh = make(solver="cells").fit(rows[-(window or 4005) :], y[-(window or 4005) :])
+    np.testing.assert_allclose(outputs(grown, rows[::7]), outputs(fresh, rows[::7]), atol=1e-7)
+
+
+def test_refusals():
+    assert not hasattr(LSSVR(centres=10), "partial_fit")
+    with pytest.raises(InputError, match="Name the others"):
+        LSSVC().partial_fit(X[:3], [1, 1, 1])
+    with pytest.raises(InputError, match="Give 1, as before"):
+        LSSVR().fit(X, VALUE).partial_fit(X, X)

@@ -1,0 +1,200 @@
+"""Each target is run for real, and gives Python's predictions."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hpo
+from hpo.cli.app import execute
+from hpo.lssvm.kernels import KERNELS
+from hpo.model.export import writing
+
+STORED = Path(__file__).parents[2] / "stored" / "format-1"
+ODD = "a\"b*/ ??/\\ %s'é"
+KINDS = ["McIntosh", "Österreich", "类别（一）", ODD, "AB", "Ab"]
+
+
+def table(count, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"mass": rng.normal(50, 9, count), ODD: rng.normal(size=count)})
+    X["kind"], X["_0"] = rng.choice(KINDS, count), rng.normal(size=count)
+    signal = (X["mass"] - 50) / 9 + X[ODD] ** 2 + X["kind"].map(KINDS.index) % 3
+    X.loc[::7, "mass"], X.loc[::11, "kind"] = np.nan, None
+    return X, signal.to_numpy() + rng.normal(0, 0.7, count)
+
+
+def classes(signal, count):
+    labels = np.array(["low", ODD, "高", "top", "peak"])
+    return labels[np.searchsorted(np.quantile(signal, np.arange(1, count) / count), signal)]
+
+
+CASES = {
+    "two": (2, {"widths": "learned", "kernel": "matern"}),
+    "ovo": (5, {"multiclass": "ovo", "kernel": "laplace", "clip": 0.02}),
+    "quantity": (0, {"widths": "learned"}),
+    "cells": (0, {"solver": "cells", "widths": "learned"}),
+    "cells-ovo": (4, {"solver": "cells", "multiclass": "ovo"}),
+    "pruned": (3, {"prune": 0.2, "multiclass": "ovo"}),
+    "linear": (3, {"kernel": "linear", "pca": 3}),
+    "poly": (0, {"kernel": "poly"}),
+    "sigmoid": (2, {"kernel": "sigmoid"}),
+}
+OLD = ["one-vs-one", "categories-pca", "fixed-size", "regression"]
+
+
+@cache
+def case(name):
+    if name in OLD:
+        return hpo.load(STORED / f"{name}.hpo"), pd.read_csv(STORED / "rows.csv")
+    count, options = CASES[name]
+    X, y = table(900 if "cells" in name else 150, 0)
+    y = classes(y, count) if count else np.c_[y, 100 - 3 * y] if name == "poly" else y
+    y = (y == "low") * 7 if name == "sigmoid" else y
+    space = {"C": 5.0} | ({} if name == "linear" else {"sigma": 4.0 if name == "sigmoid" else 1.5})
+    model = hpo.tune(X, y, optimizer="random", budget=1, cv=2, space=space, **options).model
+    new = table(120, 1)[0]
+    new.loc[1:6, "kind"] = ["never seen", " mcINTOSH ", "ÖSTERREICH", "N/A", "", "ab"]
+    new.loc[7:9, [ODD, "mass"]] = [[np.nan, 50], [0, -999], [40, 1e4]]
+    return replace(model, layout=model.layout | {"missing": {"mass": [-999.0]}}), new
+
+
+def cells(model, X):
+    """Each row's cells: text for a category, else a number."""
+    texts = [name for name, k in zip(model.features, model.encoder.categories, strict=True) if k]
+    return X[list(model.features)].fillna(dict.fromkeys(texts, "")).to_numpy(object).tolist()
+
+
+def run(command, folder):
+    if shutil.which(command[0]) is None:
+        pytest.skip(f"{command[0]} is not installed")
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def parsed(model, text):
+    lines = [line.split("\t") for line in text.splitlines()]
+    return [line[0] for line in lines], np.array([line[1:] for line in lines], float)
+
+
+def in_c(model, X, folder, real="double"):
+    model.export("c", folder / "my model.c", real)
+    size = model.scores(X).shape[1] if model.classes is None else len(model.classes)
+    call = "my_model_predict(row, out)"
+    call = call if model.classes is None else f'printf("%s", my_model_labels[{call}])'
+
+    def spelled(j, cell):
+        if not isinstance(cell, str):
+            return "NAN" if np.isnan(cell) else repr(cell)
+        return f'my_model_category({j}, "' + "".join(f"\\{b:03o}" for b in cell.encode()) + '")'
+
+    rows = ",".join("{" + ",".join(map(spelled, range(99), r)) + "}" for r in cells(model, X))
+    (folder / "main.c").write_text(
+        f'#include <stdio.h>\n#include "my model.c"\nint main(void) {{ {real} out[{size}], '
+        f"rows[][{len(model.features)}] = {{{rows}}}; for (int i = 0; i < {len(X)}; i++) {{ "
+        f"{real} *row = rows[i]; {call}; "
+        f'for (int j = 0; j < {size}; j++) printf("\\t%.17g", out[j]); puts(""); }} return 0; }}\n'
+    )
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    run(["gcc", *flags, "-O2", "-c", "my model.c"], folder)
+    needed = {line.split()[-1] for line in run(["nm", "-u", "my model.o"], folder).splitlines()}
+    assert not needed & {"malloc", "calloc", "strcmp", "strlen", "printf"}
+    run(["gcc", *flags, "main.c", "-o", "main", "-lm"], folder)
+    return parsed(model, run([str(folder / "main")], folder))
+
+
+def in_onnx(model, X, folder):
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    model.export("onnx", path := str(folder / "model.onnx"))
+    onnx.checker.check_model(path, full_check=True)
+    columns = zip(model.features, zip(*cells(model, X), strict=True), strict=True)
+    feed = {n: np.array(c, object if isinstance(c[0], str) else float) for n, c in columns}
+    if model.classes is None:
+        return None, runtime.InferenceSession(path).run(["prediction"], feed)[0]
+    return runtime.InferenceSession(path).run(["prediction", "probabilities"], feed)
+
+
+def in_octave(model, X, folder):
+    model.export("matlab", folder / "model.mat")
+    rows = [[cell if cell == cell else None for cell in row] for row in cells(model, X)]
+    flat = [{"cell": cell} for row in rows for cell in row]
+    (folder / "rows.json").write_text(json.dumps(flat, ensure_ascii=False), "utf-8")
+    script = (
+        f"s = jsondecode(fileread('rows.json')); X = reshape({{s.cell}}, [], {len(X)})';"
+        "[p, q] = model_predict(X); if isempty(q), q = p; end; if ~iscell(p), p = num2cell(p); end;"
+        "for i = 1:rows(q), printf('%s', num2str(p{i})); printf('\\t%.17g', q(i, :)); disp(''); end"
+    )
+    return parsed(model, run(["octave-cli", "--norc", "--no-history", "--eval", script], folder))
+
+
+def check(model, X, labels, numbers, tolerance):
+    if model.classes is None:
+        expected = model.predict(X)
+        found = numbers.reshape(expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+    else:
+        assert list(map(str, labels)) == list(map(str, model.predict(X)))
+        np.testing.assert_allclose(numbers, model.predict_proba(X), atol=tolerance)
+
+
+@pytest.mark.parametrize("target", [in_c, in_onnx, in_octave])
+@pytest.mark.parametrize("name", [*CASES, *OLD])
+def test_a_target_predicts_as_python_does(name, target, tmp_path):
+    model, X = case(name)
+    check(model, X, *target(model, X, tmp_path), 1e-7)
+
+
+@pytest.mark.parametrize("name", ["two", "cells-ovo", "quantity"])
+def test_c_in_float(name, tmp_path):
+    model, X = case(name)
+    check(model, X, *in_c(model, X, tmp_path, "float"), 1e-3)
+    assert "double" not in (tmp_path / "my model.c").read_text("utf-8")
+
+
+def test_the_cases_reach_every_branch():
+    assert {case(name)[0].predictor.kernel.name for name in CASES} == set(KERNELS)
+    assert "keep" in case("pruned")[0].params
+    assert len(case("cells")[0].predictor.members) > 2
+    model, X = case("ovo")
+    assert (model.scores(X) == 1e-12).any()  # no class wins all its duels
+
+
+def test_spellings_outlive_the_file(tmp_path):
+    model, X = case("two")
+    model.save(tmp_path / "model.hpo")
+    check(model, X, *in_c(hpo.load(tmp_path), X, tmp_path), 1e-7)
+
+
+def test_float_is_refused_where_it_would_be_wrong(tmp_path):
+    x = np.linspace(0, 1, 80)[:, None]
+    y = np.sin(6 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.3, 80)
+    for X, C, cause in ((x, 1e8, "coefficients cancel"), (x + 1e6, 1.0, "column 'x1'")):
+        model = hpo.tune(X, y, optimizer="random", space={"C": C, "sigma": 1.0}).model
+        with pytest.raises(hpo.InputError, match=cause):
+            model.export("c", tmp_path / "m.c", "float")
+
+
+@pytest.mark.parametrize(
+    ("model", "to", "out", "cause"),
+    [
+        ("images", "c", "m.c", "image features"),
+        ("qda", "onnx", "m.onnx", "Only an LSSVM"),
+        ("pruned", "java", "m.c", "Choose from: c, onnx, matlab"),
+        ("pruned", "c", "m.hpo", "End it in .c"),
+        ("pruned", "matlab", "my model.mat", "Call it my_model.mat"),
+        ("regression", "c", "m.c", "too large for c"),
+    ],
+)
+def test_refusals(model, to, out, cause, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(writing.MOST_NUMBERS, "c", 10)
+    command = ["export", str(STORED / f"{model}.hpo"), "--to", to, "--out", str(tmp_path / out)]
+    assert execute(command) == 1
+    assert cause in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
