@@ -1,5 +1,7 @@
 """The four scores that papers quote for a task, whichever metric was tuned."""
 
+import numpy as np
+
 from hpo.assessment.held_out import HeldOut
 from hpo.core.rows import decide
 from hpo.validation.metrics import METRICS
@@ -26,10 +28,16 @@ def quoted_scores(held_out: HeldOut, task: str) -> dict[str, float]:
     if task == "regression":
         mape = 100 * score("mape")
         return {"mae": score("mae"), "rmse": score("rmse"), "mape_percent": mape, "r2": score("r2")}
-    from sklearn.metrics import precision_recall_fscore_support
-
-    predicted = decide(held_out.scores[None])[0]
-    found = precision_recall_fscore_support(
-        held_out.truth, predicted, average="macro", sample_weight=held_out.weights, zero_division=0
+    truth, predicted, weights = held_out.truth, decide(held_out.scores), held_out.weights
+    present = np.union1d(truth, predicted)
+    hits, true, named = (
+        np.bincount(codes, own, present[-1] + 1)[present]
+        for codes, own in (
+            (truth, weights * (truth == predicted)),
+            (truth, weights),
+            (predicted, weights),
+        )
     )
-    return {"accuracy": score("error"), "precision": found[0], "recall": found[1], "f1": found[2]}
+    wholes = {"precision": named, "recall": true, "f1": (true + named) / 2}
+    means = {k: float(np.mean(hits / np.where(n > 0, n, 1))) for k, n in wholes.items()}
+    return {"accuracy": score("error")} | means

@@ -19,6 +19,7 @@ from hpo.cli.options import (
     Budget,
     Iterations,
     Jobs,
+    Language,
     Out,
     Population,
     Text,
@@ -93,6 +94,7 @@ def compare(
     scheduler: Scheduler = None,
     out: Out = None,
     optuna: Optuna = None,
+    language: Language = "en",
 ) -> None:
     """Compare optimizers on the same splits, folds and budget. --model takes several names."""
     from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
@@ -120,7 +122,7 @@ def compare(
         iterations,
         reference,
     )
-    _conduct(study, "compare", jobs, out, scheduler, optuna)
+    _conduct(study, "compare", jobs, out, scheduler, optuna, language)
 
 
 def run(
@@ -129,12 +131,13 @@ def run(
     scheduler: Scheduler = None,
     out: Out = None,
     optuna: Optuna = None,
+    language: Language = "en",
 ) -> None:
     """Run the data sets × optimizers × repeats of a study file."""
     from hpo.comparing.study_file import read_study
 
     study, export = read_study(file)
-    _conduct(study, file.name, jobs, out, scheduler, optuna or export)
+    _conduct(study, file.name, jobs, out, scheduler, optuna or export, language)
 
 
 def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str, Any]]:
@@ -169,6 +172,7 @@ def _conduct(
     out: Path | None,
     scheduler: str | None,
     optuna: Path | None,
+    language: str,
 ) -> None:
     """Run the study with a progress bar, print its finding, and set the exit status."""
     from hpo.comparing.engine import Execution, run_comparison
@@ -183,7 +187,9 @@ def _conduct(
         def progress(done: int, total: int) -> None:
             bar.update(done, f"{done} of {total} runs")
 
-        execution = Execution(-1 if jobs is None else jobs, folder, scheduler, optuna, progress)
+        execution = Execution(
+            -1 if jobs is None else jobs, folder, scheduler, optuna, progress, language
+        )
         comparison = run_comparison(study, execution)
     if comparison.status == "interrupted":
         done = int((comparison.runs["state"] == "finished").sum())

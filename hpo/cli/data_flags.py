@@ -45,6 +45,12 @@ class DataFlags(FileFlags):
     missing: Annotated[
         Texts, option(DATA, "--missing CODE", "A number that means a gap, or none. Repeatable.")
     ] = None
+    lags: Annotated[
+        int | None, option(DATA, "--lags N", "Forecast the target from its last N values.", min=1)
+    ] = None
+    horizon: Annotated[
+        int | None, option(DATA, "--horizon H", "With --lags: steps ahead; 1 by default.", min=1)
+    ] = None
     weights: Annotated[Text, option(DATA, "--weights COL", "The column of sample weights.")] = None
     groups: Annotated[
         Text, option(VALIDATION, "--groups COL", "Keep each group in one fold, or in the test.")

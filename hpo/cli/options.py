@@ -29,6 +29,7 @@ Jobs = Annotated[
     int | None, option(SIZE, "--jobs N", "Workers; every core by default. Results stay the same.")
 ]
 Device = Annotated[str, option(SIZE, "--device NAME", "cpu (default), cuda or cuda:N.")]
+Language = Annotated[str, option(None, "--language CODE", "Of the figures: en (default) or zh.")]
 Out = Annotated[
     Path | None,
     option(

@@ -18,6 +18,7 @@ from hpo.cli.options import (
     Budget,
     Iterations,
     Jobs,
+    Language,
     Out,
     Population,
     Text,
@@ -97,9 +98,11 @@ class RunFlags:
             "With png, svg or pdf, every figure is also saved in that format.",
         ),
     ] = None
+    language: Language = "en"
 
     def options(self) -> "RunOptions":
         """These options, checked, but for the test file's rows."""
+        from hpo.reports.languages import check_language
         from hpo.reports.run.report import check_figures
         from hpo.tuning.run import RunOptions
 
@@ -116,13 +119,26 @@ class RunFlags:
             raise InputError(f"--test-size is {size:g}. Give a share such as 0.2, or 0 for none.")
         prune = self.prune if self.prune_tolerance is None else self.prune_tolerance
         figures = check_figures(self.figures)
-        return RunOptions(size, None, self.refit_all, self.nested, prune, figures)
+        return RunOptions(
+            size,
+            None,
+            self.refit_all,
+            self.nested,
+            prune,
+            figures,
+            language=check_language(self.language),
+        )
 
     def test_rows(self, train: "Dataset", reading: "Reading") -> "Dataset | None":
         from hpo.data.reading.sources import load_test
 
         if self.test is None:
             return None
+        if train.anchors is not None:
+            raise InputError(
+                "A forecast is tested on the end of its series. Join the two files, and give the "
+                "share of the second as --test-size."
+            )
         table = replace(reading.table, sheet=self.test_sheet or reading.table.sheet)
         try:
             return load_test(self.test, train, replace(reading, table=table))
@@ -175,7 +191,9 @@ def tune(
                 bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
             bar.stage("Preparing")
             search = _Watcher(bar, search, resumed=(folder / JOURNAL).exists()).search()
-            result = tune_dataset(dataset, options, search, replace(run, test=test), folder)
+            result = tune_dataset(
+                dataset, options, search, replace(run, test=test), folder, say=bar.say
+            )
     except KeyboardInterrupt:
         kept = folder is not None and (folder / JOURNAL).exists()
         warn(f"Interrupted. {_how_to_resume(folder) if kept else 'No trial had finished.'}")
@@ -223,10 +241,10 @@ class _Watcher:
 
 
 def _summarise(result: "Result", folder: Path, said: tuple[str, ...]) -> None:
-    from hpo.reports.run.summary import score_table, summary_lines
+    from hpo.reports.run.summary import score_table, side_by_side, summary_lines
 
     say("", *summary_lines(result.facts), *(n for n in result.facts["notes"] if n not in said))
-    if len(scores := score_table(result.facts)):
+    for scores in filter(len, (side_by_side(result.facts), score_table(result.facts))):
         say("", *table_lines(scores))
     say("", f"Results are in {folder}. The report is {folder / 'report.html'}")
     if result.facts["model_file"]:

@@ -11,6 +11,7 @@ from hpo.comparing.problems import Problem, function_problems
 from hpo.comparing.study import Study
 from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset, dataset_from
+from hpo.data.forecast.series import series_from
 from hpo.results.comparison import Comparison
 from hpo.search.functions import is_function
 from hpo.search.objective import Objective
@@ -40,6 +41,7 @@ def compare(
     out: str | Path | None = None,
     optuna: str | Path | None = None,
     progress: Callable[[int, int], None] | None = None,
+    language: str = "en",
     **options: Any,
 ) -> Comparison:
     """Run each optimizer `repeats` times, and test whether they differ. See docs/comparing.md.
@@ -70,13 +72,16 @@ def compare(
         iterations,
         reference,
     )
-    return run_comparison(study, Execution(n_jobs, out, scheduler, optuna, progress))
+    return run_comparison(study, Execution(n_jobs, out, scheduler, optuna, progress, language))
 
 
 def _problem(name: str, source: Any, options: Mapping[str, Any], centred: bool = False) -> Problem:
     own = dict(options)
     if isinstance(source, tuple) and len(source) == 2:
-        source = dataset_from(*source, *(own.pop(option, None) for option in _ABOUT_THE_ROWS))
+        about = [own.pop(option, None) for option in _ABOUT_THE_ROWS]
+        lags = own.pop("lags", None), own.pop("horizon", None)
+        plain = lags == (None, None)
+        source = dataset_from(*source, *about) if plain else series_from(*source, *lags, *about)
     elif is_function(source):
         source = replace(as_objective(source, None), centred=centred)
     elif callable(source) or isinstance(source, Objective):

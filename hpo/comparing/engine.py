@@ -13,6 +13,7 @@ from hpo.comparing.study import Study
 from hpo.core.describing import described
 from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset
+from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.folder import OUTPUTS, as_begun, claimed
 from hpo.search.functions import StandardFunction
@@ -37,6 +38,10 @@ class Execution:
     scheduler: str | None = None
     optuna: str | Path | None = None
     progress: Callable[[int, int], None] | None = None
+    language: str = "en"  # of the figures
+
+    def __post_init__(self) -> None:
+        check_language(self.language)
 
 
 def run_comparison(study: Study, execution: Execution) -> Comparison:
@@ -75,7 +80,7 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         comparison = gather(study, jobs, ledger)
         if comparison.status != "interrupted":
             if out is not None:
-                comparison.write(out)
+                comparison.write(out, execution.language)
             export(comparison, ledger)
     return comparison
 

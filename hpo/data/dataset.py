@@ -17,6 +17,7 @@ from hpo.core.words import counted, listed
 from hpo.data import limits
 from hpo.data.cells import cells_of, key, read_numbers, spell
 from hpo.data.columns import (
+    DATE,
     ID,
     ROW_NUMBER,
     Column,
@@ -58,6 +59,8 @@ class Dataset:
     unit: str = "row"
     from_python: bool = False
     test_sheet: str | None = None  # the variable that holds its file's own test rows
+    numbers: np.ndarray | None = None  # each row's place among the usable rows, from 0
+    anchors: np.ndarray | None = None  # in a forecast, the last known values: y is the change
     # What validation/dependence.py finds on all the rows, and each part of them inherits.
     examined: bool = False
     ordered: bool = False
@@ -76,6 +79,16 @@ class Dataset:
         """The name of each column of y."""
         return target_names(self.layout, self.target, self.y[0].size)
 
+    @property
+    def levels(self) -> np.ndarray:
+        """The target as the user gave it."""
+        return self.y if self.anchors is None else self.y + self.anchors
+
+    @property
+    def unknown(self) -> int:
+        """How many of the rows just before a row are not yet known when it is predicted."""
+        return self.layout.get("forecast", {}).get("horizon", 1) - 1
+
     def take(self, rows: Any) -> "Dataset":
         rows = np.arange(len(self))[rows]
         return replace(
@@ -86,6 +99,8 @@ class Dataset:
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             timeline=self.timeline and self.timeline.take(rows),
             lines=rows + 1 if self.lines is None else self.lines[rows],
+            numbers=rows if self.numbers is None else self.numbers[rows],
+            anchors=None if self.anchors is None else self.anchors[rows],
         )
 
     def place(self, row: int) -> str:
@@ -122,7 +137,7 @@ class Dataset:
         if self.task == REGRESSION and len(self.targets) > 1:
             return f"Targets {listed(self.targets)}: {self.task}"
         if self.task == REGRESSION:
-            return f"{start}, from {self.y.min():g} to {self.y.max():g}"
+            return f"{start}, from {self.levels.min():g} to {self.levels.max():g}"
         classes, counts = np.unique(self.y, return_counts=True)
         if len(classes) > 12:
             return f"{start}, {len(classes)} classes of {counts.min():,} to {counts.max():,} rows"
@@ -135,6 +150,12 @@ def target_names(layout: dict[str, Any], target: str, count: int) -> list[str]:
     return layout.get("targets") or ([str(j + 1) for j in range(count)] if count > 1 else [target])
 
 
+def forecast_hint(dataset: Dataset) -> str:
+    return (
+        f"To forecast the target from its own past, add {dataset.option('--lags 24', 'lags=24')}."
+    )
+
+
 def warn_caller(message: str) -> None:
     """A warning that points at the line that called into this package."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe())]
@@ -143,16 +164,23 @@ def warn_caller(message: str) -> None:
 
 
 def dataset_from(
-    X: Any, y: Any, task: str | None = None, groups: Any = None, sample_weight: Any = None
+    X: Any,
+    y: Any,
+    task: str | None = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    forecast: bool = False,
 ) -> Dataset:
     """Check what a Python caller passed, and leave out the columns that cannot be features.
 
-    `groups=False` says that the rows are independent.
+    `groups=False` says that the rows are independent. A `forecast` may do without features.
     """
     target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
     open_task = task is None and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     images = is_images(X)
-    table = (X if isinstance(X, np.ndarray) else list(X)) if images else as_table(X)
+    table = (
+        (X if isinstance(X, np.ndarray) else list(X)) if images else X if forecast else as_table(X)
+    )
     names = () if images else column_names(table)
     if isinstance(table, np.ndarray) and not images:
         table = finite(table, names, gaps=False)
@@ -165,7 +193,9 @@ def dataset_from(
         for j, name in enumerate(names):
             if name == target and table.iloc[:, j].tolist() == list(y):
                 columns[j] = Column(None, "the target itself")
-        dataset, unfit = with_columns(dataset, columns, list(table.columns), list(names))
+        dataset, unfit = with_columns(
+            dataset, columns, list(table.columns), list(names), forecast=forecast
+        )
     layout = {"header": has_names(table), "columns": list(names), "target_name": target}
     if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and has_names(y):
         layout["targets"] = list(column_names(y))
@@ -180,10 +210,11 @@ def with_columns(
     labels: list[Any],
     names: list[str],
     features: Collection[int] = (),
+    forecast: bool = False,
 ) -> tuple[Dataset, dict[str, str]]:
     """The data set with what its columns give: features, time order and subjects; and why the
     others are left out. `features` are those that the user wants as such."""
-    if dataset.inferred_groups:
+    if dataset.inferred_groups and not forecast:
         free = {j: column for j, column in enumerate(columns) if j not in features}
         if found := find_subjects(free, names, dataset.y, dataset.task == CLASSIFICATION):
             j, columns = found.column, list(columns)
@@ -193,7 +224,7 @@ def with_columns(
                 "stays on one side of every split, so scores are those on new subjects; "
                 f"{dataset.option('--no-groups', 'groups=False')} treats the rows as independent."
             )
-    frame, unfit = feature_frame(columns, labels, names, dataset.task)
+    frame, unfit = feature_frame(columns, labels, names, dataset, forecast)
     return replace(dataset, X=frame, timeline=find_timeline(columns, names)), unfit
 
 
@@ -219,16 +250,23 @@ def with_task_from_features(dataset: Dataset) -> Dataset:
 
 
 def feature_frame(
-    columns: list[Column], labels: list[Any], names: list[str], task: str
+    columns: list[Column], labels: list[Any], names: list[str], dataset: Dataset, forecast: bool
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The columns that can be features, and the names of the others with the reasons."""
-    if task == REGRESSION and [column.unfit for column in columns] == [ROW_NUMBER]:
+    if (
+        dataset.task == REGRESSION
+        and not forecast
+        and [column.unfit for column in columns] == [ROW_NUMBER]
+    ):
         columns = [Column(columns[0].values)]  # a curve sampled at x = 1, 2, 3...
     unfit = {name: c.unfit for name, c in zip(names, columns, strict=True) if c.unfit}
     kept = {label: c.values for label, c in zip(labels, columns, strict=True) if not c.unfit}
+    if forecast and not kept:
+        return pd.DataFrame(index=range(len(dataset))), unfit
     if not kept:
         cause = " ".join(["No column is left to use as a feature.", *left_out_notes(unfit)])
-        raise InputError(f"{cause} The table needs numbers or categories beside its target.")
+        hint = f" {forecast_hint(dataset)}" * (DATE in unfit.values())
+        raise InputError(f"{cause} The table needs numbers or categories beside its target.{hint}")
     # Gathering the columns into one block pays only where they are many.
     if len(kept) > 100 and all(isinstance(values, np.ndarray) for values in kept.values()):
         return pd.DataFrame(np.array(list(kept.values())).T, columns=list(kept), copy=False), unfit

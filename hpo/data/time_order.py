@@ -35,18 +35,18 @@ def find_timeline(columns: list[Column], names: list[str]) -> Timeline | None:
 def _timeline(name: str, values: Any) -> Timeline | None:
     sample = values[:: len(values) // 200 + 1]
     for day_first in (False, True):
-        dates = pd.Series(_parsed(sample, day_first)).dropna()
+        dates = pd.Series(parsed_dates(sample, day_first)).dropna()
         if len(dates) < 0.9 * pd.notna(sample).sum() or dates.nunique() < 3:
             continue
         ranks = dates.rank().to_numpy()
         for sign in (1, -1):  # a few rows may be out of place
             steady = np.mean(sign * np.diff(ranks) >= 0) >= 0.95
             if steady and np.mean(np.abs(ranks[::sign] - np.sort(ranks))) <= 0.05 * len(ranks):
-                return Timeline(name, _parsed(values, day_first), sign < 0)
+                return Timeline(name, parsed_dates(values, day_first), sign < 0)
     return None
 
 
-def _parsed(values: Any, day_first: bool) -> np.ndarray:
+def parsed_dates(values: Any, day_first: bool) -> np.ndarray:
     if isinstance(values, pd.Categorical):
         used = values.remove_unused_categories()
         texts = used.categories.astype(str).str.replace("[年月]", "-", regex=True)

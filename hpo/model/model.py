@@ -90,12 +90,27 @@ class Model:
         return scores
 
     def predict(self, X: Any) -> np.ndarray:
+        self.refuse_forecast("predict")
         return self.predictions(self.scores(X))
+
+    def forecast(self, X: Any, y: Any, level: float | None = None) -> Any:
+        """For a model with lags: a DataFrame of times and predictions, along y and past its end."""
+        from hpo.model.forecasting import forecast
+
+        return forecast(self, X, y).frame(None if level is None else self.margin(level))
+
+    def refuse_forecast(self, action: str) -> None:
+        if "forecast" in self.layout:
+            raise InputError(
+                f"This model forecasts from the past of {self.target!r}, which {action} does not "
+                "take. Use hpo predict or model.forecast(X, y)."
+            )
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return _squeezed(scores) if self.classes is None else self.classes[decide(scores.T)]
 
     def decision_function(self, X: Any) -> np.ndarray:
+        self.refuse_forecast("decision_function")
         return _squeezed(self.scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -106,6 +121,7 @@ class Model:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold the target for about `level` of new rows."""
+        self.refuse_forecast("predict_interval")
         margin, scores = self.margin(level), self.scores(X)
         return _squeezed(scores - margin), _squeezed(scores + margin)
 

@@ -54,6 +54,9 @@ class Prediction:
     ) -> Iterator[pd.DataFrame]:
         """A row for each row or image, in order. `labelled` gets scores and any true targets."""
         encoder = self.model.encoder
+        if "forecast" in self.model.layout:
+            yield self._forecast(source, options, labelled)
+            return
         for block in read_new(source, encoder, self.model.layout, options):
             scores = self._scores(block)
             if isinstance(encoder, Schema) and not self.rows:
@@ -65,6 +68,20 @@ class Prediction:
             if block.y is not None:
                 labelled(scores, block.y)
             yield self._frame(scores, block)
+
+    def _forecast(
+        self, source: Source, options: ReadOptions, labelled: Callable[..., None]
+    ) -> pd.DataFrame:
+        from hpo.model.forecasting import forecast_file
+
+        found = forecast_file(self.model, source, options)
+        self.rows, self.notes = int(np.isfinite(found.predicted).sum()), found.notes
+        if (both := np.isfinite(found.true + found.predicted)).any():
+            labelled(found.predicted[both, None], found.true[both])
+            self.unseen.update(self.model.encoder.unseen(found.features))
+            if self.model.seen:
+                self._seen += self.model.seen.among(self.model.encoder.encode(found.features))
+        return found.frame(self.margin)
 
     def _scores(self, block: NewRows) -> np.ndarray:
         try:

@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,10 @@ CHINESE_FONTS = (
     "WenQuanYi Zen Hei",
     "Arial Unicode MS",
     "Noto Sans CJK JP",  # the only name under which older matplotlib lists Noto's collection
+)
+NO_FONT = (
+    "No font for Chinese labels is installed. Install one, such as Noto Sans CJK, and delete "
+    "fontlist-*.json in the folder that matplotlib.get_cachedir() names."
 )
 _CHINESE = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")
 
@@ -140,24 +146,41 @@ def _add_fonts(figure: Any) -> bool:
     """Returns whether any label is Chinese."""
     chinese = [text for text in figure.findobj(Text) if _CHINESE.search(text.get_text())]
     for text in chinese:
-        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_chinese_font()])))
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *chinese_font()])))
+    if chinese and not chinese_font():
+        _say_no_font()
     return bool(chinese)
 
 
 @cache
-def _chinese_font() -> list[str]:
+def _say_no_font() -> None:
+    warnings.warn(NO_FONT, UserWarning, stacklevel=2)
+
+
+@contextmanager
+def _drawing(figure: Any) -> Iterator[bool]:
+    """Yields whether any label is Chinese. A missing font is said once, not for each letter."""
+    chinese = _add_fonts(figure)
+    with warnings.catch_warnings():
+        if chinese and not chinese_font():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield chinese
+
+
+@cache
+def chinese_font() -> list[str]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     return [name for name in CHINESE_FONTS if name in installed][:1]
 
 
 def png_bytes(figure: Any) -> bytes:
     """The figure as a PNG at its own resolution, drawn once where `savefig` draws twice."""
-    _add_fonts(figure)
     buffer = io.BytesIO()
-    if type(figure.canvas) is FigureCanvasAgg and figure.dpi == DPI:
-        figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
-    else:
-        figure.savefig(buffer, format="png", dpi=DPI)
+    with _drawing(figure):
+        if type(figure.canvas) is FigureCanvasAgg and figure.dpi == DPI:
+            figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
+        else:
+            figure.savefig(buffer, format="png", dpi=DPI)
     return buffer.getvalue()
 
 
@@ -168,7 +191,7 @@ def save_figure(figure: Any, path: str | Path) -> None:
             scratch.write_bytes(png_bytes(figure))
         else:
             # Publishers refuse Type 3 fonts, but Chinese fonts are often not TrueType (Type 42).
-            with rc_context({"pdf.fonttype": 3 if _add_fonts(figure) else 42}):
+            with _drawing(figure) as chinese, rc_context({"pdf.fonttype": 3 if chinese else 42}):
                 figure.savefig(scratch, dpi=300)
 
 

@@ -203,9 +203,10 @@ class Comparison:
         """The finding in plain words, a paragraph a line. The first says who won, if anyone."""
         return "\n".join(reports().paragraphs(self))
 
-    def write(self, folder: str | Path) -> None:
+    def write(self, folder: str | Path, language: str = "en") -> None:
         """Write the tables, the figures and report.html."""
-        reports().write_comparison(self, Path(folder))
+        with reports().language(language):
+            reports().write_comparison(self, Path(folder))
 
     def plot_convergence(
         self, dataset: str | None = None, *, x: str = "trials", ax: "Axes | None" = None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,14 @@ from hpo.search.journal import JOURNAL, Journal, open_journal
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
-OUTPUTS = ("result.json", "trials.csv", "convergence.png", "report.html", "model.hpo")
+OUTPUTS = (
+    "result.json",
+    "trials.csv",
+    "predictions.csv",
+    "convergence.png",
+    "report.html",
+    "model.hpo",
+)
 
 
 @contextmanager
@@ -52,6 +59,10 @@ def as_begun(chosen: Any, journal: Journal | None) -> Any:
 
 def store(result: Result, out: Path) -> None:
     """The model and the numbers. They come before the report, whose troubles must not lose them."""
+    with suppress(OSError, ValueError, KeyError):  # a finished run took no longer for being redrawn
+        earlier = json.loads((out / "result.json").read_text("utf-8"))
+        if earlier["status"] == "finished" and earlier["evaluations"] == len(result.history.trials):
+            result.facts["seconds"] = earlier["seconds"]
     if result.model is not None and can_save(result.model):
         result.model.save(out / "model.hpo")
     write_file(out / "result.json", json.dumps(result.facts, indent=2, ensure_ascii=False) + "\n")

@@ -37,6 +37,7 @@ def of_objective(objective: Any) -> Identity:
     scoring = {"pooling of small folds": scorer.small_folds, "ranking of a rare class": scorer.rare}
     return (
         data
+        | _of_forecast(objective.dataset)
         | Identity(scoring, dict.fromkeys(scoring, False))
         | of_options(objective.options, "cv")
     )
@@ -58,7 +59,13 @@ def of_dataset(dataset: Dataset) -> Identity:
     for table in (features, dataset.y, dataset.groups, dataset.sample_weight):
         rows = [] if table is None else pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
         parts.append(np.asarray(rows).tobytes() + b"|")
-    return Identity({"data": digest(parts), "task": dataset.task}, advice=resuming_advice(dataset))
+    found = Identity({"data": digest(parts), "task": dataset.task}, advice=resuming_advice(dataset))
+    return found | _of_forecast(dataset)
+
+
+def _of_forecast(dataset: Dataset) -> Identity:
+    design = dataset.layout.get("forecast", {})
+    return Identity({name: design.get(name) for name in ("lags", "horizon")})
 
 
 def _code_digest(function: Any) -> str | None:

@@ -12,8 +12,9 @@ from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError, check_known
 from hpo.search.history import History
 from hpo.search.objective import Proposal
-from hpo.search.space import Integer, Params, Space, Uniform
+from hpo.search.space import Fixed, Integer, Mask, Params, Space, Uniform
 from hpo.search.workers import Workers
+from hpo.validation.lessons import KEPT
 from hpo.validation.objective import CrossValidation
 
 SMALLEST_SHARE = 0.1
@@ -37,14 +38,29 @@ class Probes:
 
     @cached_property
     def ranges(self) -> dict[str, Uniform]:
-        """The numeric parameters of the best point, each with a range that holds all its trials."""
+        """The numeric parameters of the best point, each with a range that holds its like."""
         ranges = {}
+        alike = [t.params for t in self.history.trials if self.is_like_best(t.params, KEPT)]
         for name, dimension in self.space.items():
             if isinstance(dimension, Uniform) and name in self.best:
-                tried = [trial.params.get(name, dimension.low) for trial in self.history.trials]
+                tried = [params.get(name, dimension.low) for params in alike]
                 low, high = min(dimension.low, *tried), max(dimension.high, *tried)
                 ranges[name] = replace(dimension, low=low, high=high)
         return ranges
+
+    def choices(self, params: Params, *varied: str) -> Params:
+        """What makes a trial another model: options such as its kernel, and how many columns."""
+        return {
+            name: value
+            for name, value in params.items()
+            if name not in varied
+            and not isinstance(value, float)
+            and (name == KEPT or not isinstance(self.space.get(name), Uniform | Mask | Fixed))
+        }
+
+    def is_like_best(self, params: Params, *varied: str) -> bool:
+        assert self.history.best is not None
+        return self.choices(params, *varied) == self.choices(self.history.best.params, *varied)
 
     def steps(self, name: str, points: int) -> list[Any]:
         """Evenly spaced values of a parameter, on its own scale."""

@@ -31,7 +31,7 @@ FORMAT = 1
 class Result:
     """`facts` is the content of result.json; docs/formats.md describes it.
 
-    The last four fields exist only in the process that ran the search: figures draw on them.
+    The last five fields exist only in the process that ran the search: figures draw on them.
     """
 
     history: History
@@ -41,6 +41,7 @@ class Result:
     test_rows: Dataset | None = None
     held_out: HeldOut | None = None  # on the test rows, or else on the out-of-fold rows
     influence: np.ndarray | None = None  # each training row's |α|
+    predictions: pd.DataFrame | None = None  # the content of predictions.csv
 
     def __repr__(self) -> str:
         best = f"best_params={self.best_params}, best_value={self.best_value:.6g}"
@@ -100,6 +101,7 @@ class Result:
                 "This result holds no model. Use the result that hpo.tune returns, or load the "
                 "folder of a run that wrote a model.hpo."
             )
+        self.model.refuse_forecast("an estimator")
         from hpo.results.estimator import estimator_of
 
         return estimator_of(self.facts, self.model, self.objective)

@@ -25,6 +25,7 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "features": list(model.encoder.kinds if images else model.features),
         "columns": rows.X.shape[1],
         **model_facts(objective, model),
+        "forecast": dataset.layout.get("forecast"),
         "notes": dataset.notes,
         "model": objective.family.name,
         "model_file": can_save(model),
@@ -57,7 +58,9 @@ def constant_loss(objective: CrossValidation) -> float:
     rows, scorer = objective.rows, objective.validator.scorer
     try:
         with np.errstate(all="ignore"):
-            return float(scorer(rows.constant_scores(len(scorer.y))[None])[0][0])
+            guess = rows.constant_scores(len(scorer.y))
+            no_change = objective.dataset.anchors is not None  # which is persistence
+            return float(scorer((0 * guess if no_change else guess)[None])[0][0])
     except (ValueError, ArithmeticError):  # a user's metric may be undefined for a constant guess
         return np.nan
 

@@ -33,6 +33,7 @@ class RunOptions:
     prune: float | None = None  # the tolerance, or True for the usual one
     figures: tuple[str, ...] = ()
     baselines: bool = True
+    language: str = "en"  # of the figures
 
     def __post_init__(self) -> None:
         if isinstance(self.prune, bool):

@@ -9,6 +9,7 @@ from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import interval
 from hpo.data.copies import equal_rows
 from hpo.data.dataset import Dataset
+from hpo.data.forecast.lags import Lags
 from hpo.families.family import Family
 from hpo.model.fitting import fit
 from hpo.model.model import Model
@@ -19,7 +20,28 @@ from hpo.validation.objective import CrossValidation
 
 
 def scored(model: Model, test: Dataset) -> HeldOut:
-    return HeldOut.of(model, model.scores(test.X), test.y, test.sample_weight)
+    return in_levels(HeldOut.of(model, model.scores(test.X), test.y, test.sample_weight), test)
+
+
+def in_levels(held_out: HeldOut, rows: Dataset) -> HeldOut:
+    """A forecast is fitted to changes, and judged in the target's own values."""
+    if rows.anchors is None:
+        return held_out
+    anchors = rows.anchors[held_out.rows]
+    return replace(
+        held_out, truth=held_out.truth + anchors[:, None], scores=held_out.scores + anchors
+    )
+
+
+def naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:
+    assert test.anchors is not None
+    design = Lags.from_json(test.layout["forecast"])
+    changes = {"persistence": np.zeros(len(test))}
+    changes |= {f"seasonal naive ({s})": test.X[design.seasonal(s)] for s in design.seasons}
+    return {
+        name: replace(held_out, scores=(test.anchors + np.asarray(change))[None, held_out.rows])
+        for name, change in changes.items()
+    }
 
 
 def untuned_on_test(
@@ -57,6 +79,9 @@ def report_on_test(
         report["unknown_labels"] = int((held_out.truth == rows.classes).sum())
     elif model.misses is not None and len(model.misses) >= 9:
         report["coverage_90"] = held_out.coverage(model.margin(0.9))
+    if test.anchors is not None:
+        naive = {name: own.summary(metric) for name, own in naive_forecasts(test, held_out).items()}
+        return report | {"baseline": naive["persistence"], "naive": naive}
     twins = _twins(objective, test)[held_out.rows]
     report["twins"] = int(twins.sum())
     if twins.any() and held_out.weights[~twins].any():

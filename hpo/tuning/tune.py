@@ -1,16 +1,19 @@
 """Tuning a model: prepare, search, refit, and score the test rows once."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hpo.assessment.tally import scores_by_target
-from hpo.core.describing import plain
+from hpo.core.describing import described, plain
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
+from hpo.data.forecast.series import series_from
 from hpo.families.family import Family
+from hpo.reports.languages import check_language, language
 from hpo.reports.run import report
 from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
@@ -22,11 +25,13 @@ from hpo.search.study import Callback
 from hpo.search.workers import Workers
 from hpo.tuning.facts import influential_rows, model_facts, tuning_facts
 from hpo.tuning.nested import nested_facts
+from hpo.tuning.population import size_setting
+from hpo.tuning.predictions import on_training_rows, predictions_of, scores_of
 from hpo.tuning.pruning import prune
 from hpo.tuning.refit import refit, refit_on_all
 from hpo.tuning.run import PreparedRun, RunOptions, prepare
 from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.testing import report_on_test, scored, untuned_on_test
+from hpo.tuning.testing import in_levels, report_on_test, scored, untuned_on_test
 from hpo.validation.options import Options
 
 
@@ -49,14 +54,23 @@ def tune(
     refit_all: bool = False,
     nested: int | None = None,
     prune: bool | float = False,
+    lags: int | None = None,
+    horizon: int | None = None,
+    language: str = "en",
     **options: Any,
 ) -> Result:
     """Tune a model on (X, y) and refit it. docs/python.md lists the options, such as cv."""
     search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
     search = search.sized(population, iterations)
-    run = RunOptions(test_size or 0.0, None, refit_all, nested, prune)
+    run = RunOptions(
+        test_size or 0.0, None, refit_all, nested, prune, language=check_language(language)
+    )
     chosen = Options.of(options)
-    return tune_dataset(dataset_from(X, y, task, groups, sample_weight), chosen, search, run, out)
+    if lags is None and horizon is None:
+        dataset = dataset_from(X, y, task, groups, sample_weight)
+    else:
+        dataset = series_from(X, y, lags, horizon, task, groups, sample_weight)
+    return tune_dataset(dataset, chosen, search, run, out)
 
 
 def tune_dataset(
@@ -66,15 +80,22 @@ def tune_dataset(
     run: RunOptions,
     out: str | Path | None = None,
     journal: Journal | None = None,
+    say: Callable[[str], None] = lambda line: None,
 ) -> Result:
-    """`tune` for a checked data set. A `journal` serves where no folder is to be written."""
+    """`tune` for a checked data set. A `journal` serves where no folder is to be written.
+
+    `say` is told why a figure that was asked for is not drawn, as soon as that is known.
+    """
     started = time.perf_counter()
+    say = cache(say)  # each reason once
     search.check_resumable(out)
     prepared = prepare(dataset, options, search, run)
 
     def identity() -> Identity:
         searched = search.identity(options.seed) | of_objective(prepared.objective)
-        return prepared.test_identity | searched | run.identity()
+        asked, used = described(options.flat()), described(prepared.objective.options.flat())
+        settled = Identity({}, settled=frozenset(k for k in used if used[k] != asked[k]))
+        return prepared.test_identity | searched | run.identity() | settled
 
     with claimed(out, identity) if journal is None else nullcontext(journal) as journal:
         if (begun := as_begun(options, journal)) is not options:
@@ -82,6 +103,8 @@ def tune_dataset(
         prepared = _with_stored_plan(prepared, journal)
         if search.on_plan:
             search.on_plan(prepared.objective.plan)
+        for line in _foreseen(prepared, search, run):
+            say(line)
         seconds = time.perf_counter() - started
         history = search.run(prepared.objective, options.seed, journal)
         with closing(search.workers()) as workers:
@@ -94,8 +117,19 @@ def tune_dataset(
         if out is not None:
             search.announce("Writing the report")
             store(result, Path(out))
-            report.write_run_report(result, Path(out), run.figures)
+            with language(run.language):
+                report.write_run_report(result, Path(out), run.figures, say)
     return result
+
+
+def _foreseen(prepared: PreparedRun, search: Search, run: RunOptions) -> list[str]:
+    objective, moves = prepared.objective, size_setting(search.optimizer) is not None
+    flat = (
+        objective.rows.X.shape[1] == 1
+        and not objective.validator.pipeline.encoder.categorical.any()
+    )
+    plane = objective.dataset.anchors is None and not flat
+    return report.foreseen(run.figures, objective.full_space, moves, plane)
 
 
 def _with_stored_plan(prepared: PreparedRun, journal: Journal | None) -> PreparedRun:
@@ -120,21 +154,22 @@ def _fitted(
     """
     started, objective, test = time.perf_counter(), prepared.objective, prepared.test
     facts, metric = search_facts(history, objective, search.optimizer), objective.metric
+    train, predictions = objective.dataset, None
     params, value = facts["best_params"], facts["best_value"]
     search.announce("Refitting")
     model, held_out = refit(objective, params, workers, history.best_scores)
     unpruned, history.best_scores = model, None
     influence = objective.family.influence(model.predictor, objective.rows)
     if influence is not None:
-        facts["influential_rows"] = influential_rows(
-            influence, prepared.numbers, objective.dataset.y
-        )
+        numbers = prepared.numbers if train.numbers is None else train.numbers
+        facts["influential_rows"] = influential_rows(influence, numbers, train.levels)
     if run.prune is not None:
         search.announce("Pruning")
         facts["pruning"], smaller = prune(objective, model, value, run.prune, workers)
         model, held_out = smaller or (model, held_out)
     facts["seconds"] += time.perf_counter() - started
     facts |= tuning_facts(objective, model, value) | {"test": None}
+    held_out = in_levels(held_out, train)
     if test is not None:
         search.announce("Scoring the test rows")
         validation, held_out = held_out, scored(model, test)
@@ -145,11 +180,15 @@ def _fitted(
         if run.prune is not None:
             facts["pruning"]["before"]["test"] = metric.quote(scored(unpruned, test).loss(metric))
             facts["pruning"]["after"]["test"] = facts["test"]["score"]
+    if run.baselines:
+        parts = {"train": (train, on_training_rows(objective, model))}
+        parts |= {} if test is None else {"test": (test, held_out)}
+        facts["scores"], predictions = scores_of(parts), predictions_of(parts, model)
     if prepared.whole is not None:
         search.announce("Refitting on all rows")
         model = refit_on_all(prepared.whole, model, params, workers)
         facts |= model_facts(prepared.whole, model)
-    return Result(history, facts, model, objective, test, held_out, influence)
+    return Result(history, facts, model, objective, test, held_out, influence, predictions)
 
 
 def _add_nested(result: Result, outer: Folds, search: Search, run: RunOptions) -> None:

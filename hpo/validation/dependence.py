@@ -11,16 +11,19 @@ from hpo.core.errors import InputError
 from hpo.core.folds import Folds, Split
 from hpo.core.words import counted, listed
 from hpo.data.copies import FEWEST_ROWS, LEAST_SHARE, copy_groups
-from hpo.data.dataset import Dataset, equal_images, is_images
+from hpo.data.dataset import Dataset, equal_images, forecast_hint, is_images
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.oddities import giveaways, wild_cells
 from hpo.data.schema import Schema
 from hpo.validation.folds import hold_out, make_folds
+from hpo.validation.metrics import metric_named
 from hpo.validation.options import Options
 
 
 def settled(dataset: Dataset, options: Options) -> tuple[Dataset, Options]:
     """With the groups and the order that were left open. All rows decide once, for every part."""
+    if dataset.anchors is not None:
+        options = _for_forecast(options)
     if not dataset.examined:
         dataset = _examined(dataset)
         dataset, ordered = _in_time(dataset, options)
@@ -28,6 +31,18 @@ def settled(dataset: Dataset, options: Options) -> tuple[Dataset, Options]:
     if options.ordered is None and dataset.ordered and _leaves_folds_open(options):
         options = replace(options, ordered=True)
     return dataset, options
+
+
+def _for_forecast(options: Options) -> Options:
+    if options.ordered is False or options.cv_repeats != 1:
+        raise InputError("A forecast is validated once, in time order. Leave out what shuffles it.")
+    name = options.metric or "rmse"
+    if callable(name) or metric_named(name).name not in ("rmse", "mse", "mae"):
+        raise InputError(
+            "A forecast is tuned on the size of its errors: rmse, mse or mae. Choose one of them; "
+            "MAPE and R² are reported all the same."
+        )
+    return options if options.ordered else replace(options, ordered=True)
 
 
 def check_targets(dataset: Dataset, options: Options) -> None:
@@ -53,7 +68,13 @@ def folds_of(dataset: Dataset, options: Options, y: np.ndarray, cv: Any, seed: i
             groups = None
     how = dataset.task == CLASSIFICATION, seed
     if not (ordered and dataset.newest_first):
-        return make_folds(cv, y, *how, groups, ordered, options.cv_repeats, dataset.inferred_groups)
+        folds = make_folds(
+            cv, y, *how, groups, ordered, options.cv_repeats, dataset.inferred_groups
+        )
+        if not dataset.unknown:
+            return folds
+        trains = [_known(dataset, folds.train(i), test) for i, test in enumerate(folds.tests)]
+        return Folds(len(y), list(folds.tests), trains)
     turned = np.arange(len(y))[::-1]
     if isinstance(cv, list | tuple):
         cv = [(turned[train], turned[test]) for train, test in cv]
@@ -67,9 +88,17 @@ def split_of(dataset: Dataset, options: Options, share: float) -> Split:
     y, groups, ordered = dataset.y, dataset.groups, bool(options.ordered)
     how = dataset.task == CLASSIFICATION, share, options.seed
     if not (ordered and dataset.newest_first):
-        return hold_out(y, *how, groups, ordered)
+        train, test = hold_out(y, *how, groups, ordered)
+        return _known(dataset, train, test) if dataset.unknown else train, test
     train, test = hold_out(y[::-1], *how, _turned(groups), True)
     return len(y) - 1 - train[::-1], len(y) - 1 - test[::-1]
+
+
+def _known(dataset: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The training rows whose targets are known when the first test row is forecast."""
+    if not len(known := train[train < test.min() - dataset.unknown]):
+        raise InputError("The horizon leaves no earlier rows to train on. Use fewer folds.")
+    return known
 
 
 def few_groups_notes(test: Dataset) -> list[str]:
@@ -117,7 +146,7 @@ def _examined(dataset: Dataset) -> Dataset:
         dataset = dataset.noting(*_oddities(dataset, schema, matrix))
         if wanted:
             copies = copy_groups(matrix, dataset.y, classify)
-    targets = dataset.y.reshape(len(dataset), -1)
+    targets = dataset.levels.reshape(len(dataset), -1)
     for row, j in [] if classify else wild_cells(targets)[:1]:
         wild = f"In {dataset.place(row)}, the target {targets[row, j]:g} is far from all others."
         dataset = replace(dataset, wild_target=wild)
@@ -165,6 +194,8 @@ def _in_time(dataset: Dataset, options: Options) -> tuple[Dataset, bool]:
         f"{start}{', newest first' * bool(dataset.newest_first)}, so the model is trained on "
         "earlier rows and scored on later ones; "
         f"{dataset.option('--no-ordered', 'ordered=False')} shuffles them."
+        + f" {forecast_hint(dataset)}"
+        * (dataset.task != CLASSIFICATION)
     ), True
 
 

@@ -33,6 +33,8 @@ class ReadOptions:
     missing: tuple[str, ...] = ()  # numbers that stand for a gap, or "none"
     encoding: str | None = None
     no_groups: bool | None = None  # the rows are independent, whatever they look like
+    lags: int | None = None
+    horizon: int | None = None
 
     @classmethod
     def of(cls, typed: Mapping[str, Any]) -> "ReadOptions":

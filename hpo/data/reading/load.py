@@ -20,6 +20,7 @@ from hpo.data.columns import (
     left_out_notes,
 )
 from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
+from hpo.data.forecast.series import check_request, lagged
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
@@ -31,9 +32,13 @@ _TOGETHER = 250
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
     """Read a file, or sklearn:NAME, keeping the order of its rows."""
+    if (options.lags, options.horizon) != (None, None):
+        check_request(options.lags, options.horizon, options.task)
+        options = replace(options, task=REGRESSION)
     raw = read_table(source, options)
     try:
-        return replace(_dataset(raw, options), name=Path(source).name)
+        dataset = replace(_dataset(raw, options), name=Path(source).name)
+        return lagged(dataset, options.lags, options.horizon) if options.lags else dataset
     except InputError as error:  # garbled cells or names may be the real cause
         raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
 
@@ -54,7 +59,7 @@ def _dataset(raw: RawTable, options: ReadOptions) -> Dataset:
     dataset, labelled = _with_target(raw, roles, targets, mark, options)
     if not labelled.all():
         columns = {j: column.take(labelled) for j, column in columns.items()}
-    dataset, names, unfit = _with_features(raw, roles, columns, dataset)
+    dataset, names, unfit = _with_features(raw, roles, columns, dataset, bool(options.lags))
     if options.task is None and roles.targets[0] not in roles.categories:
         dataset = with_task_from_features(dataset)
     advice = _advice(raw, roles, unfit)
@@ -138,13 +143,13 @@ def _has_gap_words(raw: RawTable, j: int) -> bool:
 
 
 def _with_features(
-    raw: RawTable, roles: Roles, columns: dict[int, Column], dataset: Dataset
+    raw: RawTable, roles: Roles, columns: dict[int, Column], dataset: Dataset, forecast: bool
 ) -> tuple[Dataset, dict[int, str], dict[str, str]]:
     """With its features; every candidate's name by position; and why some are left out."""
     names = {j: raw.label(j) for j in columns}
     asked = roles.kept | (roles.categories - raw.categories)
     labels, wanted = list(names.values()), {i for i, j in enumerate(names) if j in asked}
-    dataset, unfit = with_columns(dataset, list(columns.values()), labels, labels, wanted)
+    dataset, unfit = with_columns(dataset, list(columns.values()), labels, labels, wanted, forecast)
     if not raw.header:
         features = [j for j, name in names.items() if name not in unfit]
         names |= {j: f"x{i + 1}" for i, j in enumerate(features)}

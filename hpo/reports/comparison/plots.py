@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from hpo.core.words import counted
 from hpo.reports import style
 from hpo.reports.comparison.tables import on_data
-from hpo.results.comparison import BASELINE, Comparison
+from hpo.reports.languages import worded
+from hpo.results.comparison import BASELINE, Comparison, Context
 from hpo.search.curve import Curve
+from hpo.validation.metrics import METRICS
 
 _POINTS = 300
 
@@ -39,7 +40,7 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         bands.append(band)
     if baseline:
         level = float(np.median([curve[1, -1] for curve in baseline]))
-        ax.axhline(level, color=style.GREY, linestyle=":", label=BASELINE)
+        ax.axhline(level, color=style.GREY, linestyle=":", label=worded(BASELINE))
         bands.append(np.full((3, 1), level))
     if bands:
         _scale(ax, np.concatenate(bands, axis=1), zoom=context.held_out)
@@ -49,9 +50,19 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         style.log_ticks(ax.xaxis, *ax.get_xlim())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    loss = f"validation {context.loss}" if context.held_out else "value"
-    ax.set(xlabel=x, ylabel=style.literal(f"best {loss} so far"), title=style.literal(dataset, 45))
+    loss = worded("validation {}", _loss(context)) if context.held_out else worded("value")
+    ax.set(
+        xlabel=worded(x),
+        ylabel=style.literal(worded("best {} so far", loss)),
+        title=style.literal(dataset, 45),
+    )
     return style.finished(ax)
+
+
+def _loss(context: Context) -> str:
+    known = METRICS.get(context.metric)
+    name = known.label if known and known.label in context.loss else context.loss
+    return context.loss.replace(name, worded(name))
 
 
 def _points(curve: Curve, x: str, population: int | None) -> np.ndarray:
@@ -110,16 +121,17 @@ def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes
             ticks = [0, *10.0 ** np.arange(low, top + 1, step)]
             ax.set_xticks(ticks, [style.tick_label(tick) for tick in ticks])
             ax.minorticks_off()
-    ax.set(xlabel=style.literal(context.label), title=style.literal(dataset, 45))
+    label = worded("held-out {}", _loss(context)) if context.held_out else worded("best value")
+    ax.set(xlabel=style.literal(label), title=style.literal(dataset, 45))
     return style.finished(ax)
 
 
 def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
     ranking = comparison.ranking
     ax, count = _strips(comparison, ranking.ranks, ax), len(ranking.ranks)
-    kind = "data set" if on_data(comparison) else "function"
+    kind = "data sets: {}" if on_data(comparison) else "functions: {}"
     test = "" if math.isnan(ranking.friedman) else f", Friedman p = {ranking.friedman:.2g}"
-    ax.set(xlabel="rank (1 is best)", title=f"{counted(count, kind)}{test}")
+    ax.set(xlabel=worded("rank (1 is best)"), title=worded(kind, count) + test)
     ax.set_xticks(range(1, ranking.ranks.shape[1] + 1))
     return style.finished(ax)
 
@@ -132,7 +144,8 @@ def _strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Ax
         look: dict[str, Any] = _look(comparison, name) | {"linestyle": "none"}
         ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **look)
     ax.vlines(means, np.arange(len(means)) - 0.33, np.arange(len(means)) + 0.33, "black", zorder=3)
-    ax.set_yticks(range(len(means)), style.distinct(means.index, 28))
+    names = [worded(name) if name == BASELINE else name for name in means.index]
+    ax.set_yticks(range(len(means)), style.distinct(names, 28))
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
 

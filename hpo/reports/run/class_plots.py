@@ -11,8 +11,9 @@ from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import wilson
 from hpo.core.errors import InputError
 from hpo.core.rows import decide
+from hpo.reports.languages import worded
 from hpo.reports.run import numbers
-from hpo.reports.style import BLUE, GREY, SIZE, axes, finished, literal, series, thinned
+from hpo.reports.style import BLUE, GREY, SIZE, axes, distinct, finished, series, thinned
 from hpo.results.result import Result
 
 MOST_LABELS = 40
@@ -35,17 +36,17 @@ def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
     edges = np.arange(count + 1) - 0.5
     mesh = ax.pcolormesh(edges, edges, shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
     ticks = range(0, count, 1 if count <= MOST_LABELS else math.ceil(count / 25))
-    labels, size = [literal(names[tick], 18) for tick in ticks], 10 if count <= 12 else 8
+    labels, size = distinct(names, 18)[:: ticks.step], 10 if count <= 12 else 8
     slanted = max(map(len, labels)) * len(labels) > (24 if count <= 10 else 60)
     turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(ticks, labels, fontsize=size, **(turn if slanted else {}))
     ax.set_yticks(ticks, labels, fontsize=size)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.set(xlabel="predicted", ylabel="true", ylim=(count - 0.5, -0.5))
+    ax.set(xlabel=worded("predicted class"), ylabel=worded("true class"), ylim=(count - 0.5, -0.5))
     if count > MOST_LABELS:
         mesh.set_rasterized(True)
-        ax.figure.colorbar(mesh, ax=ax, label="share of the true class", shrink=0.6)
+        ax.figure.colorbar(mesh, ax=ax, label=worded("share of the true class"), shrink=0.6)
         return finished(ax)
     digits = len(f"{matrix.max():.0f}")
     size = min(size, int((300 if count <= 10 else 520) / (count * (digits + 0.5))))
@@ -65,7 +66,7 @@ def _affordable(result: Result) -> tuple[HeldOut, str]:
     if outputs * rows <= MOST_SCORES:
         return held_out, ""
     kept = thinned(rows, MOST_SCORES // outputs)
-    return held_out.take(kept), f" (a sample of {len(kept):,} rows)"
+    return held_out.take(kept), worded(" (a sample of {} rows)", f"{len(kept):,}")
 
 
 def _roc(own: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -77,7 +78,7 @@ def _roc(own: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray
 
 def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     """Each class against the rest. Of many classes, the mean curve and the five weakest."""
-    (held_out, sample), names = _affordable(result), numbers.class_names(result)
+    (held_out, sample), names = _affordable(result), distinct(numbers.class_names(result), 22)
     ranked, curves = dict(enumerate(held_out.scores)), {}
     if len(ranked) == 1:
         positive = numbers.positive_class(result)
@@ -94,13 +95,15 @@ def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     if len(curves) > MOST_CURVES:
         shown, grid = sorted(areas, key=areas.__getitem__)[:5], np.linspace(0, 1, 300) ** 2
         mean = np.mean([np.interp(grid, *curve) for curve in curves.values()], axis=0)
-        label = f"mean of {len(curves)} classes ({np.mean(list(areas.values())):.3f})"
+        label = f"{worded('mean of {} classes', len(curves))} ({np.mean(list(areas.values())):.3f})"
         ax.plot(np.r_[0, grid], np.r_[0, mean], color="black", lw=2.2, label=label, zorder=3)
     for index, code in enumerate(shown):
-        label = f"{literal(names[code], 22)} ({areas[code]:.3f})"
+        label = f"{names[code]} ({areas[code]:.3f})"
         ax.plot(*curves[code], **series(index), markersize=0, label=label)
-    ax.legend(title="class (AUC)", loc="lower right", fontsize=9, title_fontsize=9, edgecolor="w")
-    ax.set(xlabel=f"false positive rate{sample}", ylabel="true positive rate")
+    ax.legend(
+        title=worded("class (AUC)"), loc="lower right", fontsize=9, title_fontsize=9, edgecolor="w"
+    )
+    ax.set(xlabel=worded("false positive rate") + sample, ylabel=worded("true positive rate"))
     return finished(ax)
 
 
@@ -112,11 +115,11 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
     probabilities = calibration(held_out.scores.T)
     if probabilities.shape[1] == 2:
         named = np.full(len(probabilities), positive := numbers.positive_class(result))
-        what = literal(numbers.class_names(result)[positive], 22)
-        labels = f"probability of class {what}", "share in that class"
+        what = distinct(numbers.class_names(result), 22)[positive]
+        labels = worded("probability of class {}", what), worded("share in that class")
     else:
         named = decide(held_out.scores)
-        labels = "probability of the predicted class", "share predicted rightly"
+        labels = worded("probability of the predicted class"), worded("share predicted rightly")
     stated = probabilities[np.arange(len(named)), named]
     said, true, rows = numbers.reliability(stated, held_out.truth == named, held_out.weights)
     ends = wilson(true, rows)
@@ -151,11 +154,11 @@ def plot_misread(result: Result, most: int = 40, ax: Axes | None = None) -> Axes
     )
     if not hasattr(encoder, "prepare"):
         raise InputError("The gallery shows images, and this run had a table. Use plot_confusion.")
-    wrong, names = misread(result, most), numbers.class_names(result)
+    wrong, names = misread(result, most), distinct(numbers.class_names(result), 10)
     ax = axes(ax, gallery_size(len(wrong)))
     ax.set_axis_off()
     if not len(wrong):
-        ax.text(0.5, 0.5, "No image was misread.", ha="center", transform=ax.transAxes)
+        ax.text(0.5, 0.5, worded("No image was misread."), ha="center", transform=ax.transAxes)
         return ax
     rows = result.objective.dataset if result.test_rows is None else result.test_rows
     images, side = encoder.prepare(rows.take(held_out.rows[wrong]).X), encoder.size
@@ -166,7 +169,7 @@ def plot_misread(result: Result, most: int = 40, ax: Axes | None = None) -> Axes
     for place, named in enumerate(decide(held_out.scores[:, wrong])):
         top, left = place // GALLERY_COLUMNS * high, place % GALLERY_COLUMNS * wide
         sheet[top : top + side, left : left + side] = images[place]
-        pair = [literal(names[code], 10) for code in (held_out.truth[wrong[place]], named)]
+        pair = [names[code] for code in (held_out.truth[wrong[place]], named)]
         short = len("".join(pair)) <= 6
         text, size = (" → ".join(pair), 9) if short else ("\n→ ".join(pair), 6.5)
         ax.text(left + side / 2, top + side, text, ha="center", va="top", size=size)

@@ -6,11 +6,12 @@ from matplotlib.colors import LogNorm
 
 from hpo.core.errors import InputError
 from hpo.reports import style
+from hpo.reports.languages import worded
 from hpo.reports.run.numbers import held_out_of, model_of, target_names
 from hpo.results.result import Result
 
 
-def _one_target(result: Result, target: int) -> tuple[np.ndarray, np.ndarray, str]:
+def one_target(result: Result, target: int) -> tuple[np.ndarray, np.ndarray, str]:
     held_out, names = held_out_of(result, "regression"), target_names(result)
     if target not in range(len(names)):
         raise InputError(f"target is {target!r}. Give a number from 0 to {len(names) - 1}.")
@@ -27,32 +28,32 @@ def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     mesh = ax.pcolormesh(*edges, np.ma.masked_equal(counts.T, 0), norm=norm, cmap="viridis_r")
     mesh.set_rasterized(True)
     style.log_ticks(
-        ax.figure.colorbar(mesh, ax=ax, label="rows").ax.yaxis, 1, max(counts.max(), 10)
+        ax.figure.colorbar(mesh, ax=ax, label=worded("rows")).ax.yaxis, 1, max(counts.max(), 10)
     )
 
 
 def plot_predictions(result: Result, target: int = 0, ax: Axes | None = None) -> Axes:
     """True against predicted values. `target` picks one of several, counted from 0."""
-    true, predicted, name = _one_target(result, target)
+    true, predicted, name = one_target(result, target)
     ax, ends = style.axes(ax), [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
     _cloud(ax, predicted, true)
     ax.plot(ends, ends, color="black", lw=0.8)
-    ax.set(xlabel=f"predicted {name}", ylabel=f"true {name}")
+    ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true {}", name))
     return style.finished(ax)
 
 
 def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> Axes:
     """True minus predicted, against predicted, with the model's 90% prediction interval."""
-    true, predicted, name = _one_target(result, target)
+    true, predicted, name = one_target(result, target)
     ax, model = style.axes(ax), model_of(result)
     _cloud(ax, predicted, true - predicted)
     ax.axhline(0, color="black", lw=0.8)
     if model.misses is not None and len(model.misses) >= 9:
         margin = model.margin(0.9)[target]
-        ax.axhline(margin, color=style.RED, ls="--", lw=1, label="90% prediction interval")
+        ax.axhline(margin, color=style.RED, ls="--", lw=1, label=worded("90% prediction interval"))
         ax.axhline(-margin, color=style.RED, ls="--", lw=1)
         style.legend_above(ax)
-    ax.set(xlabel=f"predicted {name}", ylabel="true − predicted")
+    ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true − predicted"))
     return style.finished(ax)
 
 
@@ -66,8 +67,10 @@ def plot_alphas(result: Result, ax: Axes | None = None) -> Axes:
     pruning = result.facts.get("pruning")
     if pruning and "keep" in pruning["params"]:
         kept = pruning["after"]["centres"]
-        label = f"pruning kept the {kept:,} rows from here up"
+        label = worded("pruning kept the {} rows from here up", f"{kept:,}")
         ax.axvline(np.sort(sizes)[-kept], color=style.RED, ls="--", label=label)
         style.legend_above(ax)
-    ax.set(xlabel="|α| before pruning" if pruning else "|α|", ylabel="training rows")
+    ax.set(
+        xlabel=worded("|α| before pruning") if pruning else "|α|", ylabel=worded("training rows")
+    )
     return style.finished(ax)

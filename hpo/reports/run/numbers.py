@@ -104,7 +104,8 @@ def reliability(stated: np.ndarray, came: np.ndarray, weights: np.ndarray) -> np
 
 def target_names(result: Result) -> list[str]:
     name, count = result.facts["target"], len(held_out_of(result, "regression").scores)
-    return [name] if count == 1 else [f"{name}[{index}]" for index in range(count)]
+    named = model_of(result).layout.get("targets")
+    return named or ([name] if count == 1 else [f"{name}[{index}]" for index in range(count)])
 
 
 def target_table(result: Result) -> pd.DataFrame:

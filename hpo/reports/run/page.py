@@ -14,8 +14,10 @@ from hpo.core.files import write_file
 from hpo.core.words import listed
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, numbers
-from hpo.reports.run.probe_plots import swarm_gif
-from hpo.reports.run.summary import score_table, summary_lines
+from hpo.reports.run.report import not_drawn
+from hpo.reports.run.sample_plots import MOST_SAMPLES
+from hpo.reports.run.search_plots import population
+from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
 from hpo.results.result import Result
 
@@ -30,12 +32,14 @@ CAPTIONS = {
     "misread": "The {rows} that were misread by the widest margin, as the features see them: "
     "true → predicted.",
     "predictions": "True against predicted values of the {rows}.",
+    "samples": f"True and predicted, for the {{rows}} in order: at most the last {MOST_SAMPLES}.",
     "residuals": "Residuals of the {rows}.",
     "alphas": "Each training row's largest |α|: its weight in the model.",
     "surface": "What the model predicts on a plane through the data, with training rows. Where "
     "the axes are components, the rows lie off the plane and may be predicted otherwise.",
     "learning-curve": "Scores at the best parameters on subsamples of the training rows.",
-    "convergence": "Each trial's value, and that of the best trial so far. Lower is better.",
+    "convergence": "Each trial's value, and that of the best trial so far. Lower is better.{below}",
+    "convergence-iterations": "The same by iteration: as many trials as the population.",
     "landscape": "The loss on a grid, with any other parameters at their best values. "
     "Trials that chose other options, such as another kernel, are left out. "
     "Colours step at quantiles of the loss; white is where the fit failed.",
@@ -55,9 +59,17 @@ class RunPage:
             else "Minimising with {optimizer}"
         )
         self.page = Page(title.format_map(result.facts))
+        self._missing: list[str] = []
+        self._words = {"rows": numbers.source(result), "below": _why_below(result.trials)}
 
-    def write(self) -> None:
+    def write(self) -> list[str]:
+        """Returns why any figure that was asked for is not drawn."""
+        self.page.headline(headline(self.facts))
         self.page.finding(summary_lines(self.facts))
+        if len(both := side_by_side(self.facts)):
+            more = " Precision, recall and F1 are means over the classes." * ("F1" in both)
+            caption = f"The tuned model. Its training rows flatter it.{more}"
+            self.page.table(both, caption, "training-and-test")
         if self.facts.get("test"):
             self.page.table(score_table(self.facts), "Scores on the test rows.", "scores")
         if self.result.held_out is not None:
@@ -67,6 +79,11 @@ class RunPage:
         self._settings()
         self.page.versions(self.facts["versions"])
         self.page.write(self.out / "report.html")
+        return self._missing
+
+    def _skip(self, kind: str, reason: InputError) -> None:
+        self.page.paragraph(line := not_drawn(kind, reason))
+        self._missing += [line] * (kind in self.asked)
 
     def _figure(
         self, kind: str, plot: Callable[..., Any], size: Any = SIZE, number: int | None = None
@@ -74,12 +91,13 @@ class RunPage:
         try:
             figure = plot(self.result, ax=new_axes(size)).figure
         except InputError as error:
-            self.page.paragraph(f"The {kind} figure is not drawn. {error}")
+            self._skip(kind, error)
             return
         name = kind if number is None else f"{kind}-{number}"
-        png = self.page.figure(figure, CAPTIONS[kind].format(rows=numbers.source(self.result)))
-        if kind == "convergence" or {kind, "png"} & set(self.asked):
+        png = self.page.figure(figure, CAPTIONS[kind].format_map(self._words))
+        if kind.startswith("convergence") or {kind, "png"} & set(self.asked):
             write_file(self.out / f"{name}.png", png)
+        figure.set_layout_engine("none")  # the first drawing has laid it out
         for suffix in {"svg", "pdf"} & set(self.asked):
             save_figure(figure, self.out / f"{name}.{suffix}")
 
@@ -108,6 +126,7 @@ class RunPage:
     def _classes(self) -> None:
         result, rows = self.result, numbers.source(self.result)
         self._figure("confusion", reports.plot_confusion, class_plots.confusion_size(result))
+        self._figure("samples", reports.plot_samples)
         self._figure("roc", reports.plot_roc)
         self._figure("calibration", reports.plot_calibration)
         images = hasattr(numbers.model_of(result).encoder, "prepare")
@@ -120,7 +139,7 @@ class RunPage:
     def _targets(self) -> None:
         count = len(numbers.target_names(self.result))
         for target in range(min(count, MOST_TARGETS)):
-            for kind in ("predictions", "residuals"):
+            for kind in ("samples", "predictions", "residuals"):
                 plot = partial(getattr(reports, f"plot_{kind}"), target=target)
                 self._figure(kind, plot, number=target if count > 1 else None)
         if count > 1:
@@ -132,13 +151,19 @@ class RunPage:
         page, trials = self.page, self.result.trials
         page.heading("The search")
         self._figure("convergence", reports.plot_convergence)
+        if population(self.result):
+            by_iteration = partial(reports.plot_convergence, x="iterations")
+            self._figure("convergence-iterations", by_iteration)
         best = trials[trials["state"] == "complete"].nsmallest(10, "selection")
-        caption = "The best trials, numbered from 0; trials.csv has them all."
+        caption = "The best trials, numbered as in the figure; trials.csv has them all."
         hidden = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
         if best["selection"].equals(best["value"]):
             hidden.append("selection")
         else:
-            caption += " They are ranked by selection, so the lowest value need not win."
+            caption += (
+                " Selection is what ranks them: a smooth stand-in for the error, which chance "
+                "moves less, or the value plus a penalty. So the lowest value need not win."
+            )
         page.table(best.drop(columns=hidden), caption, "best-trials")
         if reasons := Counter(trials["error"].dropna()).most_common(5):
             table = pd.DataFrame(reasons, columns=["reason", "trials"])
@@ -160,10 +185,12 @@ class RunPage:
                 self._figure(kind, getattr(reports, f"plot_{kind.replace('-', '_')}"))
 
     def _swarm(self) -> None:
+        from hpo.reports.run.probe_plots import swarm_gif
+
         try:
             gif = swarm_gif(self.result)
         except InputError as error:
-            self.page.paragraph(f"The swarm figure is not drawn. {error}")
+            self._skip("swarm", error)
             return
         self.page.image(gif, CAPTIONS["swarm"], "gif")
         write_file(self.out / "swarm.gif", gif)
@@ -185,6 +212,13 @@ class RunPage:
         self.page.settings(settings)
         for line in facts.get("notes", ()):
             self.page.paragraph(line)
+
+
+def _why_below(trials: pd.DataFrame) -> str:
+    below = set(trials["state"][trials["value"] < trials["best_so_far"]])
+    causes = ["it was scored on a subsample"] * ("subsample" in below)
+    causes += ["trials are ranked by selection, not by value"] * bool(below - {"subsample"})
+    return f" A trial can lie below the line because {', or because '.join(causes)}." * bool(causes)
 
 
 def _range(entry: dict[str, Any]) -> str:

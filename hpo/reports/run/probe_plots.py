@@ -13,10 +13,12 @@ from matplotlib.ticker import MaxNLocator
 from hpo.core.errors import InputError
 from hpo.core.files import write_file
 from hpo.reports import style
-from hpo.reports.run.search_plots import loss_label, scale_losses
+from hpo.reports.languages import worded
+from hpo.reports.run.report import NEEDS
+from hpo.reports.run.search_plots import loss_label, population, scale_losses
 from hpo.results.result import Result
 from hpo.search.history import Trial
-from hpo.search.space import Integer, LogUniform, Mask, Uniform
+from hpo.search.space import Integer, LogUniform, Uniform
 
 MOST_FRAMES = 60
 _DOT: dict[str, Any] = {"ls": "", "marker": "o", "mec": "black", "mew": 0.5, "clip_on": False}
@@ -44,27 +46,13 @@ def _plane(result: Result, x: str | None, y: str | None) -> tuple[str, str]:
     free = (name for name in result.probes.ranges if name not in (x, y))
     x, y = x or next(free, None), y or next(free, None)
     if x is None or y is None or x == y:
-        raise InputError(
-            "A landscape needs two numeric parameters that were searched. For one, use the slices."
-        )
+        raise InputError(NEEDS["landscape"])
     return x, y
-
-
-def _choices(result: Result) -> dict[str, Any]:
-    """What the best trial chose among options, such as its kernel."""
-    return {
-        name: value
-        for name, value in result.best_params.items()
-        if name not in result.probes.ranges
-        and not isinstance(value, float)
-        and not isinstance(result.space.get(name), Mask)
-    }
 
 
 def _points(result: Result, trials: list[Trial], x: str, y: str) -> np.ndarray:
     """(2, trials): where those trials lie that made the best one's choices."""
-    choices = _choices(result)
-    alike = (t.params for t in trials if choices.items() <= t.params.items())
+    alike = (t.params for t in trials if result.probes.is_like_best(t.params, x, y))
     return np.array([(p[x], p[y]) for p in alike if x in p and y in p], float).reshape(-1, 2).T
 
 
@@ -95,16 +83,21 @@ def plot_landscape(
     """The loss on a grid over two parameters, the others at their best, with the trials on it."""
     x, y = _plane(result, x, y)
     ax, best = _ground(result, x, y, points, ax), result.best_params
-    for label, fill, rough in (("trial", "white", False), ("on a subsample", "none", True)):
+    kinds: dict[str, dict[str, Any]] = {
+        "trial": {"mfc": "white"},
+        "on a subsample": {"marker": "^", "mfc": style.COLOURS[4]},
+    }
+    for rough, (label, look) in enumerate(kinds.items()):
         trials = [t for t in result.history.trials if (t.proposal.rows is not None) == rough]
         if (at := _points(result, trials, x, y)).size:
-            ax.plot(
-                *at[:, style.thinned(at.shape[1], 1_000)], **_DOT, ms=3.5, mfc=fill, label=label
-            )
-    chosen = ", ".join(map(str, _choices(result).values()))
-    ax.plot(
-        best[x], best[y], **_STAR, label=f"best ({style.literal(chosen, 16)})" if chosen else "best"
-    )
+            shown = at[:, style.thinned(at.shape[1], 1_000)]
+            ax.plot(*shown, **_DOT | look, ms=4 + rough, label=worded(label))
+    ax.plot(best[x], best[y], **_STAR, label=worded("best"))
+    if chosen := result.probes.choices(best, x, y):
+        named = [
+            v if isinstance(v, str) and k != "ranking" else f"{k} = {v}" for k, v in chosen.items()
+        ]
+        ax.set_title(style.literal(", ".join(named), 64), size=9, pad=22, loc="left")
     style.legend_above(ax)
     return style.finished(ax)
 
@@ -115,7 +108,7 @@ def plot_slices(
     """The loss along one parameter, the others at their best. By default all, range on range."""
     probes = result.probes
     if not probes.ranges:
-        raise InputError("Slices need a numeric parameter that was searched. Give one a range.")
+        raise InputError(NEEDS["slices"])
     names = list(probes.ranges)[:16] if parameter is None else [parameter]
     slices, ax = [probes.slice(name, points) for name in names], style.axes(ax)
     for index, (name, (values, losses)) in enumerate(zip(names, slices, strict=True)):
@@ -129,7 +122,7 @@ def plot_slices(
         )
         ax.plot(place(probes.best[name]), losses[values.index(probes.best[name])], **_STAR)
     if len(names) > 1:
-        ax.set_xlabel("position in the parameter's range")
+        ax.set_xlabel(worded("position in the parameter's range"))
         style.legend_above(ax)
     else:
         _scale(ax, "x", names[0], probes.ranges[names[0]])
@@ -142,9 +135,9 @@ def plot_learning_curve(result: Result, points: int = 6, ax: Axes | None = None)
     """Training and validation scores at the best parameters, on growing subsamples."""
     rows, training, validation = result.probes.learning_curve(points).T
     ax, metric = style.axes(ax), result.objective.metric
-    ax.plot(rows, metric.quote(validation), "o-", color=style.BLUE, label="validation")
-    ax.plot(rows, metric.quote(training), "s--", color=style.RED, label="training")
-    ax.set(xlabel="rows that a fold trains on", ylabel=style.literal(metric.label))
+    ax.plot(rows, metric.quote(validation), "o-", color=style.BLUE, label=worded("validation"))
+    ax.plot(rows, metric.quote(training), "s--", color=style.RED, label=worded("training"))
+    ax.set(xlabel=worded("rows that a fold trains on"), ylabel=style.literal(worded(metric.label)))
     style.legend_above(ax)
     return style.finished(ax)
 
@@ -154,18 +147,15 @@ class _Swarm:
 
     def __init__(self, result: Result, ax: Axes | None) -> None:
         self.batches = [list(b) for _, b in groupby(result.history.trials, lambda t: t.batch)]
-        if result.optimizer == "auto" or len(self.batches) < 2 or len(self.batches[0]) < 2:
-            raise InputError(
-                f"The search by {result.optimizer} moved no population from batch to batch. "
-                "Use an optimizer such as pso."
-            )
+        if not population(result):
+            raise InputError(NEEDS["swarm"])
         self.result, self.plane = result, _plane(result, None, None)
         self.ax = ax = _ground(result, *self.plane, 17, ax)
         self.places = [_points(result, batch, *self.plane) for batch in self.batches]
         self.artists: list[Any] = [
-            *ax.plot([], [], ".", color="black", ms=2.5, alpha=0.5, label="earlier"),
-            *ax.plot([], [], **_DOT, ms=6, mfc="white", label="now"),
-            *ax.plot([], [], **_STAR, label="best"),
+            *ax.plot([], [], ".", color="black", ms=2.5, alpha=0.5, label=worded("earlier")),
+            *ax.plot([], [], **_DOT, ms=6, mfc="white", label=worded("now")),
+            *ax.plot([], [], **_STAR, label=worded("best")),
             ax.text(1, 1.03, "", ha="right", size=9, transform=ax.transAxes),
         ]
         style.legend_above(ax)

@@ -5,11 +5,36 @@ from typing import Any
 
 import pandas as pd
 
+from hpo.assessment.quoted import HEADINGS
 from hpo.core.words import counted
 from hpo.reports.tables import cell
 from hpo.validation.metrics import USUAL
 
 Facts = Mapping[str, Any]
+
+
+def headline(facts: Facts) -> str:
+    """The one line to read if nothing else is."""
+    if "validation" not in facts:
+        return f"Best value: {facts['best_value']:.6g}"
+    label, doubt = facts["metric_label"], "".join(f". {line[:-1]}" for line in _verdict(facts))
+    if test := facts["test"]:
+        details = ", ".join(
+            filter(None, [_interval(test.get("interval")), counted(test["rows"], "row")])
+        )
+        return f"Test {label}: {_number(test['score'])} ({details}){doubt}"
+    if nested := facts.get("nested"):
+        return f"Nested {label}: {_number(nested['score'])}{doubt}"
+    return f"No test score. Validation {label}: {_number(facts['validation']['score'])}{doubt}"
+
+
+def side_by_side(facts: Facts) -> pd.DataFrame:
+    """The four scores that papers quote, on the training rows and on the test rows."""
+    return pd.DataFrame(
+        {"scored on": {"train": "training"}.get(split, split)}
+        | {HEADINGS.get(key, key): score for key, score in scores.items()}
+        for split, scores in facts.get("scores", {}).items()
+    )
 
 
 def summary_lines(facts: Facts) -> list[str]:
@@ -18,7 +43,7 @@ def summary_lines(facts: Facts) -> list[str]:
     if "validation" not in facts:
         metric = f" (validation {facts['metric']})" if "metric" in facts else ""
         return [*lines, f"Best value: {facts['best_value']:.6g}{metric}.", *_search(facts)]
-    parts = (_validation, _test, _verdict, _columns, _pruning, _search, _saved)
+    parts = (_validation, _test, _verdict, _seasonal, _columns, _pruning, _search, _saved)
     return lines + [line for part in parts for line in part(facts)]
 
 
@@ -31,8 +56,9 @@ def score_table(facts: Facts) -> pd.DataFrame:
         "tuned": test,
         "tuned, without twins": test.get("without_twins"),
         "untuned": test.get("untuned"),
-        "majority class" if facts["classes"] else "training mean": test.get("baseline"),
     }
+    constant = "majority class" if facts["classes"] else "training mean"
+    scored |= test.get("naive") or {constant: test.get("baseline")}
     shown = {"score": facts["metric_label"]}
     shown |= {k: m.label for k, m in USUAL.items() if k in test and m.label != shown["score"]}
     return pd.DataFrame(
@@ -67,6 +93,8 @@ def _parameters(facts: Facts) -> str:
 
 
 def _constant(facts: Facts) -> str:
+    if facts.get("forecast"):
+        return "persistence (the last known value)"
     if facts["classes"]:
         return "always naming the majority class"
     return "always predicting the training mean"
@@ -110,8 +138,9 @@ def _test(facts: Facts) -> Iterator[str]:
         each = ", ".join(f"{USUAL[key].label} {_number(score)}" for key, score in own.items())
         yield f"Test of {name!r}: {each}."
     peers = {"the untuned model": test.get("untuned"), _constant(facts): test.get("baseline")}
+    peers |= {k: v for k, v in test.get("naive", {}).items() if k != "persistence"}
     if beside := [f"{name} gets {_number(s['score'])}" for name, s in peers.items() if s]:
-        yield f"On the same rows, {', and '.join(beside)}."
+        yield f"On the same rows, {', '.join(beside[:-1])}{', and ' * (len(beside) > 1)}{beside[-1]}."
     if twins := test.get("twins"):
         rest = test.get("without_twins")
         yield f"Test rows with an exact twin among the training rows: {twins:,}. " + (
@@ -140,6 +169,13 @@ def _verdict(facts: Facts) -> Iterator[str]:
         low, high = test["interval"]
         if low <= baseline["score"] <= high:
             yield f"The test rows do not show that the model is better than {_constant(facts)}."
+
+
+def _seasonal(facts: Facts) -> Iterator[str]:
+    test = facts["test"] or {}
+    for name, naive in test.get("naive", {}).items():
+        if name != "persistence" and naive["value"] <= test["value"]:
+            yield f"On the test rows, the model is no better than {name}."
 
 
 def _columns(facts: Facts) -> Iterator[str]:

@@ -10,8 +10,19 @@ from matplotlib.colors import to_rgba_array
 
 from hpo.core.errors import InputError, unknown
 from hpo.model.model import Model
+from hpo.reports.languages import worded
 from hpo.reports.run.numbers import model_of
-from hpo.reports.style import COLOURS, axes, finished, legend_above, literal, series, thinned
+from hpo.reports.run.report import NEEDS
+from hpo.reports.style import (
+    COLOURS,
+    axes,
+    distinct,
+    finished,
+    legend_above,
+    literal,
+    series,
+    thinned,
+)
 from hpo.results.result import Result
 
 
@@ -34,6 +45,8 @@ def plot_surface(
     model's only two features, or else of the first two principal components of what it sees.
     """
     model, dataset = model_of(result), result.objective.dataset
+    if dataset.anchors is not None:
+        raise InputError(NEEDS["surface"])
     sample = thinned(len(dataset), 1_000)
     encoded = model.encoder.encode(dataset.take(sample).X)
     if features is None and len(model.features) == 2 and not model.encoder.categorical.any():
@@ -51,7 +64,7 @@ def plot_surface(
         dots: dict[str, Any] = {"norm": filled.norm, "edgecolors": "white", "linewidths": 0.4}
         ax.scatter(plane.rows[:, 0], plane.rows[:, 1], 12, y[:, 0], **dots)
         target = literal(model.target, 30) + "[0]" * (y.shape[1] > 1)
-        ax.figure.colorbar(filled, ax=ax, label=f"predicted {target}")
+        ax.figure.colorbar(filled, ax=ax, label=worded("predicted {}", target))
     else:
         _regions(ax, xs, ys, scores.reshape(points, points, -1), model.classes)
         _members(ax, plane.rows, y, model.classes)
@@ -89,9 +102,11 @@ def _components(model: Model, encoded: np.ndarray) -> Plane:
     centre = seen.mean(axis=0)
     _, sizes, directions = np.linalg.svd(seen - centre, full_matrices=False)
     if len(sizes) < 2 or not sizes[0]:
-        raise InputError("A surface needs a model of at least two features.")
+        raise InputError(NEEDS["surface"])
     shares, both = sizes**2 / (sizes**2).sum(), directions[:2]
-    labels = [f"component {i + 1} ({shares[i]:.0%} of the variance)" for i in range(2)]
+    labels = [
+        worded("component {} ({} of the variance)", i + 1, f"{shares[i]:.0%}") for i in range(2)
+    ]
     return Plane(labels, (seen - centre) @ both.T, lambda points: points @ both + centre)
 
 
@@ -99,6 +114,7 @@ def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, class
     scores = np.dstack([-scores, scores]) if scores.shape[2] == 1 else scores
     codes, (second, first) = scores.argmax(axis=2), np.sort(scores)[..., -2:].transpose(2, 0, 1)
     tints = to_rgba_array(COLOURS)[:, :3] * 0.2 + 0.8
+    names = distinct(classes, 12)
     present, areas = np.unique(codes, return_counts=True)
     for code, area in zip(present, areas, strict=True):
         inside = codes == code
@@ -111,14 +127,15 @@ def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, class
             cells = np.argwhere(inside)
             row, column = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()]
             box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1}
-            name = literal(classes[code], 12)
+            name = names[code]
             ax.text(xs[column], ys[row], name, ha="center", va="center", size=8, bbox=box)
 
 
 def _members(ax: Axes, rows: np.ndarray, y: np.ndarray, classes: Any) -> None:
+    names = distinct(classes, 14)
     for code in np.unique(y):
         style = series(code)
-        style.update(linestyle="", ms=3.5, mec="white", mew=0.3, label=literal(classes[code], 14))
+        style.update(linestyle="", ms=3.5, mec="white", mew=0.3, label=names[code])
         ax.plot(*rows[y == code].T, **style)
     if len(classes) <= len(COLOURS):
         legend_above(ax, markerscale=1.7)

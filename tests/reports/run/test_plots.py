@@ -126,7 +126,7 @@ def test_sixteen_series_differ_in_colour_or_line():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("text", ["$x_$", r"\$x_$ $", "_hidden", "a\0b", "类别"])
 def test_labels_are_drawn_as_typed(text, tmp_path):
-    if text == "类别" and not style._chinese_font():
+    if text == "类别" and not style.chinese_font():
         pytest.skip("No Chinese font is installed")
     ax = new_axes((2, 2))
     ax.plot([0, 1], label=style.literal(text))

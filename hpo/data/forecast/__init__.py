@@ -1,0 +1,1 @@
+"""A series as a table: its past values and its calendar become features."""

@@ -1,0 +1,140 @@
+"""Forecasts along a series and past its end, by a model that was tuned with lags."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpo.core.errors import InputError
+from hpo.core.words import counted, listed
+from hpo.data.columns import series_numbers
+from hpo.data.forecast.lags import Lags
+from hpo.data.forecast.series import in_order, with_times
+from hpo.data.formats.raw import ReadOptions
+from hpo.data.reading.sources import Source, read_new
+from hpo.data.schema import Schema, find_names
+from hpo.data.time_order import parsed_dates
+from hpo.model.model import Model
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A row for each time, in order. NaN where there is no forecast, or no true value."""
+
+    times: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+    validated: np.ndarray  # whether it was made as those were that the intervals come from
+    features: pd.DataFrame  # of the rows with both values
+    notes: list[str]
+
+    def frame(self, margin: np.ndarray | None) -> pd.DataFrame:
+        columns = {"time": self.times, "prediction": self.predicted}
+        if margin is not None:
+            half = np.where(self.validated, margin[0], np.nan)
+            columns |= {"lower": self.predicted - half, "upper": self.predicted + half}
+        return pd.DataFrame(columns)
+
+
+def forecast_file(model: Model, source: Source, options: ReadOptions) -> Forecast:
+    design = _design(model)
+    kinds = {design.time: design.clock.unit == "number"} if design.time else {}
+    kinds |= design.known
+    categories = tuple(None if numeric else () for numeric in kinds.values())
+    schema = Schema(tuple(kinds), categories, tuple(range(len(kinds))), len(kinds), True)
+    left_out = {name: why for name, why in model.layout["left_out"].items() if name not in kinds}
+    blocks = list(read_new(source, schema, model.layout | {"left_out": left_out}, options))
+    values = [block.y for block in blocks if block.y is not None]
+    if not values:
+        raise InputError(
+            f"A forecast needs the past values of {design.target!r}, and {source} lacks that "
+            "column. Add it, and leave it empty in the rows to come."
+        )
+    y, table = np.concatenate(values), pd.concat([block.X for block in blocks], ignore_index=True)
+    found = forecast(model, table if kinds else None, y)
+    found.notes[:0] = [note for block in blocks for note in block.notes]
+    return found
+
+
+def forecast(model: Model, X: Any, y: Any) -> Forecast:
+    design, table = _design(model), with_times(X, y)
+    if np.ndim(y) != 1 or len(y) != len(table):
+        raise InputError("Give one value of the series for each row of X, with NaN for the future.")
+    true, times = series_numbers(pd.Series(y), design.target), _times(design, table)
+    order = in_order(times, design.clock, lambda row: f"row {row + 1}")
+    others = table.iloc[order, find_names(tuple(design.known), list(table.columns))]
+    others = others.set_axis(list(design.known), axis=1)
+    for name in [name for name, numeric in design.known.items() if numeric]:
+        others[name] = series_numbers(others[name], name)
+    times, true, given, notes = times[order], true[order], len(order), []
+    if not np.isnan(true[-1]):
+        times = np.r_[times, design.clock.after(times[-1], design.horizon)]
+        true = np.r_[true, np.full(design.horizon, np.nan)]
+        others = others.iloc[np.r_[np.arange(given), _stand_ins(design, times, given)]]
+        notes.append(f"The output goes on for {counted(design.horizon, 'step')} past the end.")
+        if design.known:
+            notes.append(
+                f"There, earlier values stand in for {listed(list(design.known))}. To give "
+                f"their own, add rows with {design.target!r} left empty."
+            )
+    rows = design.with_history(times, true)
+    places, valued = design.clock.places(times).round(), ~np.isnan(true)
+    beyond = places - places[valued].max(initial=0)
+    if not len(rows) or places[valued].max() - places[valued].min() < design.reach - 1:
+        raise InputError(
+            f"The model looks back {counted(design.reach, 'step')} of {design.clock.describe()}, "
+            "and the series is shorter. Add earlier rows."
+        )
+    # Further than the horizon past the last value, forecasts stand in for the values between.
+    rounds = np.maximum(np.ceil(beyond[rows] / design.horizon), 1)
+    predicted, history = np.full(len(times), np.nan), true.copy()
+    for number in np.unique(rounds):
+        own = rows[rounds == number]
+        features, anchors = design.table(times, history, others, own)
+        predicted[own] = anchors + model.scores(features)[:, 0]
+        history = np.where(beyond > 0, predicted, true)
+    if far := int((rounds > 1).sum()):
+        notes.append(
+            f"Beyond the horizon: {counted(far, 'row')}, built on earlier forecasts. The model's "
+            "scores and intervals do not hold there."
+        )
+    if rows[0]:
+        notes.append(f"Rows at the start that only give history: {rows[0]:,}.")
+    validated = (beyond <= design.horizon) & ((np.arange(len(times)) < given) | (not design.known))
+    scored = design.table(times, true, others, rows[valued[rows]])[0]
+    whole = times.dtype.kind == "f" and not (times % 1).any()
+    return Forecast(
+        times.astype(int) if whole else times, true, predicted, validated, scored, notes
+    )
+
+
+def _design(model: Model) -> Lags:
+    if "forecast" not in model.layout:
+        raise InputError("This model was tuned without lags, and makes no forecasts. Use predict.")
+    return Lags.from_json(model.layout["forecast"])
+
+
+def _times(design: Lags, table: pd.DataFrame) -> np.ndarray:
+    """Of day first and month first, the reading that keeps to the model's step."""
+    if design.time is None:
+        return np.arange(1.0, len(table) + 1)
+    column = table.iloc[:, find_names((design.time,), list(table.columns))[0]]
+    if design.clock.unit == "number":
+        return series_numbers(column, design.time)
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return parsed_dates(column.array, False)
+    texts = pd.Categorical(column.astype("Int64") if column.dtype.kind == "f" else column)
+
+    def faults(times: np.ndarray) -> int:
+        steps = np.abs(np.diff(design.clock.ticks(times))) / design.clock.step
+        return int(pd.isna(times).sum() * len(times) + (steps.round() != 1).sum())
+
+    return min((parsed_dates(texts, day_first) for day_first in (False, True)), key=faults)
+
+
+def _stand_ins(design: Lags, times: np.ndarray, given: int) -> np.ndarray:
+    """For each time past the end, the row of a season before, or else the last."""
+    places = design.clock.places(times).round()
+    back = min(map(design.back, design.seasons), default=0)
+    return (places[:given].searchsorted(places[given:] - back, "right") - 1).clip(0)

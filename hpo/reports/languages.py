@@ -1,0 +1,102 @@
+"""The words on figures, in English or Chinese. Pages and tables stay English."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from hpo.core.errors import InputError, check_known
+
+CHINESE = {
+    "trial": "试验",
+    "trial number": "试验编号",
+    "trials": "评估次数",
+    "iterations": "迭代次数",
+    "seconds": "时间（秒）",
+    "on a subsample": "子样本试验",
+    "failed": "失败",
+    "{} (sample)": "{}（抽样）",
+    "best": "最优",
+    "best so far": "当前最优",
+    "best {} so far": "当前最优{}",
+    "median of the iteration": "本代中位数",
+    "earlier": "此前",
+    "now": "当前",
+    "value": "目标函数值",
+    "best value": "最优值",
+    "validation": "验证集",
+    "validation {}": "验证集{}",
+    "validation loss ({})": "验证集损失（{}）",
+    "held-out {}": "测试集{}",
+    "training": "训练集",
+    "untuned": "未调参",
+    "error": "错误率",
+    "balanced error": "平衡错误率",
+    "accuracy": "准确率",
+    "balanced accuracy": "平衡准确率",
+    "macro F1": "宏平均 F1",
+    "average precision": "平均精确率",
+    "log-loss": "对数损失",
+    "Brier score": "Brier 分数",
+    "rank (1 is best)": "排名（1 为最优）",
+    "data sets: {}": "数据集：{}",
+    "functions: {}": "函数：{}",
+    "rows": "样本数",
+    "training rows": "训练样本数",
+    "rows that a fold trains on": "每折训练样本数",
+    "test sample": "测试样本",
+    "out-of-fold sample": "折外样本",
+    "class": "类别",
+    "true": "真实值",
+    "predicted": "预测值",
+    "true class": "真实类别",
+    "predicted class": "预测类别",
+    "true {}": "{}真实值",
+    "predicted {}": "{}预测值",
+    "true − predicted": "真实值 − 预测值",
+    "90% prediction interval": "90% 预测区间",
+    "share of the true class": "占真实类别的比例",
+    " (a sample of {} rows)": "（抽样 {} 行）",
+    "mean of {} classes": "{} 类平均",
+    "class (AUC)": "类别（AUC）",
+    "false positive rate": "假阳性率",
+    "true positive rate": "真阳性率",
+    "probability of class {}": "类别 {} 的预测概率",
+    "share in that class": "该类别的实际比例",
+    "probability of the predicted class": "预测类别的概率",
+    "share predicted rightly": "预测正确的比例",
+    "No image was misread.": "没有误识的图像。",
+    "pruning kept the {} rows from here up": "剪枝保留此处以上的 {} 行",
+    "|α| before pruning": "剪枝前的 |α|",
+    "position in the parameter's range": "在参数范围中的位置",
+    "component {} ({} of the variance)": "主成分 {}（方差占比 {}）",
+    "importance": "重要性",
+}
+_TABLES = {"en": {}, "zh": CHINESE}
+_current: ContextVar[str] = ContextVar("language", default="en")
+
+
+def check_language(name: str) -> str:
+    name = str(name).strip().lower()
+    check_known("language", name, _TABLES)
+    if name == "zh":
+        from hpo.reports import style
+
+        if not style.chinese_font():
+            raise InputError(style.NO_FONT)
+    return name
+
+
+@contextmanager
+def language(name: str) -> Iterator[None]:
+    """Figures drawn inside this block are labelled in "en" or "zh"."""
+    token = _current.set(check_language(name))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def worded(template: str, *parts: object) -> str:
+    """What has no translation, such as RMSE, stays as it is. Never pass a user's text first."""
+    text = _TABLES[_current.get()].get(template, template)
+    return text.format(*parts) if parts else text
