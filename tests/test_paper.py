@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hpo.cli.app import execute
@@ -34,17 +35,22 @@ def test_the_page_leads_from_an_optimizer_file_to_a_pdf(tmp_path, monkeypatch, p
     monkeypatch.setattr(report, "_add_figure", only_those_shown)
     Path("iwoa.py").write_text(block("python"))
     Path("cancer.toml").write_text(smaller(block("toml")) + "max_rows = 60\ncv = 2\n")
+    hours = pd.date_range("2024-01-01", periods=200, freq="h", name="date")
+    load = 50 + 10 * np.sin(hours.hour * np.pi / 12) + np.random.default_rng(0).normal(size=200)
+    pd.Series(load, hours, name="load").to_csv("load.csv")
     commands = smaller(block("sh")).splitlines()
     assert len(block("python").splitlines()) <= 25
     assert len(commands) < 10
     for command in commands:
         if command.startswith("hpo run"):
             before = shutil.copy("cancer/journal.jsonl", "before")
-        assert execute([*shlex.split(command)[1:], "--jobs", "1"]) == 0, command
+        jobs = [] if command.startswith("hpo predict") else ["--jobs", "1"]
+        assert execute([*shlex.split(command)[1:], *jobs]) == 0, command
     assert Path("cancer/journal.jsonl").read_bytes() == Path(before).read_bytes()
     assert len(pd.read_csv("functions/signs.csv")) == 13 * 4
     rivals = ["pso (svc)", "untuned (rf)", "untuned (mlp)", "untuned"]
     scores = pd.read_csv("cancer/scores.csv")
     assert list(scores["optimizer"]) == ["iwoa", "pso", "gwo", "woa", "ssa", *rivals]
     assert scores["test_f1_mean"].between(0.3, 1).all()
+    assert pd.read_csv("next.csv")["time"].iloc[-1] == "2024-01-09 08:00:00"
     pdflatex(document)

@@ -39,7 +39,8 @@ def test_a_daily_and_weekly_series_is_forecast_near_its_noise(tmp_path, capsys):
     }.items():
         errors = series.diff(back).to_numpy()[tested["row"] - 1]
         assert test["naive"][name]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
-    assert execute(["predict", str(out), str(data), "--out", str(new := tmp_path / "new.csv")]) == 0
+    new = tmp_path / "new.csv"
+    assert execute(["predict", str(out), str(data), "--out", str(new)]) == 0
     forecast = pd.read_csv(new)
     np.testing.assert_allclose(forecast.prediction[written["row"] - 1], written.prediction)
     assert forecast.time.iloc[-1] == "2024-02-12 00:00:00" and len(forecast) == len(series) + 1

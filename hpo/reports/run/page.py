@@ -19,6 +19,7 @@ from hpo.reports.run.sample_plots import MOST_SAMPLES
 from hpo.reports.run.search_plots import population
 from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
+from hpo.reports.tables import write_table
 from hpo.results.result import Result
 
 FORMATS = ("png", "svg", "pdf")
@@ -69,9 +70,9 @@ class RunPage:
         if len(both := side_by_side(self.facts)):
             more = " Precision, recall and F1 are means over the classes." * ("F1" in both)
             caption = f"The tuned model. Its training rows flatter it.{more}"
-            self.page.table(both, caption, "training-and-test")
+            self._scores(both, caption, "training-and-test")
         if self.facts.get("test"):
-            self.page.table(score_table(self.facts), "Scores on the test rows.", "scores")
+            self._scores(score_table(self.facts), "Scores on the test rows.", "scores")
         if self.result.held_out is not None:
             self._model()
         self._search()
@@ -80,6 +81,12 @@ class RunPage:
         self.page.versions(self.facts["versions"])
         self.page.write(self.out / "report.html")
         return self._missing
+
+    def _scores(self, table: pd.DataFrame, caption: str, name: str) -> None:
+        """Whoever asks for the figures as files is writing a paper, and gets these as files too."""
+        self.page.table(table, caption, name)
+        if {*FORMATS} & {*self.asked}:
+            write_table(table, self.out / name)
 
     def _skip(self, kind: str, reason: InputError) -> None:
         self.page.paragraph(line := not_drawn(kind, reason))

@@ -140,7 +140,8 @@ def _test(facts: Facts) -> Iterator[str]:
     peers = {"the untuned model": test.get("untuned"), _constant(facts): test.get("baseline")}
     peers |= {k: v for k, v in test.get("naive", {}).items() if k != "persistence"}
     if beside := [f"{name} gets {_number(s['score'])}" for name, s in peers.items() if s]:
-        yield f"On the same rows, {', '.join(beside[:-1])}{', and ' * (len(beside) > 1)}{beside[-1]}."
+        beside[-1] = "and " * (len(beside) > 1) + beside[-1]
+        yield f"On the same rows, {', '.join(beside)}."
     if twins := test.get("twins"):
         rest = test.get("without_twins")
         yield f"Test rows with an exact twin among the training rows: {twins:,}. " + (

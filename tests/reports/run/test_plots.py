@@ -72,7 +72,7 @@ def test_convergence_follows_the_best_trial_and_marks_failures():
     lines = {line.get_label(): line for line in result.plot_convergence(ax=new_axes()).lines}
     assert len(lines["failed"].get_xdata()) == result.facts["failed"] > 0
     at, best = lines["best so far"].get_data()
-    assert np.array_equal(best, result.trials["best_so_far"][at - 1]) and at[-1] == 100
+    assert np.array_equal(best, result.trials["best_so_far"][at]) and at[-1] == 99
     seconds = result.plot_convergence("seconds", new_axes()).lines[-2].get_xdata()
     assert seconds[-1] == result.history.seconds
 

@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.metrics import precision_recall_fscore_support
 
 import hpo
+from hpo.cli.app import execute
+from hpo.reports import style
+from hpo.reports.languages import language
 from hpo.reports.run.report import check_figures, write_run_report
 from hpo.reports.run.summary import summary_lines
 
@@ -81,3 +85,94 @@ print(before == dict(dict.items(matplotlib.rcParams)), "matplotlib.pyplot" in sy
 """
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
     assert printed.split() == ["True", "False"]
+
+
+def test_predictions_and_scores_are_those_of_the_model(tmp_path):
+    labels = np.array(["a", "b", "c"])[Y]
+    result = hpo.tune(X, labels, optimizer="random", budget=3, test_size=0.3, out=tmp_path)
+    written = pd.read_csv(tmp_path / "predictions.csv")
+    assert list(written) == ["row", "split", "true", "prediction"]
+    assert sorted(written["row"]) == list(range(1, 121))
+    assert (written["true"] == labels[written["row"] - 1]).all()
+    assert (written["prediction"] == result.model.predict(X)[written["row"] - 1]).all()
+    for split, own in written.groupby("split"):
+        found = result.facts["scores"][split]
+        expected = precision_recall_fscore_support(own["true"], own["prediction"], average="macro")
+        assert [found[k] for k in ("precision", "recall", "f1")] == pytest.approx(expected[:3])
+    opening = f'<p class="headline">Test accuracy: {result.test["accuracy"]:.4f}'
+    assert opening in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_finished_run_keeps_its_figures_and_seconds(tmp_path, capsys):
+    command = ["tune", "sklearn:iris", "--budget", "6", "--out", str(tmp_path), "--figures"]
+    assert execute([*command, "learning-curve,swarm"]) == 0
+    said = "".join(capsys.readouterr())
+    assert said.count("swarm figure is not drawn") == 1
+    assert said.index("swarm figure") < said.index("Best parameters")
+    seconds = hpo.load_result(tmp_path).seconds
+    assert execute([*command, "svg"]) == 0
+    assert (tmp_path / "learning-curve.svg").exists()
+    assert hpo.load_result(tmp_path).seconds == seconds
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ({}, {"optimizer": "pso"}, "optimizer was auto, now pso"),
+        ({}, {"kernel": "rbf"}, "kernel was [rbf, laplace, matern], now rbf"),
+        ({}, {"widths": "shared"}, "widths was [shared, learned], now shared"),
+        (
+            {},
+            {"test_size": 0.3},
+            "the data differ (in rows, columns, or the share set aside for the test)",
+        ),
+        (
+            {"optimizer": "pso"},
+            {"optimizer": "pso", "settings": {"particles": 2}},
+            "particles in optimizer settings was not set, now 2",
+        ),
+    ],
+)
+def test_a_refused_resume_names_only_what_was_changed(first, second, words, tmp_path, monkeypatch):
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
+    hpo.tune(X, Y, budget=3, out=tmp_path, **first)
+    with pytest.raises(hpo.InputError) as refusal:
+        hpo.tune(X, Y, budget=3, out=tmp_path, **second)
+    assert f"holds another run: {words}. Repeat" in str(refusal.value)
+
+
+def test_chinese_labels_and_one_message_without_a_font(monkeypatch):
+    result = hpo.tune(X, np.array(["甲", "乙", "丙"])[Y], optimizer="pso", budget=20)
+    if style.chinese_font():
+        with language("zh"):
+            ax = result.plot_convergence("iterations", style.new_axes())
+        assert (ax.get_xlabel(), ax.get_ylabel()) == ("迭代次数", "验证集错误率")
+        assert ax.lines[0].get_ydata()[-1] == result.best_value
+    monkeypatch.setattr(style, "chinese_font", list)
+    style._say_no_font.cache_clear()
+    with pytest.raises(hpo.InputError, match="No font"):
+        hpo.tune(X, Y, language="zh")
+    with pytest.warns(UserWarning, match="No font") as caught:
+        for plot in (result.plot_confusion, result.plot_samples):
+            style.png_bytes(plot(ax=style.new_axes()).figure)
+    assert len(caught) == 1
+
+
+def test_long_class_names_stay_distinct():
+    names = np.array([f"inner race fault of {size} mils at full load" for size in (7, 14, 21)])
+    result = hpo.tune(X, names[Y], optimizer="random", budget=2)
+    for plot in (result.plot_confusion, result.plot_samples):
+        assert len({t.get_text() for t in plot(ax=style.new_axes()).get_yticklabels()}) == 3
+
+
+@pytest.mark.parametrize(
+    "options", [{"widths": "learned"}, {"select_features": True}, {"solver": "cells"}]
+)
+def test_slices_of_auto_pass_through_its_best_trial(options):
+    result = hpo.tune(X, np.sin(X[:, 0]) + X[:, 1], **options)
+    for name in result.probes.ranges:
+        values, losses = result.probes.slice(name, 2)
+        assert losses[values.index(result.best_params[name])] == pytest.approx(
+            result.best_value, 1e-3
+        )
+    assert not result.probes.is_like_best(result.best_params | {"ramps": "other"})
