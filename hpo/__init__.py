@@ -15,6 +15,7 @@ _MODULES = {
     "data.images.features": "ImageFeatures",
     "reports.run.live": "LiveConvergence",
     "tuning.auto.choices": "Auto",
+    "tuning.estimators": "AutoLSSVC AutoLSSVR",
     "tuning.tune": "tune",
     "tuning.minimize": "minimize",
     "comparing.compare": "compare",

@@ -21,6 +21,7 @@ from hpo.cli.draw import draw
 from hpo.cli.export import export
 from hpo.cli.predict import predict
 from hpo.cli.tune import tune
+from hpo.cli.update import update
 from hpo.core.errors import InputError
 from hpo.search.code import users_code_is_loaded, users_line
 
@@ -47,6 +48,7 @@ app = typer.Typer(
 )
 app.command(cls=_Command)(tune)
 app.command(cls=_Command)(predict)
+app.command(cls=_Command)(update)
 app.command(cls=_Command)(export)
 app.command(cls=_Command)(compare)
 app.command(cls=_Command)(run)

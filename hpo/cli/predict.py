@@ -47,6 +47,13 @@ def predict(
     interval: Annotated[
         float | None, option(None, "--interval LEVEL", "Regression: add bounds at a level, as 0.9.")
     ] = None,
+    threshold: Annotated[
+        float | None,
+        option(None, "--threshold P", "Predict the positive class from this probability."),
+    ] = None,
+    positive: Annotated[
+        str | None, option(None, "--positive LABEL", "That class, if not the one of the tuning.")
+    ] = None,
     device: Device = "cpu",
 ) -> None:
     """Write a prediction for each row or image of DATA, and scores if DATA has the target."""
@@ -54,12 +61,22 @@ def predict(
     from hpo.data.formats.raw import ReadOptions
     from hpo.model.file import load
     from hpo.model.predicting import Prediction
+    from hpo.model.threshold import Threshold
 
+    if positive is not None and threshold is None:
+        raise InputError("--positive names the class of a threshold. Add --threshold P.")
     options, model = ReadOptions.of(vars(file)), model.expanduser()
     out = None if out is None or str(out) == "-" else out.expanduser()
     if out is not None:
         _check_out(out, [model, model / "model.hpo", Path(source).expanduser()])
-    prediction = Prediction(load(model).on(device.strip().lower()), proba, interval)
+    loaded = load(model).on(device.strip().lower())
+    rule = None if threshold is None else Threshold.of(loaded, threshold, positive)
+    prediction = Prediction(loaded, proba, interval, rule)
+    if rule and loaded.classes is not None:
+        label = loaded.classes.tolist()[rule.positive]
+        prediction.notes.append(
+            f"Chose {label!r} wherever its probability is {threshold:g} or more."
+        )
     tally = Tally(prediction.model)
     on_screen = out is None and sys.stdout.isatty()
     try:
@@ -119,9 +136,6 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
 def _summary(
     prediction: "Prediction", scores: dict[str, Any] | None, out: Path | None
 ) -> list[str]:
-    from hpo.reports.tables import cell
-    from hpo.validation.metrics import USUAL
-
     rows = partial(counted, noun="row")
     lines = [f"Predicted {rows(prediction.rows)}{f' into {out}' if out else '.'}"]
     lines += prediction.notes
@@ -129,12 +143,17 @@ def _summary(
         f"Column {name!r} has a category not seen in training in {rows(count)}."
         for name, count in prediction.unseen.items()
     ]
-    if scores is None:
-        return lines
+    return lines if scores is None else lines + score_lines(scores) + prediction.familiar()
+
+
+def score_lines(scores: dict[str, Any]) -> list[str]:
+    from hpo.reports.tables import cell
+    from hpo.validation.metrics import USUAL
+
+    rows = partial(counted, noun="row")
     defined = [key for key in USUAL if math.isfinite(scores.get(key, math.nan))]
     each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
-    lines.append(f"Scores on the {rows(scores['rows'])} with a target: {each}.")
-    lines += prediction.familiar()
+    lines = [f"Scores on the {rows(scores['rows'])} with a target: {each}."]
     for name, own in scores.get("targets", {}).items():
         each = ", ".join(f"{USUAL[key].label} {cell(score)}" for key, score in own.items())
         lines.append(f"Target {name!r}: {each}.")

@@ -55,6 +55,9 @@ class SearchFlags:
     budget: Budget = None
     population: Population = None
     iterations: Iterations = None
+    timeout: Annotated[
+        float | None, option(SEARCH, "--timeout S", "End within S seconds, with the best so far.")
+    ] = None
     settings: Annotated[
         Texts, option(SEARCH, "--set NAME=VALUE", "An optimizer's setting: particles=30.")
     ] = None
@@ -64,7 +67,7 @@ class SearchFlags:
 
         settings = pairs(self.settings, "--set", "particles=30")
         search = Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
-        return search.sized(self.population, self.iterations)
+        return search.sized(self.population, self.iterations).within(self.timeout)
 
 
 @dataclass(frozen=True)

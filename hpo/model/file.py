@@ -49,6 +49,7 @@ def save(model: Model, path: str | Path) -> None:
         "classes": stored_labels(model.classes),
         "params": model.params,
         "layout": model.layout,
+        "positive": model.positive,
         "spellings": model.spellings,
         "encoder": {"kind": kind, "settings": model.encoder.to_json()},
     }
@@ -131,4 +132,5 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         part("growth") if "growth" in description else None,
         arrays("validation").get("errors"),
         description.get("spellings", {}),
+        description.get("positive"),
     )

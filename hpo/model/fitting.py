@@ -12,6 +12,7 @@ from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
 from hpo.search.workers import Workers
+from hpo.validation.chosen_metric import positive_code
 from hpo.validation.objective import CrossValidation
 
 
@@ -28,6 +29,7 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
         seen=SeenRows.of(pipeline.rows.X),
         growth=objective.family.growth(pipeline.rows, pipeline.class_weight, params),
         spellings=_spellings(dataset.X, pipeline.encoder),
+        positive=positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
     )
 
 

@@ -34,6 +34,7 @@ class Model:
     growth: Any = None  # what the predictor needs to learn more rows, where it can
     errors: np.ndarray | None = None  # the out-of-fold rows that were wrong, and all of them
     spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories, by column
+    positive: int | None = None  # the class that a threshold is about
 
     def __repr__(self) -> str:
         return (
@@ -52,13 +53,6 @@ class Model:
     @property
     def kind(self) -> str:
         return getattr(self.predictor, "kind", "scikit-learn")
-
-    def check_plain(self, done: str) -> None:
-        if "forecast" in self.layout:
-            raise InputError(
-                f"A forecasting model (--lags) cannot be {done}. Tune again with the lagged values "
-                "as ordinary columns."
-            )
 
     def class_codes(self, y: np.ndarray) -> np.ndarray:
         """Each label's place in `classes`; negative for an unknown label or none."""

@@ -16,12 +16,19 @@ from hpo.data.reading.new_rows import NewRows
 from hpo.data.reading.sources import Source, read_new
 from hpo.data.schema import Schema
 from hpo.model.model import Model
+from hpo.model.threshold import Threshold
 
 
 class Prediction:
     """One pass over a source. `interval` is a level, such as 0.9."""
 
-    def __init__(self, model: Model, proba: bool = False, interval: float | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        proba: bool = False,
+        interval: float | None = None,
+        threshold: Threshold | None = None,
+    ) -> None:
         if proba and model.classes is None:
             raise InputError("A regression model has no probabilities. Use --interval 0.9.")
         if interval is not None and model.classes is not None:
@@ -29,6 +36,7 @@ class Prediction:
         if interval is not None and not 0 < interval < 1:
             raise InputError(f"--interval is {interval:g}. Give a level such as 0.9.")
         self.model, self.proba = model, proba
+        self._deciding = threshold or (lambda scores: scores)
         self.margin = None if interval is None else model.margin(interval)
         self.rows = 0
         self.notes: list[str] = []
@@ -66,7 +74,7 @@ class Prediction:
             if isinstance(encoder, Schema):
                 self.unseen.update(encoder.unseen(block.X))
             if block.y is not None:
-                labelled(scores, block.y)
+                labelled(self._deciding(scores), block.y)
             yield self._frame(scores, block)
 
     def _forecast(
@@ -102,7 +110,7 @@ class Prediction:
         if model.classes is None:
             columns |= self._by_target("prediction", scores)
         else:
-            columns["prediction"] = model.predictions(scores)
+            columns["prediction"] = model.predictions(self._deciding(scores))
         if self.proba and model.classes is not None and model.calibration:
             names = [f"probability_{label}" for label in model.classes]
             columns |= dict(zip(names, model.calibration(scores).T, strict=True))

@@ -22,7 +22,7 @@ LEVEL = 0.9  # regression: a miss is a target outside this interval
 
 
 def check_updatable(model: Model) -> None:
-    model.check_plain("updated")
+    model.refuse_forecast("update")
     if model.growth is not None:
         return
     again = "Tune again on the old rows and the new"

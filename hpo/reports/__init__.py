@@ -18,6 +18,7 @@ __all__, __getattr__ = lazy_names(
         "languages": "language",
         "comparison.plots": "draw_curves draw_held_out draw_ranks",
         "comparison.report": "write_comparison",
+        "notebook": "comparison_html result_html",
         "comparison.words": "paragraphs",
     },
 )

@@ -95,6 +95,9 @@ class Comparison:
     def __repr__(self) -> str:
         return self.summary
 
+    def _repr_html_(self) -> str:
+        return reports().comparison_html(self)
+
     @property
     def status(self) -> str:
         """ "finished", "failed" if any run failed, or "interrupted" if any is still to do."""

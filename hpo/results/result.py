@@ -47,6 +47,9 @@ class Result:
         best = f"best_params={self.best_params}, best_value={self.best_value:.6g}"
         return f"Result({self.optimizer}, {best})"
 
+    def _repr_html_(self) -> str:
+        return reports().result_html(self)
+
     @property
     def best_params(self) -> Params:
         return dict(self.facts["best_params"])
@@ -159,8 +162,9 @@ def load_result(folder: str | Path) -> Result:
     # An interrupted run may have been resumed since: keep to the batches that these facts describe.
     records, count = [], 0
     for record in read_journal(folder / JOURNAL):
-        count += len(record.get("trials", ()))
-        records += [record] * (count <= facts["evaluations"])
+        reached = count + len(record.get("trials", ()))
+        records += [record] * (reached <= facts["evaluations"])
+        count = count if "cut" in record else reached
     history = history_from(records, facts["budget"])
     history.status = facts["status"]
     return Result(history, facts, load(folder) if (folder / "model.hpo").exists() else None)

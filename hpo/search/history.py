@@ -48,7 +48,7 @@ class History:
     """What a callback sees: all `trials`, the latest `batch` of them, and the `best`.
 
     The best is the earliest full-fidelity trial with the lowest selection. `status` ends as
-    "finished", "stopped" (by a callback) or "interrupted" (by Ctrl-C).
+    "finished", "stopped" (by a callback), "timed out" or "interrupted" (by Ctrl-C).
     """
 
     budget: int

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.search.deadline import Deadline, Pace
 from hpo.search.history import History
 from hpo.search.journal import Journal, Record, version_list, versions
 from hpo.search.objective import Evaluation, Objective, Proposal
@@ -30,8 +31,10 @@ def run_study(
     workers: Workers | None = None,
     callback: Callback | None = None,
     journal: Journal | None = None,
+    deadline: Deadline | None = None,
 ) -> History:
-    """Search until the budget is spent, the optimizer ends, the callback returns True or Ctrl-C.
+    """Search until the budget or the time is spent, the optimizer ends, the callback returns True
+    or Ctrl-C.
 
     Batches that `journal` holds are replayed through the optimizer, not computed.
     """
@@ -41,7 +44,7 @@ def run_study(
         return _checked(history_from(records, budget))
     space = objective.space
     run = optimizer.start(space, budget, seed) if space.size else StepRun(_only_point(space))
-    study = _Loop(objective, run, History(budget), journal)
+    study = _Loop(objective, run, History(budget), journal, Pace(deadline) if deadline else None)
     try:
         study.replay(records)
         with closing(workers or Workers()) as running:
@@ -64,16 +67,23 @@ def history_from(records: Sequence[Record], budget: int) -> History:
     """The trials that a journal holds, without running anything."""
     finished = any("finished" in record for record in records)
     history = History(budget, status="finished" if finished else "interrupted")
-    for record in records:
-        if "trials" in record:
+    batches = [record for record in records if "trials" in record]
+    for record in batches:
+        if "cut" not in record or record is batches[-1]:
             history.add(_results(record), record["elapsed"])
     return history
 
 
 class _Loop:
     def __init__(
-        self, objective: Objective, run: Run, history: History, journal: Journal | None
+        self,
+        objective: Objective,
+        run: Run,
+        history: History,
+        journal: Journal | None,
+        pace: Pace | None,
     ) -> None:
+        self.pace = pace
         self.objective, self.run, self.history, self.journal = objective, run, history, journal
         self.known: dict[Hashable, Evaluation] = {}
 
@@ -82,24 +92,31 @@ class _Loop:
             if "trials" not in record:
                 continue
             results = _results(record)
+            self.known.update((_key(proposal), evaluation) for proposal, evaluation, _ in results)
+            if "cut" in record:  # the optimizer was never told of it, and proposes it again
+                continue
             if self._ask() != [proposal for proposal, _, _ in results]:
                 raise _mismatch(len(self.history.trials), records[0].get("versions", {}))
-            self.known.update((_key(proposal), evaluation) for proposal, evaluation, _ in results)
             self.history.add(results, record["elapsed"])
 
     def search(self, workers: Workers, callback: Callback | None) -> None:
         origin = time.perf_counter() - self.history.seconds
         while proposals := self._ask():
-            results, scores = self._evaluate(proposals, workers)
+            results, scores = self._in_time(proposals, workers)
+            cut = [proposal for proposal, _, _ in results] != proposals
+            if not results:
+                self.history.status = "timed out"
+                return
             elapsed = time.perf_counter() - origin
             if self.journal:
-                self.journal.append({"elapsed": elapsed, "trials": [_stored(*r) for r in results]})
+                record: Record = {"elapsed": elapsed, "trials": [_stored(*r) for r in results]}
+                self.journal.append(record | ({"cut": True} if cut else {}))
             before = self.history.best
             self.history.add(results, elapsed)
             if (best := self.history.best) is not before and best is not None:
                 self.history.best_scores = scores.get(_key(best.proposal))
-            if callback and callback(self.history):
-                self.history.status = "stopped"
+            if (callback and callback(self.history)) or cut:
+                self.history.status = "timed out" if cut else "stopped"
                 return
         self.history.status = "finished"
         if self.journal:
@@ -111,6 +128,38 @@ class _Loop:
         if left and self.history.batch:
             self.run.tell([trial.evaluation for trial in self.history.batch])
         return [_plain(proposal) for proposal in self.run.ask()][:left] if left else []
+
+    def _in_time(self, proposals: list[Proposal], workers: Workers) -> tuple[Results, dict]:
+        """As many as the time allows. However late, it ends with a trial on all the rows."""
+        if self.pace is None:
+            return self._evaluate(proposals, workers)
+        results: Results = []
+        scores: dict[Hashable, Any] = {}
+        while waiting := proposals[len(results) :]:
+            if portion := self.pace.portion():
+                waiting = waiting[:portion]
+            elif self.history.best or any(not (p.rows or e.error) for p, e, _ in results):
+                break
+            elif leader := self._leader(results):
+                last, more = self._evaluate([Proposal(leader.params)], workers)
+                return results + last, more
+            else:
+                waiting = waiting[:1]
+            started = time.perf_counter()
+            found, more = self._evaluate(waiting, workers)
+            if computed := sum(not cached for _, _, cached in found):
+                self.pace.took(computed, time.perf_counter() - started)
+            results, scores = results + found, scores | more
+            if len(scores) > 1:  # only the best are ever needed
+                best = min(scores, key=lambda key: self.known[key].selection)
+                scores = {best: scores[best]}
+        return results, scores
+
+    def _leader(self, results: Results) -> Proposal | None:
+        """The best on the largest subsample so far."""
+        earlier = [(trial.proposal, trial.evaluation, False) for trial in self.history.trials]
+        sound = [(p, e) for p, e, _ in earlier + results if e.error is None and p.rows]
+        return min(sound, key=lambda t: (-(t[0].rows or 0), t[1].selection))[0] if sound else None
 
     def _evaluate(self, proposals: list[Proposal], workers: Workers) -> tuple[Results, dict]:
         """The results, and apart from them any scores, which are too large to keep for all."""

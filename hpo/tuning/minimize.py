@@ -14,6 +14,7 @@ from hpo.search.functions import functions_named
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.space import Space
 from hpo.search.study import Callback, check_run
+from hpo.tuning.progress import with_progress
 from hpo.tuning.search import Search, get_optimizer
 from hpo.validation.objective import CrossValidation
 
@@ -30,11 +31,14 @@ def minimize(
     seed: int = 0,
     n_jobs: int | None = None,
     callback: Callback | None = None,
+    timeout: float | None = None,
+    verbose: bool = False,
     out: str | Path | None = None,
 ) -> Result:
     """Minimise an objective such as `CrossValidation`, or a function of a dict over `space`."""
     search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
-    search = search.sized(population, iterations)
+    search = search.sized(population, iterations).within(timeout)
+    search = with_progress(search) if verbose else search
     check_run(seed=seed)
     search.check_resumable(out)
     objective = search.adapted(as_objective(objective, space))

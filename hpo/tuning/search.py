@@ -9,6 +9,7 @@ from hpo.core.errors import InputError, unknown
 from hpo.data.dataset import Dataset
 from hpo.families.plan import Plan
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.deadline import Deadline
 from hpo.search.history import History
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL, Journal, holds_work, read_journal
@@ -38,6 +39,7 @@ class Search:
     on_task: Callable[[int, int], None] | None = None
     on_stage: Callable[[str], None] | None = None
     on_plan: Callable[[Plan], None] | None = None
+    deadline: Deadline | None = None
 
     def __post_init__(self) -> None:
         check_run(self.budget)
@@ -61,6 +63,10 @@ class Search:
             warn_if_short(optimizer, BUDGET)
         return replace(self, optimizer=optimizer, budget=budget)
 
+    def within(self, timeout: float | None) -> Self:
+        """Ending so many seconds from now."""
+        return replace(self, deadline=None if timeout is None else Deadline(timeout))
+
     def workers(self) -> Workers:
         return Workers(self.n_jobs, self.on_task)
 
@@ -69,7 +75,9 @@ class Search:
             self.on_stage(stage)
 
     def quiet(self) -> "Search":
-        return replace(self, callback=None, on_stage=None, on_plan=None)
+        """For a repetition, which gets the whole time again."""
+        again = self.within(self.deadline.seconds if self.deadline else None)
+        return replace(again, callback=None, on_stage=None, on_plan=None)
 
     def check_resumable(self, out: str | Path | None) -> None:
         """Whether the journal in `out`, if there is one, is of this version of the optimizer."""
@@ -102,7 +110,14 @@ class Search:
         masked = any(isinstance(dimension, Mask) for dimension in objective.space.values())
         budget = int(self.budget or suited or (MASK_BUDGET if masked else BUDGET))
         return run_study(
-            objective, optimizer, budget, int(seed), self.workers(), self.callback, journal
+            objective,
+            optimizer,
+            budget,
+            int(seed),
+            self.workers(),
+            self.callback,
+            journal,
+            self.deadline,
         )
 
 

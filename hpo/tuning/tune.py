@@ -27,6 +27,7 @@ from hpo.tuning.facts import influential_rows, model_facts, tuning_facts
 from hpo.tuning.nested import nested_facts
 from hpo.tuning.population import size_setting
 from hpo.tuning.predictions import on_training_rows, predictions_of, scores_of
+from hpo.tuning.progress import with_progress
 from hpo.tuning.pruning import prune
 from hpo.tuning.refit import refit, refit_on_all
 from hpo.tuning.run import PreparedRun, RunOptions, prepare
@@ -46,6 +47,8 @@ def tune(
     iterations: int | None = None,
     n_jobs: int | None = None,
     callback: Callback | None = None,
+    timeout: float | None = None,
+    verbose: bool = False,
     out: str | Path | None = None,
     task: str | None = None,
     groups: Any = None,
@@ -61,7 +64,8 @@ def tune(
 ) -> Result:
     """Tune a model on (X, y) and refit it. docs/python.md lists the options, such as cv."""
     search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
-    search = search.sized(population, iterations)
+    search = search.sized(population, iterations).within(timeout)
+    search = with_progress(search) if verbose else search
     run = RunOptions(
         test_size or 0.0, None, refit_all, nested, prune, language=check_language(language)
     )
@@ -111,7 +115,7 @@ def tune_dataset(
             result = _fitted(prepared, history, search, run, workers, options.family)
         result.facts["seconds"] += seconds
         result.facts["rows"] = len(dataset)
-        if prepared.outer and history.status == "finished":
+        if prepared.outer and history.status in ("finished", "timed out"):
             _add_nested(result, prepared.outer, search, run)
         result.facts = plain(result.facts)
         if out is not None:

@@ -58,7 +58,7 @@ class Description:
 
 
 def describe(model: Model) -> Description:
-    model.check_plain("exported")
+    model.refuse_forecast("export")
     if not isinstance(model.encoder, Schema):
         raise InputError(
             "A model of image features cannot be exported. Predict in Python, or tune on a table "

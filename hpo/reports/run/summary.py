@@ -218,6 +218,8 @@ def _search(facts: Facts) -> Iterator[str]:
         yield f"{facts['failed']:,} of {trials} failed. The trials' error column gives the reasons."
     if facts["status"] == "interrupted":
         yield "The search was interrupted: this is the best so far."
+    elif facts["status"] == "timed out":
+        yield "The search ran out of time: this is the best so far."
     elif facts["status"] == "stopped":
         yield "A callback stopped the search: this is the best so far."
 

@@ -1,0 +1,109 @@
+"""model.update and hpo update."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hpo
+from hpo.cli.app import execute
+from hpo.lssvm.partition import Partition
+
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
+
+
+def table(count, seed, shift=0.0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(5, 2, count), "b": rng.normal(size=count)})
+    X["kind"] = rng.choice(["Red", "Blue"], count)
+    value = X["a"] / 2 + X["b"] + (X["kind"] == "Red") + rng.normal(shift, 0.3, count)
+    X.loc[::9, "a"] = np.nan
+    return X, value.rename("y")
+
+
+def labels(value):
+    return pd.Series(np.array(["low", "mid", "high"])[np.digitize(value, [2.2, 3.8])], name="y")
+
+
+def tuned(X, y, **options):
+    space = {"C": 10.0, "sigma": 2.0}
+    return hpo.tune(X, y, optimizer="random", space=space, **options).model
+
+
+@pytest.mark.parametrize("window", [None, 100])
+@pytest.mark.parametrize("classes", [True, False])
+def test_it_equals_a_fresh_fit_also_after_saving(classes, window, tmp_path):
+    X, y = table(160, 0)
+    y, weights = labels(y) if classes else y, np.linspace(0.5, 2, 160)
+    options = {"multiclass": "ovo", "class_weight": "balanced"} if classes else {}
+    old = tuned(X[:120], y[:120], sample_weight=weights[:120], widths="learned", **options)
+    before = old.scores(X)
+    old.update(X[120:140], y[120:140], weights[120:140]).save(tmp_path / "model.hpo")
+    new = hpo.load(tmp_path).update(X[140:159], y[140:159], weights[140:159])
+    new = new.update(X.iloc[159].to_dict(), y[159], weights[159:], window)
+    Z, kept = old.transform(old.encoded(X)), slice(-(window or 160), None)
+    fresh = (hpo.LSSVC if classes else hpo.LSSVR)(10.0, 2.0, **options)
+    fresh.fit(Z[kept], y[kept], weights[kept])
+    np.testing.assert_allclose(new.scores(X), fresh.machine_.scores(Z), atol=1e-8)
+    np.testing.assert_array_equal(old.scores(X), before)
+
+
+def test_cells_learn_after_saving(tmp_path, monkeypatch):
+    X, y = table(1520, 0)
+    (old := tuned(X[:1500], y[:1500], solver="cells", cv=2)).save(tmp_path / "model.hpo")
+    new, Z = hpo.load(tmp_path).update(X[1500:], y[1500:] + 3), old.transform(old.encoded(X))
+    monkeypatch.setattr(Partition, "of", lambda *_: old.predictor.partition)
+    fresh = hpo.LSSVR(10.0, 2.0, solver="cells").fit(Z, y + 3 * (y.index >= 1500))
+    np.testing.assert_allclose(new.predict(X), fresh.predict(Z), atol=1e-7)
+
+
+def test_a_forecast_is_neither_updated_nor_exported(tmp_path):
+    X, y = table(80, 0)
+    model = tuned(X[["b"]], y, lags=2)
+    with pytest.raises(hpo.InputError, match=r"forecasts.*update"):
+        model.update(X, y)
+    with pytest.raises(hpo.InputError, match=r"forecasts.*export"):
+        model.export("c", tmp_path / "model.c")
+
+
+def test_bad_rows_and_models_are_refused_by_name():
+    X, y = table(80, 0)
+    model = tuned(X, labels(y))
+    for target, cause in (
+        (["low", "huge"], "no class 'huge'"),
+        (["low", None], "Row 2 has no target"),
+        (["low"], "2 rows and y 1"),
+    ):
+        with pytest.raises(hpo.InputError, match=cause):
+            model.update(X[:2], target)
+    for other, cause in (
+        (tuned(X, y, centres=10), "fixed-size"),
+        (tuned(X, y, prune=5.0), "pruned"),
+        (hpo.load(STORED / "regression.hpo"), "release 0.1.0"),
+        (hpo.tune(X, labels(y), model="lda").model, "gaussian model"),
+    ):
+        with pytest.raises(hpo.InputError, match=f"{cause}.*Tune again"):
+            other.update(X, y)
+
+
+@pytest.mark.parametrize("target", [labels, pd.Series])
+def test_the_command_scores_first_and_keeps_the_old_file(target, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y = table(200, 0)
+    (old := tuned(X, target(y))).save("old.hpo")
+    kept = Path("old.hpo").read_bytes()
+    for shift, verdict in ((0, "no reason to tune again"), (2, "so tune again")):
+        X, y = table(60, 1, shift)
+        X.assign(y=target(y).mask(X.index == 59)).to_csv("new.csv", index=False)
+        assert execute(["update", "old.hpo", "new.csv", "--out", "new.hpo", "--window", "250"]) == 0
+        said = capsys.readouterr().out
+        for words in (verdict, "Scores on the 59 rows", "Left out 1 row", "and forgot 9"):
+            assert words in said
+        expected = old.update(X[:59], target(y)[:59], window=250).scores(X)
+        np.testing.assert_allclose(hpo.load("new.hpo").scores(X), expected, atol=1e-9)
+    assert execute(["update", "old.hpo", "new.csv", "--out", "./old.hpo"]) == 1
+    X.to_csv("new.csv", index=False)
+    assert execute(["update", "old.hpo", "new.csv", "--out", "new.hpo"]) == 1
+    assert "no target to learn" in capsys.readouterr().err
+    assert Path("old.hpo").read_bytes() == kept

@@ -1,0 +1,53 @@
+"""The tuned model among scikit-learn's tools."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.inspection import partial_dependence, permutation_importance
+from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import hpo
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame({"a": rng.normal(size=150), "noise": rng.normal(size=150)})
+X["kind"] = rng.choice(["red", "blue"], 150)
+VALUE = 3 * X["a"] + (X["kind"] == "red") + rng.normal(0, 0.8, 150)
+LABEL = np.where(VALUE > 1.5, "yes", "no")
+X.loc[::10, "noise"] = np.nan
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([hpo.AutoLSSVC(cv=2, n_jobs=1), hpo.AutoLSSVR(cv=2, n_jobs=1)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_they_are_what_tune_gives():
+    auto, result = hpo.AutoLSSVC(options={"pca": 3}).fit(X, LABEL), hpo.tune(X, LABEL, pca=3)
+    np.testing.assert_array_equal(auto.predict_proba(X), result.model.predict_proba(X))
+    assert auto.best_params_ == result.best_params
+    low, high = hpo.AutoLSSVR().fit(X[:100], VALUE[:100]).predict_interval(X[100:])
+    assert 0.75 < VALUE[100:].between(low, high).mean() <= 1
+    assert cross_val_score(hpo.AutoLSSVC(), X, LABEL, cv=2).min() > 0.8
+
+
+@pytest.mark.parametrize("y", [LABEL, VALUE], ids=["classes", "quantity"])
+def test_a_model_can_be_inspected(y):
+    model = hpo.tune(X, y).model
+    falls = permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean
+    assert falls[0] > 0.2 > falls[1]
+    found = partial_dependence(model, X, ["a"], grid_resolution=3)
+    answer = model.predict if y is VALUE else lambda rows: model.predict_proba(rows)[:, 1]
+    means = [answer(X.assign(a=a)).mean() for a in found["grid_values"][0]]
+    np.testing.assert_allclose(found["average"][0], means)
+    assert model.predict(X.iloc[10].to_dict() | {"noise": None}) == model.predict(X[10:11])
+
+
+def test_a_frozen_model_takes_a_threshold():
+    model = hpo.tune(X, LABEL).model
+    eager = FixedThresholdClassifier(FrozenEstimator(model), threshold=0.1, pos_label="yes")
+    found = eager.fit(X, LABEL).predict(X)
+    assert (found == np.where(model.predict_proba(X)[:, 1] >= 0.1, "yes", "no")).all()
+    assert (found != model.predict(X)).any()
