@@ -82,7 +82,8 @@ def _check_float(model: Model) -> None:
     largest = np.abs(kernel_diagonal(fit.kernel, sample)).max() or 1.0
     # Each term of the sum is rounded on its own, so their errors add as squares.
     noise = _FLOAT * largest * np.sqrt((fit.coef**2).sum(axis=-1)).max()
-    if noise > 1e-3 * (fit.scores(sample).std(axis=0).max() if model.classes is None else 1.0):
+    odds = model.calibration
+    if noise > 1e-3 * (1 / odds.slopes.max() if odds else fit.scores(sample).std(axis=0).max()):
         raise InputError(
             "A float has too few digits for this model, whose large coefficients cancel. "
             f"{remedy}, or tune with a lower C, such as --param C=0.01:1000."
