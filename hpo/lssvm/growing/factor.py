@@ -7,7 +7,6 @@ If S K S + I/C = L Lᵀ, and new rows border it with B and D, the factor gains t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from hpo.core.rows import Rows
 from hpo.lssvm.devices import get_device
@@ -29,6 +28,8 @@ class Factor:
 
     def extended(self, kernel: Kernel, C: float, X: np.ndarray, root: np.ndarray) -> "Factor":
         """The factor of all of X, whose first rows are its own. `root` is √w."""
+        from scipy.linalg import cholesky  # a saved model predicts without it
+
         old, new = slice(0, len(self)), slice(len(self), len(X))
         if new.start == new.stop:
             return self
@@ -53,6 +54,8 @@ class Factor:
         return self._backward(rest - ones * bias).T * root, bias + level
 
     def _forward(self, sides: np.ndarray) -> np.ndarray:
+        from scipy.linalg import solve_triangular  # a saved model predicts without it
+
         solved = np.array(sides)
         for left, triangle in self.panels:
             start, stop = left.shape[1], sum(left.shape)
@@ -61,6 +64,8 @@ class Factor:
         return solved
 
     def _backward(self, sides: np.ndarray) -> np.ndarray:
+        from scipy.linalg import solve_triangular  # a saved model predicts without it
+
         solved = np.array(sides)
         for left, triangle in reversed(self.panels):
             own = solved[left.shape[1] : sum(left.shape)]
