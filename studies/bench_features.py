@@ -35,9 +35,9 @@ import sys, time, hpo, numpy
 rng, classes = numpy.random.default_rng(0), int(sys.argv[1])
 y = numpy.arange(int(sys.argv[2])) % classes
 X = rng.normal(size=(classes, 20))[y] + 0.7 * rng.normal(size=(len(y), 20))
-hpo.tune(X[y < 3], y[y < 3])
+hpo.tune(X[y < 3], y[y < 3], task="classification")
 started = time.perf_counter()
-hpo.tune(X, y)
+hpo.tune(X, y, task="classification")
 print(time.perf_counter() - started)
 """
 
@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer rounds")
     parser.add_argument("--release", type=Path, metavar="FOLDER")
-    parser.add_argument("--only", metavar="WORD", help="only the features named so")
+    parser.add_argument("--only", metavar="WORD", help="only the features with WORD in their name")
     arguments = parser.parse_args()
     packages = [Path(hpo.__file__).parent]
     if arguments.release:
@@ -121,7 +121,7 @@ def main() -> None:
         if not packages[1].is_dir():
             parser.error(f"{arguments.release} holds no folder hpo.")
     chosen = {name: case for name, case in cases.CASES.items() if (arguments.only or "") in name}
-    rows, started = 60 if arguments.quick else 200, time.perf_counter()
+    rows, started = 60 if arguments.quick else 120, time.perf_counter()
     warnings.simplefilter("ignore")
     print_machine()
     with tempfile.TemporaryDirectory() as name:

@@ -164,6 +164,21 @@ def search_cv(b: Bench) -> Work:
     return partial(search.fit, *rows_of(b.size))
 
 
+def update(b: Bench) -> Work:
+    return partial(tuned(b.size).model.update, *rows_of(20, categories=2))
+
+
+def forecast(b: Bench) -> Work:
+    wave = np.sin(np.arange(b.size) / 3) + np.random.default_rng(0).normal(0, 0.1, b.size)
+    return partial(hpo.tune, None, wave, lags=6)
+
+
+def export(target: str, suffix: str) -> Case:
+    return lambda b: b.command(
+        "export", b.saved(tuned(b.size).model), "--to", target, out=f"model{suffix}"
+    )
+
+
 def resume(b: Bench) -> Work:
     work = partial(hpo.tune, *rows_of(b.size), out=b.folder / "run")
     work()
@@ -201,6 +216,9 @@ CASES: dict[str, Case] = {
     "tune, feature selection": tune(select_features=True, budget=10),
     "tune, PCA": tune(pca=4),
     **{f"tune, {name}": tune(model=name, **FEW) for name in ("lda", "qda", "parzen", "svc")},
+    "tune, forecast": forecast,
+    "AutoLSSVC.fit": lambda b: partial(hpo.AutoLSSVC().fit, *rows_of(b.size)),
+    "update a model by 20 rows": update,
     "resume a finished run": resume,
     "LSSVC.fit": lambda b: partial(hpo.LSSVC().fit, *rows_of(b.size)),
     "SearchCV.fit": search_cv,
@@ -230,6 +248,10 @@ CASES: dict[str, Case] = {
     "hpo predict, size / 2 scans": lambda b: b.command(
         "predict", b.saved(image_model()), b.scans()
     ),
+    "hpo update": lambda b: b.command("update", b.saved(tuned(200).model), b.csv(), out="new.hpo"),
+    "hpo export, C": export("c", ".c"),
+    "hpo export, ONNX": export("onnx", ".onnx"),
+    "hpo export, MATLAB": export("matlab", ".mat"),
     "hpo compare": lambda b: b.command(
         "compare", b.csv(), "--optimizers", "pso,random", "--budget", 3, "--repeats", 2
     ),
