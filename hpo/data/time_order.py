@@ -34,6 +34,7 @@ def find_timeline(columns: list[Column], names: list[str]) -> Timeline | None:
 
 def _timeline(name: str, values: Any) -> Timeline | None:
     sample = values[:: len(values) // 200 + 1]
+    readings = []
     for day_first in (False, True):
         dates = pd.Series(parsed_dates(sample, day_first)).dropna()
         if len(dates) < 0.9 * pd.notna(sample).sum() or dates.nunique() < 3:
@@ -42,8 +43,13 @@ def _timeline(name: str, values: Any) -> Timeline | None:
         for sign in (1, -1):  # a few rows may be out of place
             steady = np.mean(sign * np.diff(ranks) >= 0) >= 0.95
             if steady and np.mean(np.abs(ranks[::sign] - np.sort(ranks))) <= 0.05 * len(ranks):
-                return Timeline(name, parsed_dates(values, day_first), sign < 0)
-    return None
+                gaps = np.diff(np.unique(dates))
+                readings.append((gaps.max() / np.median(gaps) * (1 + day_first), day_first, sign))
+                break
+    if not readings:
+        return None
+    _, day_first, sign = min(readings)  # 01.03. to 09.03. are in order as months too, but uneven
+    return Timeline(name, parsed_dates(values, day_first), sign < 0)
 
 
 def parsed_dates(values: Any, day_first: bool) -> np.ndarray:

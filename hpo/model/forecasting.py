@@ -1,6 +1,6 @@
 """Forecasts along a series and past its end, by a model that was tuned with lags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import counted, listed
 from hpo.data.columns import series_numbers
+from hpo.data.forecast.clock import at_hours
 from hpo.data.forecast.lags import Lags
 from hpo.data.forecast.series import in_order, with_times
 from hpo.data.formats.raw import ReadOptions
@@ -40,7 +41,9 @@ class Forecast:
 def forecast_file(model: Model, source: Source, options: ReadOptions) -> Forecast:
     design = _design(model)
     kinds = {design.time: design.clock.unit == "number"} if design.time else {}
-    kinds |= design.known
+    kinds |= ({design.hour: False} if design.hour else {}) | design.known
+    if not (model.layout["header"] or options.target) and "target" in model.layout:
+        options = replace(options, target=str(model.layout["target"] + 1))
     categories = tuple(None if numeric else () for numeric in kinds.values())
     schema = Schema(tuple(kinds), categories, tuple(range(len(kinds))), len(kinds), True)
     left_out = {name: why for name, why in model.layout["left_out"].items() if name not in kinds}
@@ -123,14 +126,19 @@ def _times(design: Lags, table: pd.DataFrame) -> np.ndarray:
     if design.clock.unit == "number":
         return series_numbers(column, design.time)
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
-        return parsed_dates(column.array, False)
-    texts = pd.Categorical(column.astype("Int64") if column.dtype.kind == "f" else column)
+        readings = [parsed_dates(column.array, False)]
+    else:
+        texts = pd.Categorical(column.astype("Int64") if column.dtype.kind == "f" else column)
+        readings = [parsed_dates(texts, day_first) for day_first in (False, True)]
+    if design.hour:
+        hours = table.iloc[:, find_names((design.hour,), list(table.columns))[0]]
+        readings = [at_hours(dates, hours) for dates in readings]
 
     def faults(times: np.ndarray) -> int:
         steps = np.abs(np.diff(design.clock.ticks(times))) / design.clock.step
         return int(pd.isna(times).sum() * len(times) + (steps.round() != 1).sum())
 
-    return min((parsed_dates(texts, day_first) for day_first in (False, True)), key=faults)
+    return min(readings, key=faults)
 
 
 def _stand_ins(design: Lags, times: np.ndarray, given: int) -> np.ndarray:

@@ -41,14 +41,14 @@ class Prediction:
         self.rows = 0
         self.notes: list[str] = []
         self.unseen: Counter[str] = Counter()  # cells with a new category, by column
-        self._seen = np.zeros(2, int)
+        self._seen, self._labelled = np.zeros(2, int), 0
 
     def familiar(self) -> list[str]:
         """A warning against reading scores on training rows as a test."""
         found, checked = self._seen.tolist()
         if not found:
             return []
-        sample = f"a sample of {checked:,}" if checked < self.rows else f"the {checked:,}"
+        sample = f"a sample of {checked:,}" if checked < self._labelled else f"the {checked:,}"
         return [
             f"The model was trained on {found:,} of {sample} rows, or on rows equal to them. "
             "Scores on such rows are no test of it."
@@ -87,15 +87,19 @@ class Prediction:
         if (both := np.isfinite(found.true + found.predicted)).any():
             labelled(found.predicted[both, None], found.true[both])
             self.unseen.update(self.model.encoder.unseen(found.features))
-            if self.model.seen:
-                self._seen += self.model.seen.among(self.model.encoder.encode(found.features))
+            self._count_seen(self.model.encoder.encode(found.features))
         return found.frame(self.margin)
+
+    def _count_seen(self, matrix: np.ndarray) -> None:
+        self._labelled += len(matrix)
+        if self.model.seen:
+            self._seen += self.model.seen.among(matrix)
 
     def _scores(self, block: NewRows) -> np.ndarray:
         try:
             matrix = self.model.encoder.encode(block.X)
-            if block.y is not None and self.model.seen:
-                self._seen += self.model.seen.among(matrix)
+            if block.y is not None:
+                self._count_seen(matrix)
             return self.model.encoded_scores(matrix)
         except BlankImageError as error:
             raise BlankImageError([self.rows + index for index in error.indices]) from None

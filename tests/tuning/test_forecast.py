@@ -103,6 +103,10 @@ def test_rows_to_come_use_their_own_columns_and_a_saved_model_agrees(tmp_path):
         result.model.forecast(table[:9], y[:9])
     with pytest.raises(hpo.InputError, match=r"model\.forecast"):
         result.model.predict(table)
+    with pytest.raises(hpo.InputError, match="forecasts from"):
+        result.model.update(table, y)
+    with pytest.raises(hpo.InputError, match="forecasts from"):
+        result.model.export("c", tmp_path / "model.c")
 
 
 @pytest.mark.parametrize(
@@ -128,3 +132,30 @@ def test_times_that_repeat_or_are_shuffled_are_refused():
         hpo.tune(None, series.set_axis(series.index.floor("D")), lags=3)
     with pytest.raises(hpo.InputError, match="Sort the rows"):
         hpo.tune(None, series.sample(frac=1, random_state=0), lags=3)
+
+
+@pytest.mark.parametrize("form", ["hours", "clock", "headerless", "day first"])
+def test_times_as_users_write_them_give_the_same_forecast(form, tmp_path, monkeypatch):
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
+    series, data, out = load(240), tmp_path / "load.csv", tmp_path / "next.csv"
+    times = series.index
+    columns = {
+        "hours": {"date": times.date, "hour": times.hour},
+        "clock": {"date": times.strftime("%Y/%m/%d"), "time": times.strftime("%H:%M")},
+        "headerless": {"date": times},
+        "day first": {"date": times.strftime("%d.%m.%Y %H:%M")},
+    }[form]
+    table = pd.DataFrame(columns | {"load": series.to_numpy()})
+    table.to_csv(data, index=False, header=form != "headerless")
+    quick = ["--optimizer", "random", "--budget", "3", "--out", str(tmp_path / "run")]
+    assert execute(["tune", str(data), "--lags", "3", *quick]) == 0
+    assert execute(["predict", str(tmp_path / "run"), str(data), "--out", str(out)]) == 0
+    expected = hpo.tune(None, series, lags=3, **QUICK).model.forecast(None, series)
+    np.testing.assert_allclose(pd.read_csv(out)["prediction"], expected["prediction"])
+    assert pd.read_csv(out)["time"].iloc[-1] == "2024-01-11 00:00:00"
+
+
+def test_a_column_of_years_is_the_time():
+    years = pd.DataFrame({"year": np.r_[1900:1950, 1951:2001]})
+    y = np.random.default_rng(0).normal(size=100)
+    assert hpo.tune(years, y, lags=2, **QUICK).model.forecast(years, y).time.iloc[-1] == 2001

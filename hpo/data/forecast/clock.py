@@ -82,6 +82,21 @@ class Clock:
         return counted(int(self.step // _SPANS[whole[0]]), whole[0])
 
 
+def is_clock(values: Any) -> bool:
+    """Whether a column holds times of day, such as 13:30."""
+    if not isinstance(values, pd.Categorical):
+        return False
+    return bool(values.categories.astype(str).str.fullmatch(r"\d\d?:\d\d(:\d\d)?").all())
+
+
+def at_hours(dates: np.ndarray, hours: pd.Series) -> np.ndarray:
+    """Dates and their times of day, which are numbers of hours or such as 13:30."""
+    parts = hours.astype(str).str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
+    parts.iloc[:, 1:] = parts.iloc[:, 1:].fillna(0)
+    seconds = parts.to_numpy(float) @ (3600 / 60.0 ** np.arange(parts.shape[1]))
+    return dates + pd.to_timedelta(seconds.round(), unit="s").to_numpy()
+
+
 def _near_whole(ratio: float) -> bool:
     return abs(ratio - round(ratio)) <= 0.01 * ratio
 

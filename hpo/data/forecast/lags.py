@@ -27,6 +27,7 @@ class Lags:
     seasons: dict[str, int]  # cycles whose earlier values are features, and their steps
     known: dict[str, bool]  # the other columns, and whether each holds numbers
     gaps: bool  # whether training missed time steps
+    hour: str | None = None  # the column of times of day, where the dates lack them
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -12,7 +12,7 @@ from hpo.core.errors import InputError, check_whole
 from hpo.core.words import counted, listed
 from hpo.data.columns import DATE, left_out_notes
 from hpo.data.dataset import Dataset, dataset_from, is_images
-from hpo.data.forecast.clock import Clock
+from hpo.data.forecast.clock import Clock, at_hours, is_clock
 from hpo.data.forecast.lags import Lags
 from hpo.data.labels import CLASSIFICATION, REGRESSION
 from hpo.data.schema import as_table, column_names
@@ -70,12 +70,16 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
         raise InputError("A forecast is of one target. Tune each on its own.")
     if dataset.groups is not None and not dataset.inferred_groups:
         raise InputError("A forecast is of one series, without groups. Tune each on its own.")
-    name, times = dataset.timeline.name if dataset.timeline else None, _times(dataset)
+    table = _named(dataset.X)
+    name, times = _times(dataset, table)
+    if hour := _hour(times, table):
+        times = at_hours(times, table[hour])
+    timing = [k for k, values in table.items() if k in (name, hour) or is_clock(values.array)]
     clock = Clock.of(times[~pd.isna(times)])
     order = in_order(times, clock, dataset.place)
     repeated, times, series = len(dataset) - len(order), times[order], dataset.take(order)
     steps, y = round(clock.places(times)[-1]) + 1, series.y.ravel()
-    others = _named(series.X)
+    others = table.drop(columns=timing).iloc[order]
     seasons = {
         cycle: round(length)
         for cycle, length in clock.cycles(steps, 4).items()
@@ -83,7 +87,7 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     }
     known = {str(column): kind.kind in "fiub" for column, kind in others.dtypes.items()}
     asked = int(lags), int(horizon or 1), dataset.target, name, clock
-    design = Lags(*asked, list(clock.cycles(steps, 2)), seasons, known, steps > len(order))
+    design = Lags(*asked, list(clock.cycles(steps, 2)), seasons, known, steps > len(order), hour)
     rows = design.with_history(times, y)
     if len(rows) < FEWEST_ROWS + 8 * (design.horizon - 1):
         raise InputError(
@@ -127,27 +131,52 @@ def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np
         again = int(np.setdiff1d(np.arange(len(times)), order)[0])
         raise InputError(
             f"Several rows fall on one step of {clock.describe()}, first in {place(again)}. A "
-            "forecast needs one row a step: put date and hour in one column, and keep one series."
+            "forecast needs one row a step: give the time of day too, and keep one series."
         )
     return order
 
 
-def _times(dataset: Dataset) -> np.ndarray:
-    if dataset.timeline is None:
-        if dated := [k for k, why in dataset.layout.get("left_out", {}).items() if why == DATE]:
-            raise InputError(
-                f"The dates in {dated[0]!r} are not in order, or cannot be read. Sort the rows by "
-                "time; or leave that column out, and each row is taken as one step."
-            )
-        return np.arange(1.0, len(dataset) + 1)
-    dates = dataset.timeline.dates
-    if dates.dtype.kind in "fiu" and 19_000_101 <= np.nanmin(dates) <= np.nanmax(dates) < 21e6:
-        return pd.to_datetime([f"{d:.0f}" for d in dates], "coerce", format="%Y%m%d").to_numpy()
-    return dates
+def _times(dataset: Dataset, table: pd.DataFrame) -> tuple[str | None, np.ndarray]:
+    """The dates; or else a column that counts, such as years; or else the rows."""
+    if timeline := dataset.timeline:
+        dates = timeline.dates
+        if dates.dtype.kind in "fiu" and 19_000_101 <= np.nanmin(dates) <= np.nanmax(dates) < 21e6:
+            dates = pd.to_datetime(
+                [f"{d:.0f}" for d in dates], "coerce", format="%Y%m%d"
+            ).to_numpy()
+        return timeline.name, dates
+    if dated := [k for k, why in dataset.layout.get("left_out", {}).items() if why == DATE]:
+        raise InputError(
+            f"The dates in {dated[0]!r} are not in order, or cannot be read. Sort the rows by "
+            "time; or leave that column out, and each row is taken as one step."
+        )
+    for name, column in table.select_dtypes("number").items():
+        steps = np.diff(values := column.to_numpy(float))
+        if (
+            (step := np.median(steps))
+            and (steps / step >= 1).all()
+            and np.mean(steps == step) >= 0.8
+        ):
+            return str(name), values
+    return None, np.arange(1.0, len(dataset) + 1)
+
+
+def _hour(dates: np.ndarray, table: pd.DataFrame) -> str | None:
+    """Where dates repeat, a column of times of day that tells the rows of each date apart."""
+    if dates.dtype.kind != "M" or len(pd.unique(dates)) > 0.6 * len(dates):
+        return None
+    for name, column in table.items():
+        hourly = column.dtype.kind in "fiu" and column.between(0, 24).all()
+        if (hourly and not (column % 0.25).any()) or is_clock(column.array):
+            times = at_hours(dates, column)
+            if not pd.isna(times).any() and len(pd.unique(times)) >= 0.98 * len(times):
+                return str(name)
+    return None
 
 
 def _notes(design: Lags, dataset: Dataset, early: int, missing: int, repeated: int) -> list[str]:
-    step = f"{design.clock.describe()}, by {design.time!r}" if design.time else "one row"
+    by = " and ".join(repr(name) for name in (design.time, design.hour) if name)
+    step = f"{design.clock.describe()}, by {by}" if design.time else "one row"
     parts = [f"its last {counted(design.lags, 'value')}"]
     parts += [f"that of a {season} before" for season in design.seasons]
     parts += ["the calendar"] * bool(design.cycles)
