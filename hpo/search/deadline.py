@@ -29,12 +29,17 @@ class Pace:
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline, self.each, self.most = deadline, 0.0, 1
+        self.rows: int | None = None  # the subsample that was timed
 
-    def portion(self) -> int:
-        """The trials to start now; 0 once the rest of the time is needed for the refit, which is
-        taken to cost one trial. Half of what would fit, since the next trials may be slower."""
-        fitting = self.deadline.left / max(self.each, 1e-9) - 1
-        return 0 if fitting < 1 else min(self.most, math.ceil(fitting / 2))
+    def portion(self, rows: int | None, has_best: bool) -> int:
+        """The trials to start now, on a subsample or on all rows: half of what would fit, since
+        they may be slower. The refit is left the time of one trial. Subsamples say little of what
+        all the rows will take, so they leave half of the time to the first trial on those."""
+        kept = self.each if has_best or rows is None else max(self.each, self.deadline.seconds / 2)
+        fitting = (self.deadline.left - kept) / max(self.each, 1e-9)
+        most = self.most if rows == self.rows else 1
+        return 0 if fitting < 1 else min(most, math.ceil(fitting / 2))
 
-    def took(self, trials: int, seconds: float) -> None:
-        self.each, self.most = seconds / trials, max(self.most, 2 * trials)
+    def took(self, rows: int | None, trials: int, seconds: float) -> None:
+        most = max(self.most if rows == self.rows else 1, 2 * trials)
+        self.rows, self.each, self.most = rows, seconds / trials, most

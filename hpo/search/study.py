@@ -136,7 +136,7 @@ class _Loop:
         results: Results = []
         scores: dict[Hashable, Any] = {}
         while waiting := proposals[len(results) :]:
-            if portion := self.pace.portion():
+            if portion := self.pace.portion(waiting[0].rows, self.history.best is not None):
                 waiting = waiting[:portion]
             elif self.history.best or any(not (p.rows or e.error) for p, e, _ in results):
                 break
@@ -148,7 +148,7 @@ class _Loop:
             started = time.perf_counter()
             found, more = self._evaluate(waiting, workers)
             if computed := sum(not cached for _, _, cached in found):
-                self.pace.took(computed, time.perf_counter() - started)
+                self.pace.took(waiting[0].rows, computed, time.perf_counter() - started)
             results, scores = results + found, scores | more
             if len(scores) > 1:  # only the best are ever needed
                 best = min(scores, key=lambda key: self.known[key].selection)

@@ -49,6 +49,13 @@ def test_it_equals_a_fresh_fit_also_after_saving(classes, window, tmp_path):
     np.testing.assert_array_equal(old.scores(X), before)
 
 
+def test_a_window_forgets_the_first_rows_of_the_file():
+    X, _ = table(100, 0)
+    model = tuned(X, X["b"] + 10.0 * X.index, test_size=0.2)
+    assert (np.diff(model.growth.y[:, 0]) > 0).all()
+    assert model.update(X[:1], [2000.0], window=30).growth.y.min() > 500
+
+
 def test_cells_learn_after_saving(tmp_path, monkeypatch):
     X, y = table(1520, 0)
     (old := tuned(X[:1500], y[:1500], solver="cells", cv=2)).save(tmp_path / "model.hpo")

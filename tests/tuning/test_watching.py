@@ -55,7 +55,7 @@ def test_the_best_of_a_subsample_is_tried_on_all_rows(slow):
         def evaluate(self, proposals, workers):
             return [Evaluation(loss := slow(p.params), loss) for p in proposals]
 
-    history = run_study(Both(), Both(), 100, 0, deadline=Deadline(7))
+    history = run_study(Both(), Both(), 100, 0, deadline=Deadline(12))
     assert history.best.proposal == Proposal({"a": 0.3})
     assert len(CALLS) == 7
 
@@ -71,7 +71,7 @@ def test_no_time_still_gives_a_model(tmp_path, capsys):
 
 def test_progress_and_display(capsys):
     X = np.random.default_rng(0).normal(size=(80, 2))
-    y = np.where(X[:, 0] > 0, "<b>", "<i>")
+    y = np.where(X.sum(axis=1) > 0, "<b>", "<i>")
     result = hpo.tune(X, y, test_size=0.25, verbose=True)
     said = capsys.readouterr().out
     assert f"Trial {len(result.trials)}, best loss {result.best_value:.4g}" in said

@@ -158,6 +158,30 @@ def test_c_in_float(name, tmp_path):
     assert "double" not in (tmp_path / "my model.c").read_text("utf-8")
 
 
+@pytest.mark.parametrize("target", [in_c, in_onnx, in_octave])
+def test_vectors_and_tables_of_one_number(target, tmp_path):
+    X, y = table(60, 0)
+    for columns, options in ((["_0"], {"centres": 1}), (["_0"], {"solver": "cells"})):
+        model = hpo.tune(X[columns], y, optimizer="random", budget=1, **options).model
+        check(model, X, *target(model, X, tmp_path), 1e-7)
+
+
+def test_octave_takes_a_matrix_and_lists_the_columns(tmp_path):
+    X, y = table(60, 0)
+    model = hpo.tune(X[["mass", ODD]], y, optimizer="random", budget=1).model
+    model.export("matlab", tmp_path / "m.mat")
+    script = (
+        "[~, ~, ~, names] = m_predict(zeros(0, 2)); disp(names{2});"
+        "printf('%.17g\\n', m_predict([NaN 1; 40 0]))"
+    )
+    name, *found = run(
+        ["octave-cli", "--norc", "--no-history", "--eval", script], tmp_path
+    ).splitlines()
+    assert name == ODD
+    expected = model.predict({"mass": [None, 40], ODD: [1, 0]})
+    np.testing.assert_allclose(np.array(found, float), expected)
+
+
 def test_the_cases_reach_every_branch():
     assert {case(name)[0].predictor.kernel.name for name in CASES} == set(KERNELS)
     assert "keep" in case("pruned")[0].params
