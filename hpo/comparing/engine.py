@@ -9,6 +9,7 @@ from hpo.comparing.gather import gather
 from hpo.comparing.job import Job
 from hpo.comparing.ledger import FORMAT, Ledger
 from hpo.comparing.pools import local_pool, run_jobs
+from hpo.comparing.rescoring import check_scoring
 from hpo.comparing.study import Study
 from hpo.core.describing import described
 from hpo.core.errors import InputError
@@ -66,6 +67,8 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         begun = any(holds_work(ledger.records(job.key)) for job in autos)
         if journal and begun and any(job.key not in ledger.over for job in autos):
             Auto().check_resumable(Path(out or ""), journal.records)
+        if journal and journal.records[0]["format"] == 1:
+            check_scoring(jobs, ledger, Path(out or ""))
         room = _room(jobs, {job.key[0] for job in pending})
         export = _exporter(execution.optuna)
         counts = {name: min(workers, most) for name, most in room.items()}
