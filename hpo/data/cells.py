@@ -131,7 +131,7 @@ def _flags(mask: Cells) -> np.ndarray:
 def is_blank(cells: Cells) -> np.ndarray:
     if isinstance(cells, np.ndarray):
         return np.isnan(cells)
-    return _flags(pc.equal(pc.binary_length(pc.utf8_trim_whitespace(cells)), 0))
+    return _flags(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
 
 
 def _tidy(cells: Cells) -> Cells:
@@ -139,6 +139,8 @@ def _tidy(cells: Cells) -> Cells:
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
         cells = pc.replace_substring_regex(cells, _INVISIBLE.pattern, "")
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    if not pc.any(pc.match_substring_regex(cells, f"{_CURRENCY}|^['(]|-$")).as_py():
+        return cells
     cells = pc.replace_substring_regex(cells, f"{_CURRENCY}|^'", "")
     return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^([\d.,]+)-$", r"-\1\2")
 
@@ -159,24 +161,28 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     sample = [cells[:rows] for cells in columns if not isinstance(cells, np.ndarray)]
     if not sample:
         return ""
-    tidy = _tidy(joined(sample).combine_chunks())
-    proven = _proven_marks(_readings(tidy))
+    codes, texts = _coded(joined(sample))
+    tidy, by_column = _tidy(texts), codes.reshape(len(sample), -1)
+    proven = _proven_marks({mark: fits[codes] for mark, fits in _readings(tidy).items()})
     mark = max(proven, key=proven.__getitem__, default="")
     mixed = len(proven) > 1 and proven["."] <= 20 * proven[","]
-    if mixed or (not proven and separator == ";") or _groups_thousands(tidy, len(sample), mark):
+    if mixed or (not proven and separator == ";") or _groups_thousands(tidy, by_column, mark):
         return "?"
     return mark
 
 
-def _groups_thousands(tidy: Cells, columns: int, mark: str) -> bool:
+def _groups_thousands(tidy: Cells, by_column: np.ndarray, mark: str) -> bool:
     """Whether a column reads like 520, 1.020, 1.185: decimals would be 1.02, or else 520.000."""
 
     def cells_like(pattern: str) -> np.ndarray:
-        return _flags(pc.match_substring_regex(tidy, pattern)).reshape(columns, -1)
+        return _flags(pc.match_substring_regex(tidy, pattern))[by_column]
 
     point = f"[{mark or '.'}]"
     grouped = cells_like(rf"^-?[1-9]\d?\d?{point}\d\d\d$")
-    alike = (grouped == cells_like(point)).all(1) & cells_like(r"^-?\d\d\d$").any(1)
+    alike = (grouped == cells_like(point)).all(1) & grouped.any(1)
+    if not alike.any():
+        return False
+    alike &= cells_like(r"^-?\d\d\d$").any(1)
     return bool((alike & (grouped & cells_like("0$")).any(1)).any())
 
 

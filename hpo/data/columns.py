@@ -93,6 +93,10 @@ def is_subject_name(name: str) -> bool:
     return bool(_SUBJECT_NAME.fullmatch(fold(name)))
 
 
+def is_quantity_name(name: str) -> bool:
+    return bool(_QUANTITY_NAME.search(fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
 def is_remarks_name(name: str) -> bool:
     return bool(_REMARKS_NAME.fullmatch(fold(name)))
 
@@ -225,7 +229,7 @@ def _unfit_numbers(values: np.ndarray, name: str) -> str:
         month, day = known // 100 % 100, known % 100
         if is_whole(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
             return DATE
-    if _QUANTITY_NAME.search(fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))):
+    if is_quantity_name(name):
         return ""
     return ROW_NUMBER if is_counter(known) or (len(known) >= 50 and is_serial(known)) else ""
 

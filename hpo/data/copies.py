@@ -19,7 +19,9 @@ def copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray
     if len(counts) < FEWEST_ROWS:
         return None
     rows = matrix if len(counts) == len(ids) else matrix[np.unique(ids, return_index=True)[1]]
-    if (near := _jittered(rows)) is not None:
+    near = _jittered(rows)
+    # With about one to a class, tight clusters are the classes themselves.
+    if near is not None and not (classify and near.max() < 2 * len(pd.unique(y))):
         return near[ids]
     if len(counts) > (1 - LEAST_SHARE) * len(ids):
         return None
@@ -27,7 +29,9 @@ def copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray
     with_labels = len(pd.unique(ids * (labels.max() + 1) + labels))
     if 2 * (len(ids) - with_labels) < len(ids) - len(counts):  # most twins differ in their target
         return ids if _expected(rows, counts > 1) < 1e-12 else None
-    copied = np.gcd.reduce(counts) > 1 or _expected(rows, counts > 1) < 1e-4
+    copied = np.gcd.reduce(counts) > 1 or (
+        _expected(rows, counts > 1) < 1e-4 and not _crowded(rows, counts > 1)
+    )
     return ids if copied or (classify and _oversampled(matrix, ids, labels)) else None
 
 
@@ -60,13 +64,32 @@ def _expected(rows: np.ndarray, repeated: np.ndarray) -> float:
     return float(10 ** np.median(expected))
 
 
+def _crowded(rows: np.ndarray, repeated: np.ndarray) -> bool:
+    """Whether the repeated rows lie where rows crowd, which dependent columns bring about.
+
+    Chance then also gives most of them a row that differs in one cell, and few of the others.
+    """
+    rng, near = np.random.default_rng(0), np.zeros(len(rows), bool)
+    keys = []
+    for column in rows.T:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        keys.append(rng.integers(0, 2**64, len(values), np.uint64)[codes])
+    whole = sum(keys)
+    for key in keys:
+        near |= pd.Index(whole - key).duplicated(keep=False)
+    others = near[~repeated].mean() if (~repeated).sum() >= FEWEST_ROWS else 1
+    return bool(near[repeated].mean() > max(0.5, 2 * others))
+
+
 def _oversampled(matrix: np.ndarray, ids: np.ndarray, classes: np.ndarray) -> bool:
     """Whether one class repeats itself far more than another, beyond what its values explain."""
     rng, excess = np.random.default_rng(0), []
     for code in np.flatnonzero(np.bincount(classes) >= FEWEST_ROWS):
         own = np.flatnonzero(classes == code)[:20_000]
         by_chance = equal_rows(rng.permuted(matrix[own], axis=0)).max() + 1
-        excess.append((by_chance - len(pd.unique(ids[own]))) / len(own))
+        _, first, counts = np.unique(ids[own], return_index=True, return_counts=True)
+        share = (by_chance - len(counts)) / len(own)
+        excess.append(0 if share > 0.2 and _crowded(matrix[own[first]], counts > 1) else share)
     return bool(excess and np.ptp(excess) > 0.2)
 
 
@@ -84,7 +107,7 @@ def _jittered(rows: np.ndarray) -> np.ndarray | None:
     nearest = np.concatenate(
         [
             np.argpartition(norms - 2 * part @ points.T, most + 1, axis=1)[:, : most + 2]
-            for part in np.array_split(probes, min(len(probes), len(rows) // 10_000 + 1))
+            for part in np.array_split(probes, min(len(probes) // 4, len(rows) // 10_000 + 1))
         ]
     )
     distances = np.linalg.norm(points[nearest] - probes[:, None], axis=2)

@@ -53,8 +53,10 @@ def _is_code(values: np.ndarray, end: float) -> bool:
     if not (nines or _HUNDREDS.fullmatch(spell(end))) or (values == end).sum() < 2:
         return False
     others = values[(values != end) & ~np.isnan(values)]
-    if len(np.unique(others)) < (2 if nines else 5):
+    if len(kinds := np.unique(others)) < (2 if nines else 5):
         return False
+    if end > 0 and np.mean([spell(kind)[-1] == "9" for kind in kinds[-20:].tolist()]) > 0.5:
+        return False  # 999 is one more price beside 49 and 199
     return bool(nines and end < 0 <= others.min()) or _outside(values, end, 2)
 
 

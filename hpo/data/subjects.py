@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hpo.data.columns import ID, TEXT, Column, is_subject_name, is_whole
+from hpo.data.columns import ID, TEXT, Column, is_quantity_name, is_subject_name, is_whole
 
 _REPLICATE = re.compile(r"[ _./#-]+[a-z]{0,6}\d+$", re.I)  # S01_1, S01-rep2
 
@@ -48,7 +48,7 @@ def _groupings(column: Column, name: str) -> Iterator[tuple[np.ndarray, bool]]:
     """The ways in which a column may group the rows, and whether it is known to hold ids."""
     values = column.values
     if isinstance(values, pd.Categorical) and column.unfit in ("", ID, TEXT):
-        if len(values.categories) < 5:
+        if len(values.categories) < (5 if column.unfit else 10):
             return
         yield _numbered(values.codes), column.unfit == ID
         texts = values.categories.astype(str)
@@ -58,9 +58,11 @@ def _groupings(column: Column, name: str) -> Iterator[tuple[np.ndarray, bool]]:
     elif isinstance(values, np.ndarray) and column.unfit == ID:
         yield _numbered(pd.factorize(values)[0]), True
     elif not column.unfit and is_whole(values) and 9 <= np.ptp(values) < len(values) / 2:
-        codes = pd.factorize(values, sort=True)[0]
-        if codes.max() >= 0.8 * np.ptp(values):  # subjects are numbered with few holes
-            yield codes, False
+        numbers = (values - values.min()).astype(np.intp)
+        used = np.bincount(numbers) > 0
+        # Subjects are numbered with few holes, and are not called `hour`.
+        if used.mean() >= 0.8 and not is_quantity_name(name):
+            yield (used.cumsum() - 1)[numbers], False
 
 
 def _numbered(codes: np.ndarray) -> np.ndarray:

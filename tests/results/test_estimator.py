@@ -28,6 +28,9 @@ def raw(classes):
         (0, {"robust": True, "kernel": "poly"}),
         (0, {"centres": 20, "scale": None}),
         (2, {"select_features": True}),
+        (0, {"select_features": "ranked", "widths": "learned"}),
+        (3, {"widths": "learned"}),
+        (0, {"widths": "learned"}),
         (2, {"prune": 0.2}),
         (3, {"model": "qda"}),
         (2, {"model": "svc", "metric": "g_mean"}),
@@ -48,6 +51,13 @@ def test_fitted_on_the_same_rows_it_is_the_tuned_model(classes, options):
         close(estimator.predict_proba(X), result.model.predict_proba(X), 1e-5)
     else:
         close(estimator.predict_interval(X), result.model.predict_interval(X), 1e-6)
+
+
+def test_it_cuts_the_same_cells():
+    X, y = table(0, 1500)
+    result = hpo.tune(X, y, solver="cells", budget=2, cv=2)
+    assert result.facts["plan"]["cells"]
+    close(result.estimator().fit(X, y).predict(X + 0.1), result.model.predict(X + 0.1))
 
 
 def test_a_stored_run_of_images_gives_it_too(tmp_path):

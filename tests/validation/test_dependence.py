@@ -56,6 +56,30 @@ def test_distinct_rows_are_no_copies(columns, rng):
     assert groups_of(rng.lognormal(size=(200, columns)), rng.normal(size=200)) is None
 
 
+def test_twins_where_rows_crowd_are_no_copies_until_rows_are_drawn_again(rng):
+    X = rng.integers(0, 16, (2000, 12))
+    X[:400] = X[np.arange(400) % 40]
+    X[np.arange(400), rng.integers(0, 12, 400)] += rng.integers(0, 2, 400)
+    y = X[:, :6].sum(axis=1) > 45
+    assert groups_of(X, y) is None
+    assert groups_of(X, np.arange(2000) < 700) is None  # one class holds them all
+    rows = np.r_[:2000, rng.integers(0, 2000, 1000)]
+    groups = groups_of(X[rows], y[rows])
+    assert np.array_equal(groups, groups[rows])
+
+
+def test_tight_classes_are_no_copies(rng):
+    y = np.arange(300) % 30
+    X = rng.normal(0, 10, (30, 4))[y] + rng.normal(0, 0.1, (300, 4))
+    assert groups_of(X, y.astype(str)) is None
+
+
+def test_an_hour_that_decides_the_label_is_no_subject(rng):
+    X = pd.DataFrame({"a": rng.normal(size=480), "hour": np.arange(480) % 24})
+    dataset = dataset_from(X, X["hour"].isin([7, 8, 12, 17, 18, 22]).to_numpy())
+    assert (list(dataset.X), dataset.groups) == (["a", "hour"], None)
+
+
 def test_an_oversampled_class_of_a_discrete_table_is_noticed(rng):
     X, y = rng.integers(0, 3, (400, 7)), np.arange(400) < 60
     rows = np.r_[np.arange(400), rng.integers(0, 60, 280)]

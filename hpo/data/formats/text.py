@@ -7,7 +7,7 @@ import lzma
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from hpo.core.errors import InputError
 from hpo.data import limits
@@ -33,18 +33,21 @@ def open_text(path: Path, encoding: str | None = None) -> tuple[IO[str], tuple[s
         while block := file.read(2**18) + file.readline(2**24):
             size += len(block)
             limits.check_bytes(size)
-            if sample.isascii():  # only other bytes tell the encodings apart
-                sample = block + file.read(b"\0" in block and len(block) % 2)
-    if encoding is not None:
-        utf_8 = codecs.lookup(encoding).name == "utf-8"
-        return _open(path, "rt", encoding="utf_8_sig" if utf_8 else encoding), ()
-    match = charset_normalizer.from_bytes(sample).best()
-    if match is None or "\0" in str(match):
+            if not sample and _tells(block):
+                words = dict.fromkeys(block.replace(b",", b" ").replace(b";", b" ").split())
+                sample = b"".join(word + b"\n" for word in words if _tells(word))
+    found = encoding or chardet.detect(sample, prefer_superset=True)["encoding"]
+    if found is None:
         raise InputError(
             f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8, "
             "or name its encoding with --encoding."
         )
-    if match.encoding in ("ascii", "utf_8"):
+    if (name := codecs.lookup(found).name) in ("utf-8", "utf-8-sig"):
         return _open(path, "rt", encoding="utf_8_sig"), ()
-    note = f"Read the text as {match.encoding}. If names look garbled, pass --encoding."
-    return _open(path, "rt", encoding=match.encoding), (note,)
+    note = f"Read the text as {name}. If names look garbled, pass --encoding."
+    return _open(path, "rt", encoding=name), () if encoding else (note,)
+
+
+def _tells(text: bytes) -> bool:
+    """Plain ASCII reads alike in every encoding, and a table's numbers would drown the rest."""
+    return not text.isascii() or b"\0" in text

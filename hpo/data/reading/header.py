@@ -35,7 +35,8 @@ class _Head:
         fewest = 12 if len(raw.columns) < 5_000 else 6
         self.rows = rows = raw.texts(0, max(fewest, min(200, 10_000 // len(raw.columns))))
         later = slice(len(rows) // 2, None)
-        self.kinds = kinds = np.array([[kind_of(text) for text in row] for row in rows])
+        kind = {text: kind_of(text) for text in set().union(*rows)}
+        self.kinds = kinds = np.array([[kind[text] for text in row] for row in rows])
         self.valued = (kinds[later] == VALUE).sum(0) > (kinds[later] == WORD).sum(0)
         self.words = (kinds[:, self.valued] == WORD).sum(1)
         self.values = (kinds[:, self.valued] == VALUE).sum(1)

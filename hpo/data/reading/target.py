@@ -28,6 +28,7 @@ _OUTCOME = re.compile(
     r"|(?:fault|failure|defect)(?: ?(?:type|class|code|mode))?|y|target .*|.* (?:label|target)"
     r"|故障(?:类型|类别)?|诊断(?:结果)?)"
 )
+_UNSURE = re.compile(r"target .*|.* (?:label|target)")  # target_temp, record_label
 # What is as often a feature, and so only settles a doubt.
 _KIND = re.compile(
     r"(?:.* )?(?:species|variety|cultivar|state|status|type|category|class|grade|quality|result"
@@ -62,12 +63,14 @@ def default_target(raw: RawTable, free: list[int], typed: Typed) -> tuple[int, s
     others = [j for j in free if j != last]
     series = _series(raw, free, last, typed)
     outcomes = _labels_named(_OUTCOME, raw, others, typed)
+    if any(raw.name(j).lower() == "x" for j in free):  # then y is a coordinate
+        outcomes = [j for j in outcomes if raw.name(j).lower() != "y"]
     if not (objection := _objection(raw, last, series, typed)):
         if _is(_OUTCOME, raw.name(last)):
             return last, ""
         if not outcomes:
             return last, _taken(raw, last, "a guess from its place as the last usable column")
-        if len(outcomes) > 1 or _is(_KIND, raw.name(last)):
+        if len(outcomes) > 1 or _is(_KIND, raw.name(last)) or _is(_UNSURE, raw.name(outcomes[0])):
             raise _choose(raw, [*outcomes, last], "Several columns are named like a target")
         return outcomes[0], _taken(raw, outcomes[0], "by its name and its few classes")
     doubt = f"the last column, {_shown(raw, last)}, {objection}"
@@ -75,7 +78,8 @@ def default_target(raw: RawTable, free: list[int], typed: Typed) -> tuple[int, s
     clear = outcomes or _labels_named(_KIND, raw, rest, typed)
     if series:  # beside a spectrum only one column may be left; Y1 and Y2 may both be meant
         clear = outcomes or (rest if len(series) >= 5 else [])
-    if len(clear) == 1:
+    gappy = 0.1 < pd.isna(typed(last).values).mean() <= 0.5  # as a real target may be
+    if len(clear) == 1 and (outcomes or not gappy):
         return clear[0], _taken(raw, clear[0], f"since {doubt}")
     likely = clear or [j for j in rest if _is_labels(typed(j))] or rest[:1] + rest[1:][-1:]
     candidates = [*series, *clear] if 0 < len(series) < 5 else [last, *likely]

@@ -152,6 +152,7 @@ def test_prediction_reads_the_same_table(trained, form, table):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
+        ("gbk", ["质量", "苹果酸", "数量", "类别"]),
         ("cp1252", ["Größe", "acidité", "número", "class"]),
         ("utf-8", ["масса", "µg", "n°", "label"]),
     ],

@@ -228,7 +228,7 @@ def test_builtin_tables(name, shape, task):
     assert (dataset.X.shape, dataset.task) == (shape, task)
 
 
-@pytest.mark.parametrize("labels", [["b", "c", "正常"], ["+1", "-1"], ["a", "é"]])
+@pytest.mark.parametrize("labels", [["b", "c", "甲"], ["+1", "-1"], ["a", "é"]])
 def test_labels_come_back_as_written(labels, table, saved):
     table["label"] = np.resize(labels, len(table))
     assert sorted(set(load_dataset(saved(table)).y.tolist())) == labels

@@ -28,7 +28,7 @@ def test_uneven_wavelengths_are_a_header(form, saved):
 
 @pytest.mark.parametrize("code", [-999, -200, 9999])
 def test_a_code_for_gaps_is_read_so_in_training_and_later(code, saved):
-    frame = pd.DataFrame(X[:, :3], columns=["a", "b", "target"])
+    frame = pd.DataFrame(X[:, :3], columns=["a", "b", "target"], copy=True)
     frame.loc[:2, "a"] = frame.loc[5, "b"] = frame.loc[7, "target"] = code
     dataset = load_dataset(path := saved(frame))
     assert (len(dataset), dataset.X.isna().sum().tolist()) == (39, [3, 1])
@@ -38,6 +38,12 @@ def test_a_code_for_gaps_is_read_so_in_training_and_later(code, saved):
     assert load_dataset(path, ReadOptions(missing=("none",))).X["a"][0] == code
     named = load_dataset(path, ReadOptions(missing=(str(X[9, 1]),)))
     assert np.isnan(named.X["b"][9]) and named.X["a"][0] == code
+
+
+def test_999_among_prices_is_a_price(saved):
+    prices = np.resize([19, 49, 99, 199, 999], 40)
+    dataset = load_dataset(saved(pd.DataFrame({"a": X[:, 0], "price": prices})))
+    assert dataset.y.tolist() == prices.tolist()
 
 
 def test_row_labels_and_ticket_codes_are_no_features(table, saved):
@@ -108,6 +114,22 @@ def test_encodings_are_detected_and_named(encoding, words, table, saved):
     dataset = load_dataset(saved(frame.to_csv(index=False).encode(encoding)))
     assert (list(dataset.X), dataset.y[0]) == (names[:3], good)
     assert "--encoding" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
+@pytest.mark.parametrize("width", [0, 300])
+def test_a_few_chinese_names_are_not_drowned_by_numbers(encoding, width, saved):
+    frame = pd.DataFrame(np.resize(X, (40, width + 3))).add_prefix("f").assign(类别=Y)
+    frame.columns = [*frame.columns[:width], "温度", "湿度", "压力", "类别"]
+    dataset = load_dataset(saved(frame.to_csv(index=False).encode(encoding)))
+    assert [*dataset.X, dataset.target] == list(frame)
+
+
+@pytest.mark.parametrize("name", ["durée", "a"])
+def test_utf_8_with_one_odd_character_is_utf_8(name, saved):
+    text = pd.DataFrame({name: X[:, 0], "label": Y}).to_csv(index=False)
+    dataset = load_dataset(saved(text.replace("-", "−" if name == "a" else "-").encode()))
+    assert dataset.X[name].tolist() == X[:, 0].tolist()
 
 
 def test_a_named_encoding_is_obeyed(table, saved):

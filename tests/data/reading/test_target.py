@@ -19,7 +19,8 @@ SPECTRUM = {f"wl{j}": A + j * B for j in range(1, 8)}
     [
         ({"diagnosis": WORDS, "a": A, "b": B}, "diagnosis"),
         ({"a": A, "FaultType": TWO, "b": B}, "FaultType"),
-        ({"state": WORDS, "a": A, "b": np.where(ROWS < 9, np.nan, B)}, "state"),
+        ({"state": WORDS, "a": A, "b": np.where(ROWS < 30, np.nan, B)}, "state"),
+        ({"X": ROWS % 7, "Y": ROWS % 5, "a": A, "area": B}, "area"),
         ({"a": A, "state": WORDS, "site": "north"}, "state"),
         ({"a": A, "state": WORDS, "": B}, "state"),
         ({"a": A, "b": TWO, "Remarks": np.where(ROWS % 3, "ok", "checked")}, "b"),
@@ -40,6 +41,8 @@ def test_the_target_is_taken_and_the_reason_given(columns, target, saved):
     ("columns", "named"),
     [
         ({"diagnosis": np.nan, "a": A, "b": B}, "'diagnosis', 'b'"),
+        ({"status": WORDS, "a": A, "b": np.where(ROWS < 9, np.nan, B)}, "'status', 'b'"),
+        ({"target_temp": 20 + TWO, "a": A, "energy": B}, "'target_temp', 'energy'"),
         ({"X1": A, "Y1": B, "Y2": C}, "'Y1', 'Y2'"),
         ({"sugar": C, "acid": B} | SPECTRUM, "'sugar', 'acid', 'wl7'"),
         ({"a": A, "kind": WORDS, "site": "north"}, "'kind', 'site'"),
