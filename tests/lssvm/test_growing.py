@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import linalg
 
 from hpo import LSSVC, LSSVR, InputError
 from hpo.lssvm.growing import cells, factor
@@ -56,8 +57,8 @@ def test_classes_may_come_late(multiclass):
 
 def test_only_the_new_rows_are_factorised_and_a_pickle_holds_no_factor(monkeypatch):
     grown = LSSVR().fit(X[:140], VALUE[:140]).partial_fit(X[140:150], VALUE[140:150])
-    sizes, real = [], factor.cholesky
-    monkeypatch.setattr(factor, "cholesky", lambda A, **k: sizes.append(len(A)) or real(A, **k))
+    sizes, real = [], linalg.cholesky
+    monkeypatch.setattr(linalg, "cholesky", lambda A, **k: sizes.append(len(A)) or real(A, **k))
     grown.partial_fit(X[150:], VALUE[150:])
     assert sizes == [10]
     assert len(pickle.dumps(grown)) < 20_000

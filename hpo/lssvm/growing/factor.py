@@ -26,32 +26,42 @@ class Factor:
     def __len__(self) -> int:
         return sum(len(triangle) for _, triangle in self.panels)
 
-    def extended(self, kernel: Kernel, C: float, X: np.ndarray, root: np.ndarray) -> "Factor":
-        """The factor of all of X, whose first rows are its own. `root` is √w."""
-        from scipy.linalg import cholesky  # a saved model predicts without it
+    def fit(
+        self, kernel: Kernel, C: float, rows: Rows, root: np.ndarray
+    ) -> tuple["Factor", np.ndarray, np.ndarray]:
+        """The factor of all the rows, of which the first are its own; α (outputs, rows) and b, as
+        in `exact`. `root` is √w."""
+        targets = rows.targets()
+        level = targets.mean(axis=1)
+        sides = np.column_stack([root, (targets.T - level) * root[:, None]])
+        factor, half = self._extended(kernel, C, rows.X, root, sides)
+        ones, rest = half[:, :1], half[:, 1:]
+        bias = ones[:, 0] @ rest / (ones**2).sum()
+        return factor, factor._backward(rest - ones * bias).T * root, bias + level
+
+    def _extended(
+        self, kernel: Kernel, C: float, X: np.ndarray, root: np.ndarray, sides: np.ndarray
+    ) -> tuple["Factor", np.ndarray]:
+        """With L⁻¹ sides. The time goes into reading L, so one pass serves the border and them."""
+        from scipy.linalg import cholesky, solve_triangular  # a saved model predicts without it
 
         old, new = slice(0, len(self)), slice(len(self), len(X))
         if new.start == new.stop:
-            return self
+            return self, self._forward(sides)
         pairs = Pairwise(X, X, kernel.radial, get_device("cpu"))
         border = pairs.block(kernel, new, old) * root[old] * root[new, None]
-        left, corner = self._forward(border.T).T, pairs.triangle(kernel, new)
+        both = self._forward(np.hstack([border.T, sides[old]]))
+        left, half = both[:, : len(border)].T.copy(), both[:, len(border) :]
+        corner = pairs.triangle(kernel, new)
         weigh(corner, root[new])
         corner.flat[:: len(corner) + 1] += 1 / C
         if left.size:
             corner = np.triu(corner) - left @ left.T
         triangle = cholesky(corner.T, lower=True, overwrite_a=True, check_finite=False)
+        more = solve_triangular(triangle, sides[new] - left @ half, lower=True, check_finite=False)
         panels = (*self.panels, (left, triangle))
-        return Factor(panels if len(panels) <= MOST_PANELS else _merged(panels))
-
-    def fit(self, rows: Rows, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """α (outputs, rows) and b, as in `exact`."""
-        targets = rows.targets()
-        level = targets.mean(axis=1)
-        half = self._forward(np.column_stack([root, (targets.T - level) * root[:, None]]))
-        ones, rest = half[:, :1], half[:, 1:]
-        bias = ones[:, 0] @ rest / (ones**2).sum()
-        return self._backward(rest - ones * bias).T * root, bias + level
+        panels = panels if len(panels) <= MOST_PANELS else _merged(panels)
+        return Factor(panels), np.vstack([half, more])
 
     def _forward(self, sides: np.ndarray) -> np.ndarray:
         from scipy.linalg import solve_triangular  # a saved model predicts without it

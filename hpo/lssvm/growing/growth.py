@@ -91,8 +91,7 @@ class Growth:
         )
         factors = list(self.factors if reuse else ()) or [Factor()] * max(1, len(pairs(duels)[0]))
         if not duels:
-            factor = factors[0].extended(kernel, self.C, rows.X, root)
-            coef, bias = factor.fit(rows, root)
+            factor, coef, bias = factors[0].fit(kernel, self.C, rows, root)
             return Machine(kernel, rows.X, coef[None], bias[None]), (factor,)
         coef, bias = np.zeros((duels, len(rows))), np.zeros(len(factors))
         for pair, (a, b) in enumerate(zip(*pairs(duels), strict=True)):
@@ -100,8 +99,8 @@ class Growth:
             if root[index].any():
                 first = rows.y[index] == a
                 own = Rows(rows.X[index], first.astype(int), 2)
-                factors[pair] = factors[pair].extended(kernel, self.C, own.X, root[index])
-                (alpha,), (bias[pair],) = factors[pair].fit(own, root[index])
+                found = factors[pair].fit(kernel, self.C, own, root[index])
+                factors[pair], (alpha,), (bias[pair],) = found
                 coef[b, index[first]], coef[a, index[~first]] = alpha[first], -alpha[~first]
         by_class = Exact(rows, duels)
         parts = by_class.rows.X, coef.take(by_class.order, axis=1)[None], bias[None]
