@@ -17,6 +17,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from PIL import Image
 
 from hpo.core.errors import check_known
 from hpo.core.files import replacing
@@ -92,18 +93,20 @@ def distinct(names: Iterable[object], most: int) -> list[str]:
     labels = list(short)
     for label in {label for label in short if short.count(label) > 1}:
         alike = [i for i, own in enumerate(short) if own == label]
-        start = max(0, _shared([texts[i] for i in alike]) - 4)
-        end = max(0, _shared([texts[i][start:][::-1] for i in alike]) - 4)
+        start = _shared([texts[i] for i in alike])
+        end = _shared([texts[i][start:][::-1] for i in alike])
+        room = max(0, most - 2 - max(len(texts[i]) - start - end for i in alike))
         for i in alike:
-            head, middle = texts[i][: min(start, most // 3)], texts[i][start : len(texts[i]) - end]
+            head, middle = texts[i][: min(start, room)], texts[i][start : len(texts[i]) - end]
             labels[i] = literal(head + "…" * (start > len(head)) + middle + "…" * bool(end), most)
     return [f"{s} ({i + 1})" if labels.count(s) > 1 else s for i, s in enumerate(labels)]
 
 
 def _shared(texts: list[str]) -> int:
-    """How many letters they all begin with."""
+    """How many letters they all begin with, less the start of the word in which they differ."""
     alike = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
-    return [*alike, False].index(False)
+    common = texts[0][: [*alike, False].index(False)]
+    return len(re.sub(r"[^\W_]{1,4}\Z", "", common))
 
 
 def log_ticks(axis: Axis, low: float, high: float) -> None:
@@ -173,12 +176,37 @@ def chinese_font() -> list[str]:
     return [name for name in CHINESE_FONTS if name in installed][:1]
 
 
+def _lay_out(figure: Figure) -> None:
+    """Margins for plain axes, from their tick labels: a fraction of the tight layout's work."""
+    ax = figure.axes[0]
+    if len(figure.axes) > 1 or not ax.axison or ax.get_title() or ax.get_title("left"):
+        return
+    below, beside = ax.get_xticklabels(), ax.get_yticklabels()
+    if not (below and beside) or below[0].get_rotation():
+        return
+
+    def widest(labels: list[Text]) -> float:
+        return max(label.get_window_extent().width for label in labels) / figure.dpi
+
+    (width, height), legend = figure.get_size_inches(), ax.get_legend()
+    over = (legend.get_window_extent().y1 - ax.bbox.y1) / figure.dpi if legend else 0
+    left, right = 0.45 + widest(beside), max(0.15, widest(below) / 2)
+    bottom, top = 0.57, max(0.22, over + 0.08)
+    figure.set_layout_engine("none")
+    ax.set_position(
+        (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
+    )
+
+
 def png_bytes(figure: Any) -> bytes:
     """The figure as a PNG at its own resolution, drawn once where `savefig` draws twice."""
     buffer = io.BytesIO()
     with _drawing(figure):
         if type(figure.canvas) is FigureCanvasAgg and figure.dpi == DPI:
-            figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
+            _lay_out(figure)
+            figure.canvas.draw()
+            picture = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
+            picture.save(buffer, "png", compress_level=2, dpi=(DPI, DPI))
         else:
             figure.savefig(buffer, format="png", dpi=DPI)
     return buffer.getvalue()

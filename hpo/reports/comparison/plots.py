@@ -146,6 +146,7 @@ def _strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Ax
     ax.vlines(means, np.arange(len(means)) - 0.33, np.arange(len(means)) + 0.33, "black", zorder=3)
     names = [worded(name) if name == BASELINE else name for name in means.index]
     ax.set_yticks(range(len(means)), style.distinct(names, 28))
+    ax.locator_params(axis="x", nbins=5)
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
 

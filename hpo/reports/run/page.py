@@ -15,7 +15,6 @@ from hpo.core.words import listed
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, numbers
 from hpo.reports.run.report import not_drawn
-from hpo.reports.run.sample_plots import MOST_SAMPLES
 from hpo.reports.run.search_plots import population
 from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
@@ -33,7 +32,7 @@ CAPTIONS = {
     "misread": "The {rows} that were misread by the widest margin, as the features see them: "
     "true → predicted.",
     "predictions": "True against predicted values of the {rows}.",
-    "samples": f"True and predicted, for the {{rows}} in order: at most the last {MOST_SAMPLES}.",
+    "samples": "True and predicted, for the {rows} in order; of many, only the last.",
     "residuals": "Residuals of the {rows}.",
     "alphas": "Each training row's largest |α|: its weight in the model.",
     "surface": "What the model predicts on a plane through the data, with training rows. Where "

@@ -11,15 +11,16 @@ from hpo.reports.run import numbers
 from hpo.reports.run.model_plots import one_target
 from hpo.results.result import Result
 
-MOST_SAMPLES = 300
+MOST_SAMPLES, MOST_STEPS = 100, 300
 
 
 def plot_samples(
-    result: Result, target: int = 0, most: int = MOST_SAMPLES, ax: Axes | None = None
+    result: Result, target: int = 0, most: int | None = None, ax: Axes | None = None
 ) -> Axes:
     """The last `most` held-out rows in the order of the data; those of a forecast, by time."""
     model = numbers.model_of(result)
     held_out = numbers.held_out_of(result, model.task)
+    most = most or (MOST_STEPS if "forecast" in model.layout else MOST_SAMPLES)
     shown = np.unique(held_out.rows, return_index=True)[1]  # repeated folds hold a row twice
     at = np.arange(1, len(shown) + 1)[-most:]
     shown, label = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def plot_surface(
     """The predicted class or (first) target, under a sample of the training rows.
 
     With two named `features`, the others stay at their median. Without, the plane is that of the
-    model's only two features, or else of the first two principal components of what it sees.
+    model's only two features, or else of the first two principal components of the scaled rows.
     """
     model, dataset = model_of(result), result.objective.dataset
     if dataset.anchors is not None:
@@ -98,7 +99,8 @@ def _usual(column: np.ndarray, categorical: bool) -> float:
 
 
 def _components(model: Model, encoded: np.ndarray) -> Plane:
-    seen = model.transform(encoded)
+    """Of the columns as they are scaled. Learned ramps would bend the rows away from any plane."""
+    seen = model.transform.preprocessing(encoded)
     centre = seen.mean(axis=0)
     _, sizes, directions = np.linalg.svd(seen - centre, full_matrices=False)
     if len(sizes) < 2 or not sizes[0]:
@@ -107,7 +109,11 @@ def _components(model: Model, encoded: np.ndarray) -> Plane:
     labels = [
         worded("component {} ({} of the variance)", i + 1, f"{shares[i]:.0%}") for i in range(2)
     ]
-    return Plane(labels, (seen - centre) @ both.T, lambda points: points @ both + centre)
+
+    def lift(points: np.ndarray) -> np.ndarray:
+        return reduce(lambda rows, step: step(rows), model.transform.steps, points @ both + centre)
+
+    return Plane(labels, (seen - centre) @ both.T, lift)
 
 
 def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, classes: Any) -> None:

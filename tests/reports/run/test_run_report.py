@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from html import escape
@@ -162,7 +163,8 @@ def test_long_class_names_stay_distinct():
     names = np.array([f"inner race fault of {size} mils at full load" for size in (7, 14, 21)])
     result = hpo.tune(X, names[Y], optimizer="random", budget=2)
     for plot in (result.plot_confusion, result.plot_samples):
-        assert len({t.get_text() for t in plot(ax=style.new_axes()).get_yticklabels()}) == 3
+        labels = " ".join(t.get_text() for t in plot(ax=style.new_axes()).get_yticklabels())
+        assert re.findall(r"\d+", labels) == ["14", "21", "7"]
 
 
 @pytest.mark.parametrize(
@@ -176,3 +178,12 @@ def test_slices_of_auto_pass_through_its_best_trial(options):
             result.best_value, 1e-3
         )
     assert not result.probes.is_like_best(result.best_params | {"ramps": "other"})
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1, -123456])
+def test_no_label_is_cut_off(scale):
+    result = hpo.tune(X, scale * (X[:, 0] + 20), optimizer="random", budget=2)
+    for plot in (result.plot_samples, result.plot_residuals, result.plot_convergence):
+        ax = plot(ax=style.new_axes())
+        style.png_bytes(ax.figure)
+        assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
