@@ -95,6 +95,8 @@ def distinct(names: Iterable[object], most: int) -> list[str]:
         alike = [i for i, own in enumerate(short) if own == label]
         start = _shared([texts[i] for i in alike])
         end = _shared([texts[i][start:][::-1] for i in alike])
+        if unit := re.match(r" \w{1,3}\b", texts[alike[0]][len(texts[alike[0]]) - end :]):
+            end -= unit.end()
         room = max(0, most - 2 - max(len(texts[i]) - start - end for i in alike))
         for i in alike:
             head, middle = texts[i][: min(start, room)], texts[i][start : len(texts[i]) - end]
