@@ -1,9 +1,9 @@
 """The default tuner against its peers: seconds and test error, on the same splits and cores.
 
-python -m studies.bench_peers [FOLDER of CSV tables] [--quick] [--parts ...] [--plot FILE]
+python -m studies.bench_peers [FOLDERS of CSV tables] [--quick] [--parts ...] [--plot FILE]
 
-Without a folder it uses scikit-learn's tables. Tables of more than 10,000 rows are left to
-bench_scale. Imports and the start of worker processes are not timed, except in the last part.
+Without a folder it uses scikit-learn's tables. A peer that is not installed is left out. Imports
+and the start of worker processes are not timed, except in the last part.
 """
 
 import argparse
@@ -11,30 +11,49 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hpo.reports.style import COLOURS, save_figure
-from studies import peers
-from studies.harness import Split, Table, best_times, print_machine, print_table, timed
+from hpo.reports.style import COLOURS, log_ticks, save_figure
+from studies import peers, table_peers
+from studies.harness import (
+    Split,
+    Table,
+    best_times,
+    geometric_mean,
+    print_machine,
+    print_table,
+    read_tables,
+    timed,
+)
 
-OURS, GRID, SCRIPT = "hpo", "SVC grid", "PSO-LSSVM script"
+OURS, SHARED, CATBOOST, GRID = "hpo", "hpo, shared width", "CatBoost", "SVC grid"
+# Each with the package that it needs.
+METHODS: dict[str, tuple[Callable[[Split], table_peers.Answers], str]] = {
+    OURS: (table_peers.ours, "hpo"),
+    SHARED: (partial(table_peers.ours, widths="shared"), "hpo"),
+    CATBOOST: (table_peers.catboost, "catboost"),
+    "LightGBM, tuned": (table_peers.lightgbm, "lightgbm"),
+    "xRFM": (table_peers.xrfm, "xrfm"),
+    GRID: (table_peers.svc_grid, "sklearn"),
+}
 TUNERS = {
-    OURS: peers.ours,
-    GRID: peers.svc_grid,
     "SVC halving": peers.svc_halving,
     "SVC Optuna": peers.svc_optuna,
     "himalaya": peers.himalaya,
-    SCRIPT: peers.pso_script,
+    "PSO-LSSVM script": peers.pso_script,
 }
-UNTUNED = {"untuned SVC": peers.svc_untuned, "boosting": peers.boosting}
-METHODS = TUNERS | UNTUNED
 BUILT_IN = [f"sklearn:{name}" for name in ("breast_cancer", "wine", "digits", "diabetes")]
-PARTS = ("speed", "accuracy", "regression", "process")
+PARTS = ("tables", "tuners", "process")
+MOST_TEST_ROWS = 5_000
 
 GRID_SCRIPT = """
 import numpy as np
@@ -51,99 +70,133 @@ print(search.score(X_test, y_test))
 """
 
 
-def run(method: Callable[..., peers.Predict], split: Split) -> tuple[float, float]:
-    """Seconds to tune and refit, and the test loss. Under a second, the median of three runs."""
-    seconds, predict = timed(method, split.X, split.y)
-    if seconds < 1:
-        seconds = float(np.median([seconds, *(timed(method, split.X, split.y)[0] for _ in "12")]))
-    return seconds, split.loss(predict(split.X_test))
+def measure(tables: list[Table], names: list[str], rows: int, splits: int) -> pd.DataFrame:
+    """A row for each table, split and method. The SVC grid, by far the slowest, has one split."""
+    records = []
+    for table, seed in product(tables, range(splits)):
+        split = table.split(seed, rows)
+        tested = np.random.default_rng(0).permutation(len(split.y_test))[:MOST_TEST_ROWS]
+        split = replace(split, X_test=split.X_test.take(tested, 0), y_test=split.y_test[tested])
+        for name in names:
+            if name == GRID and (seed or table.is_regression):
+                continue
+            seconds, predicted, probabilities = METHODS[name][0](split)
+            record = {"table": table.name, "regression": table.is_regression, "seed": seed}
+            record |= {"method": name, "seconds": seconds, "loss": split.loss(predicted)}
+            records.append(record | {"brier": _brier(split, probabilities)})
+    return pd.DataFrame(records)
 
 
-def speed(tables: list[Table], sizes: list[int], plot: Path | None) -> None:
-    records: list[tuple[Any, ...]] = []
-
-    def rows() -> Iterator[list[Any]]:
-        for size in sizes:
-            for table in (t for t in tables if size == sizes[0] or 0.8 * len(t.y) >= size):
-                split = table.split(0, size)
-                names = [name for name in METHODS if name != SCRIPT or size <= 1000]
-                found = {name: run(METHODS[name], split) for name in names}
-                records.extend((table.name, size, name, *found[name]) for name in names)
-                cells = [
-                    "{:.3g} s, {:.1f}%".format(*found[n]) if n in found else "" for n in METHODS
-                ]
-                yield [table.name, len(split.y), *cells]
-
-    print_table("Seconds and test error, one split", ["table", "rows", *METHODS], rows())
-    frame = pd.DataFrame(records, columns=["table", "size", "method", "seconds", "error"])
-    seconds = frame.pivot_table("seconds", ["table", "size"], "method")
-    ratios = {name: (seconds[name] / seconds[OURS]).dropna() for name in TUNERS if name != OURS}
-    summary = [[n, float(np.exp(np.log(r).mean())), r.min(), r.max()] for n, r in ratios.items()]
-    print_table("Times faster than", ["peer", "geometric mean", "least", "most"], summary)
-    if plot:
-        draw(frame[frame["size"] <= 1000], plot)
+def _brier(split: Split, probabilities: np.ndarray | None) -> float:
+    if probabilities is None:
+        return np.nan
+    true = split.y_test[:, None] == np.unique(split.y)
+    return float(((probabilities - true) ** 2).sum(axis=1).mean())
 
 
-def draw(frame: pd.DataFrame, path: Path) -> None:
+def against(runs: pd.DataFrame, name: str, peer: str) -> pd.DataFrame:
+    """By table, on the splits that both ran: the change in error, and how many times faster."""
+    own, other = (runs[runs["method"] == m].set_index(["table", "seed"]) for m in (name, peer))
+    both = (
+        own.join(other, how="inner", rsuffix=" of the peer")
+        .groupby("table")
+        .mean(numeric_only=True)
+    )
+    change = both["loss"] - both["loss of the peer"]
+    ratio = both["loss"] / both["loss of the peer"]
+    return both.assign(
+        points=change.where(both["regression"] == 0),
+        log_ratio=np.log(ratio.where(both["regression"] == 1)),
+        faster=both["seconds of the peer"] / both["seconds"],
+    )
+
+
+def tables_part(runs: pd.DataFrame) -> None:
+    names = list(dict.fromkeys(runs["method"]))
+    for title, own in (
+        ("Test error in percent", ~runs["regression"]),
+        ("Test RMSE", runs["regression"]),
+    ):
+        means = runs[own & (runs["method"] != GRID)].pivot_table(
+            "loss", "table", "method", sort=False
+        )
+        rows = ([table, *(f"{loss:.4g}" for loss in row)] for table, row in means.iterrows())
+        print_table(title, ["table", *means.columns], rows)
+
+    def row(name: str, peer: str) -> list[Any]:
+        found = against(runs, name, peer)
+        points, brier = found["points"], (found["brier"] - found["brier of the peer"]).mean()
+        change = np.expm1(found["log_ratio"].mean())
+        cells = f"{points.mean():+.2f}", f"{points.max():+.2f}", f"{brier:+.4f}", f"{change:+.1%}"
+        return [
+            name,
+            peer,
+            *("" if "nan" in c else c for c in cells),
+            geometric_mean(found["faster"]),
+        ]
+
+    header = [
+        "method",
+        "against",
+        "error, points",
+        "worst table",
+        "Brier score",
+        "RMSE",
+        "times faster",
+    ]
+    pairs = [
+        (name, peer) for name in (OURS, SHARED) for peer in names if peer not in (OURS, SHARED)
+    ]
+    print_table("Over all tables", header, (row(*pair) for pair in pairs))
+    print(f"hpo takes {geometric_mean(runs[runs['method'] == OURS]['seconds']):.2f} s.\n")
+
+
+def draw(runs: pd.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
-    ax = figure.subplots()
-    points = {
-        str(name): (float(np.exp(np.log(own["seconds"]).mean())), own["error"].mean())
-        for name, own in frame.groupby("method")
-    }
-    for place, (name, point) in enumerate(sorted(points.items(), key=lambda item: item[1][1])):
-        colour = COLOURS[1] if name == OURS else "0.55" if name in UNTUNED else COLOURS[0]
-        ax.plot(*point, "o", color=colour, markersize=10 if name == OURS else 7)
-        offset = (0, 8 if place % 2 else -15)  # neighbours in error take opposite sides
-        ax.annotate(name, point, offset, textcoords="offset points", ha="center", fontsize=9)
-    cases = len(frame) // len(METHODS)
-    ax.set(xscale="log", xlabel="seconds (geometric mean)", ylabel="mean test error (%)")
-    ax.set_title(f"{cases} cases of up to 1,000 training rows; lower left is better", fontsize=10)
-    ax.margins(0.12)
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.spines[["top", "right"]].set_visible(False)
+    figure = Figure(figsize=(8.6, 3.5), layout="constrained")
+    names = list(dict.fromkeys(runs["method"]))
+    panels = (
+        ("points", False, "test error, points above CatBoost"),
+        ("log_ratio", True, "test RMSE, % above CatBoost"),
+    )
+    for ax, (column, regression, label) in zip(figure.subplots(1, 2), panels, strict=True):
+        own = runs[runs["regression"] == regression]
+        for name in (name for name in names if name in set(own["method"])):
+            found = against(own, name, CATBOOST)
+            height = 100 * np.expm1(found[column].mean()) if regression else found[column].mean()
+            point = geometric_mean(found["seconds"]), height
+            ax.plot(
+                *point, "o", color=COLOURS[name in (OURS, SHARED)], ms=10 if name == OURS else 7
+            )
+            ax.annotate(name, point, (0, 8), textcoords="offset points", ha="center", fontsize=9)
+        task = "regression" if regression else "classification"
+        ax.set(xscale="log", xlabel="seconds (geometric mean)", ylabel=label)
+        ax.set_title(f"{own['table'].nunique()} {task} tables; lower left is better", fontsize=10)
+        ax.margins(0.2)
+        log_ticks(ax.xaxis, *ax.get_xlim())
+        ax.spines[["top", "right"]].set_visible(False)
     save_figure(figure, path)
 
 
-def accuracy(tables: list[Table], splits: int) -> None:
-    names, gaps = [OURS, GRID, *UNTUNED], []
-
-    def rows() -> Iterator[list[Any]]:
-        means = []
-        for table in tables:
-            cases = [table.split(seed, 500) for seed in range(splits)]
-            errors = np.array(
-                [[s.loss(METHODS[n](s.X, s.y)(s.X_test)) for n in names] for s in cases]
-            )
-            gaps.append(errors[:, 0] - errors[:, 1])
-            means.append([*errors.mean(axis=0), gaps[-1].mean()])
-            yield [table.name, *(f"{mean:.2f}" for mean in means[-1])]
-        yield ["mean", *(f"{mean:.2f}" for mean in np.mean(means, axis=0))]
-
-    title = f"Test error in percent, mean of {splits} splits of up to 500 training rows"
-    print_table(title, ["table", *names, f"{OURS} − {GRID}"], rows())
-
-
-def regression(tables: list[Table], size: int) -> None:
-    def row(table: Table) -> list[Any]:
-        split = table.split(0, size)
-        ours, peer = run(peers.ours, split), run(peers.kernel_ridge_grid, split)
-        rmse = [f"{ours[1]:.3f}", f"{peer[1]:.3f}", f"{ours[1] / peer[1] - 1:+.1%}"]
-        return [table.name, len(split.y), ours[0], peer[0], peer[0] / ours[0], *rmse]
-
-    header = [
-        "table",
-        "rows",
-        "hpo, s",
-        "grid, s",
-        "times faster",
-        "hpo RMSE",
-        "grid RMSE",
-        "change",
+def tuners_part(tables: list[Table]) -> None:
+    """The other ways to tune a kernel model, on 500 rows of the plain classification tables."""
+    splits = [
+        t.split(0, 500) for t in tables if isinstance(t.X, np.ndarray) and not t.is_regression
     ]
-    print_table("Regression, against a 10 x 10 grid over KernelRidge", header, map(row, tables))
+
+    def run(method: Callable[..., peers.Predict], split: Split) -> tuple[float, float]:
+        seconds, predict = timed(method, split.X, split.y)
+        return seconds, split.loss(predict(split.X_test))
+
+    def row(name: str, found: np.ndarray) -> list[Any]:
+        faster = found[:, 0] / ours[:, 0]
+        return [name, geometric_mean(faster), faster.min(), found[:, 1].mean()]
+
+    ours = np.array([run(peers.ours, split) for split in splits])
+    rows = (row(name, np.array([run(m, split) for split in splits])) for name, m in TUNERS.items())
+    header = ["tuner", "hpo is times faster", "at least", "mean test error, %"]
+    print_table(f"Other tuners, on {len(splits)} tables", header, chain([row(OURS, ours)], rows))
 
 
 def process() -> None:
@@ -168,27 +221,29 @@ def process() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--quick", action="store_true", help="up to 500 rows, and two splits")
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--quick", action="store_true", help="up to 500 rows, and one split")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--splits", type=int, help="for the accuracy part; 10 by default")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--without", nargs="+", default=[], metavar="TABLE")
     parser.add_argument("--plot", type=Path, help="where to save test error against seconds")
+    parser.add_argument("--csv", type=Path, help="where to save every run")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    sources = sorted(arguments.folder.glob("*.csv")) if arguments.folder else BUILT_IN
-    tables = [table for table in map(Table.read, sources) if len(table.y) <= 10_000]
-    classes = [table for table in tables if not table.is_regression]
+    tables = read_tables(arguments.folders) or list(map(Table.read, BUILT_IN))
+    tables = [table for table in tables if table.name not in arguments.without]
+    names = [name for name in arguments.methods if find_spec(METHODS[name][1])]
     print_machine()
-    warm = Table.read("sklearn:iris").split(0)
-    for name in METHODS.keys() - {SCRIPT}:
-        METHODS[name](warm.X, warm.y)
-    sizes = [500] if arguments.quick else [500, 1000, 3000]
-    if "speed" in arguments.parts and classes:
-        speed(classes, sizes, arguments.plot)
-    if "accuracy" in arguments.parts and classes:
-        accuracy(classes, arguments.splits or (2 if arguments.quick else 10))
-    if "regression" in arguments.parts:
-        regression([table for table in tables if table.is_regression], sizes[-1])
+    measure([Table.read("sklearn:iris")], names, 100, 1)  # for the imports and the workers
+    if "tables" in arguments.parts:
+        runs = measure(tables, names, *((500, 1) if arguments.quick else (1_000, 3)))
+        if arguments.csv:
+            runs.to_csv(arguments.csv, index=False)
+        tables_part(runs)
+        if arguments.plot:
+            draw(runs, arguments.plot)
+    if "tuners" in arguments.parts:
+        tuners_part(tables)
     if "process" in arguments.parts:
         process()
 

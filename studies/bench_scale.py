@@ -1,30 +1,69 @@
-"""Large tables: accuracy and speed against the SVC grid, peak memory, and the fixed-size model.
+"""Large tables: accuracy and speed against CatBoost, peak memory, and the fixed-size model.
 
-python -m studies.bench_scale [FOLDER of CSV tables] [--rows 100000 1000000] [--parts ...]
+python -m studies.bench_scale [FOLDERS of CSV tables] [--earlier CHECKOUT] [--parts ...]
 
-The first part takes the folder's classification tables of more than 10,000 rows.
+The first part takes the tables of more than 4,000 rows, or those in --tables. With --earlier, the
+release in that folder is timed too.
 """
 
 import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import pickle
+import subprocess
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 import hpo
-from studies.harness import Table, print_machine, print_table, timed
-from studies.peers import FOLDS, JOBS, SVC_GRID, scaled
+from studies import table_peers
+from studies.harness import (
+    Split,
+    Table,
+    geometric_mean,
+    print_machine,
+    print_table,
+    read_tables,
+    timed,
+)
+from studies.peers import FOLDS, JOBS
 
-PARTS = ("tables", "memory", "nystroem", "refusal")
+PARTS = ("tables", "curve", "memory", "nystroem", "refusal")
+CURVE = (1_000, 2_000, 2_900, 3_100, 6_000, 12_000)
+# These run in a process of their own, on the hpo in its working folder. The workers are threads, so
+# its peak is the whole peak. That is not ru_maxrss, which a process inherits; it needs Linux.
+_START = """
+import pickle, sys, time, warnings, hpo
+from pathlib import Path
+warnings.simplefilter("ignore")
+folder = Path(sys.argv[1])
+def finish(*found):
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    (folder / "found").write_bytes(pickle.dumps((*found, peak / 1e9)))
+with (folder / "given").open("rb") as file:
+    X, y, X_test, options = pickle.load(file)
+"""
+_TUNE = """
+hpo.tune([[i % 7, i % 5] for i in range(60)], [i % 2 for i in range(60)])
+started = time.perf_counter()
+model = hpo.tune(X, y, **options).model
+seconds = time.perf_counter() - started
+model.save(folder / "model.hpo")
+finish(seconds, model.predict(X_test))
+"""
+_PREDICT = """
+started = time.perf_counter()
+hpo.load(folder).predict(X)
+finish(time.perf_counter() - started)
+"""
 
 
 def generated(rows: int) -> Table:
@@ -35,49 +74,70 @@ def generated(rows: int) -> Table:
     return Table("generated", X, (rule + 0.3 * rng.normal(size=rows) > 0).astype(int))
 
 
-def against_svc(table: Table) -> list[Any]:
-    """The grid's time is estimated from one fold at a random tenth of its points."""
-    split = table.split(0)
-    seconds, result = timed(hpo.tune, split.X, split.y, n_jobs=JOBS)
-    train, test = next(FOLDS.split(split.X, split.y))
-
-    def one_fit(params: dict[str, float]) -> float:
-        model = scaled(SVC(cache_size=1000)).set_params(**params)
-        return timed(lambda: model.fit(split.X[train], split.y[train]).predict(split.X[test]))[0]
-
-    points = ParameterGrid(SVC_GRID)
-    sample = np.random.default_rng(0).choice(len(points), len(points) // 10, replace=False)
-    times = Parallel(JOBS)(delayed(one_fit)(points[int(index)]) for index in sample)
-    estimate = float(np.mean(times)) * len(points) * FOLDS.n_splits / JOBS
-    accuracy = f"{100 - split.loss(result.model.predict(split.X_test)):.2f}%"
-    model = f"{result.facts['plan']['solver']}, {result.facts['centres']:,} centres"
-    return [table.name, len(split.y), model, accuracy, seconds, estimate, estimate / seconds]
+def apart(split: Split, checkout: Path, *scripts: str, **options: Any) -> list[tuple[Any, ...]]:
+    """What each script finds."""
+    task = "regression" if split.y.dtype.kind == "f" else "classification"
+    given, found = (split.X, split.y, split.X_test, options | {"task": task, "n_jobs": JOBS}), []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "given").write_bytes(pickle.dumps(given))
+        for script in scripts:
+            subprocess.run(
+                [sys.executable, "-c", _START + script, folder], cwd=checkout, check=True
+            )
+            found.append(pickle.loads(Path(folder, "found").read_bytes()))
+    return found
 
 
-def tune_generated(rows: int, centres: int | None) -> list[Any]:
-    """Runs in a process of its own. The workers are its threads, so its peak is the whole peak."""
-    table = generated(rows + 20_000)
-    X, y = table.X[:rows], table.y[:rows]
-    seconds, result = timed(hpo.tune, X, y, memory="4GB", centres=centres, n_jobs=JOBS)
-    accuracy = np.mean(result.model.predict(table.X[rows:]) == table.y[rows:])
-    # Not ru_maxrss, which a new process inherits from its parent. This needs Linux.
-    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-    return [rows, result.facts["plan"]["centres"], f"{accuracy:.2%}", seconds, peak / 1e9]
+def tables_part(tables: list[Table], earlier: Path | None) -> None:
+    found = []
+
+    def row(table: Table) -> list[Any]:
+        split = table.split(0)
+        runs: list[Any] = [table_peers.ours(split), table_peers.catboost(split)]
+        runs += apart(split, earlier, _TUNE) if earlier else []
+        found.append([(run[0], split.loss(run[1])) for run in runs])
+        cells = [cell for seconds, loss in found[-1] for cell in (f"{loss:.4g}", seconds)]
+        return [table.name, len(split.y), *cells]
+
+    names = ["hpo", "CatBoost", *["earlier hpo"] * bool(earlier)]
+    header = ["table", "rows", *(cell for name in names for cell in (name, "s"))]
+    print_table("Test error in percent or RMSE, and seconds", header, map(row, tables))
+    seconds, losses = np.array(found).T
+    regression = np.array([table.is_regression for table in tables])
+    for name, took, lost in zip(names[1:], seconds[1:], losses[1:], strict=True):
+        print(
+            f"Against {name}: error {(losses[0] - lost)[~regression].mean():+.2f} points, RMSE "
+            f"{geometric_mean((losses[0] / lost)[regression]) - 1:+.1%}, "
+            f"{geometric_mean(took / seconds[0]):.2f} times faster.\n"
+        )
 
 
-def memory(sizes: list[int]) -> None:
-    def fresh(rows: int, centres: int | None) -> list[Any]:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(tune_generated, rows, centres).result()
+def curve_part(tables: list[Table]) -> None:
+    """The same test rows, and growing shares of the same training rows."""
 
-    rows = [fresh(size, None) for size in sizes]
-    rows.append(fresh(sizes[0], rows[-1][1]))
-    header = ["rows", "centres", "test accuracy", "seconds", "peak memory, GB"]
-    print_table("Generated data within 4 GB; the last row fixes the centres", header, rows)
-    growth = rows[-2][3] / rows[-1][3]
-    print(
-        f"At equal centres, {sizes[-1] / sizes[0]:g} times the rows take {growth:.1f}x as long.\n"
-    )
+    def row(table: Table) -> list[Any]:
+        split = table.split(0)
+        parts = (replace(split, X=split.X[:size], y=split.y[:size]) for size in CURVE)
+        return [table.name, *(f"{split.loss(table_peers.ours(p).predicted):.4g}" for p in parts)]
+
+    large = [table for table in tables if 0.8 * len(table.y) >= CURVE[-1]]
+    header = ["table", *(f"{size:,}" for size in CURVE)]
+    print_table("Test error in percent or RMSE, by training rows", header, map(row, large))
+
+
+def memory_part(sizes: list[int], earlier: Path | None) -> None:
+    def row(name: str, rows: int, checkout: Path) -> list[Any]:
+        table = generated(rows + 20_000)
+        split = Split(table.X[:rows], table.y[:rows], table.X[rows:], table.y[rows:])
+        (seconds, predicted, peak), predicting = apart(
+            split, checkout, _TUNE, _PREDICT, memory="4GB"
+        )
+        return [name, rows, split.loss(predicted), seconds, peak, *predicting]
+
+    cases = [("hpo", size, Path(hpo.__file__).parents[1]) for size in sizes]
+    cases += [("earlier hpo", sizes[-1], earlier)] if earlier else []
+    header = ["", "rows", "test error, %", "tuning, s", "peak, GB", "predicting, s", "peak, GB"]
+    print_table("Generated data within 4 GB", header, (row(*case) for case in cases))
 
 
 def against_nystroem(table: Table, centres: int) -> list[Any]:
@@ -112,22 +172,27 @@ def refusal(rows: int = 120_000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--tables", nargs="+", metavar="NAME")
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier release")
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--centres", type=int, default=500, help="against Nystroem")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
-    found = map(Table.read, sorted(arguments.folder.glob("*.csv")) if arguments.folder else [])
-    tables = [table for table in found if len(table.y) > 10_000 and not table.is_regression]
+    warnings.simplefilter("ignore")
+    tables = [table for table in read_tables(arguments.folders) if len(table.y) > 4_000]
+    tables = [table for table in tables if table.name in (arguments.tables or [table.name])]
     print_machine()
+    table_peers.ours(generated(100).split(0))  # for the imports
     if "tables" in arguments.parts and tables:
-        header = ["table", "rows", "model", "test accuracy", "hpo, s", "SVC grid, s (estimated)"]
-        print_table("Default options", [*header, "times faster"], map(against_svc, tables))
+        tables_part(tables, arguments.earlier)
+    if "curve" in arguments.parts and tables:
+        curve_part(tables)
     if "memory" in arguments.parts:
-        memory(arguments.rows)
+        memory_part(arguments.rows, arguments.earlier)
     if "nystroem" in arguments.parts:
         header = ["table", "centres", "hpo, s", "Nystroem, s", "times faster", "hpo", "Nystroem"]
-        rows = (against_nystroem(t, arguments.centres) for t in [*tables, generated(20_000)])
+        rows = [against_nystroem(generated(20_000), arguments.centres)]
         print_table("The same 5 x 5 grid over Nystroem and RidgeClassifier", header, rows)
     if "refusal" in arguments.parts:
         refusal()

@@ -140,7 +140,7 @@ def write_arff(data: pd.DataFrame, path: Path) -> None:
     path.write_text(f"@relation data\n{head}@data\n{data.to_csv(header=False, index=False)}")
 
 
-def arrays(data: pd.DataFrame) -> dict[str, np.ndarray]:
+def arrays(data: pd.DataFrame) -> dict[str, Any]:
     return {"X": data.to_numpy()[:, :-1].copy(), "y": data["target"].to_numpy(copy=True)}
 
 
@@ -185,7 +185,7 @@ def resume(b: Bench) -> Work:
     return work
 
 
-FEW = {"optimizer": "random", "budget": 3}
+FEW: dict[str, Any] = {"optimizer": "random", "budget": 3}
 PAIR = {"optimizers": ["pso", "random"], "budget": 3, "repeats": 2, "n_jobs": 1}
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], Any]] = {
     ".csv": lambda data, path: data.to_csv(path, index=False),

@@ -1,5 +1,6 @@
 """What the benchmarks share: tables, splits, timing and Markdown output."""
 
+import json
 import platform
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,7 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_info
 
+from hpo.data.formats.raw import ReadOptions
 from hpo.data.reading.load import load_dataset
 from hpo.validation.folds import hold_out
 
@@ -19,9 +21,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Split:
-    X: np.ndarray
+    X: Any
     y: np.ndarray
-    X_test: np.ndarray
+    X_test: Any
     y_test: np.ndarray
 
     def loss(self, predicted: np.ndarray) -> float:
@@ -33,18 +35,23 @@ class Split:
 
 @dataclass(frozen=True)
 class Table:
-    """All-numeric features, and integer class codes or float targets."""
+    """Integer class codes or float targets. X is a DataFrame where it has categories or gaps."""
 
     name: str
-    X: np.ndarray
+    X: Any
     y: np.ndarray
 
     @classmethod
     def read(cls, source: str | Path) -> "Table":
-        data = load_dataset(source)
-        y = data.y if data.task == "regression" else np.unique(data.y, return_inverse=True)[1]
+        """An index.json beside the file, a list of `name` and `task`, settles the task."""
         name = Path(str(source).removeprefix("sklearn:")).stem
-        return cls(name, np.asarray(data.X, float), y)
+        index = Path(source).with_name("index.json")
+        entries = json.loads(index.read_text("utf-8")) if index.exists() else []
+        task = next((entry["task"] for entry in entries if entry["name"] == name), None)
+        data = load_dataset(source, ReadOptions(task=task))
+        y = data.y if data.task == "regression" else np.unique(data.y, return_inverse=True)[1]
+        plain = all(kind.kind in "fiub" for kind in data.X.dtypes) and data.X.notna().all(axis=None)
+        return cls(name, np.asarray(data.X, float) if plain else data.X, y)
 
     @property
     def is_regression(self) -> bool:
@@ -55,7 +62,15 @@ class Table:
         share = max(0.2, 1 - (rows or len(self.y)) / len(self.y))
         train, test = hold_out(self.y, not self.is_regression, share, seed)
         train = np.random.default_rng(seed).permutation(train)
-        return Split(self.X[train], self.y[train], self.X[test], self.y[test])
+        return Split(self.X.take(train, 0), self.y[train], self.X.take(test, 0), self.y[test])
+
+
+def read_tables(folders: Iterable[Path]) -> list[Table]:
+    return [Table.read(path) for folder in folders for path in sorted(folder.glob("*.csv"))]
+
+
+def geometric_mean(values: Any) -> float:
+    return float(np.exp(np.mean(np.log(np.asarray(values, float)))))
 
 
 def timed(work: Callable[..., T], *arguments: Any, **options: Any) -> tuple[float, T]:

@@ -9,14 +9,10 @@ from typing import Any
 import numpy as np
 import optuna
 from joblib import Parallel, delayed
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import (
     GridSearchCV,
     HalvingGridSearchCV,
-    KFold,
     StratifiedKFold,
     cross_val_score,
 )
@@ -113,29 +109,6 @@ def pso_script(X: np.ndarray, y: np.ndarray) -> Predict:
         speeds = ((0.9 - 0.5 * iteration / 99) * speeds + 1.8 * pulls).clip(-limit, limit)
         points = (points + speeds).clip(low, high)
     return lambda new: _labels(textbook(Z, targets, scaler.transform(new), *10**best))
-
-
-def svc_untuned(X: np.ndarray, y: np.ndarray) -> Predict:
-    return scaled(SVC()).fit(X, y).predict
-
-
-def boosting(X: np.ndarray, y: np.ndarray) -> Predict:
-    return HistGradientBoostingClassifier(random_state=0).fit(X, y).predict
-
-
-def kernel_ridge_grid(X: np.ndarray, y: np.ndarray) -> Predict:
-    """A 10 x 10 grid for regression, with centred targets."""
-    model = TransformedTargetRegressor(
-        KernelRidge(kernel="rbf"), transformer=StandardScaler(with_std=False), check_inverse=False
-    )
-    grid = {
-        "model__regressor__alpha": np.logspace(-6, 1, 10),
-        "model__regressor__gamma": np.logspace(-2, 1.5, 10) / X.shape[1],
-    }
-    folds, scoring = KFold(5, shuffle=True, random_state=0), "neg_root_mean_squared_error"
-    return (
-        GridSearchCV(scaled(model), grid, cv=folds, scoring=scoring, n_jobs=JOBS).fit(X, y).predict
-    )
 
 
 def textbook(X: np.ndarray, targets: np.ndarray, new: np.ndarray, C: float, sigma: float) -> Any:

@@ -34,8 +34,8 @@ class Auto:
         """`records` are those of a journal that holds trials of auto, and is to get more."""
         if records and records[0]["format"] == 1:
             raise InputError(
-                f"{folder} holds trials of an earlier auto, which searched otherwise. They are left "
-                "as they are. Go on with hpo 0.1.0, or start anew in another folder."
+                f"{folder} holds trials of an earlier auto, which searched otherwise. They are "
+                "left as they are. Go on with hpo 0.1.0, or start anew in another folder."
             )
 
     def configure(self, options: Options, dataset: Dataset) -> Options:
