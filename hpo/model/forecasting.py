@@ -1,5 +1,6 @@
 """Forecasts along a series and past its end, by a model that was tuned with lags."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +10,10 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import counted, listed
 from hpo.data.columns import series_numbers
-from hpo.data.forecast.clock import at_hours
+from hpo.data.forecast.clock import Clock, at_hours
 from hpo.data.forecast.lags import Lags
-from hpo.data.forecast.series import in_order, with_times
+from hpo.data.forecast.series import in_order, step_notes, with_times
+from hpo.data.forecast.stamps import from_parts, from_stamps
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.reading.sources import Source, read_new
 from hpo.data.schema import Schema, find_names
@@ -40,7 +42,7 @@ class Forecast:
 
 def forecast_file(model: Model, source: Source, options: ReadOptions) -> Forecast:
     design = _design(model)
-    kinds = {design.time: design.clock.unit == "number"} if design.time else {}
+    kinds = dict.fromkeys(design.time, design.clock.unit == "number" or len(design.time) > 1)
     kinds |= ({design.hour: False} if design.hour else {}) | design.known
     if not (model.layout["header"] or options.target) and "target" in model.layout:
         options = replace(options, target=str(model.layout["target"] + 1))
@@ -70,7 +72,8 @@ def forecast(model: Model, X: Any, y: Any) -> Forecast:
     others = others.set_axis(list(design.known), axis=1)
     for name in [name for name, numeric in design.known.items() if numeric]:
         others[name] = series_numbers(others[name], name)
-    times, true, given, notes = times[order], true[order], len(order), []
+    times, true, given = times[order], true[order], len(order)
+    notes = _step_notes(design, times, true, len(table) - given) + _zone_notes(design, table)
     if not np.isnan(true[-1]):
         times = np.r_[times, design.clock.after(times[-1], design.horizon)]
         true = np.r_[true, np.full(design.horizon, np.nan)]
@@ -118,20 +121,47 @@ def _design(model: Model) -> Lags:
     return Lags.from_json(model.layout["forecast"])
 
 
+def _step_notes(design: Lags, times: np.ndarray, true: np.ndarray, repeated: int) -> list[str]:
+    """Of the series' past, which must keep the model's step."""
+    past = design.clock.places(times).round()[~np.isnan(true)]
+    if len(past) > 1 and np.diff(past).min() > 1:
+        raise InputError(
+            f"The model takes steps of {design.clock.describe()}, and this series has steps of "
+            f"{Clock.of(times[~np.isnan(true)]).describe()}. Give one like that it was tuned on."
+        )
+    return step_notes(int((np.diff(past) - 1).sum()), repeated)
+
+
+def _zone_notes(design: Lags, table: pd.DataFrame) -> list[str]:
+    texts = [t for c in _columns(table, design.time) for t in c.iloc[:1] if isinstance(t, str)]
+    offset = any(re.search(r":\d\d(\.\d+)? ?[+-]\d\d:?\d\d$", text) for text in texts)
+    return ["The output's times are in UTC."] * offset
+
+
+def _columns(table: pd.DataFrame, names: list[str]) -> list[pd.Series]:
+    return [table.iloc[:, j] for j in find_names(tuple(names), list(table.columns))]
+
+
+def _readings(design: Lags, table: pd.DataFrame) -> list[np.ndarray]:
+    column, *more = columns = _columns(table, design.time)
+    if more or design.clock.unit == "number":
+        numbers = list(map(series_numbers, columns, design.time))
+        return [from_parts(numbers)] if more else numbers
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return [parsed_dates(column.array, False)]
+    stamps = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+    if not np.isnan(stamps).all() and (dates := from_stamps(stamps)) is not None:
+        return [dates]
+    return [parsed_dates(pd.Categorical(column), day_first) for day_first in (False, True)]
+
+
 def _times(design: Lags, table: pd.DataFrame) -> np.ndarray:
     """Of day first and month first, the reading that keeps to the model's step."""
-    if design.time is None:
+    if not design.time:
         return np.arange(1.0, len(table) + 1)
-    column = table.iloc[:, find_names((design.time,), list(table.columns))[0]]
-    if design.clock.unit == "number":
-        return series_numbers(column, design.time)
-    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
-        readings = [parsed_dates(column.array, False)]
-    else:
-        texts = pd.Categorical(column.astype("Int64") if column.dtype.kind == "f" else column)
-        readings = [parsed_dates(texts, day_first) for day_first in (False, True)]
+    readings = _readings(design, table)
     if design.hour:
-        hours = table.iloc[:, find_names((design.hour,), list(table.columns))[0]]
+        (hours,) = _columns(table, [design.hour])
         readings = [at_hours(dates, hours) for dates in readings]
 
     def faults(times: np.ndarray) -> int:

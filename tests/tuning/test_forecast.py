@@ -4,6 +4,7 @@ import pytest
 
 import hpo
 from hpo.cli.app import execute
+from hpo.model.forecasting import forecast
 
 QUICK = {"optimizer": "random", "budget": 3, "test_size": 0.2}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -134,7 +135,9 @@ def test_times_that_repeat_or_are_shuffled_are_refused():
         hpo.tune(None, series.sample(frac=1, random_state=0), lags=3)
 
 
-@pytest.mark.parametrize("form", ["hours", "clock", "headerless", "day first"])
+@pytest.mark.parametrize(
+    "form", ["hours", "clock", "headerless", "day first", "digits", "unix", "parts"]
+)
 def test_times_as_users_write_them_give_the_same_forecast(form, tmp_path, monkeypatch):
     monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
     series, data, out = load(240), tmp_path / "load.csv", tmp_path / "next.csv"
@@ -144,8 +147,12 @@ def test_times_as_users_write_them_give_the_same_forecast(form, tmp_path, monkey
         "clock": {"date": times.strftime("%Y/%m/%d"), "time": times.strftime("%H:%M")},
         "headerless": {"date": times},
         "day first": {"date": times.strftime("%d.%m.%Y %H:%M")},
+        "digits": {"time": times.strftime("%Y%m%d%H")},
+        "unix": {"timestamp": times.as_unit("ms").astype("int64")},
+        "parts": {part.title(): getattr(times, part) for part in ("year", "month", "day", "hour")},
     }[form]
     table = pd.DataFrame(columns | {"load": series.to_numpy()})
+    table = table[::-1] if form in ("digits", "parts") else table
     table.to_csv(data, index=False, header=form != "headerless")
     quick = ["--optimizer", "random", "--budget", "3", "--out", str(tmp_path / "run")]
     assert execute(["tune", str(data), "--lags", "3", *quick]) == 0
@@ -159,3 +166,35 @@ def test_a_column_of_years_is_the_time():
     years = pd.DataFrame({"year": np.r_[1900:1950, 1951:2001]})
     y = np.random.default_rng(0).normal(size=100)
     assert hpo.tune(years, y, lags=2, **QUICK).model.forecast(years, y).time.iloc[-1] == 2001
+
+
+def test_months_as_digits_follow_each_other_over_new_year():
+    months = pd.DataFrame({"date": [201001 + 100 * (n // 12) + n % 12 for n in range(60)]})
+    y = np.random.default_rng(0).normal(size=60)
+    found = hpo.tune(months, y, lags=2, **QUICK).model.forecast(months, y)
+    assert found.time.iloc[-1] == pd.Timestamp("2015-01-01")
+
+
+def test_rows_are_not_taken_as_steps_past_a_column_that_may_be_their_times():
+    terms = pd.DataFrame({"term": [f"{2020 - n // 3}T{3 - n % 3}" for n in range(60)]})
+    y = np.random.default_rng(0).normal(size=60)
+    with pytest.raises(hpo.InputError, match="'term' is not in order, or cannot be read"):
+        hpo.tune(terms, y, lags=2, **QUICK)
+    assert hpo.tune(terms.set_axis(["id"], axis=1), y, lags=2, **QUICK).test
+
+
+def test_without_times_an_empty_value_is_still_a_step():
+    y = np.where(np.arange(60) == 20, np.nan, np.arange(60.0) ** 2)
+    rows = hpo.tune(None, y, lags=3, **QUICK).objective.dataset
+    assert rows.X["y (t-3)"][rows.levels == 22**2].item() == 19**2 - 21**2
+
+
+def test_a_series_to_forecast_must_keep_the_models_step():
+    series = load(200)
+    model = hpo.tune(None, series, lags=3, **QUICK).model
+    with pytest.raises(hpo.InputError, match="steps of 1 hour, and this series has steps of 4"):
+        model.forecast(None, series[::4])
+    texts = pd.DataFrame({"date": series.index.strftime("%Y-%m-%d %H:%M+08:00")})
+    rows = np.r_[:100, 99, 102:200]
+    notes = " ".join(forecast(model, texts.iloc[rows], series.to_numpy()[rows]).notes)
+    assert "steps: 2." in notes and "1 row whose time repeats" in notes and "UTC" in notes

@@ -21,7 +21,7 @@ class Lags:
     lags: int
     horizon: int
     target: str
-    time: str | None  # the column of times. None: each row is one step
+    time: list[str]  # the column of times, or those of their parts. Else a row is a step
     clock: Clock
     cycles: list[str]  # of the calendar
     seasons: dict[str, int]  # cycles whose earlier values are features, and their steps
@@ -35,6 +35,10 @@ class Lags:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return replace(cls(**stored), clock=Clock(**stored["clock"]))
+
+    @property
+    def timing(self) -> list[str]:
+        return [*self.time, self.hour] if self.hour else self.time
 
     @property
     def reach(self) -> int:

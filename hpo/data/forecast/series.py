@@ -10,10 +10,11 @@ import pandas as pd
 
 from hpo.core.errors import InputError, check_whole
 from hpo.core.words import counted, listed
-from hpo.data.columns import DATE, left_out_notes
+from hpo.data.columns import DATE, ID, TEXT, is_id_name, is_remarks_name, left_out_notes
 from hpo.data.dataset import Dataset, dataset_from, is_images
 from hpo.data.forecast.clock import Clock, at_hours, is_clock
 from hpo.data.forecast.lags import Lags
+from hpo.data.forecast.stamps import from_digits, from_parts, from_stamps, part_columns
 from hpo.data.labels import CLASSIFICATION, REGRESSION
 from hpo.data.schema import as_table, column_names
 from hpo.data.time_order import Timeline
@@ -27,13 +28,14 @@ def series_from(
 ) -> Dataset:
     """`dataset_from` for a forecast."""
     check_request(lags, horizon, task)
-    table = with_times(X, y)
+    table, lines = with_times(X, y), None
     if np.ndim(y) == 1 and len(y) == len(table) and not (known := np.asarray(pd.notna(y))).all():
         y, table = y[known] if isinstance(y, pd.Series) else np.asarray(y)[known], table[known]
         groups, weights = (np.asarray(s)[known] if np.ndim(s) else s for s in (groups, weights))
+        lines = np.flatnonzero(known) + 1
     with warnings.catch_warnings(action="ignore"):  # a column of dates is not left out after all
         plain = dataset_from(table, y, REGRESSION, groups, weights, forecast=True)
-    return lagged(plain, lags, horizon)
+    return lagged(replace(plain, lines=lines), lags, horizon)
 
 
 def with_times(X: Any, y: Any) -> pd.DataFrame:
@@ -71,10 +73,10 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     if dataset.groups is not None and not dataset.inferred_groups:
         raise InputError("A forecast is of one series, without groups. Tune each on its own.")
     table = _named(dataset.X)
-    name, times = _times(dataset, table)
-    if hour := _hour(times, table):
+    names, times = _times(dataset, table)
+    if hour := _hour(times, table.drop(columns=names, errors="ignore")):
         times = at_hours(times, table[hour])
-    timing = [k for k, values in table.items() if k in (name, hour) or is_clock(values.array)]
+    timing = [k for k, values in table.items() if k in (*names, hour) or is_clock(values.array)]
     clock = Clock.of(times[~pd.isna(times)])
     order = in_order(times, clock, dataset.place)
     repeated, times, series = len(dataset) - len(order), times[order], dataset.take(order)
@@ -86,7 +88,7 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
         if length <= (53 if cycle == "year" else LONGEST_SEASON)
     }
     known = {str(column): kind.kind in "fiub" for column, kind in others.dtypes.items()}
-    asked = int(lags), int(horizon or 1), dataset.target, name, clock
+    asked = int(lags), int(horizon or 1), dataset.target, names, clock
     design = Lags(*asked, list(clock.cycles(steps, 2)), seasons, known, steps > len(order), hour)
     rows = design.with_history(times, y)
     if len(rows) < FEWEST_ROWS + 8 * (design.horizon - 1):
@@ -97,14 +99,18 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     X, anchors = design.table(times, y, others, rows)
     left_out = dataset.layout.get("left_out", {})
     stale = left_out_notes({k: why for k, why in left_out.items() if why == DATE})
-    unused = left_out_notes({k: why for k, why in left_out.items() if why == DATE and k != name})
+    unused = left_out_notes(
+        {k: why for k, why in left_out.items() if why == DATE and k not in names}
+    )
     return replace(
         series.take(rows),
         X=X,
         y=y[rows] - anchors,
         anchors=anchors,
         numbers=order[rows],
-        timeline=Timeline(name or "step", times[rows], False),
+        timeline=Timeline(
+            names[0] if len(names) == 1 else "time" if names else "step", times[rows], False
+        ),
         groups=None,
         inferred_groups=False,
         layout=dataset.layout | {"forecast": design.to_json()},
@@ -119,7 +125,10 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
 def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np.ndarray:
     """The rows by time. Of two at one time, as when clocks go back, the first."""
     if (undated := pd.isna(times)).any():
-        raise InputError(f"In {place(int(undated.argmax()))}, the time is not a date. Correct it.")
+        raise InputError(
+            f"In {place(int(undated.argmax()))}, the time cannot be read. Write it like "
+            "2024-01-31 13:00."
+        )
     places = clock.places(times)
     if (off := np.abs(places - places.round()) > 0.25).mean() > 0.05:
         raise InputError(
@@ -136,29 +145,44 @@ def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np
     return order
 
 
-def _times(dataset: Dataset, table: pd.DataFrame) -> tuple[str | None, np.ndarray]:
-    """The dates; or else a column that counts, such as years; or else the rows."""
+def _times(dataset: Dataset, table: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """The dates and their columns; or else a column that counts, such as years; or the rows."""
     if timeline := dataset.timeline:
         dates = timeline.dates
-        if dates.dtype.kind in "fiu" and 19_000_101 <= np.nanmin(dates) <= np.nanmax(dates) < 21e6:
-            dates = pd.to_datetime(
-                [f"{d:.0f}" for d in dates], "coerce", format="%Y%m%d"
-            ).to_numpy()
-        return timeline.name, dates
-    if dated := [k for k, why in dataset.layout.get("left_out", {}).items() if why == DATE]:
-        raise InputError(
-            f"The dates in {dated[0]!r} are not in order, or cannot be read. Sort the rows by "
-            "time; or leave that column out, and each row is taken as one step."
-        )
-    for name, column in table.select_dtypes("number").items():
-        steps = np.diff(values := column.to_numpy(float))
-        if (
-            (step := np.median(steps))
-            and (steps / step >= 1).all()
-            and np.mean(steps == step) >= 0.8
-        ):
-            return str(name), values
-    return None, np.arange(1.0, len(dataset) + 1)
+        return [timeline.name], _dated(dates.astype(float)) if dates.dtype.kind in "fiu" else dates
+    numbers = {str(k): v.to_numpy(float) for k, v in table.select_dtypes("number").items()}
+    if parts := part_columns(numbers):
+        times = from_parts([numbers[name] for name in parts])
+        if len(pd.unique(times)) >= 0.9 * len(times) or _hour(times, table.drop(columns=parts)):
+            return parts, times
+    for name, values in numbers.items():
+        if _counts(values) or (_runs_one_way(values) and from_digits(values) is not None):
+            return [name], _dated(values)
+    # Rows taken as steps may run backwards, so a column that could tell is not passed over.
+    for name, why in dataset.layout.get("left_out", {}).items():
+        if why == DATE or (why in (ID, TEXT) and not (is_id_name(name) or is_remarks_name(name))):
+            raise InputError(
+                f"Column {name!r} is not in order, or cannot be read as times. Sort the rows by "
+                "time, and write it like 2024-01-31 13:00. Or leave that column out, and each row "
+                "is one step, the oldest first."
+            )
+    # A row that was left out for its empty target is still a step.
+    rows = np.arange(len(dataset)) if dataset.lines is None else dataset.lines - dataset.lines[0]
+    return [], 1.0 + (rows if np.median(np.diff(rows)) == 1 else np.arange(len(dataset)))
+
+
+def _dated(numbers: np.ndarray) -> np.ndarray:
+    return numbers if (dates := from_stamps(numbers)) is None else dates
+
+
+def _runs_one_way(values: np.ndarray) -> bool:
+    signs = np.sign(np.diff(values))
+    return bool(np.ptp(signs) <= 1 and abs(signs.mean()) >= 0.9)
+
+
+def _counts(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return _runs_one_way(values) and np.isclose(steps, np.median(steps), atol=0).mean() >= 0.8
 
 
 def _hour(dates: np.ndarray, table: pd.DataFrame) -> str | None:
@@ -175,8 +199,8 @@ def _hour(dates: np.ndarray, table: pd.DataFrame) -> str | None:
 
 
 def _notes(design: Lags, dataset: Dataset, early: int, missing: int, repeated: int) -> list[str]:
-    by = " and ".join(repr(name) for name in (design.time, design.hour) if name)
-    step = f"{design.clock.describe()}, by {by}" if design.time else "one row"
+    by = listed(design.timing)
+    step = f"{design.clock.describe()}, by {by}" if by else "one row, the oldest first"
     parts = [f"its last {counted(design.lags, 'value')}"]
     parts += [f"that of a {season} before" for season in design.seasons]
     parts += ["the calendar"] * bool(design.cycles)
@@ -189,6 +213,11 @@ def _notes(design: Lags, dataset: Dataset, early: int, missing: int, repeated: i
             f"Taken as known in advance: {listed(list(design.known), 30)}. Leave out any that will "
             f"not be{dataset.option(' with --drop', '')}, or the scores flatter the forecast."
         )
+    return notes + step_notes(missing, repeated)
+
+
+def step_notes(missing: int, repeated: int) -> list[str]:
+    notes = []
     if missing:
         notes.append(f"Missing time steps: {missing:,}. As lags, they take the value before them.")
     if repeated:
