@@ -1,9 +1,10 @@
 """One run of a study, wherever it is computed. It touches no file."""
 
+import copy
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from hpo.search.curve import descend
 from hpo.search.functions import StandardFunction
 from hpo.search.journal import Journal, Record
 from hpo.search.objective import FunctionObjective
+from hpo.search.optimizer import is_built_in
 from hpo.search.space import Uniform
 from hpo.tuning.refit import untuned_params
 from hpo.tuning.run import RunOptions, prepare
@@ -69,6 +71,9 @@ def perform(job: Job, records: list[Record], send: Send) -> list[Record]:
         send(job.key, len(every), record)
         every.append(record)
 
+    # No run inherits what an earlier one left on the optimizer, just as in a worker.
+    with suppress(Exception):
+        job = replace(job, optimizer=copy.deepcopy(job.optimizer))
     send(job.key, 0, None)
     try:
         _warm_up(job)
@@ -141,7 +146,7 @@ def _warm_up(job: Job) -> None:
 
     Only hpo's own code is rehearsed: a user's optimizer, objective or estimator never sees this.
     """
-    is_ours = type(job.optimizer).__module__.startswith("hpo.")
+    is_ours = is_built_in(job.optimizer)
     task = getattr(job.source, "task", None)
     kept = {name: job.options.flat()[name] for name in ("model", "device", "features")}
     kind = repr((is_ours and type(job.optimizer), task, kept))

@@ -16,7 +16,7 @@ from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
 from hpo.search.study import check_run
 from hpo.tuning.auto.choices import Auto
-from hpo.tuning.population import budget_of, warn_if_short, with_population
+from hpo.tuning.population import budget_of, warn_if_short, warn_if_unsized, with_population
 from hpo.tuning.search import BUDGET
 from hpo.validation.options import Options
 
@@ -83,6 +83,8 @@ class Study:
             replace(e, optimizer=with_population(e.optimizer, self.population))
             for e in self.entrants
         ]
+        for entrant in sized if self.population else ():
+            warn_if_unsized(entrant.optimizer)
         for entrant in sized if budget is None else ():
             warn_if_short(entrant.optimizer, BUDGET)
         object.__setattr__(self, "budget", budget)

@@ -15,9 +15,9 @@ from hpo.search.space import Space
 class Whale(Settings, BoxOptimizer):
     """Half of the whales spiral to the best point: `|best − x| exp(spiral·l) cos(2πl) + best`.
 
-    The others go to `prey − A |C prey − x|`, where the prey is the best point if |A| < 1, and else
-    a random whale. Each whale draws A within ±a, C from 0 to 2 and l within ±1.
-    Over the run, a falls from 2 towards 0.
+    The others go to `prey − A |C prey − x|`, where the prey is the best point if |A| < 1. Else it
+    takes each coordinate from another random whale, as in the author's MATLAB demo. Each whale
+    draws A within ±a, C from 0 to 2 and l from a/2 − 2 to 1. Over the run, a falls from 2 to 0.
     """
 
     name = "woa"
@@ -30,8 +30,9 @@ class Whale(Settings, BoxOptimizer):
         best, lowest = whales[losses.argmin()], losses.min()
         for a in np.linspace(2, 0, math.ceil(budget / count), endpoint=False):
             r1, r2, r3, p = rng.random((4, count, 1))
-            A, C, turn = a * (2 * r1 - 1), 2 * r2, 2 * r3 - 1
-            prey = np.where(np.abs(A) < 1, best, whales[rng.integers(count, size=count)])
+            A, C, turn = a * (2 * r1 - 1), 2 * r2, 1 - (3 - a / 2) * r3
+            others = np.take_along_axis(whales, rng.integers(count, size=whales.shape), axis=0)
+            prey = np.where(np.abs(A) < 1, best, others)
             encircling = prey - A * np.abs(C * prey - whales)
             spiral = np.abs(best - whales) * np.exp(self.spiral * turn) * np.cos(2 * np.pi * turn)
             whales = np.where(p < 0.5, encircling, best + spiral).clip(low, high)

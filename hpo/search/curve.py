@@ -49,6 +49,7 @@ def descend(
         if history.status != "finished" or history.best is None:
             raise KeyboardInterrupt
         return Curve.of(history), history.best.params
+    optimizer = optimizer.for_test_functions()
     (low, high), in_cube = space.bounds, not isinstance(optimizer, BoxOptimizer)
     started, steps = time.perf_counter(), []
     search = begin(optimizer, space, budget, seed)
@@ -68,6 +69,8 @@ def descend(
             if done == budget:
                 break
             proposed = search.send(values)
+    if not done:
+        raise InputError("The search ended before its first trial. Have it yield some points.")
     if not steps:
         raise InputError("No trial gave a finite value. Use fewer dimensions, or more trials.")
     steps.append((done, time.perf_counter() - started, lowest))

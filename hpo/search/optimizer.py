@@ -1,7 +1,9 @@
 """The ask/tell interface, and the adapters for optimizers that work on arrays."""
 
+import inspect
+import random
 from collections.abc import Callable, Generator, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -60,6 +62,10 @@ class CubeOptimizer:
         """
         raise NotImplementedError
 
+    def for_test_functions(self) -> "CubeOptimizer":
+        """Who runs there, where an optimum at 0 can be neared beyond the cube's 16 digits."""
+        return self
+
     def start(self, space: Space, budget: int, seed: int) -> Run:
         return StepRun(_decoded(begin(self, space, budget, seed), space, space.decode))
 
@@ -72,23 +78,74 @@ class BoxOptimizer(CubeOptimizer):
 
 
 def begin(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
-    search = optimizer.search(space, budget, np.random.default_rng(seed))
+    name, arguments = name_of(optimizer), (space, budget, np.random.default_rng(seed))
+    try:
+        inspect.signature(optimizer.search).bind(*arguments)
+    except TypeError:
+        raise InputError(
+            f"The search of {name} takes other arguments. Write search(self, space, budget, rng)."
+        ) from None
+    search = optimizer.search(*arguments)
     if not isinstance(search, Generator):
         raise InputError(
-            f"The search of {name_of(optimizer)} never yields. Have each batch evaluated by "
+            f"The search of {name} never yields. Have each batch evaluated by "
             "`losses = yield points`."
         )
-    return search
+    return search if is_built_in(optimizer) else _minded(optimizer, search, space, seed)
 
 
-def checked_points(points: object, space: Space) -> np.ndarray:
-    rows = np.atleast_2d(np.asarray(points, dtype=float))
-    if rows.shape[1:] != (space.size,) or np.isnan(rows).any():
+def _minded(optimizer: CubeOptimizer, search: CubeSteps, space: Space, seed: int) -> CubeSteps:
+    """A user's search. While it runs, the global generators are its own, and follow the seed."""
+    own = np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
+    losses: Any = None
+    while True:
+        outer = _exchanged(*own)
+        try:
+            points = search.send(losses)
+        except StopIteration:
+            return
+        finally:
+            own = _exchanged(*outer)
+        if losses is None:
+            _check_base(optimizer, checked_points(points, space))
+        losses = yield points
+
+
+def _exchanged(of_numpy: Any, of_python: Any) -> tuple[Any, Any]:
+    before = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+    np.random.set_state(of_numpy)  # noqa: NPY002
+    random.setstate(of_python)
+    return before
+
+
+def _check_base(optimizer: CubeOptimizer, first: np.ndarray) -> None:
+    """Real coordinates that were clipped to the cube would all land on its walls."""
+    names = getattr(getattr(optimizer.search, "__code__", None), "co_names", ())
+    outside = ((first < 0) | (first > 1)).any(axis=1).sum() > len(first) / 2
+    if outside and "bounds" in names and not isinstance(optimizer, BoxOptimizer):
         raise InputError(
-            f"The optimizer proposed an array of shape {rows.shape}. It must yield rows "
-            f"of {space.size} numbers, without NaN."
+            f"{name_of(optimizer)} draws from space.bounds, but a CubeOptimizer yields numbers "
+            "from 0 to 1. Subclass hpo.BoxOptimizer."
         )
-    return rows
+
+
+def checked_points(points: Any, space: Space) -> np.ndarray:
+    try:
+        rows = np.atleast_2d(np.asarray(points))
+        rows = rows if rows.dtype.kind == "c" else rows.astype(float, copy=False)
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if points is None or rows.ndim == 1:
+        fault = "nothing" if points is None else f"a {type(points).__name__} that is no array"
+    elif rows.shape[1:] != (space.size,):
+        fault = f"an array of shape {rows.shape}"
+    elif rows.dtype.kind == "c" or np.isnan(rows).any():
+        fault = "complex numbers" if rows.dtype.kind == "c" else "NaN, as 0/0 or inf - inf gives"
+    else:
+        return rows
+    raise InputError(
+        f"The optimizer proposed {fault}. It must yield rows of {space.size} numbers, without NaN."
+    )
 
 
 def _decoded(
@@ -101,6 +158,10 @@ def _decoded(
             points = search.send(np.array([evaluation.selection for evaluation in evaluations]))
     except StopIteration:
         return
+
+
+def is_built_in(optimizer: object) -> bool:
+    return type(optimizer).__module__.startswith("hpo.")
 
 
 def name_of(optimizer: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_whole
-from hpo.search.optimizer import name_of
+from hpo.search.optimizer import is_built_in, name_of
 from hpo.tuning.own_optimizer import settings_of
 
 ITERATIONS, FEW_ITERATIONS = 50, 10
@@ -49,12 +49,21 @@ def with_population(optimizer: Any, population: int | None) -> Any:
     return optimizer
 
 
+def warn_if_unsized(optimizer: Any) -> None:
+    if not (optimizer is None or is_built_in(optimizer) or size_setting(optimizer)):
+        warnings.warn(
+            f"{name_of(optimizer)} gets the budget but not the population. If it has one, call "
+            "that setting population.",
+            stacklevel=2,
+        )
+
+
 def warn_if_short(optimizer: Any, default_budget: int) -> None:
     size = getattr(optimizer, size_setting(optimizer) or "population", None)
     if isinstance(size, int) and size * FEW_ITERATIONS > default_budget:
         warnings.warn(
             f"With a population of {size}, the default budget of {default_budget} trials gives "
-            f"{name_of(optimizer)} only {default_budget / size:.2g} iterations. Give the "
-            "population and the iterations, or a budget.",
+            f"{name_of(optimizer)} only {default_budget / size:.2g} iterations. Give a budget, "
+            f"or a population and iterations, such as --population {size} --iterations 50.",
             stacklevel=2,
         )

@@ -69,3 +69,9 @@ def test_published_results_need_a_centred_optimum(name):
 
     assert best(name, centred=True) < 1e-30
     assert 1 < best(name, centred=False) < best("random", centred=False)
+
+
+def test_an_exploring_whale_takes_each_coordinate_from_another():
+    """With one prey for all its coordinates, it ends near 3e4: a rival too easy to beat."""
+    whales, sphere = make_optimizer("woa", {"population": 30}), StandardFunction("sphere", 30)
+    assert np.median([descend(sphere, whales, 15_000, s)[0].values[-1] for s in range(3)]) < 1e4

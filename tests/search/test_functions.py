@@ -84,11 +84,19 @@ def test_the_optimum_is_inside_and_off_the_centre(name, dimensions):
 @pytest.mark.parametrize("name", ["pso", "gwo", "woa", "ssa", "de", "simplex", "grid"])
 def test_the_lean_search_is_the_study(name):
     function, optimizer = StandardFunction("rastrigin", 3), make_optimizer(name)
-    history = run_study(function, optimizer, 203, 1)
+    runner = optimizer.for_test_functions() if name == "gwo" else optimizer
+    history = run_study(function, runner, 203, 1)
     (curve, best), whole = descend(function, optimizer, 203, 1), Curve.of(history)
     assert best == history.best.params
     assert (curve.trials[-1], curve.first_batch) == (len(history.trials), whole.first_batch)
     assert curve.values == [whole.values[trial - 1] for trial in curve.trials]
+
+
+def test_wolves_make_the_cubes_moves_but_are_not_rounded_onto_a_centred_optimum():
+    function, wolves = StandardFunction("schwefel-2.22", 3, centred=True), make_optimizer("gwo")
+    in_cube = run_study(function, wolves, 100, 1).best.params
+    assert descend(function, wolves, 100, 1)[1] == pytest.approx(in_cube, rel=1e-6)
+    assert 0 < descend(function, wolves, 5_000, 1)[0].values[-1] < 1e-20
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
+import random
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -124,3 +126,47 @@ def test_a_population_is_never_starved_in_silence():
 def test_sizes_that_conflict_are_refused(options, words):
     with pytest.raises(hpo.InputError, match=words):
         hpo.minimize("function:sphere:2", **options)
+
+
+class Careless(hpo.BoxOptimizer):
+    """It draws from the global generators, counts on itself, and stops after two batches."""
+
+    def __init__(self):
+        self._seen = []
+
+    def search(self, space, budget, rng):
+        for _ in range(2):
+            points = np.random.uniform(*space.bounds, (5, space.size))  # noqa: NPY002
+            self._seen.append((yield points * random.random() / (1 + len(self._seen))))
+
+
+def test_a_careless_optimizer_still_repeats_and_its_shortfalls_are_said():
+    before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+    with pytest.warns(UserWarning, match="Careless gets the budget but not the population"):
+        found = hpo.compare(
+            "function:sphere:2", optimizers=[Careless(), "pso"], population=5, repeats=2
+        )
+    assert "Careless ended early, after 10 of 250 trials" in found.summary
+    assert "pso ended" not in found.summary
+    for run in found.runs.query("optimizer == 'Careless'").itertuples():
+        alone = hpo.minimize("function:sphere:2", optimizer=Careless(), seed=run.seed)
+        assert alone.best_value == run.best_value
+    assert found.runs["best_value"].is_unique
+    assert before == (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
+
+
+@pytest.mark.parametrize(
+    ("base", "search", "words"),
+    [
+        (hpo.BoxOptimizer, lambda self, space, rng: (yield), "takes other arguments"),
+        (hpo.BoxOptimizer, lambda *_: (yield), "proposed nothing"),
+        (hpo.BoxOptimizer, lambda *_: (yield np.ones((3, 2)), 1), "a tuple"),
+        (hpo.BoxOptimizer, lambda *_: (yield np.ones((2, 3))), r"shape \(2, 3\)"),
+        (hpo.BoxOptimizer, lambda *_: (yield [[np.nan, 1]]), "proposed NaN"),
+        (hpo.BoxOptimizer, lambda *_: (yield [[(-1) ** 0.5, 1]]), "complex"),
+        (hpo.CubeOptimizer, lambda _, space, *more: (yield space.bounds), "hpo.BoxOptimizer"),
+    ],
+)
+def test_what_it_yields_is_checked(base, search, words):
+    with pytest.raises(hpo.InputError, match=words):
+        hpo.minimize("function:sphere:2", optimizer=type("Own", (base,), {"search": search}))

@@ -164,6 +164,7 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
             "subsamples or fit another model. Compare by seconds, not by trials."
         )
     rows = [row for row in comparison.facts.get("searched", ()) if row["tuned"]]
+    yield from _ended_early(comparison, {row["optimizer"] for row in rows})
     own = {row["optimizer"]: row for row in reversed(rows)}  # on the first data set
     for name, row in own.items():
         if row["settled"] and any(other["settled"] != row["settled"] for other in own.values()):
@@ -172,6 +173,20 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
         yield "An objective has no held-out rows: its runs are judged by the best value they found."
     for context in contexts:
         yield from context.notes
+
+
+def _ended_early(comparison: Comparison, tuners: set[str]) -> Iterator[str]:
+    """Those who left over a tenth of the common budget unused. On data, only `tuners` have one."""
+    budget, table = comparison.facts.get("settings", {}).get("budget"), comparison.table
+    searching = [
+        row.optimizer in tuners or not comparison.contexts[row.dataset].held_out
+        for row in table.itertuples()
+    ]
+    used = table[searching].groupby("optimizer", sort=False)["evaluations"].min()
+    plain = used.drop(table.loc[table["unequal_cost"], "optimizer"], errors="ignore")
+    allowed = budget if isinstance(budget, int) else plain.max()
+    for name, trials in plain[plain < 0.9 * allowed].items():
+        yield f"{name} ended early, after {trials:,.0f} of {allowed:,.0f} trials on average."
 
 
 def _with_and(names: Iterable[str]) -> str:
