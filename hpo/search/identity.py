@@ -18,6 +18,8 @@ _DIGESTS = {
     "test rows": "the test rows differ",
     "folds": "the folds differ",
 }
+# What decides which rows are trained on, or how they are read.
+_SHAPING = {"seed", "test_size", "ordered", "task", "lags", "horizon", "features"}
 _CODES = (_CODE, "the metric's code", "the objective's code")
 
 
@@ -69,12 +71,15 @@ class Identity:
                 lines += _differences(name.replace("_", " "), was, now, defaults)
             return lines
 
+        other_data = [_DIGESTS["data"]] * ("data" in keys and _SHAPING.isdisjoint(keys))
         if "optimizer" in keys:
-            return said(["optimizer"])
+            return said(["optimizer"]) + other_data
         named = [key for key in keys if key not in (*_DIGESTS, *_CODES)]
         rows = [words for key, words in _DIGESTS.items() if key in keys][:1]
         given = said([key for key in named if key not in self.settled])
-        return given or rows or said(named) or ["your code was edited since"]
+        return (
+            given + other_data if given else rows or said(named) or ["your code was edited since"]
+        )
 
     def _changed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         changed = _without(settings, self.defaults)

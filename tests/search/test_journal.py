@@ -139,3 +139,11 @@ def test_a_damaged_key_is_noticed_without_checksums_too(tmp_path, key):
     (path := tmp_path / stored.name).write_text(stored.read_text().replace(f'"{key}"', '"x"', 1))
     with pytest.raises(InputError, match="damaged"):
         read_journal(path)
+
+
+def test_other_data_are_named_beside_an_option_that_cannot_explain_them():
+    stored = Identity({"data": "a", "seed": 0, "budget": 5}).stored()
+    with pytest.raises(InputError, match="budget was 5, now 6; the data differ"):
+        Identity({"data": "b", "seed": 0, "budget": 6}).check(stored, Path("run"))
+    with pytest.raises(InputError, match=r"seed was 0, now 1\. Repeat"):
+        Identity({"data": "b", "seed": 1, "budget": 5}).check(stored, Path("run"))
