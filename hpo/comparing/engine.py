@@ -1,5 +1,6 @@
 """Running a study: claim the folder, check, compute what is missing, and gather the results."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -17,14 +18,18 @@ from hpo.data.dataset import Dataset
 from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.folder import OUTPUTS, as_begun, claimed
+from hpo.results.identities import of_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL, holds_work
+from hpo.search.optimizer import is_built_in
 from hpo.search.space import Space
 from hpo.search.workers import Workers
 from hpo.tuning.auto.choices import Auto
+from hpo.tuning.search import BUDGET
 
 _OUTPUTS = ("runs.csv", "summary.csv", *OUTPUTS)
+_WORKER_START = 1_000  # about so many trials on a small table take as long as starting workers
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
             check_scoring(jobs, ledger, Path(out or ""))
         room = _room(jobs, {job.key[0] for job in pending})
         export = _exporter(execution.optuna)
+        if execution.n_jobs == -1 and sum(map(_effort, pending)) <= _WORKER_START:
+            workers = 1
         counts = {name: min(workers, most) for name, most in room.items()}
 
         def report() -> None:
@@ -86,6 +93,18 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
                 comparison.write(out, execution.language)
             export(comparison, ledger)
     return comparison
+
+
+def _effort(job: Job) -> float:
+    """In trials on a table of 200 rows. Infinite unless it is a plain LSSVM on a narrow table."""
+    shape = getattr(getattr(job.source, "X", None), "shape", ())
+    changed = of_options(job.options, "metric").stored().keys() - {"ordered"}
+    if changed or not (len(shape) == 2 and shape[1] <= 100):
+        return math.inf
+    if job.optimizer is not None and not is_built_in(job.optimizer):
+        return math.inf
+    trials = 10 + (0 if job.optimizer is None else job.budget or BUDGET)
+    return trials * max(1.0, shape[0] / 200) ** 2
 
 
 def _room(jobs: Sequence[Job], wanted: set[str]) -> dict[str, int]:

@@ -194,7 +194,7 @@ def _lay_out(figure: Figure) -> None:
     over = (legend.get_window_extent().y1 - ax.bbox.y1) / figure.dpi if legend else 0
     left, right = 0.45 + widest(beside), max(0.15, widest(below) / 2)
     bottom, top = 0.57, max(0.22, over + 0.08)
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     ax.set_position(
         (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
     )

@@ -116,6 +116,6 @@ def _add_dataset(
 def _add_figure(page: Page, plot: Callable[..., Any], caption: str, path: Path) -> None:
     figure = plot(ax=style.new_axes()).figure
     write_file(path, page.figure(figure, caption))
-    figure.set_layout_engine("none")  # the first drawing has laid it out
+    figure.set_layout_engine(None)  # it is laid out; with "none", each file is drawn twice
     for suffix in (".svg", ".pdf"):
         style.save_figure(figure, path.with_suffix(suffix))
