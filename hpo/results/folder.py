@@ -65,4 +65,8 @@ def store(result: Result, out: Path) -> None:
             result.facts["seconds"] = earlier["seconds"]
     if result.model is not None and can_save(result.model):
         result.model.save(out / "model.hpo")
-    write_file(out / "result.json", json.dumps(result.facts, indent=2, ensure_ascii=False) + "\n")
+    try:
+        result.facts = result.all_facts()
+    finally:
+        text = json.dumps(result.facts, indent=2, ensure_ascii=False)
+        write_file(out / "result.json", text + "\n")

@@ -1,7 +1,8 @@
 """What a search returns, and how it is stored in and loaded from a run's folder."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from hpo.data.dataset import Dataset
 from hpo.model.file import load
 from hpo.model.model import Model
 from hpo.results.door import reports
+from hpo.results.importance import Reliance
 from hpo.results.probes import Probes
 from hpo.search.history import History
 from hpo.search.journal import JOURNAL, read_journal, versions
@@ -48,7 +50,7 @@ class Result:
         return f"Result({self.optimizer}, {best})"
 
     def _repr_html_(self) -> str:
-        return reports().result_html(self)
+        return reports().result_html(replace(self, facts=self.all_facts()))
 
     @property
     def best_params(self) -> Params:
@@ -96,6 +98,34 @@ class Result:
                 "the call or command with the same out folder: it repeats no trial."
             )
         return Probes(self.objective, self.history, self.space)
+
+    @cached_property
+    def importances(self) -> pd.Series | None:
+        """Each input column's share in what the model relies on, the largest first.
+
+        None where there are no columns: for images, and for `minimize`.
+        """
+        if self.facts.get("options", {}).get("features") is not None or "task" not in self.facts:
+            return None
+        shares = self.facts.get("importances") or self.reliance.shares()
+        return pd.Series(shares, name="importance")
+
+    @cached_property
+    def reliance(self) -> Reliance:
+        """The extra predictions that importances and effect curves need."""
+        if self.objective is None or self.model is None:
+            raise InputError(
+                "Importances and effects need the rows, and a loaded result holds none. Repeat the "
+                "call or command with the same out folder: it repeats no trial."
+            )
+        return Reliance(self.model, self.objective)
+
+    def all_facts(self) -> dict[str, Any]:
+        """`facts`, with those that are computed only when they are shown or stored."""
+        with suppress(InputError):  # the report gives the reason
+            if self.importances is not None:
+                return self.facts | {"importances": self.importances.to_dict()}
+        return self.facts
 
     def estimator(self) -> Any:
         """An unfitted scikit-learn estimator. Fitted on the same raw rows, it is `model`."""

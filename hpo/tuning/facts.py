@@ -14,7 +14,6 @@ from hpo.validation.objective import CrossValidation
 
 def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict[str, Any]:
     dataset, metric, rows = objective.dataset, objective.metric, objective.rows
-    images = objective.options.features is not None
     validator, labels = objective.validator, stored_labels(model.classes) or []
     positive = positive_code(objective.options.positive, rows, model.classes)
     return {
@@ -22,7 +21,6 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "task": dataset.task,
         "target": dataset.target,
         "training_rows": len(rows),
-        "features": list(model.encoder.kinds if images else model.features),
         "columns": rows.X.shape[1],
         **model_facts(objective, model),
         "forecast": dataset.layout.get("forecast"),
@@ -50,7 +48,13 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
 
 
 def model_facts(objective: CrossValidation, model: Model) -> dict[str, Any]:
-    fitted = {"fitted_rows": len(objective.rows), "classes": stored_labels(model.classes)}
+    """What a refit on more rows can change."""
+    images = objective.options.features is not None
+    fitted = {
+        "features": list(model.encoder.kinds if images else model.features),
+        "fitted_rows": len(objective.rows),
+        "classes": stored_labels(model.classes),
+    }
     return fitted | objective.family.facts(model.predictor, model.params)
 
 

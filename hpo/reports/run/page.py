@@ -13,7 +13,7 @@ from hpo.core.errors import InputError
 from hpo.core.files import write_file
 from hpo.core.words import listed
 from hpo.reports.page import Page
-from hpo.reports.run import class_plots, numbers
+from hpo.reports.run import class_plots, column_plots, numbers
 from hpo.reports.run.report import not_drawn
 from hpo.reports.run.search_plots import population
 from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
@@ -35,6 +35,11 @@ CAPTIONS = {
     "samples": "True and predicted, for the {rows} in order; of many, only the last.",
     "residuals": "Residuals of the {rows}.",
     "alphas": "Each training row's largest |α|: its weight in the model.",
+    "importances": "Each column's share of the squared change in the model's {output} when columns "
+    "are shuffled one at a time. Columns that tell the same divide their share.",
+    "effects": "The mean prediction for training rows when one column is set to each value "
+    "(partial dependence). Grey marks are deciles.{limits} An important column with a flat curve "
+    "acts together with others. This shows the model, and proves no cause.",
     "surface": "What the model predicts on a plane through the data, with training rows. Where "
     "the axes are components, the rows lie off the plane and may be predicted otherwise.",
     "learning-curve": "Scores at the best parameters on subsamples of the training rows.",
@@ -74,6 +79,7 @@ class RunPage:
             self._scores(score_table(self.facts), "Scores on the test rows.", "scores")
         if self.result.held_out is not None:
             self._model()
+            self._columns()
         self._search()
         self._on_request()
         self._settings()
@@ -99,6 +105,9 @@ class RunPage:
         except InputError as error:
             self._skip(kind, error)
             return
+        self._show(kind, figure, number)
+
+    def _show(self, kind: str, figure: Any, number: int | None) -> None:
         name = kind if number is None else f"{kind}-{number}"
         png = self.page.figure(figure, CAPTIONS[kind].format_map(self._words))
         if kind.startswith("convergence") or {kind, "png"} & set(self.asked):
@@ -152,6 +161,31 @@ class RunPage:
             caption = f"Each target, on the {numbers.source(self.result)}."
             caption += f" The figures show the first {MOST_TARGETS}." * (count > MOST_TARGETS)
             self.page.table(numbers.target_table(self.result), caption, "targets")
+
+    def _columns(self) -> None:
+        result, classes = self.result, self.facts["classes"]
+        if self.facts["options"]["features"] is not None:  # images
+            return
+        self.page.heading("The columns")
+        if self.facts["forecast"]:
+            self.page.paragraph(
+                "The model predicts the change from the last known value, and sees the target's "
+                "past as differences from that value."
+            )
+        count = 1 if classes else len(numbers.target_names(result))
+        try:
+            each = [column_plots.leading_effects(result, t) for t in range(count)[:MOST_TARGETS]]
+        except InputError as error:
+            self._skip("importances", error)
+            return
+        self._words["output"] = "probabilities" if classes else "predictions"
+        if len(self.facts["features"]) > 1:
+            size = column_plots.bars_size(result)
+            self._figure("importances", column_plots.plot_importances, size)
+        for target, effects in enumerate(each):
+            self._words["limits"] = column_plots.left_out(effects, len(classes or ()))
+            figure = column_plots.effects_figure(result, effects, target)
+            self._show("effects", figure, target if count > 1 else None)
 
     def _search(self) -> None:
         page, trials = self.page, self.result.trials

@@ -43,7 +43,7 @@ def summary_lines(facts: Facts) -> list[str]:
     if "validation" not in facts:
         metric = f" (validation {facts['metric']})" if "metric" in facts else ""
         return [*lines, f"Best value: {facts['best_value']:.6g}{metric}.", *_search(facts)]
-    parts = (_validation, _test, _verdict, _seasonal, _columns, _pruning, _search, _saved)
+    parts = (_validation, _test, _verdict, _seasonal, _columns, _leaders, _pruning, _search, _saved)
     return lines + [line for part in parts for line in part(facts)]
 
 
@@ -70,6 +70,10 @@ def score_table(facts: Facts) -> pd.DataFrame:
 
 def _number(value: Any) -> str:
     return cell(value) or "undefined"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0995 or not share else f"{share:.1%}"
 
 
 def _assigned(params: Facts) -> str:
@@ -184,6 +188,14 @@ def _columns(facts: Facts) -> Iterator[str]:
         kept, among = facts["features"], facts.get("columns") or facts["space"]["features"]["size"]
         more = f" and {len(kept) - 40:,} more (see result.json)" if len(kept) > 40 else ""
         yield f"Kept {len(kept):,} of {counted(among, 'column')}: {', '.join(kept[:40])}{more}."
+
+
+def _leaders(facts: Facts) -> Iterator[str]:
+    shares = list(facts.get("importances", {}).items())
+    top = [(name, share) for name, share in shares[:5] if share > shares[0][1] / 50]
+    if top and len(shares) > 1:
+        named = ", ".join(f"{name} ({percent(share)})" for name, share in top)
+        yield f"The model relies most on {named}."
 
 
 def _pruning(facts: Facts) -> Iterator[str]:

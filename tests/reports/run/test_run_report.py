@@ -30,7 +30,7 @@ def test_the_page_works_offline_and_keeps_text_as_text(browser, tmp_path):
     assert page.locator("script, b").count() == 0
     assert page.locator(".finding p").all_inner_texts() == summary_lines(result.facts)
     assert set(NAMES) <= set(page.locator("td").all_inner_texts())
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 8
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     with page.expect_download() as download:
@@ -61,7 +61,7 @@ def test_figures_that_do_not_apply_are_explained(tmp_path):
 def test_several_targets(tmp_path):
     result = hpo.tune(X, np.sin(X[:, :2]), optimizer="random", budget=4, out=tmp_path)
     html = (tmp_path / "report.html").read_text("utf-8")
-    assert html.count("<img") == 7 and "y[1]" in html
+    assert html.count("<img") == 10 and "y[1]" in html
     assert escape(summary_lines(result.facts)[1]) in html
 
 

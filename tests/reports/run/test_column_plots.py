@@ -1,0 +1,78 @@
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hpo
+from hpo.reports import style
+from hpo.reports.languages import language
+from hpo.reports.run import column_plots
+from hpo.reports.run.summary import summary_lines
+
+KINDS = ["$x_$", "_Hidden", "a category with a very long name indeed"]
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    a, b, kind = rng.normal(size=150), rng.normal(size=150), rng.integers(3, size=150)
+    X = pd.DataFrame({"$a_$": 1e9 + 30 * a, "b": 1e-7 * b, "kind": np.array(KINDS)[kind]})
+    X["noise"], X.loc[:20, "b"] = rng.normal(size=150), np.nan
+    return X, 1e8 + 1e6 * (3 * a + 2 * b + 2 * kind)
+
+
+@pytest.fixture(scope="module")
+def result(rows):
+    return hpo.tune(*rows, budget=3)
+
+
+def test_the_bars_and_the_summary_give_the_importances(result):
+    ax, shares = column_plots.plot_importances(result, 2, style.new_axes()), result.importances
+    assert np.allclose(
+        [bar.get_width() / 100 for bar in ax.patches], [*shares[:2], shares[2:].sum()]
+    )
+    assert [t.get_text() for t in ax.get_yticklabels()][::2] == [r"\$a_\$", "the other 2"]
+    (line,) = [line for line in summary_lines(result.all_facts()) if "relies" in line]
+    assert f"on $a_$ ({shares.iloc[0]:.0%}), " in line and "noise" not in line
+
+
+def test_a_curve_is_of_the_positive_class(rows):
+    X, y = rows
+    result = hpo.tune(X, np.where(y > 1.02e8, "high", "low"), positive="high", budget=3)
+    ax = column_plots.plot_effect(result, ax=style.new_axes())
+    at, means = ax.lines[-1].get_data()
+    assert set(at) <= set(X["$a_$"]) and means[0] < 0.2 and means[-1] > 0.8
+    assert ax.get_ylabel() == "mean probability of class high"
+    with pytest.raises(hpo.InputError, match="Did you mean 'kind'"):
+        column_plots.plot_effect(result, "kinds")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["en", "zh"])
+def test_no_label_of_the_effects_is_cut_off_or_hides_another(result, name):
+    if name == "zh" and not style.chinese_font():
+        pytest.skip("No Chinese font is installed")
+    with language(name):
+        figure = column_plots.effects_figure(result, column_plots.leading_effects(result))
+    style.png_bytes(figure)
+    ticks = {ax.get_xlabel(): ax.get_xticklabels() for ax in figure.axes}
+    assert set(ticks) == {r"\$a_\$", "b", "kind"}
+    assert ticks["b"][-1].get_text() == {"en": "missing", "zh": "缺失"}[name]
+    assert [t.get_text() for t in ticks["kind"]] == style.distinct(KINDS, 22)
+    for labels in (ticks["b"], ticks[r"\$a_\$"]):
+        boxes = [label.get_window_extent() for label in labels]
+        assert len(boxes) > 1
+        assert labels[0].get_rotation() or not any(a.overlaps(b) for a, b in pairwise(boxes))
+    for ax in figure.axes:
+        assert all(figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
+
+
+def test_the_caption_says_what_is_left_out():
+    X = pd.DataFrame({"letter": list("abcdefghijkl") * 10})
+    result = hpo.tune(X, np.arange(120) % 6, task="classification", budget=1)
+    effects = column_plots.leading_effects(result)
+    figure = column_plots.effects_figure(result, effects)
+    assert len(figure.legends[0].texts) == 5 and len(figure.axes[0].get_xticks()) == 8
+    said = column_plots.left_out(effects, 6)
+    assert "Of letter, only the commonest" in said and "The 5 classes" in said
