@@ -14,6 +14,7 @@ from hpo.cli.model_flags import ModelFlags
 from hpo.cli.options import (
     MODEL,
     SEARCH,
+    SIZE,
     VALIDATION,
     Budget,
     Iterations,
@@ -165,6 +166,9 @@ def tune(
     model: ModelFlags,
     flags: RunFlags,
     jobs: Jobs = None,
+    scheduler: Annotated[
+        Text, option(SIZE, "--scheduler ADDRESS", "Fit the cells on this Dask cluster.")
+    ] = None,
     out: Out = None,
 ) -> None:
     """Tune a model on DATA, score it once on rows set aside, and save it with a report."""
@@ -194,9 +198,10 @@ def tune(
                 bar.say(f"Test file {test.name}: {len(test):,} rows", *test.notes)
             bar.stage("Preparing")
             search = _Watcher(bar, search, resumed=(folder / JOURNAL).exists()).search()
-            result = tune_dataset(
-                dataset, options, search, replace(run, test=test), folder, say=bar.say
-            )
+            with search.on(scheduler) as search:
+                result = tune_dataset(
+                    dataset, options, search, replace(run, test=test), folder, say=bar.say
+                )
     except KeyboardInterrupt:
         kept = folder is not None and (folder / JOURNAL).exists()
         warn(f"Interrupted. {_how_to_resume(folder) if kept else 'No trial had finished.'}")

@@ -1,14 +1,20 @@
 """A connection to a Dask cluster whose workers compute the same numbers as this machine."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+
+from joblib import Parallel, delayed, parallel_config
 
 from hpo import __version__
 from hpo.core.errors import InputError
+from hpo.core.threads import Spread, blas_threads
 from hpo.search.journal import versions
 
 WAIT = 30  # seconds, for the scheduler and for its first worker
+PATIENCE = 120  # seconds, for a task's result
 
 
 @contextmanager
@@ -39,8 +45,36 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(client: Any, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-    from joblib import Parallel, delayed, parallel_config
+class Cluster:
+    """Runs tasks through joblib. Should the cluster fail, this machine takes over: the numbers are
+    the same, and a trial that failed for such a reason would mislead the search."""
 
-    with parallel_config("dask", client=client):
-        return Parallel(max(2, len(client.nthreads())))(delayed(function)(task) for task in tasks)
+    def __init__(self, client: Any) -> None:
+        self._client, self._lost = client, False
+
+    def map(
+        self, function: Callable[[Any], Any], tasks: Sequence[Any], here: Spread
+    ) -> Iterator[Any]:
+        done, cause = 0, None
+        try:
+            for result in () if self._lost else self._remotely(function, tasks):
+                done += 1
+                yield result
+        except Exception as error:
+            cause = type(error).__name__
+        yield from here(function, tasks[done:])  # an error of the task itself is raised again
+        if cause:
+            self._lost = True
+            warnings.warn(f"The Dask cluster failed ({cause}). Going on without it.", stacklevel=1)
+
+    def _remotely(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+        # A partial, since Dask would search plain arguments for tasks of its own.
+        calls = (delayed(partial(_on_one_core, function, task))() for task in tasks)
+        with parallel_config("dask", client=self._client):
+            # joblib never hears of a task that Dask has given up, hence the timeout.
+            return Parallel(-1, return_as="generator", timeout=PATIENCE)(calls)
+
+
+@blas_threads(1)
+def _on_one_core(function: Callable[[Any], Any], task: Any) -> Any:
+    return function(task)

@@ -1,6 +1,8 @@
 """A search as the user asks for it: the optimizer by name, the budget, and what identifies it."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +11,7 @@ from hpo.core.errors import InputError, unknown
 from hpo.data.dataset import Dataset
 from hpo.families.plan import Plan
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.cluster import Cluster, connected
 from hpo.search.deadline import Deadline
 from hpo.search.history import History
 from hpo.search.identity import Identity
@@ -26,6 +29,10 @@ from hpo.validation.options import Options
 
 OPTIMIZERS = ("auto", *NAMES)
 BUDGET, MASK_BUDGET = 100, 1_500
+NO_CELLS = (
+    "The plan has no cells, so nothing goes to the cluster: the whole run is on this machine. "
+    "Leave out the scheduler, or choose the LSSVM with the solver cells."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Search:
     on_stage: Callable[[str], None] | None = None
     on_plan: Callable[[Plan], None] | None = None
     deadline: Deadline | None = None
+    cluster: Cluster | None = None
 
     def __post_init__(self) -> None:
         check_run(self.budget)
@@ -67,8 +75,24 @@ class Search:
         """Ending so many seconds from now."""
         return replace(self, deadline=None if timeout is None else Deadline(timeout))
 
+    @contextmanager
+    def on(self, scheduler: str | None) -> Iterator[Self]:
+        """With its cells fitted on the Dask cluster at this address, if one is given."""
+        if scheduler is None:
+            yield self
+            return
+
+        def on_plan(plan: Plan) -> None:
+            if self.on_plan:
+                self.on_plan(plan)
+            if not plan.cells:
+                warnings.warn(NO_CELLS, stacklevel=1)
+
+        with connected(scheduler) as client:
+            yield replace(self, cluster=Cluster(client), on_plan=on_plan)
+
     def workers(self) -> Workers:
-        return Workers(self.n_jobs, self.on_task)
+        return Workers(self.n_jobs, self.on_task, self.cluster)
 
     def announce(self, stage: str) -> None:
         if self.on_stage:

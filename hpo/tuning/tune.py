@@ -46,6 +46,7 @@ def tune(
     population: int | None = None,
     iterations: int | None = None,
     n_jobs: int | None = None,
+    scheduler: str | None = None,
     callback: Callback | None = None,
     timeout: float | None = None,
     verbose: bool = False,
@@ -74,7 +75,8 @@ def tune(
         dataset = dataset_from(X, y, task, groups, sample_weight)
     else:
         dataset = series_from(X, y, lags, horizon, task, groups, sample_weight)
-    return tune_dataset(dataset, chosen, search, run, out)
+    with search.on(scheduler) as search:
+        return tune_dataset(dataset, chosen, search, run, out)
 
 
 def tune_dataset(
