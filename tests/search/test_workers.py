@@ -46,3 +46,21 @@ def test_processes_start_only_on_request(n_jobs, here):
 def test_a_bad_worker_count_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
         Workers(n_jobs)
+
+
+def test_ctrl_c_drops_the_tasks_that_have_not_started():
+    started, stopped = [], threading.Event()
+
+    def task(number):
+        started.append(threading.current_thread())
+        assert number == 0 or stopped.wait(10)
+
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), closing(Workers(2, interrupt)) as workers:
+        list(workers.in_threads(task, range(100)))
+    stopped.set()
+    for thread in started:
+        thread.join(10)
+    assert len(started) <= 3
