@@ -72,6 +72,7 @@ def _context(problem: Problem, finished: Sequence[tuple[Job, Record]]) -> Contex
         overlap=math.inf if _same_rows(finished) else overlap,
         step=_step(problem.source.y, metric, tested),
         notes=problem.notes,
+        naive=outcome.get("naive", {}),
     )
 
 

@@ -26,7 +26,7 @@ from hpo.search.space import Uniform
 from hpo.tuning.refit import untuned_params
 from hpo.tuning.run import RunOptions, prepare
 from hpo.tuning.search import BUDGET, Search, get_optimizer
-from hpo.tuning.testing import scored
+from hpo.tuning.testing import naive_forecasts, scored
 from hpo.tuning.tune import tune_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
@@ -122,7 +122,10 @@ def _about(result: Result, asked: Options) -> Record:
     train, before = result.objective.dataset, described(asked.flat())
     parts = {"test": result.held_out, "train": scored(result.model, train)}
     after = described(result.objective.options.flat())
+    rows = result.test_rows
+    naive = {} if rows.anchors is None else naive_forecasts(rows, result.held_out)
     return {
+        "naive": {name: quoted_scores(own, train.task) for name, own in naive.items()},
         "scores": {
             f"{part}_{name}": value
             for part, held_out in parts.items()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -35,6 +35,7 @@ class Context:
     overlap: float = 0.0
     step: float = 0.0
     notes: tuple[str, ...] = ()
+    naive: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # forecasts' test scores
 
     @property
     def judged(self) -> str:
@@ -145,7 +146,13 @@ class Comparison:
         # A score that some repeat lacks has no mean that compares with the others.
         whole = groups.count().eq(groups.size(), axis=0)
         means, stds = groups.mean().where(whole), groups.std().where(whole)
-        return means.add_suffix("_mean").join(stds.add_suffix("_std")).reset_index()
+        found = means.add_suffix("_mean").join(stds.add_suffix("_std")).reset_index()
+        naive = [
+            {"dataset": dataset, "optimizer": name} | {f"test_{k}_mean": v for k, v in own.items()}
+            for dataset, context in self.contexts.items()
+            for name, own in context.naive.items()
+        ]
+        return pd.DataFrame([*found.to_dict("records"), *naive]).astype(found.dtypes.to_dict())
 
     @cached_property
     def signs(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a paper needs of a comparison."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import hpo
 from hpo.assessment.statistics import rank_test
+from hpo.cli.app import execute
 from hpo.reports import style
 from hpo.reports.comparison import tables
 from hpo.reports.tables import Best
@@ -106,3 +108,31 @@ def test_the_report_says_who_searched_what(table):
     assert searched.loc["grid (svc)", "model"] == "svc"
     assert "auto searched another space" in found.summary
     assert json.loads(found.runs["best_params"][2]) == {"C": 1}
+
+
+def test_a_study_file_forecasts_beside_the_naive_forecasts(tmp_path, no_figures):
+    days = pd.date_range("2024-01-01", periods=108, name="date")
+    sales = pd.Series(50 + np.random.default_rng(0).normal(size=108).cumsum(), days, name="sales")
+    sales.to_csv(tmp_path / "sales.csv")
+    study = 'lags = 3\ndata = [{path = "sales.csv", horizon = 2}]\noptimizers = "pso"\nbudget = 4'
+    (file := tmp_path / "study.toml").write_text(f"{study}\nrepeats = 1")
+    assert execute(["run", str(file), "--out", str(tmp_path / "out")]) == 0
+    scores = pd.read_csv(tmp_path / "out/scores.csv", index_col="optimizer")["test_mae_mean"]
+    for name, back in {"persistence": 2, "seasonal naive (week)": 7}.items():
+        assert scores[name] == pytest.approx(sales.diff(back).abs().tail(20).mean())
+    assert "persistence" not in (tmp_path / "out/scores-training.md").read_text()
+    seed = int(pd.read_csv(tmp_path / "out/runs.csv")["seed"][0])
+    options = {"optimizer": "pso", "budget": 4, "seed": seed, "test_size": 0.2}
+    with pytest.warns(UserWarning, match="Forecasting"):
+        assert hpo.tune(None, sales, lags=3, horizon=2, **options).test["mae"] == pytest.approx(
+            scores["pso"]
+        )
+
+
+@pytest.mark.parametrize(("budget", "workers"), [(5, 1), (5_000, 2)])
+def test_every_core_means_no_workers_for_a_tiny_study(table, monkeypatch, budget, workers):
+    counts = []
+    monkeypatch.setattr("hpo.comparing.engine.Workers", lambda _: SimpleNamespace(count=2))
+    monkeypatch.setattr("hpo.comparing.engine._compute", lambda _, own, *more: counts.append(own))
+    hpo.compare(*table, optimizers="pso", budget=budget, repeats=2, n_jobs=-1)
+    assert counts == [{"data": workers}]

@@ -1,6 +1,7 @@
 """The figures of a comparison. An optimizer keeps its colour and marker in all of them."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
 
 def _loss(context: Context) -> str:
     known = METRICS.get(context.metric)
+    if known and known.label.lower() == context.loss:
+        return worded(known.label)
     name = known.label if known and known.label in context.loss else context.loss
     return context.loss.replace(name, worded(name))
 
@@ -144,7 +147,7 @@ def _strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Ax
         look: dict[str, Any] = _look(comparison, name) | {"linestyle": "none"}
         ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **look)
     ax.vlines(means, np.arange(len(means)) - 0.33, np.arange(len(means)) + 0.33, "black", zorder=3)
-    names = [worded(name) if name == BASELINE else name for name in means.index]
+    names = [re.sub(rf"^{BASELINE}\b", worded(BASELINE), name) for name in means.index]
     ax.set_yticks(range(len(means)), style.distinct(names, 28))
     ax.locator_params(axis="x", nbins=5)
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)

@@ -112,6 +112,8 @@ def scores(comparison: Comparison, part: str) -> pd.DataFrame:
     """Of the "test" or the "train" rows. Shares of rows are in percent."""
     parts = {}
     for name, own in comparison.scores.groupby("dataset", sort=False):
+        if part == "train":
+            own = own[~own["optimizer"].isin(list(comparison.contexts[name].naive))]
         columns = {"optimizer": own["optimizer"]}
         for key, heading in HEADINGS.items():
             means, stds = own.get(f"{part}_{key}_mean"), own.get(f"{part}_{key}_std")
