@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hpo.model.export.describe import Description
+from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import ELEMENTWISE, Value
+from hpo.model.export.spellings import SPACES
 
 _FORMS = {
     "add": "{0} + {1}",
@@ -30,21 +31,34 @@ static const struct {{ int column, caseless; {real} code; const char *text; }} {
 {entries}
 }};
 
-static int {name}_blank(char c) {{ return c == ' ' || (c >= '\\t' && c <= '\\r'); }}
+static const char *{name}_past_spaces(const char *text)
+{{
+    static const char spaces[][4] = {{{spaces}}};
+    for (int i = 0; i < (int)(sizeof spaces / sizeof *spaces); i++) {{
+        int same = 0;
+        while (spaces[i][same] && spaces[i][same] == text[same]) same++;
+        if (!spaces[i][same]) {{
+            text += same;
+            i = -1;
+        }}
+    }}
+    return text;
+}}
 
 {real} {name}_category(int column, const char *text)
 {{
     if (!text) return NAN;
-    while ({name}_blank(*text)) text++;
+    text = {name}_past_spaces(text);
     for (unsigned long i = 0; i < sizeof {name}_texts / sizeof *{name}_texts; i++) {{
         const char *given = text, *known = {name}_texts[i].text;
         if ({name}_texts[i].column != column) continue;
         for (; *known; given++, known++) {{
-            int capital = {name}_texts[i].caseless && *given >= 'A' && *given <= 'Z';
-            if (*given + (capital ? 'a' - 'A' : 0) != *known) break;
+            int loose = {name}_texts[i].caseless, capital = loose && *given >= 'A' && *given <= 'Z';
+            const char *past = loose && *known == ' ' ? {name}_past_spaces(given) : given;
+            if (past > given) given = past - 1;
+            else if (*given + (capital ? 'a' - 'A' : 0) != *known) break;
         }}
-        while ({name}_blank(*given)) given++;
-        if (!*known && !*given) return {name}_texts[i].code;
+        if (!*known && !*{name}_past_spaces(given)) return {name}_texts[i].code;
     }}
     return -1;
 }}"""
@@ -82,7 +96,10 @@ class CSource:
                 for caseless, codes in enumerate((own.exact, own.caseless))
                 for text, code in codes.items()
             )
-            lines.append(_CATEGORY.format(name=name, real=self.real, entries=entries))
+            spaces = ", ".join(map(_quoted, SPACES))
+            lines.append(
+                _CATEGORY.format(name=name, real=self.real, entries=entries, spaces=spaces)
+            )
         lines += ["", *map(self._table, self.tables), "", self._signature(), "{"]
         lines += [f"    {line}" for node in self.loops for line in self._loop(node)]
         last = model.outputs.get("probabilities", model.outputs["prediction"])
@@ -99,7 +116,7 @@ class CSource:
 
     def _usage(self) -> Iterator[str]:
         model, name, real = self.model, self.name, self.real
-        yield f"/* Predicts {_quoted(model.target, True)}. Written by hpo export."
+        yield f"/* {MARK}. Predicts {_quoted(model.target, True)}."
         yield " * C99; link with -lm. It allocates nothing, and needs about"
         yield f" * {self.constant_bytes} bytes of constants and {self.stack_bytes} of stack."
         yield " * Do not compile it with -ffast-math, which loses the gaps.\n *"

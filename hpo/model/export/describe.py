@@ -33,6 +33,7 @@ from hpo.model.model import Model
 from hpo.validation.calibration import Calibration
 
 HUGE, TINY = 1e30, 1e-30  # both fit a float
+MARK = "Written by hpo export"  # near the start of every file, so that no other is replaced
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.io import savemat
 
-from hpo.model.export.describe import Description
+from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
+from hpo.model.export.spellings import SPACES
 
 # Vectors are rows.
 _FORMS = {
@@ -33,7 +34,7 @@ _FORMS = {
 } | {name: name + "({all})" for name in ("min", "max", "abs", "sqrt", "exp", "tanh")}
 
 _FUNCTION = """function [prediction, probabilities, labels, columns] = {name}_predict(X)
-% Predicts with the model in {name}.mat, which must lie in this folder. Written by hpo export.
+% {mark}. Predicts with the model in {name}.mat, which must lie in this folder.
 % X has a row a sample, and the {width} `columns` in order: a matrix, or a cell array if there is
 % text. NaN or an empty cell is a gap. `probabilities` has a column for each of `labels`.
 % To see the columns: [~, ~, ~, columns] = {name}_predict(zeros(0, {width}))
@@ -46,7 +47,7 @@ end
 if ~iscell(X), X = num2cell(X); end
 rows = zeros(size(X));
 for j = 1:{width}
-    rows(:, j) = encoded(X(:, j), texts(m.texts{{j}}), m.codes{{j}}, m.exact(j), columns{{j}});
+    rows(:, j) = encoded(X(:, j), m, j, columns{{j}});
 end
 prediction = zeros(size(X, 1), {outputs});
 probabilities = zeros(size(X, 1), numel(labels));
@@ -60,23 +61,33 @@ end
 function out = texts(given)
 out = given;
 if iscell(given)
-    out = cellfun(@(b) strtrim(native2unicode(b, 'UTF-8')), given, 'UniformOutput', false);
+    out = cellfun(@(b) native2unicode(b, 'UTF-8'), given, 'UniformOutput', false);
+    out = cellfun(@(t) t(1:end - 1), out, 'UniformOutput', false);
+    out(cellfun(@isempty, out)) = {{''}};
 end
 end
 
-function out = encoded(cells, known, codes, exact, name)
+function out = encoded(cells, m, column, name)
+known = texts(m.texts{{column}});
+codes = m.codes{{column}};
+exact = m.exact(column);
+space = ['(' strjoin(texts(m.spaces), '|') ')+'];
 out = nan(size(cells));
 for i = 1:numel(cells)
     one = cells{{i}};
     if isnumeric(one) || islogical(one)
         if isempty(one), continue; end
-        if isempty(known), out(i) = one; continue; end
-        one = num2str(one, 15);
+        if isinf(one), error('Row %d of %s is infinite. Give a number, or NaN.', i, name); end
+        if isempty(known), out(i) = double(one); continue; end
+        one = mat2str(one, 15);
     end
-    one = strtrim(char(one));
+    if ~isempty(one), one = regexprep(char(one), ['^' space '|' space '$'], ''); end
     if isempty(one), continue; end
     if isempty(known), error('Row %d of %s holds text. Give a number, or NaN.', i, name); end
-    found = [find(strcmp(one, known(1:exact))), exact + find(strcmpi(one, known(exact + 1:end)))];
+    loose = regexprep(one, space, ' ');
+    capital = loose >= 'A' & loose <= 'Z';
+    loose(capital) = char(loose(capital) + 32);
+    found = [find(strcmp(one, known(1:exact))), exact + find(strcmp(loose, known(exact + 1:end)))];
     if isempty(found), out(i) = -1; else, out(i) = codes(found(1)); end
 end
 end
@@ -117,7 +128,9 @@ def matlab_files(model: Description, name: str) -> tuple[bytes, str]:
     savemat(stream := io.BytesIO(), arrays)
     sizes = {"width": len(model.columns), "outputs": model.outputs["prediction"].size}
     body = "\n".join(f"    {line}" for line in lines)
-    return stream.getvalue(), _FUNCTION.format(name=name, body=body, **sizes)
+    head = f"MATLAB 5.0 MAT-file. {MARK}".encode().ljust(116)  # the format's free text
+    content = head + stream.getvalue()[len(head) :]
+    return content, _FUNCTION.format(name=name, body=body, mark=MARK, **sizes)
 
 
 def _term(node: Value, args: list[str]) -> str:
@@ -134,6 +147,7 @@ def _data(model: Description) -> dict[str, Any]:
     labels = model.labels or []
     return {
         "columns": _texts(model.columns),
+        "spaces": _texts(SPACES),
         "labels": _texts(labels) if labels and isinstance(labels[0], str) else np.array(labels),
         "texts": _cells(_texts(text for text, _ in own) for own in entries),
         "codes": _cells(np.array([code for _, code in own], float) for own in entries),
@@ -142,7 +156,8 @@ def _data(model: Description) -> dict[str, Any]:
 
 
 def _texts(texts: Iterable[str]) -> np.ndarray:
-    """As UTF-8 bytes, which MATLAB and Octave read alike. A space keeps each from being empty."""
+    """As UTF-8 bytes, which MATLAB and Octave read alike. A last space, which is cut off
+    again, keeps each from being empty."""
     return _cells(np.frombuffer(f"{text} ".encode(), np.uint8) for text in texts)
 
 

@@ -11,12 +11,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from hpo import __version__
 from hpo.core.errors import InputError
-from hpo.model.export.describe import Description
+from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
-from hpo.model.export.spellings import Spellings
+from hpo.model.export.spellings import SPACES, Spellings
 
 OPSET, IR_VERSION = 20, 9  # the first with RegexFullMatch
 DOUBLE = TensorProto.DOUBLE
+_SPACE = "[" + "".join(rf"\x{{{ord(space):x}}}" for space in SPACES) + "]"
 
 
 class _Graph:
@@ -76,7 +77,7 @@ def onnx_bytes(model: Description) -> bytes:
         g.built("hpo", inputs, outputs),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
-        producer_name="hpo",
+        producer_name=MARK,
         producer_version=__version__,
         doc_string=f"Predicts {model.target!r}" + f": {model.labels}" * bool(model.labels),
     ).SerializeToString()
@@ -85,18 +86,20 @@ def onnx_bytes(model: Description) -> bytes:
 def _codes(g: _Graph, column: str, spellings: Spellings) -> str:
     """One pattern for each bit of a number that is 0 for an unseen text and 1 for a gap."""
 
-    def number(codes: dict[str, float], flags: str) -> str:
+    def number(codes: dict[str, float], flags: str, space: str) -> str:
         numbers = {text: 1 if math.isnan(code) else int(code) + 2 for text, code in codes.items()}
         total = g.named(0.0)
         for bit in range(max(numbers.values()).bit_length()):
-            if texts := [re.escape(text) for text, own in numbers.items() if own >> bit & 1]:
-                found = g("RegexFullMatch", column, pattern=rf"\s*(?{flags}:{'|'.join(texts)})\s*")
+            if texts := [text for text, own in numbers.items() if own >> bit & 1]:
+                any_of = "|".join(space.join(map(re.escape, text.split(" "))) for text in texts)
+                pattern = f"{_SPACE}*(?{flags}:{any_of}){_SPACE}*"
+                found = g("RegexFullMatch", column, pattern=pattern)
                 total = g("Add", total, g("Where", found, 2.0**bit, 0.0))
         return total
 
-    found = number(spellings.caseless, "i")
+    found = number(spellings.caseless, "i", f"{_SPACE}+")
     if spellings.exact:
-        exact = number(spellings.exact, "")
+        exact = number(spellings.exact, "", " ")
         found = g("Where", g("Greater", exact, 0.0), exact, found)
     known = g("Where", g("Equal", found, 1.0), math.nan, g("Sub", found, 2.0))
     return g("Where", g("Equal", found, 0.0), -1.0, known)

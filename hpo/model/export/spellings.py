@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from hpo.data.cells import TEXT_GAPS, key
 from hpo.model.model import Model
 
+SPACES = tuple(filter(str.isspace, map(chr, range(0x3001))))  # all that Python trims
+
 
 @dataclass(frozen=True)
 class Spellings:
-    """Codes by text, with NaN for a gap. A cell is trimmed and looked up in `exact`, and then with
-    A to Z in lower case in `caseless`. Any other is an unseen category, whose code is -1."""
+    """Codes by text, with NaN for a gap. A cell is trimmed of `SPACES` and looked up in `exact`,
+    and then in `caseless`, with A to Z in lower case and each run of `SPACES` as one " ". Any other
+    is an unseen category, whose code is -1."""
 
     exact: dict[str, float]
     caseless: dict[str, float]
@@ -27,9 +30,10 @@ def spellings_of(model: Model) -> dict[int, Spellings]:
 
 def _spellings(known: tuple[str, ...], written: list[str]) -> Spellings:
     codes = dict.fromkeys(sorted(TEXT_GAPS), math.nan) | {t: j for j, t in enumerate(known)}
-    usual = [form for t in known for form in (t.upper(), t.title(), t.capitalize(), f"{t}.0")]
+    cased = [form for t in known for form in (t, t.upper(), t.title(), t.capitalize())]
+    usual = [text + end for text in cased for end in ("", ".", ".0")]
     caseless = {
-        text.encode().lower().decode(): codes[key(text)]
+        " ".join(text.split()).encode().lower().decode(): codes[key(text)]
         for text in (*codes, *written, *usual)
         if key(text) in codes
     }

@@ -18,7 +18,7 @@ from hpo.model.export import writing
 
 STORED = Path(__file__).parents[2] / "stored" / "format-1"
 ODD = "a\"b*/ ??/\\ %s'é"
-KINDS = ["McIntosh", "Österreich", "类别（一）", ODD, "AB", "Ab"]
+KINDS = ["Mc Intosh", "Österreich", "类别（一）", ODD, "AB", "Ab"]
 
 
 def table(count, seed):
@@ -31,7 +31,7 @@ def table(count, seed):
 
 
 def classes(signal, count):
-    labels = np.array(["low", ODD, "高", "top", "peak"])
+    labels = np.array(["low", ODD, "高", " top ", "peak"])
     return labels[np.searchsorted(np.quantile(signal, np.arange(1, count) / count), signal)]
 
 
@@ -60,7 +60,8 @@ def case(name):
     space = {"C": 5.0} | ({} if name == "linear" else {"sigma": 4.0 if name == "sigmoid" else 1.5})
     model = hpo.tune(X, y, optimizer="random", budget=1, cv=2, space=space, **options).model
     new = table(120, 1)[0]
-    new.loc[1:6, "kind"] = ["never seen", " mcINTOSH ", "ÖSTERREICH", "N/A", "", "ab"]
+    new.loc[1:6, "kind"] = ["never seen", " mc INTOSH ", "ÖSTERREICH", "N/A", "", "ab"]
+    new.loc[12:15, "kind"] = ["Mc\xa0\nIntosh", "\u3000类别（一）\u3000", "Ab\xa0", "Österreich."]
     new.loc[7:9, [ODD, "mass"]] = [[np.nan, 50], [0, -999], [40, 1e4]]
     return replace(model, layout=model.layout | {"missing": {"mass": [-999.0]}}), new
 
@@ -166,19 +167,40 @@ def test_vectors_and_tables_of_one_number(target, tmp_path):
         check(model, X, *target(model, X, tmp_path), 1e-7)
 
 
+@pytest.mark.parametrize(
+    ("to", "out", "own"),
+    [
+        ("c", "m.c", "m.c"),
+        ("onnx", "m.onnx", "m.onnx"),
+        ("matlab", "m.mat", "m.mat"),
+        ("matlab", "m.mat", "m_predict.m"),
+    ],
+)
+def test_only_an_earlier_export_is_replaced(to, out, own, tmp_path):
+    if to == "onnx":
+        pytest.importorskip("onnx")
+    for name in ("regression", "fixed-size"):
+        case(name)[0].export(to, tmp_path / out)
+    (tmp_path / own).write_text("the user's own")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(hpo.InputError, match="no earlier export"):
+        case("regression")[0].export(to, tmp_path / out)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
 def test_octave_takes_a_matrix_and_lists_the_columns(tmp_path):
     X, y = table(60, 0)
     model = hpo.tune(X[["mass", ODD]], y, optimizer="random", budget=1).model
     model.export("matlab", tmp_path / "m.mat")
     script = (
         "[~, ~, ~, names] = m_predict(zeros(0, 2)); disp(names{2});"
-        "printf('%.17g\\n', m_predict([NaN 1; 40 0]))"
+        "printf('%.17g\\n', m_predict([NaN 1; 40 0]), m_predict({int32(40), 0.5}))"
     )
     name, *found = run(
         ["octave-cli", "--norc", "--no-history", "--eval", script], tmp_path
     ).splitlines()
     assert name == ODD
-    expected = model.predict({"mass": [None, 40], ODD: [1, 0]})
+    expected = model.predict({"mass": [None, 40, 40], ODD: [1, 0, 0.5]})
     np.testing.assert_allclose(np.array(found, float), expected)
 
 
@@ -199,8 +221,16 @@ def test_spellings_outlive_the_file(tmp_path):
 def test_float_is_refused_where_it_would_be_wrong(tmp_path):
     x = np.linspace(0, 1, 80)[:, None]
     y = np.sin(6 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.3, 80)
-    for X, C, cause in ((x, 1e8, "coefficients cancel"), (x + 1e6, 1.0, "column 'x1'")):
-        model = hpo.tune(X, y, optimizer="random", space={"C": C, "sigma": 1.0}).model
+    for X, target, C, options, cause in (
+        (x, y, 1e8, {}, "coefficients cancel"),
+        (x, np.c_[y, 1e9 * x], 1e6, {}, "coefficients cancel"),
+        (x, y + 1e6, 1.0, {}, "a target that varies little"),
+        (x + 1e6, y, 1.0, {}, "column 'x1'"),
+        (x + 1e6, y, 1.0, {"scale": "none"}, "column 'x1'"),
+        (x + 1e6, y, 1.0, {"scale": "none", "widths": "learned"}, "column 'x1'"),
+    ):
+        space = {"C": C, "sigma": 1.0}
+        model = hpo.tune(X, target, optimizer="random", space=space, **options).model
         with pytest.raises(hpo.InputError, match=cause):
             model.export("c", tmp_path / "m.c", "float")
 
