@@ -9,11 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from hpo.core.errors import check_known
+from hpo.data.schema import column_names
 from hpo.tuning.tune import tune
 
 
 class _Auto(BaseEstimator):
+    """`fit` takes `sample_weight` among its `params`, as scikit-learn's searches do. Naming it
+    would claim that a weight equals repeated rows, which folds and scaling do not bear out."""
+
     task: ClassVar[str]
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": None}
 
     def __init__(
         self,
@@ -22,7 +28,7 @@ class _Auto(BaseEstimator):
         cv: Any = None,
         timeout: float | None = None,
         options: Mapping[str, Any] | None = None,
-        random_state: int | None = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -34,13 +40,17 @@ class _Auto(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _tune(self, X: Any, y: Any, groups: Any) -> Self:
-        table = self._table(X, True)
+    def _tune(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Self:
+        for name in params:
+            check_known("parameter of fit", name, ["groups", "sample_weight"])
+        table, seed = self._table(X, True), self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = int(seed.randint(2**31))
         named = ("metric", "cv", "timeout", "n_jobs", "verbose")
-        given: dict[str, Any] = {name: getattr(self, name) for name in named} | {
-            "seed": self.random_state
-        }
-        result = tune(table, y, task=self.task, groups=groups, **given | dict(self.options or {}))
+        given = {name: getattr(self, name) for name in named} | {"seed": seed}
+        by_row = {k: own for k, own in (params | {"groups": groups}).items() if own is not None}
+        result = tune(table, y, **given | dict(self.options or {}) | by_row | {"task": self.task})
+        self._columns = column_names(table)
         assert result.model is not None
         # Not the result itself, whose objective holds the rows and their caches.
         self.model_, self.trials_ = result.model, result.trials
@@ -59,7 +69,10 @@ class _Auto(BaseEstimator):
 
     def _ask(self, method: str, X: Any, *more: Any) -> Any:
         check_is_fitted(self, "model_")
-        return getattr(self.model_, method)(self._table(X, False), *more)
+        table = self._table(X, False)
+        if isinstance(table, pd.DataFrame):  # by these names the model finds those that it kept
+            table = table.set_axis(self._columns, axis=1)
+        return getattr(self.model_, method)(table, *more)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._ask("predict", X)
@@ -82,12 +95,11 @@ class AutoLSSVC(ClassifierMixin, _Auto):
 
     task = "classification"
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
         labels = _targets(column_or_1d(y, warn=True) if y is not None else y, None)
         check_classification_targets(labels)
-        self.classes_ = self._tune(
-            X, y if isinstance(y, pd.Series) else labels, groups
-        ).model_.classes
+        self._tune(X, y if isinstance(y, pd.Series) else labels, groups, params)
+        self.classes_ = self.model_.classes
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -102,9 +114,10 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _Auto):
 
     task = "regression"
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
         values = _targets(y, float)
-        return self._tune(X, y if isinstance(y, pd.Series | pd.DataFrame) else values, groups)
+        named = isinstance(y, pd.Series | pd.DataFrame)
+        return self._tune(X, y if named else values, groups, params)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         return self._ask("predict_interval", X, level)

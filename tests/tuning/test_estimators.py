@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
@@ -31,6 +32,23 @@ def test_they_are_what_tune_gives():
     low, high = hpo.AutoLSSVR().fit(X[:100], VALUE[:100]).predict_interval(X[100:])
     assert 0.75 < VALUE[100:].between(low, high).mean() <= 1
     assert cross_val_score(hpo.AutoLSSVC(), X, LABEL, cv=2).min() > 0.8
+
+
+def test_sample_weights_reach_the_search():
+    weights, y = np.arange(150) % 2.0, VALUE.mask(X.index % 2 == 0, -VALUE)
+    auto = hpo.AutoLSSVR(options={"groups": False}, random_state=np.random.RandomState(0))
+    assert auto.fit(X, y, sample_weight=weights).score(X, VALUE) > 0.8
+    with config_context(enable_metadata_routing=True):
+        auto.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        assert cross_val_score(auto, X, y, cv=2, params={"sample_weight": weights}).min() > 0.7
+    with pytest.raises(hpo.InputError, match="sample_weight"):
+        hpo.AutoLSSVC().fit(X, LABEL, sample_weights=weights)
+
+
+def test_an_array_may_end_in_a_column_that_is_left_out():
+    rows = np.c_[X["a"], np.arange(150)]
+    with pytest.warns(UserWarning, match="row numbers"):
+        assert hpo.AutoLSSVR().fit(rows, VALUE).score(rows, VALUE) > 0.8
 
 
 @pytest.mark.parametrize("y", [LABEL, VALUE], ids=["classes", "quantity"])
