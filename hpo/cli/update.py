@@ -33,7 +33,7 @@ def update(
     from hpo.assessment.tally import Tally
     from hpo.data.formats.raw import ReadOptions
     from hpo.model.file import load
-    from hpo.model.updating import check_updatable, drift, read_labelled, updated
+    from hpo.model.updating import changes, check_updatable, drift, read_labelled, updated
 
     options, model, out = ReadOptions.of(vars(file)), model.expanduser(), out.expanduser()
     if out.suffix != ".hpo" or out.is_dir():
@@ -50,5 +50,6 @@ def update(
     forgotten = len(old.growth.y) + len(rows) - len(new.growth.y)
     say(
         f"Learned {counted(len(rows), 'row')}{f', and forgot {forgotten:,}' * bool(forgotten)}. "
-        f"The model now has {len(new.growth.y):,}, and is in {out}"
+        f"The model now has {len(new.growth.y):,}, and is in {out}",
+        *changes(old, new),
     )

@@ -1,6 +1,7 @@
 """New labelled rows for a tuned model, whose parameters and preprocessing stay as they are."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +12,13 @@ from hpo.core.errors import InputError
 from hpo.core.rows import Rows, decide
 from hpo.core.words import counted, listed
 from hpo.data.formats.raw import ReadOptions
+from hpo.data.gap_codes import without_codes
 from hpo.data.labels import NO_LABEL
 from hpo.data.reading.sources import read_new
-from hpo.data.schema import Schema
+from hpo.data.schema import Schema, find_names, has_names
 from hpo.model.model import Model
+from hpo.model.predicting import _other_units
+from hpo.model.revalidating import revalidated
 
 CHANCE = 0.01  # how rarely unchanged data may be taken for changed
 WORSE = 1.25  # the validation score was tuned on, so new rows miss a little more often anyway
@@ -37,7 +41,7 @@ def check_updatable(model: Model) -> None:
 
 def labelled_rows(model: Model, matrix: np.ndarray, y: Any, weights: Any = None) -> Rows:
     """Encoded rows with their targets coded and checked."""
-    y = np.atleast_1d(np.asarray(y))
+    y = _targets(model, y, len(matrix))
     if len(y) != len(matrix) or not len(y):
         raise InputError(f"X has {len(matrix):,} rows and y {len(y):,}. Give each row a target.")
     if weights is not None:
@@ -47,15 +51,18 @@ def labelled_rows(model: Model, matrix: np.ndarray, y: Any, weights: Any = None)
     width = 1 if model.classes is not None else model.growth.y.shape[1]
     if y.size != width * len(y):
         raise InputError(f"y has shape {y.shape}. Give each row {width} target(s), as in training.")
+    names = model.layout.get("targets") or [model.layout.get("target_name")] * width
+    gaps = [model.layout.get("missing", {}).get(name, []) for name in names]
     if model.classes is None:
         try:
-            y = y.astype(float).reshape(len(y), width)
+            y = np.where(pd.isna(y), np.nan, y).astype(float).reshape(len(y), width)
         except (TypeError, ValueError):
             raise InputError("The model is a regression. Give its targets as numbers.") from None
+        y = np.column_stack(list(map(without_codes, y.T, gaps)))
         _check_known(~np.isfinite(y).all(axis=1))
         return Rows(matrix, y, 0, weights)
     codes = model.class_codes(y := y.ravel())
-    _check_known(codes == NO_LABEL)
+    _check_known((codes == NO_LABEL) | pd.Series(y).isin(gaps[0]).to_numpy())
     if (codes < 0).any():
         raise InputError(
             f"The model has no class {listed(sorted(set(map(str, y[codes < 0]))))}; it knows "
@@ -63,6 +70,19 @@ def labelled_rows(model: Model, matrix: np.ndarray, y: Any, weights: Any = None)
             "and the new, so that the class gets its probabilities."
         )
     return Rows(matrix, codes, len(model.classes), weights)
+
+
+def _targets(model: Model, y: Any, rows: int) -> np.ndarray:
+    """Several targets go by their names where they have some. One row's may come flat."""
+    if isinstance(y, Mapping):
+        y = pd.DataFrame({name: np.atleast_1d(own) for name, own in y.items()})
+    names = tuple(model.layout.get("targets", ()))
+    if names and rows == 1 and isinstance(y, pd.Series):
+        y = y.to_frame().T
+    if names and isinstance(y, pd.DataFrame) and has_names(y):
+        y = y.iloc[:, find_names(names, list(map(str, y.columns)))]
+    y = np.atleast_1d(np.asarray(y))
+    return y[None] if rows == 1 and y.shape == model.growth.y.shape[1:] else y
 
 
 def read_labelled(
@@ -73,6 +93,8 @@ def read_labelled(
     for block in read_new(source, model.encoder, model.layout, options):
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")
+        if isinstance(model.encoder, Schema) and not matrices:
+            notes += _other_units(model, block.X[:1000])
         matrices.append(model.encoded(block.X))
         targets.append(block.y)
         notes += block.notes
@@ -106,7 +128,21 @@ def updated(model: Model, rows: Rows, window: int | None = None) -> Model:
     new = replace(rows, X=model.transform(rows.X))
     predictor, growth = model.growth.added(model.on("cpu").predictor, new, window)
     seen = model.seen and model.seen.joined(rows.X)
-    return replace(model, predictor=predictor, growth=growth, seen=seen)
+    return revalidated(replace(model, predictor=predictor, growth=growth, seen=seen))
+
+
+def changes(old: Model, new: Model) -> list[str]:
+    """What an update did beside learning and forgetting rows."""
+    notes = []
+    if new.classes is not None and len(lost := np.setdiff1d(old.growth.y, new.growth.y)):
+        notes.append(
+            f"The window holds no row of {listed(new.classes[lost].tolist())}, so the model no "
+            "longer knows that class. A longer window keeps it."
+        )
+    if not new.growth.changed:
+        what = "intervals" if new.classes is None else "probabilities"
+        notes.append(f"Half of the rows have changed, so the {what} were validated anew.")
+    return notes
 
 
 def drift(model: Model, rows: Rows) -> str:

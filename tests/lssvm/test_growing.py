@@ -86,6 +86,43 @@ def test_only_the_cells_concerned_are_refitted(classes, window, monkeypatch):
     np.testing.assert_allclose(outputs(grown, rows[::7]), outputs(fresh, rows[::7]), atol=1e-7)
 
 
+@pytest.fixture
+def small_cells(monkeypatch):
+    monkeypatch.setattr("hpo.lssvm.cells.cell_size", lambda _: 100)
+    rows = np.random.default_rng(2).normal(size=(600, 2))
+    return LSSVR(100.0, 1.0, solver="cells").fit(rows, rows[:, 0]), rows
+
+
+@pytest.mark.parametrize(("count", "step", "shift"), [(20, 1, 12), (20, 20, 12), (250, 250, 0)])
+def test_far_rows_and_crowded_ones_get_cells(count, step, shift, small_cells, monkeypatch):
+    grown, rows = small_cells
+    new = np.random.default_rng(3).normal(shift, 0.2, (count, 2))
+    y = 5 + new[:, 1] - shift if shift else new[:, 0]
+    for start in range(0, count, step):
+        grown.partial_fit(new[start : start + step], y[start : start + step])
+    assert np.isin(np.arange(600, 600 + count), grown.machine_.members).all()
+    np.testing.assert_allclose(grown.predict(new), y, atol=0.1)
+    partition, both = grown.machine_.partition, np.r_[rows, new].astype(np.float32)
+    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    fresh = LSSVR(100.0, 1.0, solver="cells").fit(both, np.r_[rows[:, 0], y])
+    np.testing.assert_allclose(grown.predict(both), fresh.predict(both), atol=1e-6)
+
+
+def test_cells_follow_a_drift_with_a_window(small_cells):
+    grown, rows = small_cells
+    for step in range(1, 25):
+        new = rows[step * 20 :][:60] / 2 + step
+        grown.partial_fit(new, np.sin(new).sum(axis=1), window=600)
+        assert step < 5 or np.abs(grown.predict(new) - np.sin(new).sum(axis=1)).mean() < 0.05
+    assert len(grown.support_vectors_) == 600
+    assert len(grown.machine_.members) < 50
+
+
+def test_equal_rows_that_no_cell_can_hold_are_counted(small_cells):
+    with pytest.warns(UserWarning, match=r"\d+ rows found no room"):
+        small_cells[0].partial_fit(np.zeros((300, 2)), np.zeros(300))
+
+
 def test_refusals():
     assert not hasattr(LSSVR(centres=10), "partial_fit")
     with pytest.raises(InputError, match="Name the others"):

@@ -1,5 +1,6 @@
 """model.update and hpo update."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +57,68 @@ def test_a_window_forgets_the_first_rows_of_the_file():
     assert model.update(X[:1], [2000.0], window=30).growth.y.min() > 500
 
 
+@pytest.mark.parametrize("options", [{}, {"solver": "cells"}])
+def test_a_window_forgets_the_end_of_rows_that_came_newest_first(options, tmp_path):
+    X, y = table(101, 0)
+    old = tuned(X[99::-1], y[99::-1], **options)
+    replace(old, growth=replace(old.growth, newest_first=True)).save(tmp_path / "model.hpo")
+    new, Z = hpo.load(tmp_path).update(X[100:], y[100:], window=40), old.transform(old.encoded(X))
+    fresh = hpo.LSSVR(10.0, 2.0).fit(Z[-40:], y[-40:])
+    np.testing.assert_allclose(new.predict(X), fresh.predict(Z), atol=1e-5)
+
+
+def noisy(count, seed):
+    X, y = table(count, seed, shift=5)
+    return X, y + np.random.default_rng(seed + 99).normal(0, 2, count)
+
+
+def test_intervals_follow_the_rows(tmp_path):
+    model, (X, y), (later, truth) = tuned(*table(200, 0)), noisy(200, 1), noisy(1000, 2)
+    few = model.update(X[:60], y[:60], window=200)
+    assert few.misses is model.misses
+    few.save(tmp_path / "model.hpo")
+    assert len(hpo.load(tmp_path).update(X[60:100], y[60:100], window=200).misses) == 100
+    new = few.update(X[60:], y[60:], window=200)
+    assert 0.85 < truth.between(*new.predict_interval(later)).mean() < 0.95
+    assert truth.between(*replace(new, misses=model.misses).predict_interval(later)).mean() < 0.6
+
+
+def test_probabilities_follow_the_rows_and_copies_do_not_leak():
+    X, y = table(200, 0)
+    model, X = tuned(X, y > 3), table(100, 1)[0]
+    coin = np.random.default_rng(0).random(100) > 0.5
+    new = model.update(pd.concat([X] * 2), np.tile(coin, 2), window=200)
+    assert new.predict_proba(X).max(axis=1).mean() < 0.6
+    assert replace(new, calibration=model.calibration).predict_proba(X).max(axis=1).mean() > 0.7
+
+
+def test_targets_go_by_name_and_a_code_is_no_target():
+    X, y = table(80, 0)
+    model = tuned(X, Y := pd.DataFrame({"p": y, "q": 100 - y}))
+    row = X.iloc[1].to_dict()
+    for given in (Y[["q", "p"]][1:2], Y[["q", "p"]].iloc[1], Y.iloc[1].to_dict(), list(Y.iloc[1])):
+        assert model.update(row, given).growth.y[-1].tolist() == Y.iloc[1].tolist()
+    coded = replace(model, layout=model.layout | {"missing": {"q": [-999.0]}})
+    with pytest.raises(hpo.InputError, match="Row 1 has no target"):
+        coded.update(row, [3, -999])
+
+
+def test_the_command_names_other_units_and_a_forgotten_class(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y = table(150, 0)
+    tuned(X, labels(y)).save("old.hpo")
+    X.assign(a=1e3 * X["a"], y=labels(y)).query("y != 'low'").to_csv("new.csv", index=False)
+    assert execute(["update", "old.hpo", "new.csv", "--out", "new.hpo", "--window", "50"]) == 0
+    said = capsys.readouterr().out
+    for words in ("Check the units", "no row of 'low'", "probabilities were validated anew"):
+        assert words in said
+
+
 def test_cells_learn_after_saving(tmp_path, monkeypatch):
     X, y = table(1520, 0)
     (old := tuned(X[:1500], y[:1500], solver="cells", cv=2)).save(tmp_path / "model.hpo")
     new, Z = hpo.load(tmp_path).update(X[1500:], y[1500:] + 3), old.transform(old.encoded(X))
-    monkeypatch.setattr(Partition, "of", lambda *_: old.predictor.partition)
+    monkeypatch.setattr(Partition, "of", lambda *_: new.predictor.partition)
     fresh = hpo.LSSVR(10.0, 2.0, solver="cells").fit(Z, y + 3 * (y.index >= 1500))
     np.testing.assert_allclose(new.predict(X), fresh.predict(Z), atol=1e-7)
 

@@ -10,7 +10,7 @@ from hpo.core.memory import format_size, machine_memory
 from hpo.core.rows import ClassWeight, Rows
 from hpo.lssvm.devices import is_safe
 from hpo.lssvm.exact import Exact, exact_bytes
-from hpo.lssvm.growing.cells import refitted_cells
+from hpo.lssvm.growing.cells import refitted_cells, suits
 from hpo.lssvm.growing.factor import Factor
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
@@ -21,7 +21,9 @@ from hpo.lssvm.training import Trainer
 @dataclass(frozen=True)
 class Growth:
     """`y` and `weights`, which are without those of the classes, go from the oldest row to the
-    newest. `factors` holds, in this process only, those of the last update."""
+    newest, unless the first fit had them `newest_first`. `later` rows have come since that fit, and
+    `changed` have come or gone since the last validation. `factors` holds, in this process only,
+    those of the last update."""
 
     kind: ClassVar[str] = "growth"
     trainer: Trainer
@@ -30,6 +32,9 @@ class Growth:
     y: np.ndarray
     weights: np.ndarray
     class_weight: ClassWeight = None
+    newest_first: bool = False
+    later: int = 0
+    changed: int = 0
     factors: tuple[Factor, ...] = field(default=(), repr=False)
 
     @classmethod
@@ -51,28 +56,31 @@ class Growth:
     def added(self, fit: Any, new: Rows, window: int | None = None) -> tuple[Any, "Growth"]:
         """The fit on the old rows and the new, or on the last `window` of them, and its growth."""
         old, more = self.rows_of(fit), self.of(self.trainer, self.C, new, None)
+        old = old.take(slice(None, None, -1)) if self.newest_first else old
         X = new.X[new.weights > 0] if len(more.y) < len(new) and new.weights is not None else new.X
-        X, y = np.concatenate([old.X, X]), np.concatenate([self.y, more.y])
-        weights = np.concatenate([self.weights, more.weights])
+        X, y = np.concatenate([old.X, X]), np.concatenate([old.y, more.y])
+        weights = np.concatenate([np.asarray(old.weights), more.weights])
         dropped = 0 if window is None else max(0, len(y) - check_whole("window", window, 2))
         rows = Rows(X, y, self.classes, weights).take(slice(dropped, None))
         if not weights[dropped:].any():
             raise InputError("No row in the window has any weight. Give a longer window.")
-        grown = replace(self, y=rows.y, weights=weights[dropped:], factors=())
+        count = min(len(more.y), len(rows))
+        grown = replace(self, y=rows.y, weights=weights[dropped:], newest_first=False, factors=())
+        grown = replace(grown, later=self.later + count, changed=self.changed + max(count, dropped))
         rows = rows.weighted(self.class_weight)
         before: Any = old.weighted(self.class_weight).weights
         after: Any = rows.weights
         # Balanced class weights move with every row, and robust weights with every fit.
         steady = np.array_equal(before[dropped:], after[: max(0, len(old) - dropped)])
         if self.trainer.cells:
-            same = steady and not self.trainer.robust
-            if same and (cells := refitted_cells(fit, rows, dropped, self.C)):
-                return cells.on("cpu"), grown
-        else:
-            check_fits(rows, self.trainer)
-            if not self.trainer.robust and self._has_factor(fit.kernel, rows):
-                machine, factors = self._extended(fit.kernel, rows, steady and not dropped)
-                return machine, replace(grown, factors=factors)
+            same = steady and not (self.trainer.robust or self.newest_first)
+            if not (same and suits(fit, len(rows))):
+                fit, dropped = self.fresh(fit.kernel, rows), 0
+            return refitted_cells(fit, rows, dropped, count, self.C).on("cpu"), grown
+        check_fits(rows, self.trainer)
+        if not self.trainer.robust and self._has_factor(fit.kernel, rows):
+            machine, factors = self._extended(fit.kernel, rows, steady and not dropped)
+            return machine, replace(grown, factors=factors)
         return self.fresh(fit.kernel, rows), grown
 
     def fresh(self, kernel: Kernel, rows: Rows) -> Any:
@@ -111,14 +119,15 @@ class Growth:
         weight = self.class_weight
         settings = {"trainer": how, "C": self.C, "classes": self.classes}
         settings["class_weight"] = weight.tolist() if isinstance(weight, np.ndarray) else weight
+        settings |= {name: getattr(self, name) for name in ("newest_first", "later", "changed")}
         return settings, {"y": self.y, "weights": self.weights}
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Growth":
         weight = settings["class_weight"]
         weight = np.array(weight) if isinstance(weight, list) else weight
-        parts = settings["C"], settings["classes"], arrays["y"], arrays["weights"], weight
-        return cls(Trainer(**settings["trainer"]), *parts)
+        parts: dict[str, Any] = {"trainer": Trainer(**settings["trainer"]), "class_weight": weight}
+        return cls(**settings | parts | arrays)
 
 
 def kernel_diagonal(kernel: Kernel, X: np.ndarray) -> np.ndarray:
