@@ -89,7 +89,7 @@ def read_labelled(
     model: Model, source: str, options: ReadOptions
 ) -> tuple[Rows, np.ndarray, list[str]]:
     """The rows of a file that have a target, those targets as written, and notes for the user."""
-    matrices, targets, notes, unseen = [], [], list[str](), Counter[str]()
+    matrices, targets, notes, unseen = list[np.ndarray](), [], list[str](), Counter[str]()
     for block in read_new(source, model.encoder, model.layout, options):
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")

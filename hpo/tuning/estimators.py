@@ -49,7 +49,8 @@ class _Auto(BaseEstimator):
         named = ("metric", "cv", "timeout", "n_jobs", "verbose")
         given = {name: getattr(self, name) for name in named} | {"seed": seed}
         by_row = {k: own for k, own in (params | {"groups": groups}).items() if own is not None}
-        result = tune(table, y, **given | dict(self.options or {}) | by_row | {"task": self.task})
+        chosen: dict[str, Any] = {**given, **(self.options or {}), **by_row, "task": self.task}
+        result = tune(table, y, **chosen)
         self._columns = column_names(table)
         assert result.model is not None
         # Not the result itself, whose objective holds the rows and their caches.

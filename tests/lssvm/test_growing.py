@@ -118,6 +118,19 @@ def test_cells_follow_a_drift_with_a_window(small_cells):
     assert len(grown.machine_.members) < 50
 
 
+@pytest.mark.usefixtures("small_cells")
+def test_robust_cells_that_make_room_ignore_outliers(monkeypatch):
+    rng = np.random.default_rng(4)
+    rows = np.r_[rng.normal(size=(600, 2)), rng.normal(0, 0.2, (250, 2))]
+    y = rows[:, 0] + rng.normal(0, 0.1, 850) + 5 * (np.arange(850) % 20 == 0)
+    grown = LSSVR(10.0, 2.0, robust=True, solver="cells").fit(rows[:600], y[:600])
+    partition = grown.machine_.partition
+    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    grown.partial_fit(rows[600:], y[600:])
+    assert len(grown.machine_.members) > len(partition.sites)
+    assert np.abs(grown.predict(rows[600:]) - rows[600:, 0]).mean() < 0.1
+
+
 def test_equal_rows_that_no_cell_can_hold_are_counted(small_cells):
     with pytest.warns(UserWarning, match=r"\d+ rows found no room"):
         small_cells[0].partial_fit(np.zeros((300, 2)), np.zeros(300))

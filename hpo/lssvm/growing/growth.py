@@ -15,7 +15,7 @@ from hpo.lssvm.growing.factor import Factor
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import duelling, pairs
-from hpo.lssvm.training import Trainer
+from hpo.lssvm.training import Trainer, robust_weights
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,11 @@ class Growth:
             same = steady and not (self.trainer.robust or self.newest_first)
             if not (same and suits(fit, len(rows))):
                 fit, dropped = self.fresh(fit.kernel, rows), 0
+                if np.isin(np.arange(len(rows) - count, len(rows)), fit.members).all():
+                    return fit, grown
+                if self.trainer.robust:  # the cells that make room must not heed outliers either
+                    damping = robust_weights(rows.y - fit.scores(rows.X), after)
+                    rows = replace(rows, weights=after * damping)
             return refitted_cells(fit, rows, dropped, count, self.C).on("cpu"), grown
         check_fits(rows, self.trainer)
         if not self.trainer.robust and self._has_factor(fit.kernel, rows):
@@ -127,7 +132,8 @@ class Growth:
         weight = settings["class_weight"]
         weight = np.array(weight) if isinstance(weight, list) else weight
         parts: dict[str, Any] = {"trainer": Trainer(**settings["trainer"]), "class_weight": weight}
-        return cls(**settings | parts | arrays)
+        parts = settings | parts | dict[str, Any](arrays)
+        return cls(**parts)
 
 
 def kernel_diagonal(kernel: Kernel, X: np.ndarray) -> np.ndarray:

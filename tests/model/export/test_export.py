@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -54,11 +55,12 @@ def case(name):
     if name in OLD:
         return hpo.load(STORED / f"{name}.hpo"), pd.read_csv(STORED / "rows.csv")
     count, options = CASES[name]
-    X, y = table(900 if "cells" in name else 150, 0)
+    X, y = table(400 if "cells" in name else 150, 0)
     y = classes(y, count) if count else np.c_[y, 100 - 3 * y] if name == "poly" else y
     y = (y == "low") * 7 if name == "sigmoid" else y
     space = {"C": 5.0} | ({} if name == "linear" else {"sigma": 4.0 if name == "sigmoid" else 1.5})
-    model = hpo.tune(X, y, optimizer="random", budget=1, cv=2, space=space, **options).model
+    with patch("hpo.lssvm.cells.cell_size", return_value=120):
+        model = hpo.tune(X, y, optimizer="random", budget=1, cv=2, space=space, **options).model
     new = table(120, 1)[0]
     new.loc[1:6, "kind"] = ["never seen", " mc INTOSH ", "ÖSTERREICH", "N/A", "", "ab"]
     new.loc[12:15, "kind"] = ["Mc\xa0\nIntosh", "\u3000类别（一）\u3000", "Ab\xa0", "Österreich."]
@@ -152,6 +154,15 @@ def test_a_target_predicts_as_python_does(name, target, tmp_path):
     check(model, X, *target(model, X, tmp_path), 1e-7)
 
 
+@pytest.mark.parametrize("target", [in_c, in_onnx])
+def test_cells_that_an_update_added(target, tmp_path):
+    old, X = case("cells-ovo")
+    X = X.assign(_0=X["_0"] + 12 * (X.index % 2))
+    model = old.update(X[1:40:2], old.classes[np.arange(20) % 2])
+    assert len(model.predictor.members) > len(old.predictor.members)
+    check(model, X, *target(model, X, tmp_path), 1e-7)
+
+
 @pytest.mark.parametrize("name", ["two", "cells-ovo", "quantity"])
 def test_c_in_float(name, tmp_path):
     model, X = case(name)
@@ -207,7 +218,7 @@ def test_octave_takes_a_matrix_and_lists_the_columns(tmp_path):
 def test_the_cases_reach_every_branch():
     assert {case(name)[0].predictor.kernel.name for name in CASES} == set(KERNELS)
     assert "keep" in case("pruned")[0].params
-    assert len(case("cells")[0].predictor.members) > 2
+    assert all(len(case(name)[0].predictor.members) > 2 for name in ("cells", "cells-ovo"))
     model, X = case("ovo")
     assert (model.scores(X) == 1e-12).any()  # no class wins all its duels
 
