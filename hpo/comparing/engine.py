@@ -97,7 +97,7 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
 
 def _effort(job: Job) -> float:
     """In trials on a table of 200 rows. Infinite unless it is a plain LSSVM on a narrow table."""
-    shape = getattr(getattr(job.source, "X", None), "shape", ())
+    shape: tuple[int, ...] = getattr(getattr(job.source, "X", None), "shape", ())
     changed = of_options(job.options, "metric").stored().keys() - {"ordered"}
     if changed or not (len(shape) == 2 and shape[1] <= 100):
         return math.inf
