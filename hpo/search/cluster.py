@@ -70,7 +70,10 @@ class Cluster:
     def _remotely(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
         # A partial, since Dask would search plain arguments for tasks of its own.
         calls = (delayed(partial(_on_one_core, function, task))() for task in tasks)
-        with parallel_config("dask", client=self._client):
+        threads = sum(self._client.nthreads().values())
+        with parallel_config("dask", client=self._client) as config:
+            # Where the cluster has only one thread, joblib would keep the tasks on this machine.
+            config["backend"].effective_n_jobs = lambda n_jobs: max(2, threads)
             # joblib never hears of a task that Dask has given up, hence the timeout.
             return Parallel(-1, return_as="generator", timeout=PATIENCE)(calls)
 

@@ -1,5 +1,7 @@
 """Tuning in cells: the plan, the rows that validate, the model, workers and Ctrl-C."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,7 @@ def dask(tmp_path_factory):
     distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
     with distributed.LocalCluster(
         n_workers=1,
-        threads_per_worker=2,
+        threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         local_directory=str(tmp_path_factory.mktemp("dask")),
@@ -217,9 +219,8 @@ def test_this_machine_takes_over_from_a_cluster_that_fails(dask, fault, monkeypa
         monkeypatch.setattr(cluster, "PATIENCE", 0.1 if fault == "silence" else 60)
         with pytest.warns(UserWarning, match="Going on without it"):
             assert list(workers.in_threads(task, [1, 2, 4])) == [1, 0.5, 0.25]
-        before = dask.scheduler.n_tasks
-        assert list(workers.in_threads(task, [2])) == [0.5]
-        assert dask.scheduler.n_tasks == before
+        with warnings.catch_warnings(action="error"):  # it is not tried again
+            assert list(workers.in_threads(task, [2])) == [0.5]
 
 
 def test_a_malformed_address_is_refused(command, capsys):
