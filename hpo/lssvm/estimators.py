@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from hpo.core.errors import InputError, check_known, check_positive, check_whole
 from hpo.core.rows import ClassWeight, Rows, coded_class_weight, decide
+from hpo.core.threads import blas_threads
 from hpo.lssvm.growing.growth import Growth, check_fits
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
@@ -50,7 +51,8 @@ class _LSSVM(BaseEstimator):
         rows = rows.weighted(class_weight)
         sigma, self.widths_ = self.sigma, None
         if self.widths == "learned":
-            self.widths_ = WidthLearning(bool(self.ramps), robust).fit(rows.X, rows)
+            with blas_threads(1):  # in its small steps, NumPy's threads and SciPy's would fight
+                self.widths_ = WidthLearning(bool(self.ramps), robust).fit(rows.X, rows)
             rows = replace(rows, X=self.widths_(rows.X))
         if sigma is None:
             from_spread = Kernel(self.kernel).radial and self.widths_ is None
@@ -83,7 +85,7 @@ class LSSVC(ClassifierMixin, _LSSVM):
     ----------
     C : the weight of the squared errors; larger fits the rows more closely.
     sigma : the kernel's width. None takes it from the spread of X, or 1 for dot-product kernels.
-    kernel : "rbf", "laplace", "linear", "poly" or "sigmoid"; the last two use `offset`.
+    kernel : "rbf", "matern", "laplace", "linear", "poly" or "sigmoid"; the last two use `offset`.
     multiclass : "ovr", where all classes share one factorisation, or "ovo".
     class_weight : "balanced", "half-balanced" or a dict of label: weight.
     widths : "shared", or "learned" for one a feature; sigma = 1 is then the width that they bring.
@@ -98,6 +100,8 @@ class LSSVC(ClassifierMixin, _LSSVM):
         the exact model sorts its centres by class and has a row an opponent: the output of the pair
         a < b is row b over a's centres, less row a over b's centres, plus the pair's intercept.
         Pairs go (0, 1), (0, 2) … (1, 2) …, and a positive output speaks for a.
+    widths_ : None, or under learned widths the function from X to the features that the kernel
+        sees. `support_vectors_` are such features.
     """
 
     def __init__(

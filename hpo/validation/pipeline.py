@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from hpo.core.errors import InputError
 from hpo.core.rows import ClassWeight, Rows
+from hpo.core.threads import blas_threads
 from hpo.core.words import names_in
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
@@ -64,7 +65,8 @@ class Pipeline:
         rows, steps = replace(self.rows, X=preprocessing(self.rows.X)), []
         rows = rows.weighted(self.class_weight)
         for step in self.steps:
-            steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
+            with blas_threads(1):  # also in the refit, so that the workers change no width
+                steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
             rows = replace(rows, X=steps[-1](rows.X))
         return Learned(preprocessing, tuple(steps)), rows
 

@@ -47,13 +47,9 @@ class Auto:
             chosen["selection"] = "smooth"  # which overfits the folds less
         # A width means another thing in any other model, so whoever gives one means the textbook's.
         free, widths, walks = "sigma" not in family.given, family.named_widths, can_walk(family)
-        if (
-            not widths
-            and free
-            and walks
-            and options.features is None
-            and len(dataset) >= FEWEST_ROWS
-        ):
+        is_table = options.features is None and len(dataset) >= FEWEST_ROWS
+        # Ramps would bend a linear kernel, and whoever names that means a linear model.
+        if not widths and free and walks and is_table and family.is_radial:
             chosen["widths"] = widths = WIDTHS
         if not family.named_kernels and free:
             kernels = {"learned": ["matern"], "shared": ["rbf", "laplace"]}
