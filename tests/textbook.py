@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import Ridge
 
 import hpo
@@ -18,6 +19,7 @@ DEVICES = [
 KERNELS = [
     {"kernel": "rbf", "sigma": 1.7},
     {"kernel": "laplace", "sigma": 2.5},
+    {"kernel": "matern", "sigma": 2.2},
     {"kernel": "linear"},
     {"kernel": "poly", "sigma": 2.0, "degree": 3, "offset": 0.5},
     {"kernel": "sigmoid", "sigma": 2.0, "offset": -0.5},
@@ -46,6 +48,7 @@ def gram(A, B, kernel="rbf", sigma=1.0, degree=3, offset=1.0):
     return {
         "rbf": lambda: np.exp(-cdist(A, B, "sqeuclidean") / (2 * sigma**2)),
         "laplace": lambda: np.exp(-cdist(A, B) / sigma),
+        "matern": lambda: Matern(sigma, nu=1.5)(A, B),
         "linear": lambda: A @ B.T,
         "poly": lambda: (A @ B.T / sigma**2 + offset) ** degree,
         "sigmoid": lambda: np.tanh(A @ B.T / sigma**2 + offset),

@@ -10,7 +10,7 @@ QUERIES = np.random.default_rng(9).normal(size=(50, 4))
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
 
-@pytest.mark.parametrize("kernel", KERNELS[:4], ids=lambda kernel: kernel["kernel"])
+@pytest.mark.parametrize("kernel", KERNELS[:-1], ids=lambda kernel: kernel["kernel"])
 @pytest.mark.parametrize("count", [15, 60])
 @pytest.mark.parametrize("weights", [None, some_weights(60, zeros=True)])
 def test_equals_nystrom_ridge_and_with_every_row_the_exact_model(device, kernel, count, weights):

@@ -1,11 +1,13 @@
 """Every way to held-out scores, against training each fold by the textbook."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 
-from hpo import CrossValidation, Proposal
+from hpo import LSSVC, CrossValidation, Proposal
 from hpo.lssvm.fixed_size import choose_centres
 from hpo.search.workers import Workers
 from tests import textbook
@@ -22,6 +24,17 @@ WAYS = {
     "leave-one-out": ({"cv": "loo"}, ["preprocessing"]),
     "fixed-size": ({"cv": 4, "centres": 9}, ["preprocessing", "centres"]),
     "ordered fixed-size": ({"cv": 2, "ordered": True, "centres": 9}, []),
+}
+ALL_WAYS = {way: options for way, (options, _) in WAYS.items()} | {
+    "ten fixed-size folds": {"cv": 10, "centres": 9},
+    "cells": {"cv": 4, "solver": "cells"},
+}
+# What a fold learns from its targets before the model: the options, and the trial's parameters.
+LESSONS = {
+    "nothing": ({}, {}),
+    "widths": ({"widths": "learned"}, {"widths": "learned"}),
+    "linear ranking": ({"select_features": "ranked"}, {"ranking": "linear", "kept": 15}),
+    "ranking by widths": ({"select_features": "ranked"}, {"ranking": "widths", "kept": 15}),
 }
 MODELS = {
     "regression": (0, {}),
@@ -105,25 +118,76 @@ def test_robust_folds_reweight_on_their_own_rows(way):
     close(held_out(objective, {"C": 4.0, "sigma": 1.0})[:, 0], np.concatenate(parts))
 
 
-def first_fold(way, X, y, like, **options):
+def first_fold(way, X, y, like, params=None, **options):
     """The first fold's scores, with the folds that `like` has."""
     folds = like.folds
     listed = [(folds.train(fold), test) for fold, test in enumerate(folds.tests)]
-    options = WAYS[way][0] | options | {"cv": listed, "cv_repeats": 1}
-    scores = held_out(CrossValidation(X, y, **options), {"C": 6.0, "sigma": 1.5})
+    options = ALL_WAYS[way] | options | {"cv": listed, "cv_repeats": 1}
+    scores = held_out(CrossValidation(X, y, **options), {"C": 6.0, "sigma": 1.5} | (params or {}))
     return scores[: len(folds.tests[0])]
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("way", WAYS)
-def test_held_out_targets_change_nothing(way, model):
-    classes, options = MODELS[model]
-    X, y = table(classes, ROWS)
-    like = CrossValidation(X, y, **WAYS[way][0])
+@pytest.mark.parametrize(
+    ("lesson", "model"),
+    [
+        *product(["nothing"], MODELS),
+        *product(["widths"], ["regression", "balanced", "weighted one-vs-one"]),
+        ("linear ranking", "balanced"),
+        ("ranking by widths", "regression"),
+    ],
+)
+@pytest.mark.parametrize("way", ALL_WAYS)
+def test_held_out_targets_change_nothing(way, lesson, model):
+    (classes, options), (more, params) = MODELS[model], LESSONS[lesson]
+    X, y = table(classes, ROWS, 30 if "kept" in params else 4)  # one target can reorder so many
+    like = CrossValidation(X, y, **ALL_WAYS[way])
     unseen = ~np.isin(np.arange(ROWS), like.folds.train(0))
     changed = np.where(unseen, (y + 1) % classes if classes else y + 5, y)
-    before, after = (first_fold(way, X, labels, like, **options) for labels in (y, changed))
+    before, after = (
+        first_fold(way, X, labels, like, params, **options, **more) for labels in (y, changed)
+    )
     close(after, before, 1e-10)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("way", ["k-fold", "ordered", "ten folds"])
+def test_a_fold_learns_the_widths_that_its_rows_alone_would(way, device):
+    (X, y), weights = table(3, ROWS), some_weights(ROWS, zeros=True)
+    options = {"widths": "learned", "kernel": "matern", "class_weight": "balanced"}
+    objective = CrossValidation(
+        X, y, sample_weight=weights, scale="minmax", device=device, **options, **ALL_WAYS[way]
+    )
+    folds, parts = objective.folds, []
+    for fold, test in enumerate(folds.tests):
+        train = folds.train(fold)
+        model = LSSVC(6.0, 1.5, **options).fit(X[train], y[train], weights[train])
+        parts.append(model.decision_function(X[test]))
+    params = {"widths": "learned", "kernel": "matern", "sigma": 1.5}
+    held_out(objective, params | {"C": 1.0})  # the next trial finds the widths in a cache
+    close(held_out(objective, params | {"C": 6.0}), np.concatenate(parts), 1e-4)
+
+
+@pytest.mark.parametrize("way", ["k-fold", "ten fixed-size folds"])
+def test_a_trial_inherits_no_columns_from_the_one_before(way):
+    X, y = table(3, ROWS, 8)
+    options = {"select_features": "ranked", "widths": "learned"} | ALL_WAYS[way]
+    used = CrossValidation(X, y, **options)
+    for ranking, kept in [("linear", 4), ("widths", 4), ("widths", 2), ("widths", 2)]:
+        params = {"C": 6.0, "sigma": 1.5, "widths": "learned", "ranking": ranking, "kept": kept}
+        close(held_out(used, params), held_out(CrossValidation(X, y, **options), params))
+
+
+@pytest.mark.parametrize(
+    ("way", "lesson"),
+    [*product(ALL_WAYS, ["widths"]), *product(["k-fold", "fixed-size"], ["linear ranking"])],
+)
+def test_noise_with_more_columns_than_rows_validates_at_chance(way, lesson):
+    """The classes go in as ±1, since an error rate of so few rows would hide a small leak."""
+    (options, params), rng = LESSONS[lesson], np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 150)), rng.permutation(80) % 2 * 2.0 - 1
+    objective = CrossValidation(X, y, task="regression", **ALL_WAYS[way], **options)
+    sigma = 3.0 if "kept" in params else 1.0
+    assert objective({"C": 6.0, "sigma": sigma} | params) > 0.97  # the mean misses by 1
 
 
 @pytest.mark.parametrize("way", [way for way in WAYS if not WAYS[way][1]])
