@@ -63,6 +63,11 @@ class _LSSVM(BaseEstimator):
         return self._keep(machine.on("cpu"), self._growth)
 
     def _add(self, machine: Any, growth: Growth, rows: Rows, window: int | None) -> Self:
+        if self.widths_ and not self.widths_.weights.any():
+            raise InputError(
+                "The widths were learned on rows that are all alike, and ignore every column. "
+                'Start again with fit on more rows, or use widths="shared".'
+            )
         rows = replace(rows, X=self.widths_(rows.X)) if self.widths_ else rows
         return self._keep(*growth.added(machine, rows, window))
 

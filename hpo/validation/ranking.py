@@ -14,6 +14,7 @@ from hpo.lssvm.widths.learning import WidthLearning
 from hpo.validation.pipeline import Pipeline
 
 RANKINGS = ("linear", "widths")
+FENCE = 1.5  # interquartile ranges beyond the quartiles
 FALSE_DISCOVERIES = 0.1  # their expected share among the significant columns
 
 
@@ -54,11 +55,16 @@ def best_columns(relevances: np.ndarray, count: int) -> str:
 
 
 def _features(pipeline: Pipeline) -> tuple[Rows, np.ndarray]:
-    """The rows that count, plainly preprocessed, and the input column of each feature."""
+    """The rows that count, plainly preprocessed, and the input column of each feature. Outlying
+    quantities count as merely large, or the columns that chance ties to them would come first."""
     learned, rows = replace(pipeline, preprocessing=Preprocessing(), steps=()).fitted
     assert learned.preprocessing.sources is not None
-    counted = rows if rows.weights is None else rows.take(rows.weights > 0)
-    return counted, learned.preprocessing.sources
+    rows = rows if rows.weights is None else rows.take(rows.weights > 0)
+    if not rows.classes:
+        low, high = np.quantile(rows.y, [0.25, 0.75], axis=0)
+        reach = np.where(high > low, FENCE * (high - low), np.inf)
+        rows = replace(rows, y=rows.y.clip(low - reach, high + reach))
+    return rows, learned.preprocessing.sources
 
 
 def _correlations(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
@@ -66,8 +72,9 @@ def _correlations(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
     equal weight these are worth. Values are softened, so that a wild cell hides no column."""
     shares = np.ones(len(rows)) if rows.weights is None else rows.weights
     shares, Y = shares / shares.sum(), rows.targets().T
+    Y = Y - Y[0]  # so that a constant target is exactly 0
     soft = expand(rows.X, 0, 0)
-    X, Y = (_standardised(part, shares) for part in (soft(rows.X), expand(Y, 0, 0)(Y)))
+    X, Y = (_standardised(part, shares) for part in (soft(rows.X), Y))
     return soft.columns, (X.T @ Y) ** 2, 1 / float(shares @ shares)
 
 

@@ -53,3 +53,10 @@ def test_rows_without_weight_do_not_count(ranking):
     expected = relevance(pipeline(X[kept], y[kept], sample_weight=weights[kept]), ranking)
     y[~kept] = 100 * X[~kept, 3]
     close(relevance(pipeline(X, y, sample_weight=weights), ranking), expected, 1e-4)
+
+
+@pytest.mark.parametrize("ranking", RANKINGS)
+def test_outlying_targets_do_not_mislead(ranking):
+    X, y = table(0, 200, 30)
+    y = y + X[:, 0] + 1e3 * (np.arange(200) % 20 == 0)
+    assert relevance(pipeline(X, y), ranking).argmax() in (0, 1)

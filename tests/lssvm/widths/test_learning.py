@@ -86,3 +86,10 @@ def test_passes_scikit_learns_checks(estimator):
 def test_unknown_widths_are_refused():
     with pytest.raises(InputError, match="Did you mean 'learned'"):
         LSSVC(widths="learnt").fit(*table(2))
+
+
+def test_widths_of_one_row_take_no_more_rows():
+    X, y = table(0)
+    model = LSSVR(**LEARNED).partial_fit(X[:1], y[:1])
+    with pytest.raises(InputError, match="fit on more rows"):
+        model.partial_fit(X[1:], y[1:])
