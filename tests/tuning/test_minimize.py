@@ -70,7 +70,7 @@ def test_numpy_scalars_are_stored_and_replayed(tmp_path):
 
 def test_an_edited_function_is_not_answered_from_the_journal(tmp_path):
     hpo.minimize(lambda params: params["b"] - 1, SPACE, budget=3, out=tmp_path)
-    with pytest.raises(hpo.InputError, match="objective's code"):
+    with pytest.raises(hpo.InputError, match="your code was edited"):
         hpo.minimize(lambda params: params["b"] - 2, SPACE, budget=3, out=tmp_path)
 
 
