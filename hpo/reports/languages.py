@@ -69,7 +69,7 @@ CHINESE = {
     "|α| before pruning": "剪枝前的 |α|",
     "position in the parameter's range": "在参数范围中的位置",
     "component {} ({} of the variance)": "主成分 {}（方差占比 {}）",
-    "importance (%)": "重要性（%）",
+    "importance": "重要性",
     "the other {}": "其余 {} 列",
     "missing": "缺失",
     "mean predicted {}": "{}平均预测值",

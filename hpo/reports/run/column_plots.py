@@ -20,6 +20,7 @@ from hpo.results.result import Result
 
 MOST_BARS, MOST_PANELS, MOST_CURVES = 12, 4, 5
 LEAST_SHARE = 0.01  # of a column whose effect the report shows
+_FAINT = "#e2e2e2"
 _SLANT: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
 
@@ -50,12 +51,12 @@ def plot_importances(result: Result, most: int = MOST_BARS, ax: Axes | None = No
         colours, shown = [*colours, style.GREY], [*shown, sum(others)]
     ax = style.axes(ax, bars_size(result))
     ax.barh(range(len(shown)), 100 * np.array(shown), 0.7, color=colours)
-    for place, share in enumerate(shown):
+    for place, (label, share) in enumerate(zip(labels, shown, strict=True)):
+        ax.text(0, place, f"{label}  ", ha="right", va="center", size=9)
         ax.text(100 * share, place, f" {percent(share)}", va="center", size=8)
-    ax.set_yticks(range(len(labels)), labels, size=9)
-    ax.tick_params("y", length=0)
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.set(xlabel=worded("importance (%)"), xlim=(0, 112 * max(shown) or 100))
+    ax.set(xticks=[], yticks=[])  # ticks are the slowest part of a figure
+    ax.spines["bottom"].set_visible(False)
+    ax.set(xlabel=worded("importance"), xlim=(0, 112 * max(shown) or 100))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     return style.finished(ax)
 
@@ -70,6 +71,7 @@ def plot_effect(
     ax = style.axes(ax)
     _draw(ax, effects[0], curves, 60)
     ax.set_ylabel(label)
+    ax.ticklabel_format(axis="y", useOffset=False)
     if len(curves) > 1:
         style.legend_above(ax)
     return style.finished(ax)
@@ -99,14 +101,22 @@ def effects_figure(result: Result, effects: Sequence[Effect], target: int = 0) -
     curves, label = _curves(result, effects, target)
     first = style.new_axes()
     figure: Any = first.figure
-    panels = [first, *(figure.add_axes((0, 0, 1, 1), sharey=first) for _ in effects[1:])]
-    names = style.distinct([effect.column for effect in effects], 30)
+    panels = [first, *(figure.add_axes((0, 0, 1, 1)) for _ in effects[1:])]
+    drawn = np.concatenate([effect.means[:, list(curves)] for effect in effects])
+    margin = 0.07 * (np.ptp(drawn) or abs(drawn.max()) or 1)
+    low, high = drawn.min() - margin, drawn.max() + margin
+    levels = np.array(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    levels = levels[(levels >= low) & (levels <= high)]
+    heights = [_number(level, high - low) for level in levels]
+    names = style.distinct([effect.column for effect in effects], 26)
     for place, (ax, effect) in enumerate(zip(panels, effects, strict=True)):
+        ax.tick_params(labelsize=8)
         _draw(ax, effect, curves, 60 if len(effects) == 1 else 28)
         ax.set_xlabel(names[place], size=9)
         ax.spines[["top", "right"]].set_visible(False)
-        ax.tick_params(labelsize=8, labelleft=place % 2 == 0)
-    first.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        ax.hlines(levels, *ax.get_xlim(), color=_FAINT, lw=0.6, zorder=0)
+        ax.set_yticks(*([[]] if place % 2 else [levels, heights]))
+        ax.set_ylim(low, high)
     if len(curves) > 1:
         long = sum(len(name) + 6 for name in curves.values()) > 70
         spacing = {"handlelength": 2, "handletextpad": 0.4, "columnspacing": 1, "borderpad": 0}
@@ -134,6 +144,8 @@ def _arrange(figure: Any, heading: Text) -> None:
     rows = [figure.axes[start : start + 2] for start in range(0, len(figure.axes), 2)]
     under = [0.14 + max(size(ax.get_xticklabels(), "height") for ax in row) for row in rows]
     left, top = 0.45 + size(rows[0][0].get_yticklabels(), "width"), size(figure.legends, "height")
+    slanted = [t for row in rows for t in row[0].get_xticklabels()[:2] if t.get_rotation()]
+    left = max(left, size(slanted, "width"))
     tall, gap, width = 1.35 if len(rows) > 1 else 2.1, 0.27, style.SIZE[0]
     height = top + 0.2 + sum(tall + below + gap for below in under)
     figure.set_size_inches(width, height)
@@ -147,7 +159,6 @@ def _arrange(figure: Any, heading: Text) -> None:
             )
             ax.xaxis.set_label_coords(0.5, -below / tall)
             ax.yaxis.set_label_coords(0, 0)  # what has a place is not measured again
-            ax.set_title("", y=1)
         lowest, y = y, y - below - gap
     heading.set_position((0.1 / width, (highest + lowest) / 2 / height))
 
@@ -186,7 +197,6 @@ def _draw(ax: Axes, effect: Effect, curves: dict[int, str], letters: int) -> Non
         ax.plot(values, means[:count], **look, markevery=marked, label=name)
         if gap:
             ax.plot(at[-1], means[-1], **look)
-    ax.yaxis.set_major_formatter(lambda tick, _: _number(tick, np.ptp(ax.get_ylim())))
     ax.set_xlabel(style.literal(effect.column, 50))
 
 
@@ -198,7 +208,7 @@ def _named_axis(ax: Axes, effect: Effect, letters: int) -> np.ndarray:
     crowded = len(labels) * (max(map(len, labels)) + 1) > letters
     ax.set_xticks(range(len(labels)), labels, **_SLANT if crowded else {})
     ax.set_xlim(-0.5, len(labels) - 0.5)
-    ax.grid(axis="x", color="#e8e8e8")
+    ax.grid(axis="x", color=_FAINT, lw=0.6)
     return np.arange(len(labels))
 
 

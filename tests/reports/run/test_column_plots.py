@@ -10,7 +10,7 @@ from hpo.reports.languages import language
 from hpo.reports.run import column_plots
 from hpo.reports.run.summary import summary_lines
 
-KINDS = ["$x_$", "_Hidden", "a category with a very long name indeed"]
+KINDS = ["$x_$ HAS A VERY LONG NAME INDEED", "_Hidden", "b"]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_the_bars_and_the_summary_give_the_importances(result):
     assert np.allclose(
         [bar.get_width() / 100 for bar in ax.patches], [*shares[:2], shares[2:].sum()]
     )
-    assert [t.get_text() for t in ax.get_yticklabels()][::2] == [r"\$a_\$", "the other 2"]
+    assert [t.get_text().strip() for t in ax.texts][::4] == [r"\$a_\$", "the other 2"]
     (line,) = [line for line in summary_lines(result.all_facts()) if "relies" in line]
     assert f"on $a_$ ({shares.iloc[0]:.0%}), " in line and "noise" not in line
 
