@@ -23,12 +23,12 @@ from hpo.validation.ranking import RANKINGS, relevance
 
 POOL = 1_024  # draws from the training rows, on which everything here rests
 SHUFFLED_ROWS, FEWEST_SHUFFLED = 5_000, 160  # of all columns together, and of each
-MOST_COLUMNS = 64  # that are shuffled one by one
+MOST_COLUMNS, STAND_INS = 64, 12  # that are shuffled: the likeliest, and some of the rest
 EFFECT_ROWS, FEWEST_ROWS = 64, 32
 MOST_CATEGORIES, MOST_VALUES = 8, 24
 _BATCH = 2**21  # cells that are predicted at once
 
-Change = tuple[Any, Any]  # columns, and what they are set to
+Change = tuple[int, Any]  # a column, and what it is set to
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Reliance:
         drawn, self._weights = _drawn(objective)
         self._numbers, self._pool = np.unique(drawn, return_inverse=True)
         self._X = model.encoder.encode(objective.dataset.take(self._numbers).X)
+        # What a prediction costs, against a usual one. Classes may meet in pairs.
+        self._dear = max(1, self._X.shape[1] / 500, (objective.rows.classes / 32) ** 2)
 
     def shares(self, target: int | None = None) -> dict[str, float]:
         """By input column, the largest first. They add up to 1, unless the model is constant."""
@@ -66,7 +68,8 @@ class Reliance:
         categories = [self._categories(j) for j in columns]
         fair = self._pool[_evenly(self._weights, POOL)]
         samples = [np.sort(self._X[fair, j]) for j in columns]
-        grids = [_grid(s, c is not None) for s, c in zip(samples, categories, strict=True)]
+        most = MOST_VALUES if self._dear < 8 else MOST_VALUES // 2
+        grids = [_grid(s, c is not None, most) for s, c in zip(samples, categories, strict=True)]
         X, _, weights = self._sample(EFFECT_ROWS)
         changes = [(j, value) for j, grid in zip(columns, grids, strict=True) for value in grid]
         means = weights @ self._outputs(X, changes) / weights.sum()
@@ -86,22 +89,26 @@ class Reliance:
     @blas_threads(1)
     def _by_output(self) -> np.ndarray:
         """The mean squared change (columns, classes or targets)."""
-        single, rest, among_rest = self._screened()
-        changes = self._changes([[column] for column in single] + [rest] * bool(len(rest)))
-        own = np.empty((self._X.shape[1], changes.shape[1]))
-        own[single], own[rest] = changes[: len(single)], np.outer(among_rest, changes[-1])
+        single, rest = self._screened()
+        # A few stand in for the rest. Shuffling all of those at once would not do: their joint
+        # effect can be far more than the sum of their own.
+        step = len(rest) // STAND_INS + 1
+        changes = self._changes(np.r_[single, rest[step // 2 :: step]])
+        own = np.zeros((self._X.shape[1], changes.shape[1]))
+        own[single] = changes[: len(single)]
+        if len(rest):
+            own[rest] = changes[len(single) :].mean(axis=0)
         return own
 
-    def _changes(self, groups: list[Any]) -> np.ndarray:
-        """The mean squared change of each output, when each group of columns is shuffled."""
+    def _changes(self, columns: np.ndarray) -> np.ndarray:
+        """The mean squared change of each output, when each of these columns is shuffled."""
         X, donors, weights = self._sample(
-            np.clip(SHUFFLED_ROWS // len(groups), FEWEST_SHUFFLED, POOL)
+            np.clip(SHUFFLED_ROWS // len(columns), FEWEST_SHUFFLED, POOL)
         )
         rng = np.random.default_rng(0)
-        orders = np.array([rng.permutation(len(X)) for _ in groups])
-        pairs = zip(groups, orders, strict=True)
-        shuffles = [(group, donors[np.ix_(order, group)]) for group, order in pairs]
-        outputs = self._outputs(X, [([], 0), *shuffles])
+        orders = np.array([rng.permutation(len(X)) for _ in columns])
+        shuffles = [(j, donors[order, j]) for j, order in zip(columns, orders, strict=True)]
+        outputs = self._outputs(X, [(0, X[:, 0]), *shuffles])
         if self.model.classes is None:  # each target counts alike, whatever its unit
             spread = self.objective.rows.y[self._numbers].std(axis=0)
             outputs /= np.where(spread > 0, spread, np.inf)
@@ -110,19 +117,19 @@ class Reliance:
         both = weights * weights[orders]  # of the row, and of the one that lends its cell
         return np.einsum("gr,gro->go", both / both.sum(axis=1, keepdims=True), moves**2)
 
-    def _screened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The columns to shuffle one by one, the rest, and how those divide their joint share."""
+    def _screened(self) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest columns, and the rest of those that vary, the likelier first."""
         columns = np.arange(self._X.shape[1])
         if len(columns) <= MOST_COLUMNS:
-            return columns, columns[:0], np.empty(0)
+            return columns, columns[:0]
         pipeline = self.objective.validator.pipeline.take(self._numbers)
         used = set(self.model.features)
         mask = "".join("01"[name in used] for name in pipeline.encoder.names)
         found = np.array([relevance(pipeline.variant(mask), ranking) for ranking in RANKINGS])
         places = np.argsort(np.argsort(-found, kind="stable"))
-        single, rest = np.split(np.argsort(places.min(axis=0), kind="stable"), [MOST_COLUMNS])
-        linear = found[RANKINGS.index("linear"), rest]
-        return single, rest, linear / (linear.sum() or 1)
+        order = np.argsort(places.min(axis=0), kind="stable")
+        rest = order[MOST_COLUMNS:]
+        return order[:MOST_COLUMNS], rest[np.isfinite(found[0, rest])]
 
     def _sample(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows like new ones, the training rows that they stem from, and their weights.
@@ -130,8 +137,7 @@ class Reliance:
         A model may have a spike at each training row, off which any column would move it, even a
         useless one. So a row takes half of its cells from its nearest neighbour.
         """
-        dear = max(1, self._X.shape[1] / 500, (self.objective.rows.classes / 32) ** 2)
-        picks = _evenly(np.ones(POOL), max(FEWEST_ROWS, round(count / dear)))
+        picks = _evenly(np.ones(POOL), max(FEWEST_ROWS, round(count / self._dear)))
         own, neighbours = self._X[self._pool[picks]], self._X[self._nearest[self._pool[picks]]]
         mixed = np.where(np.random.default_rng(1).random(own.shape) < 0.5, own, neighbours)
         return mixed, own, self._weights[picks]
@@ -150,8 +156,8 @@ class Reliance:
         model, found = self.model, []
         for batch in spans(slice(0, len(changes)), max(1, _BATCH // X.size)):
             copies = np.tile(X, (len(changes[batch]), 1, 1))
-            for copy, (columns, cells) in zip(copies, changes[batch], strict=True):
-                copy[:, columns] = cells
+            for copy, (column, cells) in zip(copies, changes[batch], strict=True):
+                copy[:, column] = cells
             try:
                 scores = model.encoded_scores(copies.reshape(-1, X.shape[1]))
             except ValueError as error:
@@ -180,17 +186,17 @@ def _evenly(chances: np.ndarray, count: int) -> np.ndarray:
     return ends.searchsorted((np.arange(count) + 0.5) / count * ends[-1])
 
 
-def _grid(ordered: np.ndarray, categorical: bool) -> np.ndarray:
+def _grid(ordered: np.ndarray, categorical: bool, most: int) -> np.ndarray:
     """Values that the column has: its commonest categories, or numbers but for the outer 1%."""
     known = ordered[~np.isnan(ordered)]
     values, counts = np.unique(known, return_counts=True)
     if categorical:
         values = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
-    elif len(values) > MOST_VALUES:
+    elif len(values) > most:
         cut = len(known) // 100
         inner = known[cut : len(known) - cut]
         # Half of the points follow the rows, and half the axis, so that no long tail is left bare.
         places = np.linspace(0, 1, len(inner)) + (inner - inner[0]) / np.ptp(inner)
-        values = np.unique(inner[places.searchsorted(np.linspace(0, 2, MOST_VALUES)[:-1])])
+        values = np.unique(inner[places.searchsorted(np.linspace(0, 2, most)[:-1])])
         values = np.union1d(values, inner[-1:])
     return np.r_[values, ordered[len(known) :][:1]]

@@ -110,10 +110,17 @@ def test_a_wide_table_is_screened_and_the_rest_keep_their_share():
     rng = np.random.default_rng(0)
     X, slopes = rng.normal(size=(400, 150)), np.ones(150)
     slopes[[149, 70]] = 8, 5
+    X[:, 3], slopes[3] = 1, 0
     result = hpo.tune(X, X @ slopes, **LINEAR)
     found = result.importances
-    assert list(found.index[:2]) == ["x150", "x71"] and len(found) == 150
+    assert list(found.index[:2]) == ["x150", "x71"] and len(found) == 150 and found["x4"] == 0
     assert np.allclose(found[:2], np.array([64, 25]) / (slopes @ slopes), rtol=0.25)
+
+
+def test_with_more_columns_than_rows_the_estimated_ones_do_not_lead():
+    X = np.random.default_rng(0).normal(size=(60, 3_000))
+    found = hpo.tune(X, 3 * X[:, 7] + X[:, 1], **LINEAR).importances
+    assert found.index[0] == "x8" and found.iloc[0] > 2 * found.iloc[1]
 
 
 def test_screening_keeps_an_interaction_that_no_correlation_shows():
