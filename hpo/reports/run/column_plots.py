@@ -18,7 +18,7 @@ from hpo.reports.run.summary import percent
 from hpo.results.importance import Effect
 from hpo.results.result import Result
 
-MOST_BARS, MOST_PANELS, MOST_CURVES = 12, 4, 5
+MOST_BARS, MOST_PANELS, MOST_CURVES = 8, 6, 5
 LEAST_SHARE = 0.01  # of a column whose effect the report shows
 _FAINT = "#e2e2e2"
 _SLANT: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
@@ -33,9 +33,9 @@ def _shares(result: Result) -> dict[str, float]:
     return {name: share for name, share in result.importances.items() if name in used}
 
 
-def bars_size(result: Result) -> tuple[float, float]:
-    bars = min(len(numbers.model_of(result).features), MOST_BARS + 1)
-    return style.SIZE[0], min(style.SIZE[1], 0.9 + 0.3 * bars)
+def bars_size(result: Result, most: int = MOST_BARS) -> tuple[float, float]:
+    bars = min(len(numbers.model_of(result).features), most + 1)
+    return style.SIZE[0], 0.6 + 0.24 * bars
 
 
 def plot_importances(result: Result, most: int = MOST_BARS, ax: Axes | None = None) -> Axes:
@@ -49,7 +49,7 @@ def plot_importances(result: Result, most: int = MOST_BARS, ax: Axes | None = No
     if others := sizes[len(labels) :]:
         labels.append(worded("the other {}", f"{len(others):,}"))
         colours, shown = [*colours, style.GREY], [*shown, sum(others)]
-    ax = style.axes(ax, bars_size(result))
+    ax = style.axes(ax, bars_size(result, most))
     ax.barh(range(len(shown)), 100 * np.array(shown), 0.7, color=colours)
     for place, (label, share) in enumerate(zip(labels, shown, strict=True)):
         ax.text(0, place, f"{label}  ", ha="right", va="center", size=9)
@@ -77,11 +77,11 @@ def plot_effect(
     return style.finished(ax)
 
 
-def leading_effects(result: Result, target: int = 0) -> list[Effect]:
+def leading_effects(result: Result, target: int = 0, most: int = MOST_PANELS) -> list[Effect]:
     """Of the columns that matter most to the classes, or to one target."""
     model, used = numbers.model_of(result), _shares(result)
     shares = result.reliance.shares(target if model.classes is None else None)
-    first, *others = [name for name in shares if name in used][:MOST_PANELS]
+    first, *others = [name for name in shares if name in used][:most]
     return result.reliance.effects([first, *(n for n in others if shares[n] >= LEAST_SHARE)])
 
 
@@ -160,7 +160,10 @@ def _arrange(figure: Any, heading: Text) -> None:
             ax.xaxis.set_label_coords(0.5, -below / tall)
             ax.yaxis.set_label_coords(0, 0)  # what has a place is not measured again
         lowest, y = y, y - below - gap
-    heading.set_position((0.1 / width, (highest + lowest) / 2 / height))
+    middle = (highest + lowest) / 2
+    room = 2 * min(middle, height - middle) - 0.2
+    heading.set_position((0.1 / width, middle / height))
+    heading.set_fontsize(9 * min(1, room / size([heading], "height")))
 
 
 def _curves(result: Result, effects: Sequence[Effect], target: int) -> tuple[dict[int, str], str]:

@@ -14,7 +14,7 @@ from hpo.core.files import write_file
 from hpo.core.words import listed
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, column_plots, numbers
-from hpo.reports.run.report import not_drawn
+from hpo.reports.run.report import NEEDS, not_drawn
 from hpo.reports.run.search_plots import population
 from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
@@ -24,6 +24,7 @@ from hpo.results.result import Result
 FORMATS = ("png", "svg", "pdf")
 MOST_TARGETS = 3
 MOST_SLICES = 8
+USUAL_PANELS = 2  # of effects, unless more are asked for: they slow a small run
 CAPTIONS = {
     "confusion": "The {rows} by true and predicted class. Shading is the share of the true class.",
     "roc": "ROC of the {rows}: a class against the rest.",
@@ -79,7 +80,10 @@ class RunPage:
             self._scores(score_table(self.facts), "Scores on the test rows.", "scores")
         if self.result.held_out is not None:
             self._model()
+        if self.result.held_out is not None and self.facts["options"]["features"] is None:
             self._columns()
+        elif "effects" in self.asked:
+            self._skip("effects", InputError(NEEDS["effects"]))
         self._search()
         self._on_request()
         self._settings()
@@ -164,8 +168,6 @@ class RunPage:
 
     def _columns(self) -> None:
         result, classes = self.result, self.facts["classes"]
-        if self.facts["options"]["features"] is not None:  # images
-            return
         self.page.heading("The columns")
         if self.facts["forecast"]:
             self.page.paragraph(
@@ -173,10 +175,12 @@ class RunPage:
                 "past as differences from that value."
             )
         count = 1 if classes else len(numbers.target_names(result))
+        most = column_plots.MOST_PANELS if {"effects", "png"} & {*self.asked} else USUAL_PANELS
         try:
-            each = [column_plots.leading_effects(result, t) for t in range(count)[:MOST_TARGETS]]
+            targets = range(min(count, MOST_TARGETS))
+            each = [column_plots.leading_effects(result, target, most) for target in targets]
         except InputError as error:
-            self._skip("importances", error)
+            self._skip("effects", error)
             return
         self._words["output"] = "probabilities" if classes else "predictions"
         if len(self.facts["features"]) > 1:
@@ -210,7 +214,7 @@ class RunPage:
             page.table(table, "The commonest reasons why trials failed.")
 
     def _on_request(self) -> None:
-        kinds = [kind for kind in self.asked if kind not in FORMATS]
+        kinds = [kind for kind in self.asked if kind not in (*FORMATS, "effects")]
         if kinds:
             self.page.heading("More figures")
         for kind in kinds:

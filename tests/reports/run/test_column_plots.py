@@ -8,6 +8,7 @@ import hpo
 from hpo.reports import style
 from hpo.reports.languages import language
 from hpo.reports.run import column_plots
+from hpo.reports.run.report import write_run_report
 from hpo.reports.run.summary import summary_lines
 
 KINDS = ["$x_$ HAS A VERY LONG NAME INDEED", "_Hidden", "b"]
@@ -66,6 +67,26 @@ def test_no_label_of_the_effects_is_cut_off_or_hides_another(result, name):
         assert labels[0].get_rotation() or not any(a.overlaps(b) for a, b in pairwise(boxes))
     for ax in figure.axes:
         assert all(figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
+
+
+def test_a_long_target_name_fits_beside_one_row_of_panels(rows):
+    result = hpo.tune(rows[0], pd.Series(rows[1], name="MEDIAN_VALUE_OF_A_HOUSE_IN_USD"), budget=1)
+    figure = column_plots.effects_figure(result, column_plots.leading_effects(result, most=2))
+    style.png_bytes(figure)
+    assert all(figure.bbox.contains(*end) for end in figure.texts[0].get_window_extent().corners())
+
+
+def test_more_effects_are_drawn_on_request(result, tmp_path, monkeypatch):
+    panels, draw = [], column_plots.effects_figure
+
+    def counting(result, effects, target):
+        panels.append(len(effects))
+        return draw(result, effects, target)
+
+    monkeypatch.setattr(column_plots, "effects_figure", counting)
+    for figures in ((), ("effects",)):
+        write_run_report(result, tmp_path, figures)
+    assert panels == [2, 3] and (tmp_path / "effects.png").exists()
 
 
 def test_the_caption_says_what_is_left_out():
