@@ -14,7 +14,7 @@ from hpo.core.files import write_file
 from hpo.core.words import listed
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, column_plots, numbers
-from hpo.reports.run.report import NEEDS, not_drawn
+from hpo.reports.run.report import not_drawn
 from hpo.reports.run.search_plots import population
 from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
 from hpo.reports.style import SIZE, new_axes, save_figure
@@ -24,7 +24,7 @@ from hpo.results.result import Result
 FORMATS = ("png", "svg", "pdf")
 MOST_TARGETS = 3
 MOST_SLICES = 8
-USUAL_PANELS = 2  # of effects, unless more are asked for: they slow a small run
+USUAL_PANELS = 2  # of effects, unless the figures are wanted as files: they slow a small run
 CAPTIONS = {
     "confusion": "The {rows} by true and predicted class. Shading is the share of the true class.",
     "roc": "ROC of the {rows}: a class against the rest.",
@@ -82,8 +82,6 @@ class RunPage:
             self._model()
         if self.result.held_out is not None and self.facts["options"]["features"] is None:
             self._columns()
-        elif "effects" in self.asked:
-            self._skip("effects", InputError(NEEDS["effects"]))
         self._search()
         self._on_request()
         self._settings()
@@ -175,7 +173,7 @@ class RunPage:
                 "past as differences from that value."
             )
         count = 1 if classes else len(numbers.target_names(result))
-        most = column_plots.MOST_PANELS if {"effects", "png"} & {*self.asked} else USUAL_PANELS
+        most = column_plots.MOST_PANELS if {*FORMATS} & {*self.asked} else USUAL_PANELS
         try:
             targets = range(min(count, MOST_TARGETS))
             each = [column_plots.leading_effects(result, target, most) for target in targets]
@@ -214,7 +212,7 @@ class RunPage:
             page.table(table, "The commonest reasons why trials failed.")
 
     def _on_request(self) -> None:
-        kinds = [kind for kind in self.asked if kind not in (*FORMATS, "effects")]
+        kinds = [kind for kind in self.asked if kind not in FORMATS]
         if kinds:
             self.page.heading("More figures")
         for kind in kinds:

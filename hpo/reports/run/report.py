@@ -10,17 +10,7 @@ from hpo.reports.tables import to_csv
 from hpo.results.result import Result
 from hpo.search.space import Uniform
 
-FIGURES = (
-    "landscape",
-    "slices",
-    "swarm",
-    "learning-curve",
-    "surface",
-    "effects",
-    "png",
-    "svg",
-    "pdf",
-)
+FIGURES = ("landscape", "slices", "swarm", "learning-curve", "surface", "png", "svg", "pdf")
 NEEDS = {
     "landscape": "A landscape needs two numeric parameters that were searched. "
     "For one, use the slices.",
@@ -28,13 +18,11 @@ NEEDS = {
     "swarm": "It needs a population that moves over two numeric parameters. "
     "Use an optimizer such as pso.",
     "surface": "A surface needs a model of at least two features, and no lags.",
-    "effects": "Effects need a model of a table's columns.",
 }
 # A file by which to tell that a folder was given each of FIGURES before.
 _TRACES = {kind: [f"{kind}.png"] for kind in FIGURES} | {
     "slices": ["slices-1.png"],
     "swarm": ["swarm.gif"],
-    "effects": ["effects.png", "effects-0.png"],
     "png": ["confusion.png", "predictions.png", "predictions-0.png"],
     "svg": ["convergence.svg"],
     "pdf": ["convergence.pdf"],

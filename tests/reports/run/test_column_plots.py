@@ -84,7 +84,7 @@ def test_more_effects_are_drawn_on_request(result, tmp_path, monkeypatch):
         return draw(result, effects, target)
 
     monkeypatch.setattr(column_plots, "effects_figure", counting)
-    for figures in ((), ("effects",)):
+    for figures in ((), ("png",)):
         write_run_report(result, tmp_path, figures)
     assert panels == [2, 3] and (tmp_path / "effects.png").exists()
 
