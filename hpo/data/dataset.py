@@ -29,6 +29,7 @@ from hpo.data.columns import (
 )
 from hpo.data.copies import equal_rows
 from hpo.data.forecast.clock import is_clock
+from hpo.data.forecast.stamps import as_times
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
 from hpo.data.oddities import follow_order, sampled
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
@@ -227,7 +228,8 @@ def with_columns(
             )
     if forecast:  # a time of day may complete the dates
         columns = [
-            Column(c.values) if c.unfit == DATE and is_clock(c.values) else c for c in columns
+            Column(c.values) if c.unfit == DATE and is_clock(c.values) else as_times(c)
+            for c in columns
         ]
     frame, unfit = feature_frame(columns, labels, names, dataset, forecast)
     return replace(dataset, X=frame, timeline=find_timeline(columns, names)), unfit

@@ -13,7 +13,7 @@ from hpo.data.columns import series_numbers
 from hpo.data.forecast.clock import Clock, at_hours
 from hpo.data.forecast.lags import Lags
 from hpo.data.forecast.series import in_order, step_notes, with_times
-from hpo.data.forecast.stamps import from_parts, from_stamps
+from hpo.data.forecast.stamps import from_parts, from_stamps, respelled
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.reading.sources import Source, read_new
 from hpo.data.schema import Schema, find_names
@@ -152,7 +152,9 @@ def _readings(design: Lags, table: pd.DataFrame) -> list[np.ndarray]:
     stamps = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
     if not np.isnan(stamps).all() and (dates := from_stamps(stamps)) is not None:
         return [dates]
-    return [parsed_dates(pd.Categorical(column), day_first) for day_first in (False, True)]
+    return [
+        parsed_dates(respelled(pd.Categorical(column)), day_first) for day_first in (False, True)
+    ]
 
 
 def _times(design: Lags, table: pd.DataFrame) -> np.ndarray:

@@ -136,7 +136,7 @@ def test_times_that_repeat_or_are_shuffled_are_refused():
 
 
 @pytest.mark.parametrize(
-    "form", ["hours", "clock", "headerless", "day first", "digits", "unix", "parts"]
+    "form", ["hours", "clock", "headerless", "day first", "digits", "unix", "parts", "24:00", "时"]
 )
 def test_times_as_users_write_them_give_the_same_forecast(form, tmp_path, monkeypatch):
     monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *_: None)
@@ -147,6 +147,8 @@ def test_times_as_users_write_them_give_the_same_forecast(form, tmp_path, monkey
         "clock": {"date": times.strftime("%Y/%m/%d"), "time": times.strftime("%H:%M")},
         "headerless": {"date": times},
         "day first": {"date": times.strftime("%d.%m.%Y %H:%M")},
+        "24:00": {"date": [f"{t:%Y%m%d} {t.hour + 1:02}:00" for t in times.shift(-1)]},
+        "时": {"date": [f"{t.year}年{t.month}月{t.day}日{t.hour}时" for t in times]},
         "digits": {"time": times.strftime("%Y%m%d%H")},
         "unix": {"timestamp": times.as_unit("ms").astype("int64")},
         "parts": {part.title(): getattr(times, part) for part in ("year", "month", "day", "hour")},
@@ -198,3 +200,10 @@ def test_a_series_to_forecast_must_keep_the_models_step():
     rows = np.r_[:100, 99, 102:200]
     notes = " ".join(forecast(model, texts.iloc[rows], series.to_numpy()[rows]).notes)
     assert "steps: 2." in notes and "1 row whose time repeats" in notes and "UTC" in notes
+
+
+def test_quarters_may_run_backwards():
+    quarters = pd.DataFrame({"term": [f"{2020 - n // 4}Q{4 - n % 4}" for n in range(60)]})
+    y = np.random.default_rng(0).normal(size=60)
+    found = hpo.tune(quarters, y, lags=2, **QUICK).model.forecast(quarters, y)
+    assert found.time.iloc[-1] == pd.Timestamp("2021-01-01")

@@ -1,11 +1,13 @@
-"""Dates that a table gives as numbers: 2024013113, Unix time, or a column for each part."""
+"""Times that only a forecast reads: 2024013113, Unix time, a column for each part, 2024Q1."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from hpo.data.cells import fold
+from hpo.data.columns import DATE, Column, is_date
 
 _PARTS = {
     "year": ("year", "yr", "年", "年份"),
@@ -56,3 +58,31 @@ def from_stamps(numbers: np.ndarray) -> np.ndarray | None:
             micro = (numbers * (1e6 / ticks)).round()
             return pd.to_datetime(micro, unit="us", errors="coerce").to_numpy("M8[us]")
     return None
+
+
+def respelled(values: pd.Categorical) -> pd.Categorical:
+    """With 2024Q1, 20240131 13:00, 31日13时 and 24:00 written as other dates are."""
+    return pd.Categorical([_respelled(str(text)) for text in values.categories]).take(
+        values.codes, allow_fill=True
+    )
+
+
+def _respelled(text: str) -> str:
+    if quarter := re.fullmatch(r"(\d{4})[ -]?[Qq]([1-4])", text):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?=[ T]\d\d?:)", r"\1-\2-\3", text)
+    text = re.sub(r"日 ?(\d\d?)[时点]$", r"日 \1:00", text)
+    if midnight := re.fullmatch(r"\d{4}([-/])\d\d?\1\d\d?(?= 24:00(:00)?$).*", text):
+        day = pd.to_datetime(text.split()[0], errors="coerce") + pd.Timedelta(days=1)
+        form = f"%Y{midnight[1]}%m{midnight[1]}%d 00:00{midnight[2] or ''}"
+        return text if pd.isna(day) else day.strftime(form)
+    return text
+
+
+def as_times(column: Column) -> Column:
+    """A column that is no feature, as dates if respelling makes it that."""
+    if not (column.unfit and isinstance(column.values, pd.Categorical)):
+        return column
+    values = respelled(column.values)
+    dated = [is_date(text) for text in values.categories[:200]]
+    return Column(values, DATE) if dated and np.mean(dated) > 0.6 else column
