@@ -20,6 +20,7 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
     """The bare fit, which predicts but has no probabilities or intervals."""
     pipeline, dataset = objective.validator.pipeline_at(params), objective.dataset
     parts = pipeline.encoder, *objective.validator.fit(params, workers)
+    growth = objective.family.growth(pipeline.rows, pipeline.class_weight, params)
     return Model(
         *parts,
         params,
@@ -27,7 +28,7 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
         pipeline.labels,
         layout=dataset.layout,
         seen=SeenRows.of(pipeline.rows.X),
-        growth=objective.family.growth(pipeline.rows, pipeline.class_weight, params),
+        growth=growth and replace(growth, newest_first=bool(dataset.newest_first)),
         spellings=_spellings(dataset.X, pipeline.encoder),
         positive=positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
     )

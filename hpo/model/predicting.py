@@ -68,7 +68,7 @@ class Prediction:
         for block in read_new(source, encoder, self.model.layout, options):
             scores = self._scores(block)
             if isinstance(encoder, Schema) and not self.rows:
-                self.notes += _other_units(self.model, block.X[:1000])
+                self.notes += other_units(self.model, block.X[:1000])
             self.rows += len(scores)
             self.notes += block.notes
             if isinstance(encoder, Schema):
@@ -130,7 +130,7 @@ class Prediction:
         return {f"{name}_{own}": column for own, column in zip(targets, values.T, strict=True)}
 
 
-def _other_units(model: Model, X: Any) -> list[str]:
+def other_units(model: Model, X: Any) -> list[str]:
     """Name the columns in which most rows lie over 20 training spreads from the training centre."""
     transform = model.transform.preprocessing
     if not transform.scale.size:

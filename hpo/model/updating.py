@@ -17,7 +17,7 @@ from hpo.data.labels import NO_LABEL
 from hpo.data.reading.sources import read_new
 from hpo.data.schema import Schema, find_names, has_names
 from hpo.model.model import Model
-from hpo.model.predicting import _other_units
+from hpo.model.predicting import other_units
 from hpo.model.revalidating import revalidated
 
 CHANCE = 0.01  # how rarely unchanged data may be taken for changed
@@ -94,7 +94,7 @@ def read_labelled(
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")
         if isinstance(model.encoder, Schema) and not matrices:
-            notes += _other_units(model, block.X[:1000])
+            notes += other_units(model, block.X[:1000])
         matrices.append(model.encoded(block.X))
         targets.append(block.y)
         notes += block.notes
