@@ -141,17 +141,19 @@ class Validator:
                 continue
             work: Callable[[Any], Any] = partial(self._score_fold, map)
             parts: list[Any] = list(folds)
+            join: Callable[[Any], Any] = np.dstack
             if self.plan.cells:  # the fits use the workers, so the folds take turns
                 work = partial(
                     self._score_fold, partial(workers.in_threads, most=self.plan.workers)
                 )
                 run = partial(self._run, Workers(1))
-            elif self._shortcut and len(folds) >= 2 * BLOCKS and self.family.selects != "ranked":
-                work, parts = self._score_block, list(np.array_split(folds, BLOCKS))
+            elif self._shortcut and len(folds) >= 2 * BLOCKS:
+                mixed = np.random.default_rng(0).permutation(folds)  # the rows may be sorted
+                work, parts, join = self._score_block, list(np.array_split(mixed, BLOCKS)), sum
             tasks = list(product(alike, parts))
             outcomes = run(work, tasks)
             for _ in tasks[:: len(parts)]:
-                yield joined(islice(outcomes, len(parts)))
+                yield joined(islice(outcomes, len(parts)), join)
 
     def _score_fold(self, spread: Spread, task: tuple[Params, int]) -> np.ndarray:
         """The fold learns everything from its own training rows."""
@@ -173,7 +175,7 @@ class Validator:
         scores = next(shortcut.scores([params], partial(self._run, Workers(1))))[0]
         if isinstance(scores, Exception):
             raise scores
-        return scores[..., np.isin(self.folds.held_out, unseen)]
+        return np.where(np.isin(self.folds.held_out, unseen), scores, 0)
 
     def _run(
         self, workers: Workers, work: Callable[[Any], Any], tasks: Sequence[Any]
