@@ -27,6 +27,12 @@ def cell_size(rows: Rows) -> int:
     return 1_000 if rows.classes else 640
 
 
+def compact(X: np.ndarray, kernel: Kernel) -> np.ndarray:
+    """In single precision, where that moves no row by more than about 1e-5 of the width."""
+    small = max(X.max(), -X.min()) < min(200 * kernel.sigma, 1e30) and kernel.sigma > 1e-30
+    return X.astype(np.float32, copy=False) if small else X
+
+
 @dataclass(frozen=True)
 class CellMachine:
     """A `Machine` for each cell, on the `centres` that its row of `members` lists.
@@ -86,7 +92,7 @@ class CellMachine:
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "CellMachine":
         return cls(
             Kernel(**settings["kernel"]),
-            Partition(arrays["origin"], arrays["axes"], arrays["sites"]),
+            Partition(arrays["origin"], arrays["axes"], arrays["sites"], arrays["reach"]),
             arrays["centres"],
             arrays["members"],
             arrays["coef"][None],
@@ -105,14 +111,13 @@ class Cells:
         self.rows, self.duels, self.device, self.spread = rows, duels, device, spread
         size = min(cell_size(rows), len(rows))
         count = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
-        self.partition = Partition.of(rows.X, count, spread)
-        members = self.partition.members(rows.X, size, spread)
+        self.partition, members = Partition.of(rows.X, count, spread).filled(rows.X, size, spread)
         if duels:  # as the exact model sorts its centres
             members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
-        self.members, self.centres = members, rows.X.astype(np.float32)
+        self.members = members
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> CellMachine:
-        rows = replace(self.rows, X=self.centres)
+        rows = replace(self.rows, X=compact(self.rows.X, kernel))
         rows = rows if weights is None else replace(rows, weights=weights)
         fit = _Fit(kernel, Cs, self.duels, self.device)
         fits: list[Any] = []
@@ -121,7 +126,7 @@ class Cells:
             tasks = [list(map(rows.take, self.members[own])) for own in spans(wave, batch)]
             fits += chain.from_iterable(self.spread(fit, tasks))
         coef, bias, bounds = zip(*fits, strict=True)
-        parts = self.centres, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
+        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
         return CellMachine(
             kernel, self.partition, *parts, np.array(bounds, int), self.device, self.spread
         )

@@ -11,16 +11,19 @@ from hpo.core.threads import Spread
 AXES = 48  # cells are cut along at most so many principal axes
 BLENDED = 2  # the cells that answer a query
 ROUNDS = 3
+LEAST_REACH = 0.05  # of the squared distance to the next site, so that no border is a step
 _BLOCK = 2**19  # distances in one step
 
 
 @dataclass(frozen=True)
 class Partition:
-    """`sites` are the cells' middles, as (x − origin) @ axes."""
+    """`sites` are the cells' middles, as (x − origin) @ axes. A cell's `reach` is how far its
+    members go past its border, as `nearest` measures that."""
 
     origin: np.ndarray
     axes: np.ndarray
     sites: np.ndarray
+    reach: np.ndarray
 
     @classmethod
     def of(cls, X: np.ndarray, cells: int, spread: Spread = map) -> "Partition":
@@ -34,7 +37,7 @@ class Partition:
             for _ in range(4):  # near the leading axes is near enough
                 axes = np.linalg.qr(few.T @ (few @ axes))[0]
         points = (sample - origin) @ axes
-        partition = cls(origin, axes, np.unique(points[:cells], axis=0))
+        partition = cls(origin, axes, np.unique(points[:cells], axis=0), np.empty(0))
         for _ in range(ROUNDS):
             nearest = partition.nearest(sample, 1, spread)[0][:, 0]
             totals, sizes = np.zeros_like(partition.sites), np.bincount(nearest)
@@ -70,15 +73,21 @@ class Partition:
 
     def shares(self, X: np.ndarray, spread: Spread = map) -> tuple[np.ndarray, np.ndarray]:
         """The cells that answer each row, and their shares. A cell's share is its lead over the
-        nearest cell that does not answer, so that it has faded out by the time that one enters."""
+        nearest cell that does not answer, so that it has faded out by the time that one enters.
+        It also fades out within its reach, beyond which it has seen no row."""
         cells, beyond = self.nearest(X, BLENDED + 1, spread, float)
-        if cells.shape[1] <= BLENDED:
-            return cells, np.full(cells.shape, 1 / cells.shape[1])
-        leads = beyond[:, -1:] - beyond[:, :-1] + 1e-300
-        return cells[:, :-1], leads / leads.sum(axis=1, keepdims=True)
+        leads = beyond[:, -1:] - beyond[:, :-1] + 1e-300 if cells.shape[1] > BLENDED else 1.0
+        cells, beyond = cells[:, :BLENDED], beyond[:, :BLENDED]
+        shares = leads * np.maximum(1 - beyond / self.reach[cells], 0)
+        return cells, shares / shares.sum(axis=1, keepdims=True)
 
-    def members(self, X: np.ndarray, size: int, spread: Spread = map) -> np.ndarray:
-        """For each cell, the `size` rows that are least farther from it than from their own."""
+    def filled(
+        self, X: np.ndarray, size: int, spread: Spread = map
+    ) -> tuple["Partition", np.ndarray]:
+        """With its reach; and for each cell, the `size` rows that are least farther from it than
+        from their own."""
+        gaps = self.nearest(self.sites @ self.axes.T + self.origin, 2, kind=float)[1][:, -1]
+        reach = np.maximum(LEAST_REACH * gaps, 1e-30)
         cells, beyond = self.nearest(X, 8, spread)
         # Equal rows tie, and a cell with too many of them must take a fair sample.
         shuffled = np.random.default_rng(0).permutation(len(X))
@@ -89,10 +98,14 @@ class Partition:
         ends = np.bincount(cells.ravel(), minlength=len(self.sites)).cumsum()
         members = np.empty((len(self.sites), size), np.int32)
         for cell, own in enumerate(np.split(by_cell, ends[:-1])):
-            near = shuffled[own[np.argsort(beyond[own], kind="stable")[:size]] // cells.shape[1]]
+            own = own[np.argsort(beyond[own], kind="stable")[:size]]
+            near, reach[cell] = (
+                shuffled[own // cells.shape[1]],
+                beyond[own].max(initial=reach[cell]),
+            )
             if len(near) < size:  # a remote cell makes up its number from a sample of all rows
                 others = np.setdiff1d(shuffled[: 10 * size], near, assume_unique=True)
                 squares = (((X[others] - self.origin) @ self.axes - self.sites[cell]) ** 2).sum(1)
                 near = np.r_[near, others[np.argsort(squares, kind="stable")[: size - len(near)]]]
             members[cell] = near
-        return members
+        return replace(self, reach=reach), members

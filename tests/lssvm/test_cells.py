@@ -120,6 +120,17 @@ def test_more_equal_rows_than_a_cell_holds_give_their_mean():
     close(model(0).fit(X, y).predict(X[:1]), 0, 0.1)
 
 
+@pytest.mark.parametrize("values", [2, 3])
+def test_a_cell_does_not_answer_where_it_has_seen_no_row(values):
+    X = (np.arange(3_000) % values * 10.0)[:, None]
+    close(model(0).fit(X, X[:, 0]).predict(X[:values]), X[:values, 0], 0.01)
+
+
+def test_an_offset_as_large_as_a_timestamp_changes_nothing():
+    X, y = stored(0, 900)
+    close(model(0).fit(X + 1.7e9, y).predict(X + 1.7e9), model(0).fit(X, y).predict(X), 1e-3)
+
+
 def test_many_columns_are_cut_along_those_that_vary():
     X, y = stored(0, columns=2)
     wide = np.c_[np.zeros((ROWS, 70)), X]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpo.core.rows import Rows
 from hpo.core.words import counted
-from hpo.lssvm.cells import CellMachine
+from hpo.lssvm.cells import CellMachine, compact
 from hpo.lssvm.exact import Exact
 from hpo.lssvm.partition import BLENDED, Partition
 
@@ -27,7 +27,7 @@ def suits(fit: CellMachine, rows: int) -> bool:
 def refitted_cells(fit: CellMachine, rows: Rows, dropped: int, new: int, C: float) -> CellMachine:
     """`rows` are those of `fit` without the first `dropped`, and with any more at the end. The last
     `new` of them are to be learned, and none that a cell holds is to be lost."""
-    rows, before = replace(rows, X=rows.X.astype(np.float32)), fit.members - dropped
+    rows, before = replace(rows, X=compact(rows.X, fit.kernel)), fit.members - dropped
     wanted = _held(before, len(rows))
     wanted[len(rows) - new :] = True
     partition, members = _with_room(fit, rows.X, wanted, len(fit.centres) - dropped)
@@ -62,7 +62,7 @@ def _with_room(
     partition, size = fit.partition, fit.members.shape[1]
     usual = _placed(partition, fit.centres[:: len(fit.centres) // 5_000 + 1])[2]
     reach, recent = np.quantile(usual, NEAR), np.arange(max(0, start), len(X))
-    members = partition.members(X, size)
+    partition, members = partition.filled(X, size)
     for _ in range(SPLITS):
         far = recent[_placed(partition, X[recent])[2] > reach] if len(recent) else recent
         far = far[_known(partition, members, X, far) < KNOWN] if len(far) else far
@@ -72,7 +72,7 @@ def _with_room(
         # Far out there is no neighbour worth blending in, so all the cells that answer are new.
         more = [sites] * (BLENDED if len(far) else 1)
         partition = replace(partition, sites=np.vstack([partition.sites, *more]))
-        members = partition.members(X, size)
+        partition, members = partition.filled(X, size)
     return partition, members
 
 

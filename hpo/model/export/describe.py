@@ -173,17 +173,19 @@ _PREDICTORS: dict[type, Callable[[Value, Any], Value]] = {Machine: _machine, Cel
 
 def _shares(x: Value, partition: Partition) -> list[tuple[Value, Any]]:
     count = len(partition.sites)
-    if count <= BLENDED:
-        return [(value(cell), 1 / count) for cell in range(count)]
+    if count == 1:
+        return [(value(0), 1.0)]
     point = against("dots", partition.axes.T, x - partition.origin)
     squares, nearest = against("distances", partition.sites, point), []
     for _ in range(BLENDED):
         nearest.append((cell := squares.reduce("first_least"), squares.reduce("least")))
         squares = each("where", each("equal", counting(count), cell), HUGE, squares)
-    beyond = squares.reduce("least")
-    leads = [beyond - square + TINY for _, square in nearest]
-    total = sum(leads[1:], leads[0])
-    return [(cell, lead / total) for (cell, _), lead in zip(nearest, leads, strict=True)]
+    beyond, reach, shares = squares.reduce("least"), value(partition.reach), []
+    for cell, square in nearest:
+        fade = each("max", reach[cell] - (square - nearest[0][1]), 0.0) / reach[cell]
+        shares.append(fade * (beyond - square + TINY) if count > BLENDED else fade)
+    total = sum(shares[1:], shares[0])
+    return [(cell, share / total) for (cell, _), share in zip(nearest, shares, strict=True)]
 
 
 def _owners(bounds: Any) -> np.ndarray:

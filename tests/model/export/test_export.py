@@ -158,7 +158,7 @@ def test_a_target_predicts_as_python_does(name, target, tmp_path):
 def test_cells_that_an_update_added(target, tmp_path):
     old, X = case("cells-ovo")
     X = X.assign(_0=X["_0"] + 12 * (X.index % 2))
-    model = old.update(X[1:40:2], old.classes[np.arange(20) % 2])
+    model = old.update(X.assign(_0=X["_0"] / 10 + 12), old.classes[np.arange(len(X)) % 2])
     assert len(model.predictor.members) > len(old.predictor.members)
     check(model, X, *target(model, X, tmp_path), 1e-7)
 
