@@ -7,6 +7,7 @@ end restores it. MKL and OpenMP have one for each thread, so each worker must se
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -42,6 +43,14 @@ def under_this_limit(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
             return function(task)
 
     return limited
+
+
+def in_blas_threads(function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+    """`map` in as many threads as BLAS may use here. Small matrices do best on one each."""
+    pools = thread_pools().select(user_api="blas").lib_controllers
+    threads = min((pool.num_threads for pool in pools), default=1)
+    with blas_threads(1), ThreadPoolExecutor(threads) as executor:
+        yield from executor.map(under_this_limit(function), tasks)
 
 
 def _ask(count: int | None) -> None:

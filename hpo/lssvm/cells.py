@@ -11,7 +11,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.rows import Rows, spans
-from hpo.core.threads import Spread
+from hpo.core.threads import Spread, in_blas_threads
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact, fit_together
 from hpo.lssvm.kernels import Kernel
@@ -20,6 +20,7 @@ from hpo.lssvm.partition import Partition
 
 OVERLAP = 3.2  # the cells that a row is in
 WAVE = 64  # cells whose rows are copied out at a time
+THREADED_ROWS = 500  # fewer are predicted before threads have started
 
 
 def cell_size(rows: Rows) -> int:
@@ -60,17 +61,20 @@ class CellMachine:
         return Machine(self.kernel, centres, *fit, self.duels, bounds, self.device)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return self.path_scores(X)[0].T
+        many = self.spread is map and self.device == "cpu" and len(X) >= THREADED_ROWS
+        return (replace(self, spread=in_blas_threads) if many else self).path_scores(X)[0].T
 
     def path_scores(self, X: np.ndarray) -> np.ndarray:
         """Scores (fits, classes or targets, rows), blended across the borders."""
         cells, shares = self.partition.shares(X, self.spread)
         order = np.argsort(cells, axis=None, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(cells.flat[order])) + 1)
+        order = order[shares.ravel()[order] != 0]
+        groups = np.split(order, np.flatnonzero(np.diff(cells.ravel()[order])) + 1)
 
         def answer(group: np.ndarray) -> np.ndarray:
-            found = self.cell(cells.flat[group[0]]).path_scores(X[group // cells.shape[1]])
-            return found * shares.flat[group]
+            rows, places = np.divmod(group, cells.shape[1])
+            found = self.cell(cells[rows[0], places[0]]).path_scores(X[rows])
+            return found * shares[rows, places]
 
         scores = np.zeros((len(self.coef), self.duels or self.bias.shape[2], len(X)))
         for group, part in zip(groups, self.spread(answer, groups), strict=True):

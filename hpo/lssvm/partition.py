@@ -11,6 +11,7 @@ from hpo.core.threads import Spread
 AXES = 48  # cells are cut along at most so many principal axes
 BLENDED = 2  # the cells that answer a query
 ROUNDS = 3
+SPARSE, CROWDED = 0.25, 1.8  # cells with so many times the usual number of rows
 LEAST_REACH = 0.05  # of the squared distance to the next site, so that no border is a step
 _BLOCK = 2**19  # distances in one step
 
@@ -38,12 +39,9 @@ class Partition:
                 axes = np.linalg.qr(few.T @ (few @ axes))[0]
         points = (sample - origin) @ axes
         partition = cls(origin, axes, np.unique(points[:cells], axis=0), np.empty(0))
-        for _ in range(ROUNDS):
+        for left in reversed(range(ROUNDS)):
             nearest = partition.nearest(sample, 1, spread)[0][:, 0]
-            totals, sizes = np.zeros_like(partition.sites), np.bincount(nearest)
-            np.add.at(totals, nearest, points)
-            used = np.flatnonzero(sizes)
-            partition = replace(partition, sites=totals[used] / sizes[used, None])
+            partition = replace(partition, sites=_middles(points, nearest, cells, left > 0))
         return partition
 
     def nearest(
@@ -109,3 +107,23 @@ class Partition:
                 near = np.r_[near, others[np.argsort(squares, kind="stable")[: size - len(near)]]]
             members[cell] = near
         return replace(self, reach=reach), members
+
+
+def _middles(points: np.ndarray, owners: np.ndarray, cells: int, even: bool) -> np.ndarray:
+    """A step of k-means. To `even` the cells out, a tiny one is dropped and a large one is cut in
+    parts, since it would have no room for all its rows."""
+    usual, middles = len(points) / cells, []
+    order = np.argsort(owners, kind="stable")
+    waiting = np.split(points[order], np.flatnonzero(np.diff(owners[order])) + 1)
+    while waiting:
+        own = waiting.pop()
+        middle = own.mean(axis=0)
+        if even and len(own) > CROWDED * usual and np.ptp(own, axis=0).any():
+            centred = own - middle
+            along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+            for _ in range(2):  # towards its longest axis
+                along = centred @ (along @ centred / np.abs(along).max())
+            waiting += np.array_split(own[np.argsort(along, kind="stable")], 2)
+        elif not even or len(own) >= SPARSE * usual:
+            middles.append(middle)
+    return np.unique(middles, axis=0)
