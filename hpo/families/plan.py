@@ -48,11 +48,11 @@ class Workload:
     unlearned: bool  # whether preprocessing learns nothing that moves a kernel value
     budget: int  # bytes
 
-    def base_bytes(self) -> int:
-        """What any model needs: copies of the table, and the scores."""
+    def base_bytes(self, path: int = 25) -> int:
+        """What any model needs: copies of the table, and the scores for a `path` of fits."""
         rows, outputs = len(self.rows), self.rows.outputs
         table = 8 * rows * (6 * self.columns + 8 * outputs + 30)
-        return INTERPRETER + table + 32 * min(SCORES, 25 * rows * outputs)
+        return INTERPRETER + table + 32 * min(SCORES, path * rows * outputs)
 
     def plain_plan(self) -> Plan:
         """For a model that is no larger than its rows: its folds are kept if they fit."""

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from hpo.core.errors import InputError, check_known, check_positive, check_whole
 from hpo.core.rows import ClassWeight, Rows, coded_class_weight, decide
-from hpo.core.threads import blas_threads
 from hpo.lssvm.growing.growth import Growth, check_fits
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
@@ -51,8 +50,7 @@ class _LSSVM(BaseEstimator):
         rows = rows.weighted(class_weight)
         sigma, self.widths_ = self.sigma, None
         if self.widths == "learned":
-            with blas_threads(1):  # in its small steps, NumPy's threads and SciPy's would fight
-                self.widths_ = WidthLearning(bool(self.ramps), robust).fit(rows.X, rows)
+            self.widths_ = WidthLearning(bool(self.ramps), robust).fit(rows.X, rows)
             rows = replace(rows, X=self.widths_(rows.X))
         if sigma is None:
             from_spread = Kernel(self.kernel).radial and self.widths_ is None

@@ -35,6 +35,7 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
             "score": metric.quote(value),
             "folds": len(objective.folds),
             "scored_rows": len(np.unique(objective.folds.held_out)),
+            "fitted_rows": objective.folds.largest_train(),
             "of_folds": len(validator.all_folds),
             "pooled": validator.scorer.pooled,
             "shared_by_folds": validator.shared(model.params),

@@ -10,7 +10,6 @@ from scipy.spatial.distance import pdist, squareform
 
 from hpo.core.errors import InputError
 from hpo.core.rows import ClassWeight, Rows
-from hpo.core.threads import blas_threads
 from hpo.core.words import names_in
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
@@ -34,6 +33,9 @@ class Pipeline:
     @classmethod
     def of(cls, dataset: Dataset, options: Options) -> "Pipeline":
         encoder = _encoder(dataset.X, options.features)
+        if dataset.from_python and isinstance(encoder, Schema) and not encoder.named:
+            # The last of the caller's columns may have been left out.
+            encoder = replace(encoder, width=len(dataset.layout["columns"]))
         X, weights = encoder.encode(dataset.X), dataset.sample_weight
         if dataset.task == "regression":
             labels, rows = None, Rows(X, dataset.y.reshape(len(X), -1), 0, weights)
@@ -65,8 +67,7 @@ class Pipeline:
         rows, steps = replace(self.rows, X=preprocessing(self.rows.X)), []
         rows = rows.weighted(self.class_weight)
         for step in self.steps:
-            with blas_threads(1):  # also in the refit, so that the workers change no width
-                steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
+            steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
             rows = replace(rows, X=steps[-1](rows.X))
         return Learned(preprocessing, tuple(steps)), rows
 

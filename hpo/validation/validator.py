@@ -12,7 +12,6 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
-from hpo.core.rows import Rows
 from hpo.core.threads import Spread, blas_threads
 from hpo.data.preprocess import Learned
 from hpo.families.family import Family, FoldScorer, Outcome, Predictor, joined
@@ -21,6 +20,7 @@ from hpo.lssvm.machine import SINGULAR_SYSTEM
 from hpo.search.objective import Evaluation
 from hpo.search.space import Params
 from hpo.search.workers import Workers
+from hpo.validation.enough import enough_of
 from hpo.validation.folds import subsample
 from hpo.validation.lessons import Lessons
 from hpo.validation.metrics import Metric
@@ -28,9 +28,6 @@ from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.scoring import Scorer
 
-# Where one fit spreads over all workers, each fold is costly. So many scored rows are then enough,
-# if they hold so many of each class.
-ENOUGH_ROWS, ENOUGH_OF_A_CLASS = 1_400, 20
 BLOCKS = 5  # of many folds, each with steps that were learned on the other blocks
 
 
@@ -48,7 +45,8 @@ class Validator:
         self.plan = family.plan(self.load)
         self.family = family.following(self.plan.choice)
         is_open = options.cv is None and options.cv_repeats == 1 and folds.groups >= 100
-        self.folds = folds = _enough(folds, rows) if self.plan.cells and is_open else folds
+        folds = enough_of(folds, rows, options.seed) if self.plan.cells and is_open else folds
+        self.folds = folds
         smooth = options.selection == "smooth"
         self.scorer = Scorer(rows, folds, metric, smooth, pipeline.class_weight)
         self.release()
@@ -191,14 +189,3 @@ class Validator:
 
         small = self.folds.largest_train() < self.family.threaded_rows
         return workers.in_threads(guarded, tasks, 1 if small else self.plan.workers)
-
-
-def _enough(folds: Folds, rows: Rows) -> Folds:
-    """The last folds, which in time order have the most rows to train on."""
-    for count in range(1, len(folds)):
-        y = rows.y[np.concatenate(folds.tests[-count:])]
-        rarest = np.bincount(y, minlength=rows.classes).min() if rows.classes else len(y)
-        if len(y) >= ENOUGH_ROWS and (rarest >= ENOUGH_OF_A_CLASS or len(y) >= 10 * ENOUGH_ROWS):
-            trains = [folds.train(fold) for fold in range(len(folds))[-count:]]
-            return replace(folds, tests=folds.tests[-count:], trains=trains)
-    return folds

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from hpo import LSSVC, LSSVR, InputError
+from hpo.core.rows import Rows
 from hpo.core.threads import blas_threads
+from hpo.lssvm.cells import Cells
 from tests.textbook import DEVICES, close, outputs, scores, some_weights, table
 
 FIT = {"C": 5.0, "sigma": 1.5}
@@ -206,3 +208,9 @@ def test_a_full_gpu_is_a_memory_error_at_any_step(options):
     for room in {whole.steps.index(step) for step in whole.steps}:
         with pytest.raises(MemoryError, match="GPU's memory ran out"), Full(room):
             estimator.fit(X, y).predict(X)
+
+
+def test_crowded_cells_are_split_so_that_rows_are_not_left_out():
+    X = (np.random.default_rng(0).random((8_000, 60)) < 0.05).astype(float)
+    members = Cells(Rows(X, X[:, :1]), 0, "cpu").members
+    assert len(np.unique(members)) > 0.99 * len(X)

@@ -8,7 +8,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from hpo import InputError
+from hpo import InputError, tune
 from tests import textbook
 from tests.textbook import close, fitted, table
 
@@ -74,3 +74,12 @@ def test_misuse_names_the_remedy(classes, call, message):
     X, y = table(classes)
     with pytest.raises(InputError, match=message):
         call(fitted(X, y).model, X)
+
+
+def test_an_unnamed_table_whose_last_column_was_left_out_is_still_predicted():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)))
+    X[2] = [f"note {i}" for i in range(30)]
+    with pytest.warns(UserWarning):
+        model = tune(X, X[0] > 0, optimizer="random", budget=2).model
+    assert len(model.features) == 2
+    assert (model.predict(X) == model.predict(X[[0, 1]])).all()

@@ -8,7 +8,11 @@ import pytest
 
 import hpo
 from hpo.cli.app import execute
+from hpo.core.folds import Folds
+from hpo.core.rows import Rows
 from hpo.core.threads import blas_threads
+from hpo.families.lssvm.family import Lssvm
+from hpo.families.plan import Workload
 from hpo.reports.run.summary import summary_lines
 from hpo.search import cluster
 from hpo.search.workers import Workers
@@ -89,9 +93,27 @@ def test_the_summary_says_which_rows_validate(curve):
     assert 0 < len(folds) < 5
     rows = len(folds.held_out)
     assert (validation["scored_rows"], validation["of_folds"]) == (rows, 5)
-    assert f"({rows:,} of 4,000 training rows: {len(folds)} of 5 folds)" in "".join(
-        summary_lines(curve.facts)
-    )
+    said = f"({rows:,} of 4,000 training rows: {len(folds)} of 5 folds, by a model of 3,200)"
+    assert said in "".join(summary_lines(curve.facts))
+
+
+@pytest.mark.parametrize(("rare", "trained"), [(20_000, 4_000), (2_000, 16_000), (500, 32_000)])
+def test_a_very_large_table_validates_on_a_sample_that_keeps_its_rare_class(
+    monkeypatch, rare, trained
+):
+    monkeypatch.setattr("hpo.validation.enough.SAMPLED_ROWS", 5_000)
+    X, y = np.random.default_rng(0).normal(size=(40_000, 2)), np.arange(40_000) < rare
+    folds = hpo.CrossValidation(X, y, solver="cells").folds
+    assert folds.largest_train() == pytest.approx(trained, rel=0.03)
+    assert y[folds.train(0)].mean() == pytest.approx(y.mean(), rel=0.1)
+    assert not np.isin(folds.tests[0], folds.train(0)).any()
+
+
+def test_a_million_rows_get_cells_within_four_gigabytes():
+    folds = Folds(10**6, np.array_split(np.arange(10**6), 5))
+    rows = Rows(np.broadcast_to(0.0, (10**6, 20)), np.arange(10**6) % 2, 2)
+    plan = Lssvm(**BOTH).plan(Workload(rows, folds, None, 20, False, 4 * 10**9))
+    assert plan.cells and plan.workers >= 2
 
 
 def test_the_validation_score_is_that_of_models_fitted_without_those_rows(curve):

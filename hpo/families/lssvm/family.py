@@ -155,6 +155,8 @@ class Lssvm(Family):
     def check(self, name: str, value: Any) -> None:
         if name == "C":
             check_positive(name, value)
+        elif name == "ramps" and not isinstance(value, bool | np.bool_):
+            raise InputError(f"ramps is {value!r}. Give True or False.")
         elif name in _SHAPE:
             Kernel(**{name: value})
 

@@ -32,7 +32,7 @@ class Needs:
         self, load: Workload, duels: int, one_factorisation: bool, device: str, learned: bool
     ) -> None:
         self.load, self.one_factorisation = load, one_factorisation
-        self.copies, self.learned = get_device(device).copies, learned
+        self.device, self.copies, self.learned = device, get_device(device).copies, learned
         ramps = min(MOST_RAMPS * load.columns, most_ramps(load.folds.largest_train()))
         self.columns = load.columns + learned * ramps
         self.rows, self.train = len(load.rows), load.folds.largest_train()
@@ -69,9 +69,10 @@ class Needs:
         """What all workers share, and what each needs."""
         memberships, size = int(OVERLAP * self.rows), cell_size(self.load.rows)
         outputs = self.load.rows.outputs if self.class_sizes is None else len(self.class_sizes)
-        features = 12 * (self.rows + WAVE * size) * self.columns
-        shared = self.load.base_bytes() + features + memberships * (24 * outputs + 60)
-        return shared, 8 * size * (self.copies * size + 4 * self.columns + 60 * outputs)
+        features = (12 * self.rows + 4 * WAVE * size) * self.columns
+        shared = self.load.base_bytes(path=3) + features + memberships * (24 * outputs + 20)
+        matrices = self.copies if self.device == "cpu" else 3 * WAVE  # a GPU fits a wave at once
+        return shared, 8 * size * (matrices * size + 4 * self.columns + 60 * outputs)
 
     def cache(self) -> int:
         folds = 1 if self.one_factorisation else len(self.load.folds)

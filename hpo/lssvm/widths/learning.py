@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpo.core.rows import Rows
+from hpo.core.threads import blas_threads
 from hpo.lssvm.widths.evidence import evidence
 from hpo.lssvm.widths.expansion import Expansion, expand
 
@@ -54,6 +55,7 @@ class WidthLearning:
     ramps: bool = True
     robust: bool = False
 
+    @blas_threads(1)  # in such small steps, NumPy's threads and SciPy's would fight
     def fit(self, X: np.ndarray, targets: Rows | None) -> Expansion:
         assert targets is not None
         rows = targets if targets.weights is None else targets.take(targets.weights > 0)

@@ -111,6 +111,7 @@ def _validation(facts: Facts) -> Iterator[str]:
     scored = f"{counted(folds, 'fold')} of {rows}"
     if folds < (among := validation.get("of_folds", folds)):
         scored = f"{validation['scored_rows']:,} of {rows}: {folds} of {among} folds"
+        scored += f", by a model of {validation['fitted_rows']:,}"
     caution = " This is optimistic, since the parameters were tuned on it." * searched
     yield f"Validation {label}: {_number(validation['score'])} ({scored}).{caution}"
     if shared := validation["shared_by_folds"]:
