@@ -36,7 +36,7 @@ def widths_tried(result):
             {"learned", "shared"},
         ),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_only_auto_learns_widths_unasked(options, expected):
     result = tune(*table(2), **options)
