@@ -10,6 +10,7 @@ __all__, __getattr__ = lazy_names(
     __name__,
     {
         "run.class_plots": "plot_calibration plot_confusion plot_misread plot_roc",
+        "run.column_plots": "plot_effect plot_importances",
         "run.model_plots": "plot_alphas plot_predictions plot_residuals",
         "run.probe_plots": "plot_landscape plot_learning_curve plot_slices plot_swarm",
         "run.sample_plots": "plot_samples",

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.describing import described
+from hpo.core.describing import described, plain
 from hpo.core.errors import InputError, check_format
 from hpo.data.dataset import Dataset
 from hpo.model.file import load
 from hpo.model.model import Model
 from hpo.results.door import reports
 from hpo.results.importance import Reliance
+from hpo.results.predictions import Predictions
 from hpo.results.probes import Probes
 from hpo.search.history import History
 from hpo.search.journal import JOURNAL, read_journal, versions
@@ -43,7 +44,7 @@ class Result:
     test_rows: Dataset | None = None
     held_out: HeldOut | None = None  # on the test rows, or else on the out-of-fold rows
     influence: np.ndarray | None = None  # each training row's |α|
-    predictions: pd.DataFrame | None = None  # the content of predictions.csv
+    predicted: Predictions | None = None  # by the model that was tested
 
     def __repr__(self) -> str:
         best = f"best_params={self.best_params}, best_value={self.best_value:.6g}"
@@ -90,6 +91,11 @@ class Result:
         return self.history.frame()
 
     @cached_property
+    def predictions(self) -> pd.DataFrame | None:
+        """The content of predictions.csv."""
+        return self.predicted.frame() if self.predicted else None
+
+    @cached_property
     def probes(self) -> Probes:
         """The extra evaluations that figures such as the landscape need."""
         if self.objective is None:
@@ -122,10 +128,11 @@ class Result:
 
     def all_facts(self) -> dict[str, Any]:
         """`facts`, with those that are computed only when they are shown or stored."""
+        facts = self.facts | ({"scores": plain(self.predicted.scores())} if self.predicted else {})
         with suppress(InputError):  # the report gives the reason
             if self.importances is not None:
-                return self.facts | {"importances": self.importances.to_dict()}
-        return self.facts
+                facts["importances"] = self.importances.to_dict()
+        return facts
 
     def estimator(self) -> Any:
         """An unfitted scikit-learn estimator. Fitted on the same raw rows, it is `model`."""

@@ -13,6 +13,7 @@ from hpo.data.forecast.lags import Lags
 from hpo.families.family import Family
 from hpo.model.fitting import fit
 from hpo.model.model import Model
+from hpo.results.predictions import in_levels
 from hpo.search.workers import Workers
 from hpo.tuning.refit import refit, untuned_params
 from hpo.validation.metrics import METRICS
@@ -21,16 +22,6 @@ from hpo.validation.objective import CrossValidation
 
 def scored(model: Model, test: Dataset) -> HeldOut:
     return in_levels(HeldOut.of(model, model.scores(test.X), test.y, test.sample_weight), test)
-
-
-def in_levels(held_out: HeldOut, rows: Dataset) -> HeldOut:
-    """A forecast is fitted to changes, and judged in the target's own values."""
-    if rows.anchors is None:
-        return held_out
-    anchors = rows.anchors[held_out.rows]
-    return replace(
-        held_out, truth=held_out.truth + anchors[:, None], scores=held_out.scores + anchors
-    )
 
 
 def naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:

@@ -17,6 +17,7 @@ from hpo.reports.languages import check_language, language
 from hpo.reports.run import report
 from hpo.results.folder import as_begun, claimed, store
 from hpo.results.identities import of_objective
+from hpo.results.predictions import Predictions, in_levels
 from hpo.results.result import Result, search_facts
 from hpo.search.history import History
 from hpo.search.identity import Identity
@@ -26,13 +27,12 @@ from hpo.search.workers import Workers
 from hpo.tuning.facts import influential_rows, model_facts, tuning_facts
 from hpo.tuning.nested import nested_facts
 from hpo.tuning.population import size_setting
-from hpo.tuning.predictions import on_training_rows, predictions_of, scores_of
 from hpo.tuning.progress import with_progress
 from hpo.tuning.pruning import prune
 from hpo.tuning.refit import refit, refit_on_all
 from hpo.tuning.run import PreparedRun, RunOptions, prepare
 from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.testing import in_levels, report_on_test, scored, untuned_on_test
+from hpo.tuning.testing import report_on_test, scored, untuned_on_test
 from hpo.validation.options import Options
 
 
@@ -160,7 +160,7 @@ def _fitted(
     """
     started, objective, test = time.perf_counter(), prepared.objective, prepared.test
     facts, metric = search_facts(history, objective, search.optimizer), objective.metric
-    train, predictions = objective.dataset, None
+    train = objective.dataset
     params, value = facts["best_params"], facts["best_value"]
     search.announce("Refitting")
     model, held_out = refit(objective, params, workers, history.best_scores)
@@ -186,10 +186,7 @@ def _fitted(
         if run.prune is not None:
             facts["pruning"]["before"]["test"] = metric.quote(scored(unpruned, test).loss(metric))
             facts["pruning"]["after"]["test"] = facts["test"]["score"]
-    if run.baselines:
-        parts = {"train": (train, on_training_rows(objective, model))}
-        parts |= {} if test is None else {"test": (test, held_out)}
-        facts["scores"], predictions = scores_of(parts), predictions_of(parts, model)
+    predictions = Predictions(objective, model, None if test is None else (test, held_out))
     if prepared.whole is not None:
         search.announce("Refitting on all rows")
         model = refit_on_all(prepared.whole, model, params, workers)

@@ -210,7 +210,8 @@ def test_a_full_gpu_is_a_memory_error_at_any_step(options):
             estimator.fit(X, y).predict(X)
 
 
-def test_crowded_cells_are_split_so_that_rows_are_not_left_out():
-    X = (np.random.default_rng(0).random((8_000, 60)) < 0.05).astype(float)
-    members = Cells(Rows(X, X[:, :1]), 0, "cpu").members
-    assert len(np.unique(members)) > 0.99 * len(X)
+def test_crowded_cells_are_split_so_that_few_rows_are_left_out():
+    """Plain k-means leaves out 8% of these rows, most of which lie near the origin."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8_000, 40)) * rng.lognormal(size=(8_000, 1))
+    assert len(np.unique(Cells(Rows(X, X[:, :1]), 0, "cpu").members)) > 0.96 * len(X)

@@ -83,9 +83,8 @@ def test_only_the_order_of_the_losses_counts(name):
     def squeezed(params):
         return 1e-14 * math.log1p(bowl(params))
 
-    if name == "ssa":
-        pytest.skip("its paper divides one step by a difference of losses")
-    assert proposed(run(name, squeezed, budget=100)) == proposed(run(name, budget=100))
+    same = proposed(run(name, squeezed, budget=100)) == proposed(run(name, budget=100))
+    assert same == (name != "ssa")  # which divides one step by a difference of losses
 
 
 def test_a_flat_loss_does_not_end_the_search(name):

@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import hpo
 
@@ -20,9 +20,9 @@ X.loc[::10, "noise"] = np.nan
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([hpo.AutoLSSVC(cv=2, n_jobs=1), hpo.AutoLSSVR(cv=2, n_jobs=1)])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("kind", [hpo.AutoLSSVC, hpo.AutoLSSVR])
+def test_scikit_learns_checks(kind):
+    check_estimator(kind(cv=2, n_jobs=1), on_skip=None)
 
 
 def test_they_are_what_tune_gives():
