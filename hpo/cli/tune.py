@@ -57,7 +57,7 @@ class SearchFlags:
     population: Population = None
     iterations: Iterations = None
     timeout: Annotated[
-        float | None, option(SEARCH, "--timeout S", "End within S seconds, with the best so far.")
+        float | None, option(SEARCH, "--timeout S", "End in about S seconds, with the best yet.")
     ] = None
     settings: Annotated[
         Texts, option(SEARCH, "--set NAME=VALUE", "An optimizer's setting: particles=30.")

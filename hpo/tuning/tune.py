@@ -63,7 +63,7 @@ def tune(
     language: str = "en",
     **options: Any,
 ) -> Result:
-    """Tune a model on (X, y) and refit it. docs/python.md lists the options, such as cv."""
+    """Tune a model on (X, y) and refit it. docs/options.md lists the options, such as cv."""
     search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
     search = search.sized(population, iterations).within(timeout)
     search = with_progress(search) if verbose else search

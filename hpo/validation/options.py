@@ -20,7 +20,7 @@ from hpo.validation.metrics import metric_named
 
 @dataclass(frozen=True)
 class Options:
-    """The options of `tune`, `compare` and `CrossValidation`; docs/python.md explains each.
+    """The options of `tune`, `compare` and `CrossValidation`; docs/options.md explains each.
 
     None means that the user left the choice open. `own` holds those that belong to the family.
     """

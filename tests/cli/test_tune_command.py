@@ -206,8 +206,8 @@ def test_the_help_names_every_choice():
         assert [choice for choice in choices if choice not in helps[name]] == []
 
 
-def test_the_manual_names_every_option():
-    manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
-    commands = get_command(app).commands
-    options = [p.opts[0] for name in ("tune", "predict") for p in commands[name].params]
+@pytest.mark.parametrize(("command", "page"), [("tune", "options"), ("predict", "command-line")])
+def test_the_manual_names_every_option(command, page):
+    manual = (Path(__file__).parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
+    options = [p.opts[0] for p in get_command(app).commands[command].params]
     assert [name for name in options if name.startswith("--") and name not in manual] == []
