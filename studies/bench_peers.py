@@ -173,7 +173,7 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
         task = "regression" if regression else "classification"
         ax.set(xscale="log", xlabel="seconds (geometric mean)", ylabel=label)
         ax.set_title(f"{own['table'].nunique()} {task} tables; lower left is better", fontsize=10)
-        ax.margins(0.2)
+        ax.margins(0.25, 0.2)
         log_ticks(ax.xaxis, *ax.get_xlim())
         ax.spines[["top", "right"]].set_visible(False)
     save_figure(figure, path)

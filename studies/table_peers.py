@@ -63,6 +63,8 @@ def lightgbm(split: Split) -> Answers:
     # A table this small is fitted faster by one thread than by two.
     fixed = {"verbose": -1, "n_jobs": 1, "subsample_freq": 1, "random_state": 0}
 
+    least_share = min(1, max(0.3, 3 / X.shape[1]))  # a tree of one column sees no interaction
+
     def loss(trial: optuna.Trial) -> float:
         model = kind(
             n_estimators=500,
@@ -70,7 +72,7 @@ def lightgbm(split: Split) -> Answers:
             num_leaves=trial.suggest_int("num_leaves", 4, 64, log=True),
             min_child_samples=trial.suggest_int("min_child_samples", 2, 50, log=True),
             subsample=trial.suggest_float("subsample", 0.5, 1),
-            colsample_bytree=trial.suggest_float("colsample_bytree", 0.3, 1),
+            colsample_bytree=trial.suggest_float("colsample_bytree", least_share, 1),
             reg_lambda=trial.suggest_float("reg_lambda", 1e-3, 10, log=True),
             **fixed,
         )

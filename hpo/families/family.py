@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -77,7 +78,8 @@ class Family:
     labels: np.ndarray | None = None  # by class code, once the rows are known
 
     @classmethod
-    def options(cls) -> dict[str, Any]:
+    @cache
+    def options(cls) -> Mapping[str, Any]:
         """Its own options, with their defaults."""
         return {k: v for k, v in field_defaults(cls).items() if k not in field_defaults(Family)}
 

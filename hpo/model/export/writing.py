@@ -50,7 +50,7 @@ def export(model: Model, to: str, path: str | Path, precision: str = "double") -
         ]
     if to == "onnx":
         if find_spec("onnx") is None:
-            raise InputError('ONNX files need the onnx library: pip install onnx')
+            raise InputError("ONNX files need the onnx library: pip install onnx")
         from hpo.model.export.onnx_file import onnx_bytes
 
         write_file(path, content := onnx_bytes(description))
