@@ -40,5 +40,5 @@ $(LOWEST)/.installed: pyproject.toml
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
 		--extra dask --extra mat73 --extra bench --output-file $(LOWEST)/pins.txt pyproject.toml
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) \
-		--requirement $(LOWEST)/pins.txt --editable '.[dev]'
+		--requirement $(LOWEST)/pins.txt --editable '.[test]'
 	touch $@
