@@ -232,16 +232,25 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
         )
     if isinstance(column.values, np.ndarray):
         return None
-    counts: Counter[str] = Counter()
-    for cell, count in series.value_counts().items():
-        counts[str(cell).strip()] += count
-    apart = kept_apart(+counts)
-    spelled = (
-        str(cell).strip() if str(cell).strip() in apart else key(cell)
-        for cell in series.dropna().unique()
-    )
+    apart = kept_apart(counts := as_written(series))
+    spelled = (text if text in apart else key(text) for text in counts)
     declared = isinstance(series.dtype, pd.CategoricalDtype)
     return tuple(sorted(set(spelled) - (DECLARED_GAPS if declared else TEXT_GAPS)))
+
+
+def as_written(series: pd.Series) -> Counter[str]:
+    """How often each text occurs, less its surrounding spaces."""
+    codes, cells = _distinct(series)
+    counts: Counter[str] = Counter()
+    for cell, count in zip(cells, np.bincount(codes[codes >= 0]).tolist(), strict=True):
+        counts[str(cell).strip()] += count
+    return counts
+
+
+def _distinct(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place among the different cells, or -1 for a gap; and those cells."""
+    codes, cells = series.array.factorize()
+    return codes, list(cells)
 
 
 def _as_frame(table: Any) -> pd.DataFrame:
@@ -249,8 +258,8 @@ def _as_frame(table: Any) -> pd.DataFrame:
 
 
 def _codes(series: pd.Series, index: dict[str, float]) -> np.ndarray:
-    codes, cells = pd.factorize(series)
-    # pandas codes a gap as -1, which picks the NaN at the end.
+    codes, cells = _distinct(series)
+    # A gap's -1 picks the NaN at the end.
     return np.array([*(_code(cell, index) for cell in cells), np.nan], np.float64)[codes]
 
 

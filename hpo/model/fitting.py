@@ -7,7 +7,7 @@ import numpy as np
 
 from hpo.core.rows import decide
 from hpo.core.threads import blas_threads
-from hpo.data.schema import Schema, as_table, column_names
+from hpo.data.schema import Schema, as_table, as_written, column_names
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
@@ -41,9 +41,7 @@ def _spellings(X: Any, encoder: Any) -> dict[str, list[str]]:
     table = as_table(X)
     places = {name: j for j, name in enumerate(column_names(table))}
     return {
-        name: sorted(
-            {str(c).strip() for c in table.iloc[:, places[name]].dropna().unique()} - {*known}
-        )
+        name: sorted(as_written(table.iloc[:, places[name]]).keys() - {*known})
         for name, known in zip(encoder.names, encoder.categories, strict=True)
         if known is not None
     }
