@@ -3,6 +3,7 @@
 Distant rows hardly matter to a radial kernel, so one width and one C serve all the cells.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from typing import Any, ClassVar
@@ -19,7 +20,7 @@ from hpo.lssvm.machine import SINGULAR_SYSTEM, Machine
 from hpo.lssvm.partition import Partition
 
 OVERLAP = 3.2  # the cells that a row is in
-WAVE = 64  # cells whose rows are copied out at a time
+GPU_BATCH = 64  # the systems that a GPU factorises in one call
 THREADED_ROWS = 500  # fewer are predicted before threads have started
 
 
@@ -29,9 +30,11 @@ def cell_size(rows: Rows) -> int:
 
 
 def compact(X: np.ndarray, kernel: Kernel) -> np.ndarray:
-    """In single precision, where that moves no row by more than about 1e-5 of the width."""
+    """In single precision, where that moves no row by more than about 1e-5 of the width.
+
+    Row by row in memory, since each cell gathers its own."""
     small = max(X.max(), -X.min()) < min(200 * kernel.sigma, 1e30) and kernel.sigma > 1e-30
-    return X.astype(np.float32, copy=False) if small else X
+    return np.ascontiguousarray(X, np.float32 if small else None)
 
 
 @dataclass(frozen=True)
@@ -124,16 +127,29 @@ class Cells:
         rows = replace(self.rows, X=compact(self.rows.X, kernel))
         rows = rows if weights is None else replace(rows, weights=weights)
         fit = _Fit(kernel, Cs, self.duels, self.device)
-        fits: list[Any] = []
-        batch = 1 if self.device == "cpu" else max(1, WAVE // len(Cs))
-        for wave in spans(slice(0, len(self.members)), WAVE):
-            tasks = [list(map(rows.take, self.members[own])) for own in spans(wave, batch)]
-            fits += chain.from_iterable(self.spread(fit, tasks))
-        coef, bias, bounds = zip(*fits, strict=True)
+        size = 1 if self.device == "cpu" else max(1, GPU_BATCH // len(Cs))
+        tasks = [
+            _Batch(rows, self.members[own]) for own in spans(slice(0, len(self.members)), size)
+        ]
+        coef, bias, bounds = zip(*chain.from_iterable(self.spread(fit, tasks)), strict=True)
         parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
         return CellMachine(
             kernel, self.partition, *parts, np.array(bounds, int), self.device, self.spread
         )
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """The rows of some cells. They are copied out only when they are fitted, or sent away."""
+
+    rows: Rows
+    members: np.ndarray
+
+    def __iter__(self) -> Iterator[Rows]:
+        return map(self.rows.take, self.members)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ([*self],)
 
 
 @dataclass(frozen=True)
@@ -146,7 +162,9 @@ class _Fit:
     duels: int
     device: str
 
-    def __call__(self, batch: list[Rows]) -> list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
+    def __call__(
+        self, batch: Iterable[Rows]
+    ) -> list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
         get, solvers = (
             get_device(self.device).get,
             [Exact(b, self.duels, self.device) for b in batch],

@@ -1,4 +1,4 @@
-"""How much of the folds is validated where one fit is costly, as a fit in cells is."""
+"""How much of the folds is validated where one fit is costly, as one in cells is."""
 
 from dataclasses import replace
 

@@ -45,8 +45,8 @@ class Validator:
         self.plan = family.plan(self.load)
         self.family = family.following(self.plan.choice)
         is_open = options.cv is None and options.cv_repeats == 1 and folds.groups >= 100
-        folds = enough_of(folds, rows, options.seed) if self.plan.cells and is_open else folds
-        self.folds = folds
+        folds = enough_of(folds, rows, options.seed) if self.plan.costly and is_open else folds
+        self.folds, self.load = folds, replace(self.load, folds=folds)
         smooth = options.selection == "smooth"
         self.scorer = Scorer(rows, folds, metric, smooth, pipeline.class_weight)
         self.release()
@@ -89,7 +89,8 @@ class Validator:
     ) -> tuple[Learned, Predictor]:
         """On all the rows, or on those in `index`."""
         pipeline = self.pipeline_at(params)
-        pipeline = pipeline if index is None else pipeline.take(index)
+        # A copy either way, so that the features are not kept beside the model's own.
+        pipeline = replace(pipeline) if index is None else pipeline.take(index)
         spread = partial(workers.in_threads, most=self.plan.workers)
         with blas_threads(workers.count if self.family.blas_pays(pipeline.rows) else 1):
             learned, rows = pipeline.fitted
@@ -140,7 +141,8 @@ class Validator:
             work: Callable[[Any], Any] = partial(self._score_fold, map)
             parts: list[Any] = list(folds)
             join: Callable[[Any], Any] = np.dstack
-            if self.plan.cells:  # the fits use the workers, so the folds take turns
+            if self.plan.cells or self.folds is not self.all_folds:
+                # The fits use the workers, so the folds take turns.
                 work = partial(
                     self._score_fold, partial(workers.in_threads, most=self.plan.workers)
                 )

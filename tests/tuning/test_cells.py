@@ -1,5 +1,6 @@
 """Tuning in cells: the plan, the rows that validate, the model, workers and Ctrl-C."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -109,6 +110,24 @@ def test_a_very_large_table_validates_on_a_sample_that_keeps_its_rare_class(
     assert not np.isin(folds.tests[0], folds.train(0)).any()
 
 
+def test_a_fixed_size_model_with_learned_widths_scores_the_rows_that_cells_would():
+    (X, y), params = table(0, 8_000, 2), FIT | {"widths": "shared"}
+    objective = hpo.CrossValidation(X, y, centres=20, **BOTH)
+    (test,) = objective.folds.tests
+    assert np.array_equal(test, hpo.CrossValidation(X, y, solver="cells").folds.held_out)
+    alone = hpo.CrossValidation(X, y, centres=20, cv=[(objective.folds.train(0), test)], **BOTH)
+    assert objective(params) == pytest.approx(alone(params), rel=1e-9)
+    assert len(hpo.CrossValidation(X, y, centres=20).folds) == 5  # these share their sums
+    assert len(hpo.CrossValidation(X, y, centres=20, cv=5, **BOTH).folds) == 5
+
+
+def test_the_bar_counts_all_the_cells_of_a_fit_as_one_step():
+    (X, y), totals = table(0, 15_000, 2), []
+    workers = Workers(1, lambda done, total: totals.append(total))
+    fit = hpo.CrossValidation(X, y, solver="cells").validator.fit(FIT, workers)[1]
+    assert totals[-1] == len(fit.members) > 64
+
+
 def test_a_million_rows_get_cells_within_four_gigabytes():
     folds = Folds(10**6, np.array_split(np.arange(10**6), 5))
     rows = Rows(np.broadcast_to(0.0, (10**6, 20)), np.arange(10**6) % 2, 2)
@@ -205,6 +224,18 @@ def test_a_cluster_fits_the_cells_to_the_same_numbers(dask):
     remote = hpo.tune(X, y, scheduler=dask.scheduler_address, **SMALL)
     assert dask.scheduler.n_tasks >= before + 3  # two folds and the refit
     same_numbers(remote, hpo.tune(X, y, **SMALL), X)
+
+
+def test_a_task_for_the_cluster_carries_only_its_own_rows():
+    (X, y), sizes = table(0, 4_000, 2), []
+
+    def spread(function, tasks):
+        if getattr(function, "portable", False):
+            sizes.extend(len(pickle.dumps((function, task))) for task in tasks)
+        return map(function, tasks)
+
+    Lssvm(solver="cells").fit(Rows(X, y[:, None]), FIT, spread)
+    assert 0 < max(sizes) < X.nbytes / 3
 
 
 def test_a_run_resumes_with_or_without_a_cluster(dask, command, capsys):

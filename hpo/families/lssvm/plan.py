@@ -10,8 +10,8 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.memory import format_size
-from hpo.families.plan import Plan, Workload
-from hpo.lssvm.cells import OVERLAP, WAVE, cell_size
+from hpo.families.plan import Plan, TooLargeError, Workload
+from hpo.lssvm.cells import GPU_BATCH, OVERLAP, cell_size
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import exact_bytes
 from hpo.lssvm.fixed_size import BLOCK
@@ -69,10 +69,10 @@ class Needs:
         """What all workers share, and what each needs."""
         memberships, size = int(OVERLAP * self.rows), cell_size(self.load.rows)
         outputs = self.load.rows.outputs if self.class_sizes is None else len(self.class_sizes)
-        features = (12 * self.rows + 4 * WAVE * size) * self.columns
+        features = 12 * self.rows * self.columns
         shared = self.load.base_bytes(path=3) + features + memberships * (24 * outputs + 20)
-        matrices = self.copies if self.device == "cpu" else 3 * WAVE  # a GPU fits a wave at once
-        return shared, 8 * size * (matrices * size + 4 * self.columns + 60 * outputs)
+        cells, copies = (1, self.copies) if self.device == "cpu" else (GPU_BATCH, 3)
+        return shared, 8 * size * cells * (copies * size + 4 * self.columns + 60 * outputs)
 
     def cache(self) -> int:
         folds = 1 if self.one_factorisation else len(self.load.folds)
@@ -116,7 +116,7 @@ def make_plan(
         shared, worker = needs.cells()
         if shared + worker <= budget:
             workers = min(256, (budget - shared) // worker)
-            return Plan(None, False, workers, shared + worker, budget, cells=True)
+            return Plan(None, False, workers, shared + worker, budget, cells=True, costly=True)
         if solver == "cells":
             raise _too_large("A model in cells", rows, shared + worker, budget, "use fewer columns")
     if solver == "exact" or exact_only:
@@ -139,7 +139,7 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
     if needed > budget:
         model = "An exact model" if centres is None else f"A model on {centres:,} centres"
         raise _too_large(model, needs.rows, needed, budget, remedy)
-    plan = Plan(centres, False, 1, needed, budget)
+    plan = Plan(centres, False, 1, needed, budget, costly=centres is not None and needs.learned)
     # With few columns, computing distances again costs little more than reading them back.
     pays = centres is None and (needs.cache() < 2**29 or needs.load.columns > 32)
     if pays and needs.cache() <= (budget - needed) / 3:
@@ -148,7 +148,7 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
 
 
 def _too_large(model: str, rows: int, needed: int, budget: int, remedy: str) -> InputError:
-    return InputError(
+    return TooLargeError(
         f"{model} of {rows:,} rows needs about {format_size(needed)} of memory, and the "
         f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
     )
