@@ -240,17 +240,12 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
 
 def as_written(series: pd.Series) -> Counter[str]:
     """How often each text occurs, less its surrounding spaces."""
-    codes, cells = _distinct(series)
+    codes, cells = pd.factorize(series)
     counts: Counter[str] = Counter()
-    for cell, count in zip(cells, np.bincount(codes[codes >= 0]).tolist(), strict=True):
-        counts[str(cell).strip()] += count
-    return counts
-
-
-def _distinct(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's place among the different cells, or -1 for a gap; and those cells."""
-    codes, cells = series.array.factorize()
-    return codes, list(cells)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(cells)).tolist()
+    for cell, size in zip(cells, sizes, strict=True):
+        counts[str(cell).strip()] += size
+    return +counts
 
 
 def _as_frame(table: Any) -> pd.DataFrame:
@@ -258,8 +253,8 @@ def _as_frame(table: Any) -> pd.DataFrame:
 
 
 def _codes(series: pd.Series, index: dict[str, float]) -> np.ndarray:
-    codes, cells = _distinct(series)
-    # A gap's -1 picks the NaN at the end.
+    codes, cells = pd.factorize(series)
+    # pandas codes a gap as -1, which picks the NaN at the end.
     return np.array([*(_code(cell, index) for cell in cells), np.nan], np.float64)[codes]
 
 

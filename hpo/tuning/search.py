@@ -117,8 +117,8 @@ class Search:
 
     def objective(self, dataset: Dataset, options: Options) -> CrossValidation:
         """What this search tunes: the default tuner first settles what was left open."""
-        if isinstance(self.optimizer, Auto):
-            return self.optimizer.objective(dataset, options)
+        is_auto = isinstance(self.optimizer, Auto)
+        options = self.optimizer.configure(options, dataset) if is_auto else options
         return CrossValidation.of(dataset, options)
 
     def adapted(self, objective: Any) -> Any:

@@ -115,3 +115,8 @@ def test_a_row_alone_is_encoded_as_among_many():
     np.testing.assert_array_equal(alone[:, 5], [2, 3, np.nan, -1])
     with pytest.raises(InputError, match=r"row 1, column 'float'.*infinite"):
         schema.encode(table.iloc[:1].assign(float=np.inf))
+
+
+def test_categories_in_single_precision_are_known_again_as_plain_numbers():
+    raw = pd.DataFrame({"dose": np.float32([0.1, 0.2, 0.3] * 30)})
+    assert Schema.learn(raw.astype("category")).encode(raw)[:3, 0].tolist() == [0, 1, 2]

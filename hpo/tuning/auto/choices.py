@@ -11,7 +11,6 @@ from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset
 from hpo.families.lssvm.family import Lssvm
 from hpo.families.lssvm.plan import cells_pay, exact_is_fast, pair_work
-from hpo.families.plan import TooLargeError
 from hpo.lssvm.widths.learning import WIDTHS
 from hpo.optimizers import make_optimizer
 from hpo.search.journal import Record
@@ -38,21 +37,6 @@ class Auto:
                 f"{folder} holds trials of an earlier auto, which searched otherwise. They are "
                 "left as they are. Go on with hpo 0.1.0, or start anew in another folder."
             )
-
-    def objective(self, dataset: Dataset, options: Options) -> CrossValidation:
-        """With one shared width, if that was left open and learned ones have no room."""
-        configured = self.configure(options, dataset)
-        try:
-            return CrossValidation.of(dataset, configured)
-        except TooLargeError:
-            if configured.own.get("widths") == options.own.get("widths"):
-                raise
-        shared = self.objective(dataset, options.updated(widths="shared"))
-        noted = shared.dataset.noting(
-            "The memory budget has no room for learned widths, which are often more accurate, so "
-            f"all columns share one. {dataset.option('--memory', 'memory=')} can allow more."
-        )
-        return CrossValidation.of(noted, shared.options)
 
     def configure(self, options: Options, dataset: Dataset) -> Options:
         if not isinstance(family := options.family, Lssvm):

@@ -1,4 +1,3 @@
-import warnings
 import weakref
 
 import numpy as np
@@ -181,14 +180,3 @@ def test_a_large_enough_subsample_settles_the_width(monkeypatch):
     last = trials[trials.subsample.eq(750).fillna(False)]
     full = trials[trials.subsample.isna()]
     assert set(full.sigma) == {last.sigma[last.selection.idxmin()]}
-
-
-def test_one_width_is_shared_where_learned_ones_have_no_room():
-    X = np.random.default_rng(0).normal(size=(100_000, 20))
-    y, options = X.sum(axis=1) > 0, Options.of({"memory": "650MB"})
-    with pytest.warns(UserWarning, match="no room for learned widths"):
-        objective = Auto().objective(dataset_from(X, y), options)
-    assert objective.plan.solver == "fixed-size" and not objective.family.may_learn
-    for refused in ({"widths": "learned"}, {"memory": "100MB"}):
-        with warnings.catch_warnings(action="error"), pytest.raises(hpo.InputError, match="needs"):
-            Auto().objective(dataset_from(X, y), options.updated(**refused))
