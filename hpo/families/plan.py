@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hpo.core.errors import InputError
 from hpo.core.folds import Folds
 from hpo.core.memory import format_size, machine_memory, parse_size
 from hpo.core.rows import ClassWeight, Rows
@@ -11,10 +10,6 @@ from hpo.core.rows import ClassWeight, Rows
 MEMORY_SHARE = 0.6
 INTERPRETER = 300 * 10**6  # Python and the libraries
 SCORES = 20_000_000  # the held-out scores that are in memory at once, in numbers
-
-
-class TooLargeError(InputError):
-    """No plan fits in the memory budget."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,7 @@ class Plan:
     needed: int  # bytes, with one worker
     budget: int
     cells: bool = False
-    costly: bool = False  # the folds share no work, and a large table need not score them all
+    costly: bool = False  # whether a fold can cost a whole fit, so that fewer may be scored
 
     @property
     def solver(self) -> str:

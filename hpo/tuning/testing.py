@@ -7,6 +7,7 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import interval
+from hpo.core.errors import InputError
 from hpo.data.copies import equal_rows
 from hpo.data.dataset import Dataset
 from hpo.data.forecast.lags import Lags
@@ -39,8 +40,12 @@ def untuned_on_test(
     objective: CrossValidation, family: Family, test: Dataset, workers: Workers
 ) -> dict[str, Any] | None:
     """`family` holds the user's options, and none of an optimizer's choices."""
+    family = replace(family, labels=objective.family.labels)
     try:
-        plain = objective.using(replace(family, labels=objective.family.labels).for_baseline())
+        try:
+            plain = objective.using(family.for_baseline())
+        except InputError:  # its usual solver has no room
+            plain = objective.using(family)
         parts, metric = (plain, untuned_params(plain), workers), objective.metric
         model = refit(*parts)[0] if metric.probabilities else fit(*parts)
         return scored(model, test).summary(metric)

@@ -45,7 +45,11 @@ class Validator:
         self.plan = family.plan(self.load)
         self.family = family.following(self.plan.choice)
         is_open = options.cv is None and options.cv_repeats == 1 and folds.groups >= 100
-        folds = enough_of(folds, rows, options.seed) if self.plan.costly and is_open else folds
+        if self.plan.costly and is_open:
+            fewer = enough_of(folds, rows, options.seed)
+            # A shared width serves all the folds of the fixed-size model in one pass.
+            if self.plan.cells or len(fewer) * fewer.largest_train() <= 2 * len(rows):
+                folds = fewer
         self.folds, self.load = folds, replace(self.load, folds=folds)
         smooth = options.selection == "smooth"
         self.scorer = Scorer(rows, folds, metric, smooth, pipeline.class_weight)

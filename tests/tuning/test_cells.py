@@ -119,6 +119,16 @@ def test_a_fixed_size_model_with_learned_widths_scores_the_rows_that_cells_would
     assert objective(params) == pytest.approx(alone(params), rel=1e-9)
     assert len(hpo.CrossValidation(X, y, centres=20).folds) == 5  # these share their sums
     assert len(hpo.CrossValidation(X, y, centres=20, cv=5, **BOTH).folds) == 5
+    assert len(hpo.CrossValidation(X[:2_000], y[:2_000], centres=20, **BOTH).folds) == 5
+
+
+def test_a_budget_without_room_for_learned_widths_names_the_way_out():
+    X = np.random.default_rng(0).normal(size=(30_000, 20))
+    y, options = X.sum(axis=1) > 0, {"memory": "400MB", "test_size": 0.2}
+    with pytest.raises(hpo.InputError, match="--widths shared"):
+        hpo.tune(X, y, **options)
+    result = hpo.tune(X, y, widths="shared", budget=2, **options)
+    assert result.facts["test"]["untuned"]["accuracy"] > 0.9
 
 
 def test_the_bar_counts_all_the_cells_of_a_fit_as_one_step():

@@ -10,7 +10,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.memory import format_size
-from hpo.families.plan import Plan, TooLargeError, Workload
+from hpo.families.plan import Plan, Workload
 from hpo.lssvm.cells import GPU_BATCH, OVERLAP, cell_size
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import exact_bytes
@@ -118,7 +118,9 @@ def make_plan(
             workers = min(256, (budget - shared) // worker)
             return Plan(None, False, workers, shared + worker, budget, cells=True, costly=True)
         if solver == "cells":
-            raise _too_large("A model in cells", rows, shared + worker, budget, "use fewer columns")
+            raise _too_large(
+                "A model in cells", needs, shared + worker, budget, "use fewer columns"
+            )
     if solver == "exact" or exact_only:
         remedy = f"avoid {exact_only}" if exact_only else "leave the solver open"
         return _fitted(needs, None, budget, f"{remedy}, so that the fixed-size model can be used")
@@ -138,7 +140,7 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
     needed = needs.total(centres)
     if needed > budget:
         model = "An exact model" if centres is None else f"A model on {centres:,} centres"
-        raise _too_large(model, needs.rows, needed, budget, remedy)
+        raise _too_large(model, needs, needed, budget, remedy)
     plan = Plan(centres, False, 1, needed, budget, costly=centres is not None and needs.learned)
     # With few columns, computing distances again costs little more than reading them back.
     pays = centres is None and (needs.cache() < 2**29 or needs.load.columns > 32)
@@ -147,8 +149,9 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
     return replace(plan, workers=min(256, 1 + (budget - plan.needed) // needs.worker(centres)))
 
 
-def _too_large(model: str, rows: int, needed: int, budget: int, remedy: str) -> InputError:
-    return TooLargeError(
-        f"{model} of {rows:,} rows needs about {format_size(needed)} of memory, and the "
-        f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}."
+def _too_large(model: str, needs: Needs, needed: int, budget: int, remedy: str) -> InputError:
+    shared = ' With widths="shared" (--widths shared) it needs less.' * needs.learned
+    return InputError(
+        f"{model} of {needs.rows:,} rows needs about {format_size(needed)} of memory, and the "
+        f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}.{shared}"
     )
