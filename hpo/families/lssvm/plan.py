@@ -150,7 +150,8 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
 
 
 def _too_large(model: str, needs: Needs, needed: int, budget: int, remedy: str) -> InputError:
-    shared = ' With widths="shared" (--widths shared) it needs less.' * needs.learned
+    helps = needs.learned and needs.load.base_bytes() > needed / 4  # else the kernel matrix is all
+    shared = ' With widths="shared" (--widths shared) it needs less.' * helps
     return InputError(
         f"{model} of {needs.rows:,} rows needs about {format_size(needed)} of memory, and the "
         f"budget is {format_size(budget)}. Allow more memory, use fewer rows, or {remedy}.{shared}"
