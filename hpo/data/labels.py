@@ -67,9 +67,7 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
         return values
     codes, written = distinct(cells)
     texts = {fold(text) for text in written}
-    counts: Counter[str] = Counter()
-    for text, count in zip(written, np.bincount(codes).tolist(), strict=True):
-        counts[text.strip().replace(",", ".")] += count
+    counts = tallied(codes, [text.strip().replace(",", ".") for text in written])
     padded = any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts)
     if (
         padded
@@ -81,6 +79,15 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
         gaps = [text for text in labels.categories if fold(text) in NUMBER_GAPS - {"none"}]
         return labels.remove_categories(gaps)
     return values
+
+
+def tallied(codes: np.ndarray, texts: list[str]) -> Counter[str]:
+    """How many rows have each text. A row's code is its place in `texts`, or -1 for a gap."""
+    counts: Counter[str] = Counter()
+    sizes = np.bincount(codes[codes >= 0], minlength=len(texts)).tolist()
+    for text, size in zip(texts, sizes, strict=True):
+        counts[text] += size
+    return +counts
 
 
 def _spellings(counts: Counter[str]) -> dict[str, list[str]]:

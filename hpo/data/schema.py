@@ -14,7 +14,7 @@ from hpo.core.words import listed
 from hpo.data import limits
 from hpo.data.cells import DECLARED_GAPS, TEXT_GAPS, key
 from hpo.data.columns import DATE, TEXT, series_numbers, type_series
-from hpo.data.labels import kept_apart
+from hpo.data.labels import kept_apart, tallied
 
 UNSEEN = -1
 _FEW_ROWS = 32  # up to here, pandas takes longer to hand over a column than Python to read it
@@ -241,11 +241,7 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
 def as_written(series: pd.Series) -> Counter[str]:
     """How often each text occurs, less its surrounding spaces."""
     codes, cells = pd.factorize(series)
-    counts: Counter[str] = Counter()
-    sizes = np.bincount(codes[codes >= 0], minlength=len(cells)).tolist()
-    for cell, size in zip(cells, sizes, strict=True):
-        counts[str(cell).strip()] += size
-    return +counts
+    return tallied(codes, [str(cell).strip() for cell in cells])
 
 
 def _as_frame(table: Any) -> pd.DataFrame:
