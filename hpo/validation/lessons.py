@@ -69,7 +69,8 @@ class Lessons:
                 own = self._pipeline if seen is None else self._pipeline.take(seen)
                 self._relevances[key] = relevance(own, params[RANKING])
             mask = best_columns(self._relevances[key], params[KEPT])
-        return self._variant(mask, self._family.steps(params))
+        # The steps stay out of the cache, or their features would be kept beside the model's own.
+        return self._variant(mask).variant(None, self._family.steps(params))
 
     def _recalled(self, params: Params, name: Any) -> Learned | None:
         columns, learned = self._learned.get((name, self._family.steps(params)), (None, None))

@@ -93,8 +93,7 @@ class Validator:
     ) -> tuple[Learned, Predictor]:
         """On all the rows, or on those in `index`."""
         pipeline = self.pipeline_at(params)
-        # A copy either way, so that the features are not kept beside the model's own.
-        pipeline = replace(pipeline) if index is None else pipeline.take(index)
+        pipeline = pipeline if index is None else pipeline.take(index)
         spread = partial(workers.in_threads, most=self.plan.workers)
         with blas_threads(workers.count if self.family.blas_pays(pipeline.rows) else 1):
             learned, rows = pipeline.fitted
