@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.validation.metrics import METRICS, Metric
 
 _Z = 1.959964
@@ -67,7 +67,7 @@ def _units(held_out: HeldOut, groups: np.ndarray | None) -> np.ndarray:
 def _hit_rate(held_out: HeldOut, unit: np.ndarray) -> list[float]:
     """The share of rows that are hit, and its lower and upper bound."""
     hits, weights = (
-        decide(held_out.scores) == held_out.truth,
+        predict_codes(held_out.scores) == held_out.truth,
         held_out.weights / held_out.weights.sum(),
     )
     p = min(1.0, float(hits @ weights))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.validation.metrics import METRICS
 
 HEADINGS = {
@@ -28,7 +28,7 @@ def quoted_scores(held_out: HeldOut, task: str) -> dict[str, float]:
     if task == "regression":
         mape = 100 * score("mape")
         return {"mae": score("mae"), "rmse": score("rmse"), "mape_percent": mape, "r2": score("r2")}
-    truth, predicted, weights = held_out.truth, decide(held_out.scores), held_out.weights
+    truth, predicted, weights = held_out.truth, predict_codes(held_out.scores), held_out.weights
     present = np.union1d(truth, predicted)
     hits, true, named = (
         np.bincount(codes, own, present[-1] + 1)[present]

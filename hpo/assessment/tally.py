@@ -8,7 +8,7 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.data.dataset import target_names
 from hpo.model.model import Model
 
@@ -36,7 +36,7 @@ class Tally:
             return  # the file lacks some of the model's targets
         with suppress(InputError):  # raised where no row of the block has a label
             part = HeldOut.of(self.model, scores, y)
-            kept = decide(part.scores)[None] if self._many else part.scores
+            kept = predict_codes(part.scores)[None] if self._many else part.scores
             self._parts.append(replace(part, scores=kept))
 
     def scores(self, margin: np.ndarray | None = None) -> dict[str, Any] | None:

@@ -72,9 +72,9 @@ class Moments:
     def of(cls, rows: Rows, components: int, pooled: bool) -> "Moments":
         X, y, weights = weighted_rows(rows.X, rows.y, rows.weights)
         pca = Preprocessing(None, pca=components).fit(X, np.zeros(X.shape[1], bool))
-        Z, priors = pca(X), np.bincount(y, weights, rows.classes)
-        means = np.zeros((rows.classes, Z.shape[1]))
-        covariances = np.zeros((1 if pooled else rows.classes, Z.shape[1], Z.shape[1]))
+        Z, priors = pca(X), np.bincount(y, weights, rows.n_classes)
+        means = np.zeros((rows.n_classes, Z.shape[1]))
+        covariances = np.zeros((1 if pooled else rows.n_classes, Z.shape[1], Z.shape[1]))
         for code in np.flatnonzero(priors):
             own = slice(*np.searchsorted(y, [code, code + 1]))
             means[code] = weights[own] @ Z[own] / priors[code]

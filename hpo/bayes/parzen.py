@@ -13,7 +13,7 @@ import numpy as np
 
 from hpo.bayes.posterior import BayesClassifier, weighted_rows
 from hpo.core.errors import check_positive
-from hpo.core.rows import Rows, spans
+from hpo.core.rows import Rows, split_slice
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 
@@ -45,7 +45,7 @@ class Parzen(BayesClassifier):
     @classmethod
     def of(cls, rows: Rows, bandwidth: float) -> "Parzen":
         X, y, weights = weighted_rows(rows.X, rows.y, rows.weights)
-        bounds = np.searchsorted(y, np.arange(rows.classes + 1))
+        bounds = np.searchsorted(y, np.arange(rows.n_classes + 1))
         return cls(X, weights, tuple(bounds.tolist()), bandwidth)
 
     def log_joint(self, X: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ class Parzen(BayesClassifier):
         for code, (start, stop) in enumerate(pairwise(self.bounds)):
             if start == stop:
                 continue
-            for queries in spans(slice(0, len(X)), max(32, _BLOCK // (stop - start))):
+            for queries in split_slice(slice(0, len(X)), max(32, _BLOCK // (stop - start))):
                 distances = pairs.base(slice(start, stop), queries)
                 nearest = distances.min(axis=0)
                 distances -= nearest

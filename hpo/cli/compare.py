@@ -26,7 +26,7 @@ from hpo.cli.options import (
     option,
 )
 from hpo.core.errors import InputError
-from hpo.core.words import pairs
+from hpo.core.words import parse_pairs
 
 if TYPE_CHECKING:
     from hpo.comparing.study import Study
@@ -152,7 +152,7 @@ def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str,
         for alias in (getattr(kind, "name", name), name.rpartition(":")[2]):
             known.setdefault(str(alias).lower(), entry)
         known[name.lower()] = entry
-    for typed, value in pairs(settings, "--set", "pso.particles=30").items():
+    for typed, value in parse_pairs(settings, "--set", "pso.particles=30").items():
         name, _, key = typed.rpartition(".")
         name = (name or (names[0] if len(names) == 1 else "")).lower()
         if name not in known:

@@ -18,8 +18,8 @@ from hpo.cli.data_flags import FileFlags
 from hpo.cli.grouping import with_groups
 from hpo.cli.options import Device, option
 from hpo.core.errors import InputError
-from hpo.core.files import replacing
-from hpo.core.words import counted
+from hpo.core.files import atomic_path
+from hpo.core.words import format_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,7 +120,7 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
             yield stream
     else:
         with (
-            replacing(out.resolve()) as scratch,
+            atomic_path(out.resolve()) as scratch,
             scratch.open("wb") as stream,
             TemporaryFile(dir=scratch.parent) as body,
         ):
@@ -136,7 +136,7 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
 def _summary(
     prediction: "Prediction", scores: dict[str, Any] | None, out: Path | None
 ) -> list[str]:
-    rows = partial(counted, noun="row")
+    rows = partial(format_count, noun="row")
     lines = [f"Predicted {rows(prediction.rows)}{f' into {out}' if out else '.'}"]
     lines += prediction.notes
     lines += [
@@ -150,7 +150,7 @@ def score_lines(scores: dict[str, Any]) -> list[str]:
     from hpo.reports.tables import cell
     from hpo.validation.metrics import USUAL
 
-    rows = partial(counted, noun="row")
+    rows = partial(format_count, noun="row")
     defined = [key for key in USUAL if math.isfinite(scores.get(key, math.nan))]
     each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
     lines = [f"Scores on the {rows(scores['rows'])} with a target: {each}."]

@@ -27,7 +27,7 @@ from hpo.cli.options import (
     option,
 )
 from hpo.core.errors import InputError
-from hpo.core.words import names_in, pairs, shell_word
+from hpo.core.words import parse_names, parse_pairs, quote_for_shell
 
 if TYPE_CHECKING:
     from hpo.data.dataset import Dataset
@@ -66,7 +66,7 @@ class SearchFlags:
     def search(self, jobs: int | None) -> "Search":
         from hpo.tuning.search import Search, get_optimizer
 
-        settings = pairs(self.settings, "--set", "particles=30")
+        settings = parse_pairs(self.settings, "--set", "particles=30")
         search = Search(get_optimizer(self.optimizer, settings), self.budget, jobs)
         return search.sized(self.population, self.iterations).within(self.timeout)
 
@@ -138,7 +138,7 @@ class RunFlags:
 
         if self.test is None:
             return None
-        if train.anchors is not None:
+        if train.last_observed is not None:
             raise InputError(
                 "A forecast is tested on the end of its series. Join the two files, and give the "
                 "share of the second as --test-size."
@@ -176,12 +176,12 @@ def tune(
     from hpo.search.functions import is_function
     from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
-    from hpo.validation.dependence import settled
+    from hpo.validation.dependence import resolve_cv_structure
     from hpo.validation.options import Options
 
     if is_function(source):
         raise InputError(f"A test function has no model to tune. Use hpo compare {source}.")
-    if len(names_in(model.model)) > 1:
+    if len(parse_names(model.model)) > 1:
         raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
     reading = Reading.of(vars(data), source)
     options = Options.of(model.options() | {"features": reading.features})
@@ -189,7 +189,7 @@ def tune(
     folder = None
     try:
         with run_folder(out, source) as folder, progress_bar("Reading") as bar:
-            dataset, options = settled(load_source(source, reading), options)
+            dataset, options = resolve_cv_structure(load_source(source, reading), options)
             bar.say(*dataset.describe())
             if dataset.test_sheet and flags.test is None and flags.test_size is None:
                 flags = replace(flags, test=source, test_sheet=dataset.test_sheet)
@@ -256,11 +256,11 @@ def _summarise(result: "Result", folder: Path, said: tuple[str, ...]) -> None:
         say("", *table_lines(scores))
     say("", f"Results are in {folder}. The report is {folder / 'report.html'}")
     if result.facts["model_file"]:
-        say(f"To predict: hpo predict {shell_word((folder / 'model.hpo').as_posix())} DATA")
+        say(f"To predict: hpo predict {quote_for_shell((folder / 'model.hpo').as_posix())} DATA")
     if result.status == "interrupted":
         say(_how_to_resume(folder))
 
 
 def _how_to_resume(folder: Path | None) -> str:
-    place = shell_word(Path(folder or "").as_posix())
+    place = quote_for_shell(Path(folder or "").as_posix())
     return f"The finished trials are kept. To resume, repeat the command with --out {place}"

@@ -11,7 +11,7 @@ from hpo.cli.grouping import with_groups
 from hpo.cli.options import option
 from hpo.cli.predict import score_lines
 from hpo.core.errors import InputError
-from hpo.core.words import counted
+from hpo.core.words import format_count
 
 
 @with_groups
@@ -49,7 +49,7 @@ def update(
     new.save(out)
     forgotten = len(old.growth.y) + len(rows) - len(new.growth.y)
     say(
-        f"Learned {counted(len(rows), 'row')}{f', and forgot {forgotten:,}' * bool(forgotten)}. "
+        f"Learned {format_count(len(rows), 'row')}{f', and forgot {forgotten:,}' * bool(forgotten)}. "
         f"The model now has {len(new.growth.y):,}, and is in {out}",
         *changes(old, new),
     )

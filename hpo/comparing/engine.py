@@ -12,12 +12,12 @@ from hpo.comparing.ledger import FORMAT, Ledger
 from hpo.comparing.pools import local_pool, run_jobs
 from hpo.comparing.rescoring import check_scoring
 from hpo.comparing.study import Study
-from hpo.core.describing import described
+from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError
 from hpo.data.dataset import Dataset
 from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
-from hpo.results.folder import OUTPUTS, as_begun, claimed
+from hpo.results.folder import OUTPUTS, as_begun, open_run_dir
 from hpo.results.identities import of_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
@@ -57,7 +57,7 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
     workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
     with (
-        claimed(out, lambda: Identity({"study format": FORMAT}), _OUTPUTS) as journal,
+        open_run_dir(out, lambda: Identity({"study format": FORMAT}), _OUTPUTS) as journal,
         closing(Ledger(journal, Path(out or "", JOURNAL))) as ledger,
     ):
         ledger.enrol(study.identities(jobs))
@@ -120,7 +120,7 @@ def _room(jobs: Sequence[Job], wanted: set[str]) -> dict[str, int]:
         name, label, repeat = job.key
         if repeat or name not in wanted or not isinstance(job.source, Dataset):
             continue
-        kind = repr((name, described(job.options.flat()), isinstance(job.optimizer, Auto)))
+        kind = repr((name, describe_setting(job.options.flat()), isinstance(job.optimizer, Auto)))
         if kind not in plans:
             try:
                 plan = job.objective().plan

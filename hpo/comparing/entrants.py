@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hpo.core.describing import described
+from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError, check_known
-from hpo.core.words import names_in
+from hpo.core.words import parse_names
 from hpo.families import DEFAULT_MODEL, family_named
 from hpo.families.family import Family
 from hpo.results.comparison import BASELINE
@@ -59,7 +59,7 @@ def entrants_from(optimizers: Any, models: Any = None, rivals: Any = None) -> tu
     if not isinstance(optimizers, Sequence) or not optimizers:
         raise InputError('Give the optimizers as a list, such as ["pso", "grid"].')
     entrants: dict[str, Entrant] = {}
-    for entry in [*optimizers, *map(_rival, names_in(rivals))]:
+    for entry in [*optimizers, *map(_rival, parse_names(rivals))]:
         for entrant in _crossed(_as_dict(entry), models):
             if entrant.label in entrants or (
                 entrant.label == BASELINE and entrant != Entrant(BASELINE)
@@ -95,7 +95,7 @@ def _crossed(options: dict[str, Any], models: Any) -> list[Entrant]:
     if untuned and settings:
         raise InputError(f"{BASELINE} has no settings. Leave them out.")
     optimizer = None if untuned else get_optimizer(named, settings)
-    names = names_in(options.pop("model", None if "estimator" in options else models))
+    names = parse_names(options.pop("model", None if "estimator" in options else models))
     entrants = []
     for model in names or [DEFAULT_MODEL]:
         family_named(model, options)
@@ -109,10 +109,12 @@ def _crossed(options: dict[str, Any], models: Any) -> list[Entrant]:
 
 def _label(optimizer: Any, options: Mapping[str, Any]) -> str:
     """The name, with whatever is not the default. It does not depend on the other entrants."""
-    own = described(optimizer) or {}
-    usual = described(settings_of(type(optimizer))) if own else {}
+    own = describe_setting(optimizer) or {}
+    usual = describe_setting(settings_of(type(optimizer))) if own else {}
     changed = {k: v for k, v in own.items() if k not in ("type", "name") and v != usual.get(k)}
-    parts = [_shown(name, value) for name, value in (described(dict(options)) | changed).items()]
+    parts = [
+        _shown(name, value) for name, value in (describe_setting(dict(options)) | changed).items()
+    ]
     name = BASELINE if optimizer is None else name_of(optimizer)
     return f"{name} ({', '.join(parts)})" if parts else name
 

@@ -12,7 +12,7 @@ from hpo.comparing.job import Job
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.problems import Problem
 from hpo.comparing.study import Study
-from hpo.core.describing import described
+from hpo.core.describing import describe_setting
 from hpo.data.dataset import Dataset
 from hpo.families import DEFAULT_MODEL
 from hpo.results.comparison import Comparison, Context
@@ -119,8 +119,8 @@ def _settings(study: Study) -> dict[str, Any]:
     for problem in study.problems:
         if problem.is_data:
             own = {"rows": len(problem.source), "target": problem.source.target}
-            settings[f"data set {problem.name}"] = own | described(problem.options)
+            settings[f"data set {problem.name}"] = own | describe_setting(problem.options)
     for entrant in study.entrants:
-        own = (described(entrant.optimizer) or {}) | described(entrant.own)
+        own = (describe_setting(entrant.optimizer) or {}) | describe_setting(entrant.own)
         settings[f"optimizer {entrant.label}"] = own
     return {"settings": settings, "versions": versions()}

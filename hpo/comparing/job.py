@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hpo.assessment.quoted import quoted_scores
-from hpo.core.describing import described, plain
+from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError
 from hpo.core.threads import blas_threads, thread_pools
 from hpo.data.dataset import Dataset
@@ -98,7 +98,9 @@ def _outcome(job: Job, journal: Journal | None) -> Record:
         raise KeyboardInterrupt
     test = facts.get("test") or {}
     held_out = {"test_value": test.get("value", math.nan), "test_rows": test.get("rows")}
-    return plain({name: facts.get(name) for name in _KEPT} | held_out | facts.get("more", {}))
+    return to_plain_json(
+        {name: facts.get(name) for name in _KEPT} | held_out | facts.get("more", {})
+    )
 
 
 def _descended(job: Job, function: StandardFunction) -> Record:
@@ -119,11 +121,11 @@ def _tuned(job: Job, journal: Journal | None) -> dict[str, Any]:
 def _about(result: Result, asked: Options) -> Record:
     """The usual scores, which rows were tested, and the options that the tuner settled itself."""
     assert result.model and result.held_out and result.test_rows is not None
-    train, before = result.objective.dataset, described(asked.flat())
+    train, before = result.objective.dataset, describe_setting(asked.flat())
     parts = {"test": result.held_out, "train": scored(result.model, train)}
-    after = described(result.objective.options.flat())
+    after = describe_setting(result.objective.options.flat())
     rows = result.test_rows
-    naive = {} if rows.anchors is None else naive_forecasts(rows, result.held_out)
+    naive = {} if rows.last_observed is None else naive_forecasts(rows, result.held_out)
     return {
         "naive": {name: quoted_scores(own, train.task) for name, own in naive.items()},
         "scores": {

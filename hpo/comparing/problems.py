@@ -12,7 +12,7 @@ from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
 from hpo.search.functions import functions_named, is_function
-from hpo.validation.dependence import settled
+from hpo.validation.dependence import resolve_cv_structure
 from hpo.validation.folds import subsample
 from hpo.validation.options import Options
 
@@ -33,7 +33,7 @@ class Problem:
         if isinstance(self.options.get("cv"), Iterator):  # which can be read only once
             object.__setattr__(self, "options", {**self.options, "cv": list(self.options["cv"])})
         own = {k: v for k, v in self.options.items() if k in ("cv", "cv_repeats", "ordered")}
-        dataset, options = settled(self.source, Options.of(own))
+        dataset, options = resolve_cv_structure(self.source, Options.of(own))
         notes = (f"{self.name}: {note}" for note in dataset.notes[len(self.source.notes) :])
         object.__setattr__(self, "notes", (*self.notes, *notes))
         object.__setattr__(self, "source", dataset)

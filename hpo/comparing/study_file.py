@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
 from hpo.comparing.problems import problem_names, read_problems
 from hpo.comparing.study import Study
-from hpo.core.errors import InputError, check_format, unknown
+from hpo.core.errors import InputError, check_format, unknown_name_error
 from hpo.data.reading.sources import DATA_OPTIONS
 from hpo.families import option_owners
 from hpo.search.functions import PREFIX
@@ -106,7 +106,7 @@ def _checked(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, An
     checked = {}
     for typed, value in table.items():
         if (name := typed.replace("-", "_")) not in kinds:
-            raise unknown("key", typed, kinds)
+            raise unknown_name_error("key", typed, kinds)
         checked[name] = _converted(name, value, kinds[name])
     return checked
 

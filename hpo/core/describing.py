@@ -18,33 +18,33 @@ def digest(parts: Iterable[Any], length: int = 16) -> str:
     return found.hexdigest()[:length]
 
 
-def plain(value: Any) -> Any:
+def to_plain_json(value: Any) -> Any:
     """`value` as strict JSON can hold it: NaN becomes null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_plain_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_plain_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def described(value: Any, depth: int = 0) -> Any:
+def describe_setting(value: Any, depth: int = 0) -> Any:
     """Any setting as JSON, without addresses."""
     if value is None or isinstance(value, str | int | float):
         return repr(value) if value != value else value
     if isinstance(value, np.ndarray | np.generic):
-        return described(value.tolist(), depth)
+        return describe_setting(value.tolist(), depth)
     if isinstance(value, Mapping) and hasattr(value, "to_json"):
         return value.to_json()
     if depth > 8:
         return type(value).__name__
     if isinstance(value, Mapping):
-        return {str(key): described(item, depth + 1) for key, item in value.items()}
+        return {str(key): describe_setting(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [described(item, depth + 1) for item in value]
+        return [describe_setting(item, depth + 1) for item in value]
     if isinstance(value, partial):
-        return described([value.func, value.args, value.keywords], depth + 1)
+        return describe_setting([value.func, value.args, value.keywords], depth + 1)
     if hasattr(value, "__qualname__"):
         return value.__qualname__
     if hasattr(value, "get_params"):
@@ -53,7 +53,7 @@ def described(value: Any, depth: int = 0) -> Any:
         own = {field.name: getattr(value, field.name) for field in fields(value)}
     else:
         own = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return {"type": type(value).__name__} | described(own, depth + 1)
+    return {"type": type(value).__name__} | describe_setting(own, depth + 1)
 
 
 def field_defaults(settings: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ class InputError(ValueError):
     """Data or settings that cannot be used. The command line prints it without a traceback."""
 
 
-def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+def unknown_name_error(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a name that is not one of `valid`, suggesting the nearest."""
     names = list(valid)
     nearest = get_close_matches(str(name).lower(), names, n=1)
@@ -26,7 +26,7 @@ def check_positive(name: str, value: Any) -> None:
 def check_known(kind: str, name: Any, valid: Collection[str]) -> None:
     """None passes: it leaves a choice open."""
     if name is not None and name not in list(valid):
-        raise unknown(kind, name, valid)
+        raise unknown_name_error(kind, name, valid)
 
 
 def check_whole(name: str, value: Any, least: int = 1) -> int:

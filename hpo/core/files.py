@@ -10,27 +10,27 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
+def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place and the mode of `path` once the block succeeds.
 
     It lies in a private folder, so that no other writer meets it and no other user reads it.
     """
     target = Path(os.path.realpath(path))  # a link stays a link
-    with naming(path):
+    with name_path_in_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         folder = tempfile.TemporaryDirectory("", ".hpo-", target.parent, ignore_cleanup_errors=True)
     with folder:
         scratch = Path(folder.name, target.name)
-        with naming(path, only=scratch):
+        with name_path_in_errors(path, only=scratch):
             yield scratch
-        with naming(path):
+        with name_path_in_errors(path):
             with suppress(FileNotFoundError):
                 shutil.copymode(target, scratch)
             scratch.replace(target)
 
 
 @contextmanager
-def naming(path: str | Path, only: Path | None = None) -> Iterator[None]:
+def name_path_in_errors(path: str | Path, only: Path | None = None) -> Iterator[None]:
     """Make a failed write name `path`. With `only`, errors that name another file are let be."""
     try:
         yield
@@ -44,5 +44,5 @@ def naming(path: str | Path, only: Path | None = None) -> Iterator[None]:
 
 def write_file(path: str | Path, content: str | bytes) -> None:
     """Text is written as UTF-8, with its line ends as they are."""
-    with replacing(path) as scratch:
+    with atomic_path(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)

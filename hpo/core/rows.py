@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 
 # The weight of a class is (rows / (classes · its rows)) to this power.
 BALANCES = {"balanced": 1.0, "half-balanced": 0.5}
@@ -16,11 +16,11 @@ ClassWeight = str | np.ndarray | None
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`y` holds codes from 0 to `classes` − 1 or, where `classes` is 0, a column a target."""
+    """`y` holds codes from 0 to `n_classes` − 1 or, where `n_classes` is 0, a column a target."""
 
     X: np.ndarray
     y: np.ndarray
-    classes: int = 0
+    n_classes: int = 0
     weights: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -29,26 +29,28 @@ class Rows:
     @property
     def outputs(self) -> int:
         """The scores a row gets: one for two classes, else one a class or target."""
-        return self.y.shape[1] if not self.classes else self.classes if self.classes > 2 else 1
+        return (
+            self.y.shape[1] if not self.n_classes else self.n_classes if self.n_classes > 2 else 1
+        )
 
     def take(self, index: Any) -> "Rows":
         weights = None if self.weights is None else self.weights[index]
-        return Rows(self.X[index], self.y[index], self.classes, weights)
+        return Rows(self.X[index], self.y[index], self.n_classes, weights)
 
     def targets(self) -> np.ndarray:
         """A row an output: ±1, one class against the rest, or the targets themselves."""
-        if not self.classes:
+        if not self.n_classes:
             return self.y.T
-        positive = np.arange(self.classes - self.outputs, self.classes)
+        positive = np.arange(self.n_classes - self.outputs, self.n_classes)
         return np.where(self.y == positive[:, None], 1.0, -1.0)
 
     def counts(self) -> np.ndarray:
         """The rows of each class, a row counting as much as it weighs."""
-        return np.bincount(self.y, self.weights, self.classes)
+        return np.bincount(self.y, self.weights, self.n_classes)
 
     def constant_scores(self, count: int) -> np.ndarray:
         """Scores (outputs, count) that always name the majority class, or the mean."""
-        if not self.classes:
+        if not self.n_classes:
             return np.repeat(np.average(self.y, 0, self.weights)[:, None], count, axis=1)
         return replace(self, y=np.full(count, self.counts().argmax())).targets()
 
@@ -68,13 +70,15 @@ def class_weights(class_weight: ClassWeight, counts: np.ndarray) -> np.ndarray:
     return (even / np.where(counts > 0, counts, even)) ** BALANCES[class_weight]
 
 
-def coded_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight:
+def encode_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight:
     """A user's `class_weight`, checked, with a dict of labels turned into an array by code."""
     if class_weight is None:
         return None
     if not isinstance(class_weight, Mapping):
         if not isinstance(class_weight, str) or class_weight not in BALANCES:
-            raise unknown("class_weight", class_weight, [*BALANCES, "a dict of label: weight"])
+            raise unknown_name_error(
+                "class_weight", class_weight, [*BALANCES, "a dict of label: weight"]
+            )
         return class_weight
     codes = {
         key: code for code, label in enumerate(classes.tolist()) for key in (label, str(label))
@@ -84,16 +88,16 @@ def coded_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight:
     given = {codes[label]: weight for label, weight in class_weight.items() if label in codes}
     # Where every class has its weight, a further label is a class that these rows happen to lack.
     for label in class_weight.keys() - codes.keys() if len(given) < len(classes) else ():
-        raise unknown("class in class_weight", label, map(str, classes))
+        raise unknown_name_error("class in class_weight", label, map(str, classes))
     return np.array([given.get(code, 1.0) for code in range(len(classes))], float)
 
 
-def decide(scores: np.ndarray) -> np.ndarray:
+def predict_codes(scores: np.ndarray) -> np.ndarray:
     """The class codes for scores of shape (..., outputs, rows)."""
     return (scores[..., 0, :] > 0).astype(np.intp) if scores.shape[-2] == 1 else scores.argmax(-2)
 
 
-def spans(span: slice, step: int) -> Iterator[slice]:
+def split_slice(span: slice, step: int) -> Iterator[slice]:
     """`span` cut into pieces of at most `step`."""
     for start in range(span.start, span.stop, step):
         yield slice(start, min(start + step, span.stop))

@@ -14,7 +14,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-Spread = Callable[[Any, Any], Iterable[Any]]  # `map`, or a parallel form of it
+MapFn = Callable[[Any, Any], Iterable[Any]]  # `map`, or a parallel form of it
 
 _lock = threading.Lock()
 _asked: dict[int, int] = {}  # by thread, its innermost count

@@ -9,24 +9,24 @@ from typing import Any
 from hpo.core.errors import InputError
 
 
-def listed(names: Sequence[Any], most: int = 8, spell: Callable[[Any], str] = repr) -> str:
+def format_list(names: Sequence[Any], most: int = 8, spell: Callable[[Any], str] = repr) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(spell, names[:most])) + more
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def shell_word(word: str) -> str:
+def quote_for_shell(word: str) -> str:
     """As it must be typed in a command. Windows' cmd.exe knows only double quotes."""
     if os.name != "nt":
         return shlex.quote(word)
     return word if re.fullmatch(r"[\w./:-]+", word) else '"' + word.replace('"', '""') + '"'
 
 
-def names_in(names: Any) -> tuple[str, ...]:
+def parse_names(names: Any) -> tuple[str, ...]:
     """Names from a list, or from text such as "rbf, linear"."""
     entries = names.split(",") if isinstance(names, str) else names or ()
     if not isinstance(entries, Iterable):
@@ -34,7 +34,7 @@ def names_in(names: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(name).strip().lower() for name in entries))
 
 
-def pairs(entries: Iterable[str] | None, option: str, example: str) -> dict[str, str]:
+def parse_pairs(entries: Iterable[str] | None, option: str, example: str) -> dict[str, str]:
     """NAME=VALUE entries as a dict. A name may itself hold "=", as the label ">=50K" does."""
     found: dict[str, str] = {}
     for entry in entries or ():

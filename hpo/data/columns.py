@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.cells import (
+from hpo.data.parsing import (
     TEXT_GAPS,
     Cells,
     Where,
@@ -263,5 +263,5 @@ def left_out_notes(unfit: dict[str, str]) -> list[str]:
     notes = []
     for reason in dict.fromkeys(unfit.values()):
         names = [name for name, why in unfit.items() if why == reason]
-        notes.append(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {reason}.")
+        notes.append(f"Left out column{'s' * (len(names) > 1)} {format_list(names)}: {reason}.")
     return notes

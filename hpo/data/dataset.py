@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError, check_known
-from hpo.core.words import counted, listed
+from hpo.core.words import format_count, format_list
 from hpo.data import limits
-from hpo.data.cells import cells_of, key, read_numbers, spell
 from hpo.data.columns import (
     DATE,
     ID,
@@ -28,10 +27,11 @@ from hpo.data.columns import (
     type_series,
 )
 from hpo.data.copies import equal_rows
+from hpo.data.diagnostics import follow_order, sampled
 from hpo.data.forecast.clock import is_clock
 from hpo.data.forecast.stamps import as_times
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
-from hpo.data.oddities import follow_order, sampled
+from hpo.data.parsing import cells_of, key, read_numbers, spell
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
 from hpo.data.subjects import find_subjects
 from hpo.data.time_order import Timeline, find_timeline
@@ -62,7 +62,7 @@ class Dataset:
     from_python: bool = False
     test_sheet: str | None = None  # the variable that holds its file's own test rows
     numbers: np.ndarray | None = None  # each row's place among the usable rows, from 0
-    anchors: np.ndarray | None = None  # in a forecast, the last known values: y is the change
+    last_observed: np.ndarray | None = None  # in a forecast, the last known values: y is the change
     # What validation/dependence.py finds on all the rows, and each part of them inherits.
     examined: bool = False
     ordered: bool = False
@@ -84,7 +84,7 @@ class Dataset:
     @property
     def levels(self) -> np.ndarray:
         """The target as the user gave it."""
-        return self.y if self.anchors is None else self.y + self.anchors
+        return self.y if self.last_observed is None else self.y + self.last_observed
 
     @property
     def unknown(self) -> int:
@@ -102,7 +102,7 @@ class Dataset:
             timeline=self.timeline and self.timeline.take(rows),
             lines=rows + 1 if self.lines is None else self.lines[rows],
             numbers=rows if self.numbers is None else self.numbers[rows],
-            anchors=None if self.anchors is None else self.anchors[rows],
+            last_observed=None if self.last_observed is None else self.last_observed[rows],
         )
 
     def place(self, row: int) -> str:
@@ -125,10 +125,10 @@ class Dataset:
         schema = Schema.learn(self.X)
         matrix = schema.encode(self.X)
         width, gaps = matrix.shape[1], int(np.isnan(matrix).sum())
-        lines = [f"{self.name}: {len(self):,} rows, {counted(width, 'feature')}"]
+        lines = [f"{self.name}: {len(self):,} rows, {format_count(width, 'feature')}"]
         lines.append(self._target_line())
         if names := [schema.names[j] for j in np.flatnonzero(schema.categorical)]:
-            lines.append(f"Read as categories: {listed(names)}.")
+            lines.append(f"Read as categories: {format_list(names)}.")
         if gaps:
             lines.append(f"Missing values, to be imputed: {gaps:,}.")
         repeats = len(self) - int(equal_rows(matrix).max()) - 1
@@ -137,7 +137,7 @@ class Dataset:
     def _target_line(self) -> str:
         start = f"Target {self.target!r}: {self.task}"
         if self.task == REGRESSION and len(self.targets) > 1:
-            return f"Targets {listed(self.targets)}: {self.task}"
+            return f"Targets {format_list(self.targets)}: {self.task}"
         if self.task == REGRESSION:
             return f"{start}, from {self.levels.min():g} to {self.levels.max():g}"
         classes, counts = np.unique(self.y, return_counts=True)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
-from hpo.data.cells import spell
+from hpo.core.words import format_list
+from hpo.data.parsing import spell
 
 _NINES, _HUNDREDS = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?"), re.compile(r"-[1-9]00+")
 Codes = dict[str, list[float]]  # by column
@@ -43,7 +43,7 @@ def code_notes(columns: Mapping[str, np.ndarray], codes: Codes) -> list[str]:
         if names := [name for name, count in counts.items() if count]:
             notes.append(
                 f"Read {spell(code)} as missing, in {sum(counts.values()):,} cells of "
-                f"{listed(names)}. --missing none keeps it as a number."
+                f"{format_list(names)}. --missing none keeps it as a number."
             )
     return notes
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpo.core.words import listed
-from hpo.data.cells import (
+from hpo.core.words import format_list
+from hpo.data.columns import categories_of, is_whole, numbers_or_categories
+from hpo.data.parsing import (
     BOOLEANS,
     NUMBER_GAPS,
     TEXT_GAPS,
@@ -18,7 +19,6 @@ from hpo.data.cells import (
     fold,
     key,
 )
-from hpo.data.columns import categories_of, is_whole, numbers_or_categories
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 TASKS = (CLASSIFICATION, REGRESSION)
@@ -145,7 +145,7 @@ def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
         "Different spellings count as one class": [t for t in clashes if t[0] not in apart],
     }
     return np.array(merged)[labels.codes], [
-        f"{start}: {listed([' / '.join(texts) for texts in own], 4)}."
+        f"{start}: {format_list([' / '.join(texts) for texts in own], 4)}."
         for start, own in notes.items()
         if own
     ]

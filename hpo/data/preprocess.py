@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 
 SCALINGS = ("standard", "minmax", "robust")
 _EPSILON = np.finfo(float).eps
@@ -15,7 +15,7 @@ _MISSING = -2.0  # the category of an empty cell; -1 is a category that training
 
 
 @dataclass(frozen=True)
-class Transform:
+class FittedPreprocessor:
     """What was learned. An array that a step does not need is empty."""
 
     numeric: np.ndarray  # positions of the numeric columns that are kept
@@ -57,10 +57,10 @@ class Transform:
 
 
 @dataclass(frozen=True)
-class Learned:
+class FittedPipeline:
     """The preprocessing, and the steps of a model family that follow it."""
 
-    preprocessing: Transform
+    preprocessing: FittedPreprocessor
     steps: tuple[Any, ...] = ()
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ class Preprocessing:
 
     def __post_init__(self) -> None:
         if self.scale is not None and self.scale not in SCALINGS:
-            raise unknown("scaling", self.scale, [*SCALINGS, "none"])
+            raise unknown_name_error("scaling", self.scale, [*SCALINGS, "none"])
         if self.clip is not None and not (isinstance(self.clip, Real) and 0 < self.clip < 0.5):
             raise InputError(f"clip is {self.clip!r}. Give the share of each tail, such as 0.01.")
         pca = self.pca
@@ -92,7 +92,7 @@ class Preprocessing:
         """Whether nothing that moves a kernel value is learned from these rows."""
         return not (self.scale or self.clip or self.pca or _has_gaps(X))
 
-    def fit(self, X: np.ndarray, categorical: np.ndarray) -> Transform:
+    def fit(self, X: np.ndarray, categorical: np.ndarray) -> FittedPreprocessor:
         numeric, none = np.flatnonzero(~categorical), np.empty(0)
         Z = X[:, numeric] if categorical.any() else X
         fill, gaps = _medians(Z), numeric[:0]
@@ -110,7 +110,9 @@ class Preprocessing:
             limits = limits[:, kept] if self.clip else none
         shift, scale = _scaling(Z, self.scale) if self.scale else (none, none)
         levels = _levels(X, categorical)
-        transform = Transform(numeric, limits, fill, shift, scale, levels, none, none, gaps)
+        transform = FittedPreprocessor(
+            numeric, limits, fill, shift, scale, levels, none, none, gaps
+        )
         if self.pca is None:
             return transform
         centre, components = _principal_components(transform(X), self.pca)

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.cells import DECLARED_GAPS, TEXT_GAPS, key
 from hpo.data.columns import DATE, TEXT, series_numbers, type_series
 from hpo.data.labels import kept_apart, tallied
+from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, key
 
 UNSEEN = -1
 _FEW_ROWS = 32  # up to here, pandas takes longer to hand over a column than Python to read it
@@ -157,8 +157,8 @@ def find_names(wanted: tuple[str, ...], present: list[str]) -> list[int]:
         missing += [] if matches else [name]
     if missing:
         raise InputError(
-            f"The model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, which the "
-            f"data lacks. Add or rename it; the data has {listed(present)}."
+            f"The model needs the column{'s' * (len(missing) > 1)} {format_list(missing)}, which the "
+            f"data lacks. Add or rename it; the data has {format_list(present)}."
         )
     return found
 

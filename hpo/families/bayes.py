@@ -12,7 +12,7 @@ from hpo.bayes.parzen import Parzen
 from hpo.bayes.posterior import scores_from
 from hpo.core.errors import check_whole
 from hpo.core.rows import Rows
-from hpo.core.threads import Spread
+from hpo.core.threads import MapFn
 from hpo.families.family import Family, FoldScorer, Scales
 from hpo.search.space import Integer, LogUniform, Params
 
@@ -35,12 +35,12 @@ class Lda(Family):
     def untuned(self, rows: Rows) -> Params:
         return {"components": min(rows.X.shape[1], self.most_components), "shrinkage": 0.0}
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Gaussian:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Gaussian:
         components = check_whole("components", params["components"])
         return Moments.of(rows, components, self.pooled).fit(components, params["shrinkage"])
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
         @lru_cache(maxsize=4)
         def prepared(size: int) -> tuple[Moments, np.ndarray]:
@@ -76,14 +76,14 @@ class ParzenWindows(Family):
 
     def untuned(self, rows: Rows) -> Params:
         count, width = rows.X.shape
-        spread = math.sqrt(rows.X.var(axis=0).mean()) or 1.0
-        return {"bandwidth": spread * count ** (-1 / (width + 4))}  # Scott's rule
+        scale = math.sqrt(rows.X.var(axis=0).mean()) or 1.0
+        return {"bandwidth": scale * count ** (-1 / (width + 4))}  # Scott's rule
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Parzen:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Parzen:
         return Parzen.of(rows, params["bandwidth"])
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
         model, count = Parzen.of(train, 1.0), len(held_out)
         kept = list(model.blocks(held_out)) if cache and len(train) + count <= CACHED_ROWS else None

@@ -11,7 +11,7 @@ from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known
 from hpo.core.folds import Folds
 from hpo.core.rows import ClassWeight, Rows
-from hpo.core.threads import Spread
+from hpo.core.threads import MapFn
 from hpo.families.plan import Plan, Workload
 from hpo.search.space import Params, extremes, in_place_of
 
@@ -94,11 +94,11 @@ class Family:
         """The form in which the untuned model is fitted."""
         return self
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Predictor:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Predictor:
         raise NotImplementedError
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
         """The scorer of one fold. With `cache` it is kept, and called from several threads."""
         return lambda params: self.fit(train, params).scores(held_out).T[None]

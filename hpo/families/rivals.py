@@ -11,7 +11,7 @@ from typing import Any
 
 from hpo.core.errors import check_positive
 from hpo.core.rows import Rows
-from hpo.core.threads import Spread
+from hpo.core.threads import MapFn
 from hpo.families.family import Scales
 from hpo.families.scikit_learn import Foreign, ScikitLearn
 from hpo.lssvm.training import default_sigma
@@ -32,7 +32,7 @@ class Rival(ScikitLearn):
         from sklearn.preprocessing import StandardScaler
 
         estimator = super().unfitted(params, rows)
-        if rows.classes:
+        if rows.n_classes:
             return estimator
         estimator = MultiOutputRegressor(estimator) if rows.outputs > 1 else estimator
         return TransformedTargetRegressor(estimator, transformer=StandardScaler())
@@ -102,12 +102,12 @@ class Boosting(Rival):
             "min_samples_leaf": Integer(2, 40),
         }
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Foreign:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
         from threadpoolctl import threadpool_limits
 
         # OpenMP's limit is each thread's own, and every fold's thread would take all the cores.
         with threadpool_limits(1, "openmp"):
-            return super().fit(rows, params, spread)
+            return super().fit(rows, params, map_fn)
 
 
 class Iterative(Rival):
@@ -115,7 +115,7 @@ class Iterative(Rival):
 
     threaded_rows = sys.maxsize  # warning filters are not safe among threads
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Foreign:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
         from sklearn.exceptions import ConvergenceWarning
 
         with warnings.catch_warnings():
@@ -123,7 +123,7 @@ class Iterative(Rival):
             # A network answers Ctrl-C with this warning and half a fit, which must not be scored.
             warnings.filterwarnings("error", "Training interrupted")
             try:
-                return super().fit(rows, params, spread)
+                return super().fit(rows, params, map_fn)
             except UserWarning as warning:
                 raise warning.__context__ or warning from None
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.rows import Rows, coded_class_weight
-from hpo.core.threads import Spread
+from hpo.core.rows import Rows, encode_class_weight
+from hpo.core.threads import MapFn
 from hpo.families.family import Family, FoldScorer
 from hpo.search.space import Params
 
@@ -71,7 +71,7 @@ class ScikitLearn(Family):
         seeds = {k: self.seed for k, v in own.items() if k.endswith("random_state") and v is None}
         # It sees class codes, so weights that it holds by label must follow.
         by_label = {
-            name: dict(enumerate(np.asarray(coded_class_weight(value, self.labels)).tolist()))
+            name: dict(enumerate(np.asarray(encode_class_weight(value, self.labels)).tolist()))
             for name, value in own.items()
             if name.endswith("class_weight") and isinstance(value, dict) and self.labels is not None
         }
@@ -83,16 +83,16 @@ class ScikitLearn(Family):
 
         return clone(self.template()).set_params(**self.settings(params))
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Foreign:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
         estimator = self.unfitted(params, rows)
         y = rows.y[:, 0] if rows.y.shape[1:] == (1,) else rows.y
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        return Foreign(estimator.fit(rows.X, y, **weights), rows.classes)
+        return Foreign(estimator.fit(rows.X, y, **weights), rows.n_classes)
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
-        if train.classes and np.count_nonzero(train.counts()) < 2:  # most estimators refuse that
+        if train.n_classes and np.count_nonzero(train.counts()) < 2:  # most estimators refuse that
             return lambda params: train.constant_scores(len(held_out))[None]
         return super().fold(train, held_out, cache)
 

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.rows import Rows, spans
-from hpo.core.threads import Spread, in_blas_threads
+from hpo.core.rows import Rows, split_slice
+from hpo.core.threads import MapFn, in_blas_threads
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact, fit_together
 from hpo.lssvm.kernels import Kernel
@@ -26,7 +26,7 @@ THREADED_ROWS = 500  # fewer are predicted before threads have started
 
 def cell_size(rows: Rows) -> int:
     """The rows that a cell is fitted on. A class label tells less than a quantity does."""
-    return 1_000 if rows.classes else 640
+    return 1_000 if rows.n_classes else 640
 
 
 def compact(X: np.ndarray, kernel: Kernel) -> np.ndarray:
@@ -42,7 +42,7 @@ class CellMachine:
     """A `Machine` for each cell, on the `centres` that its row of `members` lists.
 
     `coef` is (fits, cells, outputs, members), `bias` (fits, cells, outputs) and `bounds` has a row
-    a cell. `spread` runs the cells.
+    a cell. `map_fn` runs the cells.
     """
 
     kind: ClassVar[str] = "cells"
@@ -52,24 +52,24 @@ class CellMachine:
     members: np.ndarray
     coef: np.ndarray
     bias: np.ndarray
-    duels: int
+    n_ovo_classes: int
     bounds: np.ndarray
     device: str = "cpu"
-    spread: Spread = map
+    map_fn: MapFn = map
 
     def cell(self, cell: int) -> Machine:
         put, centres = get_device(self.device).put, self.centres[self.members[cell]]
         fit = put(np.ascontiguousarray(self.coef[:, cell])), put(self.bias[:, cell])
         bounds = tuple(self.bounds[cell].tolist())
-        return Machine(self.kernel, centres, *fit, self.duels, bounds, self.device)
+        return Machine(self.kernel, centres, *fit, self.n_ovo_classes, bounds, self.device)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        many = self.spread is map and self.device == "cpu" and len(X) >= THREADED_ROWS
-        return (replace(self, spread=in_blas_threads) if many else self).path_scores(X)[0].T
+        many = self.map_fn is map and self.device == "cpu" and len(X) >= THREADED_ROWS
+        return (replace(self, map_fn=in_blas_threads) if many else self).path_scores(X)[0].T
 
     def path_scores(self, X: np.ndarray) -> np.ndarray:
         """Scores (fits, classes or targets, rows), blended across the borders."""
-        cells, shares = self.partition.shares(X, self.spread)
+        cells, shares = self.partition.shares(X, self.map_fn)
         order = np.argsort(cells, axis=None, kind="stable")
         order = order[shares.ravel()[order] != 0]
         groups = np.split(order, np.flatnonzero(np.diff(cells.ravel()[order])) + 1)
@@ -79,8 +79,8 @@ class CellMachine:
             found = self.cell(cells[rows[0], places[0]]).path_scores(X[rows])
             return found * shares[rows, places]
 
-        scores = np.zeros((len(self.coef), self.duels or self.bias.shape[2], len(X)))
-        for group, part in zip(groups, self.spread(answer, groups), strict=True):
+        scores = np.zeros((len(self.coef), self.n_ovo_classes or self.bias.shape[2], len(X)))
+        for group, part in zip(groups, self.map_fn(answer, groups), strict=True):
             scores[..., group // cells.shape[1]] += part
         return scores
 
@@ -88,12 +88,12 @@ class CellMachine:
         if not np.isfinite(self.coef).all():
             raise InputError(SINGULAR_SYSTEM)
         get_device(device)
-        return replace(self, device=device, spread=map)
+        return replace(self, device=device, map_fn=map)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {name: getattr(self, name) for name in ("centres", "members", "bounds")}
         arrays |= {"coef": self.coef[0], "bias": self.bias[0]} | vars(self.partition)
-        return {"kernel": asdict(self.kernel), "duels": self.duels}, arrays
+        return {"kernel": asdict(self.kernel), "duels": self.n_ovo_classes}, arrays
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "CellMachine":
@@ -112,29 +112,35 @@ class CellMachine:
 class Cells:
     """Fits on one set of rows, like `Exact`."""
 
-    def __init__(self, rows: Rows, duels: int, device: str, spread: Spread = map) -> None:
+    def __init__(self, rows: Rows, n_ovo_classes: int, device: str, map_fn: MapFn = map) -> None:
         if rows.weights is not None and not rows.weights.all():
             rows = rows.take(rows.weights > 0)
-        self.rows, self.duels, self.device, self.spread = rows, duels, device, spread
+        self.rows, self.n_ovo_classes, self.device, self.map_fn = (
+            rows,
+            n_ovo_classes,
+            device,
+            map_fn,
+        )
         size = min(cell_size(rows), len(rows))
         count = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
-        self.partition, members = Partition.of(rows.X, count, spread).filled(rows.X, size, spread)
-        if duels:  # as the exact model sorts its centres
+        self.partition, members = Partition.of(rows.X, count, map_fn).filled(rows.X, size, map_fn)
+        if n_ovo_classes:  # as the exact model sorts its centres
             members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
         self.members = members
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> CellMachine:
         rows = replace(self.rows, X=compact(self.rows.X, kernel))
         rows = rows if weights is None else replace(rows, weights=weights)
-        fit = _Fit(kernel, Cs, self.duels, self.device)
+        fit = _Fit(kernel, Cs, self.n_ovo_classes, self.device)
         size = 1 if self.device == "cpu" else max(1, GPU_BATCH // len(Cs))
         tasks = [
-            _Batch(rows, self.members[own]) for own in spans(slice(0, len(self.members)), size)
+            _Batch(rows, self.members[own])
+            for own in split_slice(slice(0, len(self.members)), size)
         ]
-        coef, bias, bounds = zip(*chain.from_iterable(self.spread(fit, tasks)), strict=True)
-        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.duels
+        coef, bias, bounds = zip(*chain.from_iterable(self.map_fn(fit, tasks)), strict=True)
+        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.n_ovo_classes
         return CellMachine(
-            kernel, self.partition, *parts, np.array(bounds, int), self.device, self.spread
+            kernel, self.partition, *parts, np.array(bounds, int), self.device, self.map_fn
         )
 
 
@@ -159,7 +165,7 @@ class _Fit:
     portable: ClassVar[bool] = True
     kernel: Kernel
     Cs: np.ndarray
-    duels: int
+    n_ovo_classes: int
     device: str
 
     def __call__(
@@ -167,7 +173,7 @@ class _Fit:
     ) -> list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
         get, solvers = (
             get_device(self.device).get,
-            [Exact(b, self.duels, self.device) for b in batch],
+            [Exact(b, self.n_ovo_classes, self.device) for b in batch],
         )
         with np.errstate(all="ignore"):
             fits = fit_together(solvers, self.kernel, self.Cs)

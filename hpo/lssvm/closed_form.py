@@ -24,7 +24,7 @@ def held_out_scores(
     """
     device, rows, fold_of = get_device(exact.device), exact.rows, fold_of[exact.order]
     weights = np.ones(len(rows)) if weights is None else weights
-    if exact.duels:
+    if exact.n_ovo_classes:
         scores = _one_vs_one(exact, kernel, 1 / Cs, fold_of, weights, device)
     else:
         system = _System(exact.matrix(kernel), weights, 1 / Cs, kernel.definite, device)
@@ -82,7 +82,7 @@ def _one_vs_one(
 ) -> np.ndarray:
     """Leave-one-out only: leaving out a row changes no duel but those of its own class."""
     X, n = exact.rows.X, len(fold_of)
-    outputs = np.empty((len(shifts), len(pairs(exact.duels)[0]), n))
+    outputs = np.empty((len(shifts), len(pairs(exact.n_ovo_classes)[0]), n))
     for pair, (_, _, index, matrix, signs) in enumerate(exact.pair_systems(kernel)):
         if len(index) < 2:  # no row is left to learn from
             outputs[:, pair] = float(signs.sum())
@@ -97,4 +97,4 @@ def _one_vs_one(
         values = across.block(kernel, slice(0, len(index)), slice(0, n))
         outputs[:, pair] = device.get(alpha[:, 0] @ values + bias)
         outputs[:, pair, index] = (targets - system.misses(targets, _members(index)))[:, 0]
-    return np.concatenate([class_scores(fit[None], exact.duels) for fit in outputs])
+    return np.concatenate([class_scores(fit[None], exact.n_ovo_classes) for fit in outputs])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import unknown
+from hpo.core.errors import unknown_name_error
 from hpo.lssvm.lapack import blas, lapack
 
 Array = Any  # a NumPy array or a PyTorch tensor
@@ -109,7 +109,7 @@ def get_device(name: str) -> Device:
         from hpo.lssvm.gpu import Torch
 
         return Torch("cpu" if name == "torch" else name)
-    raise unknown("device", name, ["cpu", "cuda", "cuda:N", "torch"])
+    raise unknown_name_error("device", name, ["cpu", "cuda", "cuda:N", "torch"])
 
 
 def is_safe(trace: float, shifts: np.ndarray, definite: bool) -> bool:

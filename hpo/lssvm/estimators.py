@@ -10,8 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from hpo.core.errors import InputError, check_known, check_positive, check_whole
-from hpo.core.rows import ClassWeight, Rows, coded_class_weight, decide
-from hpo.lssvm.growing.growth import Growth, check_fits
+from hpo.core.rows import ClassWeight, Rows, encode_class_weight, predict_codes
+from hpo.lssvm.incremental.state import IncrementalState, check_fits
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
 from hpo.lssvm.widths.learning import WIDTHS, WidthLearning
@@ -46,7 +46,7 @@ class _LSSVM(BaseEstimator):
         trainer = Trainer(multiclass, robust, self.centres, self.device, self.solver == "cells")
         if trainer.centres is None and not trainer.cells:
             check_fits(rows, trainer)
-        self._growth = Growth.of(trainer, self.C, rows, class_weight)
+        self._growth = IncrementalState.of(trainer, self.C, rows, class_weight)
         rows = rows.weighted(class_weight)
         sigma, self.widths_ = self.sigma, None
         if self.widths == "learned":
@@ -60,7 +60,7 @@ class _LSSVM(BaseEstimator):
         machine = trainer.fit(trainer.solver(rows), kernel, np.array([float(self.C)]))
         return self._keep(machine.on("cpu"), self._growth)
 
-    def _add(self, machine: Any, growth: Growth, rows: Rows, window: int | None) -> Self:
+    def _add(self, machine: Any, growth: IncrementalState, rows: Rows, window: int | None) -> Self:
         if self.widths_ and not self.widths_.weights.any():
             raise InputError(
                 "The widths were learned on rows that are all alike, and ignore every column. "
@@ -69,7 +69,7 @@ class _LSSVM(BaseEstimator):
         rows = replace(rows, X=self.widths_(rows.X)) if self.widths_ else rows
         return self._keep(*growth.added(machine, rows, window))
 
-    def _keep(self, machine: Any, growth: Growth) -> Self:
+    def _keep(self, machine: Any, growth: IncrementalState) -> Self:
         self.machine_, self._growth = machine, growth
         self.support_vectors_ = self.machine_.centres
         self.dual_coef_, self.intercept_ = self.machine_.coef[0], self.machine_.bias[0]
@@ -135,7 +135,7 @@ class LSSVC(ClassifierMixin, _LSSVM):
         if len(self.classes_) < 2:
             raise InputError("y holds only one class. A classifier needs rows of two or more.")
         rows = Rows(X, codes, len(self.classes_), _weights(sample_weight, X))
-        class_weight = coded_class_weight(self.class_weight, self.classes_)
+        class_weight = encode_class_weight(self.class_weight, self.classes_)
         return self._fit(rows, class_weight, self.multiclass, False)
 
     @available_if(_keeps_rows)
@@ -157,15 +157,15 @@ class LSSVC(ClassifierMixin, _LSSVM):
         if len(labels) < 2:
             raise InputError("y holds only one class. Name the others in classes.")
         rows = Rows(X, labels.searchsorted(y), len(labels), _weights(sample_weight, X))
-        class_weight = coded_class_weight(self.class_weight, labels)
+        class_weight = encode_class_weight(self.class_weight, labels)
         if first:
             self._fit(_newest(rows, window), class_weight, self.multiclass, False)
         elif len(labels) == len(self.classes_):
             self._add(self.machine_, self._growth, rows, window)
         else:
             old = self._growth.rows_of(self.machine_)
-            old = replace(old, y=labels.searchsorted(self.classes_)[old.y], classes=len(labels))
-            growth = Growth.of(self._growth.trainer, self._growth.C, old, class_weight)
+            old = replace(old, y=labels.searchsorted(self.classes_)[old.y], n_classes=len(labels))
+            growth = IncrementalState.of(self._growth.trainer, self._growth.C, old, class_weight)
             machine = growth.fresh(self.machine_.kernel, old.weighted(class_weight))
             self._add(machine, growth, rows, window)
         self.classes_ = labels
@@ -177,7 +177,7 @@ class LSSVC(ClassifierMixin, _LSSVM):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        codes = decide(self._scores(X).T)
+        codes = predict_codes(self._scores(X).T)
         return self.classes_[codes]
 
 

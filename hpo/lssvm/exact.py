@@ -19,13 +19,17 @@ from hpo.lssvm.machine import Machine
 class Exact:
     """Fits on one set of rows. `order` gives, for each centre, the row that it is."""
 
-    def __init__(self, rows: Rows, duels: int, device: str = "cpu", cache: bool = False) -> None:
-        self.duels = duels
-        self.order = np.argsort(rows.y, kind="stable") if self.duels else np.arange(len(rows))
-        self.rows = rows.take(self.order) if self.duels else rows
+    def __init__(
+        self, rows: Rows, n_ovo_classes: int, device: str = "cpu", cache: bool = False
+    ) -> None:
+        self.n_ovo_classes = n_ovo_classes
+        self.order = (
+            np.argsort(rows.y, kind="stable") if self.n_ovo_classes else np.arange(len(rows))
+        )
+        self.rows = rows.take(self.order) if self.n_ovo_classes else rows
         self.bounds: tuple[int, ...] = ()
-        if self.duels:
-            self.bounds = (0, *np.bincount(rows.y, minlength=self.duels).cumsum().tolist())
+        if self.n_ovo_classes:
+            self.bounds = (0, *np.bincount(rows.y, minlength=self.n_ovo_classes).cumsum().tolist())
         self.device, self.cache = device, cache
         self._pairwise: dict[bool, Pairwise] = {}
 
@@ -33,12 +37,14 @@ class Exact:
         """A fit for each C. `weights` replace those of the rows."""
         device = get_device(self.device)
         weights = self.rows.weights if weights is None else weights
-        if self.duels:
+        if self.n_ovo_classes:
             root = None if weights is None else device.put(np.sqrt(weights))
             coef, bias = self._fit_pairs(kernel, 1 / Cs, root, device)
         else:
             coef, bias = solve([self.system(kernel, weights)], 1 / Cs, kernel.definite, device)[0]
-        return Machine(kernel, self.rows.X, coef, bias, self.duels, self.bounds, self.device)
+        return Machine(
+            kernel, self.rows.X, coef, bias, self.n_ovo_classes, self.bounds, self.device
+        )
 
     def system(self, kernel: Kernel, weights: np.ndarray | None) -> "System":
         device = get_device(self.device)
@@ -76,7 +82,7 @@ class Exact:
     def _fit_pairs(
         self, kernel: Kernel, shifts: np.ndarray, root: Array, device: Device
     ) -> tuple[Array, Array]:
-        k, ends = self.duels, self.bounds
+        k, ends = self.n_ovo_classes, self.bounds
         coef = device.zeros(len(shifts), k, len(self.rows))
         bias = device.zeros(len(shifts), k * (k - 1) // 2)
         for pair, (a, b, index, matrix, targets) in enumerate(self.pair_systems(kernel)):
@@ -124,7 +130,7 @@ def solve(
 
 def fit_together(solvers: Sequence[Exact], kernel: Kernel, Cs: np.ndarray) -> list[Machine]:
     """The fits on sets of rows of one size, which a GPU factorises in one call."""
-    if solvers[0].duels:
+    if solvers[0].n_ovo_classes:
         return [solver.fit(kernel, Cs) for solver in solvers]
     device = get_device(solvers[0].device)
     systems = [solver.system(kernel, solver.rows.weights) for solver in solvers]

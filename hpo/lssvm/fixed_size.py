@@ -13,8 +13,8 @@ from operator import add
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.rows import Rows, spans
-from hpo.core.threads import Spread
+from hpo.core.rows import Rows, split_slice
+from hpo.core.threads import MapFn
 from hpo.lssvm.devices import Array, get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.machine import Machine
@@ -60,7 +60,7 @@ class Basis:
         device, m = self.device, len(self.whitener)
         squares, products = device.zeros(m, m), device.zeros(rows.outputs + 1, m)
         totals = np.zeros(rows.outputs + 1)
-        for span in spans(slice(0, len(rows)), BLOCK):
+        for span in split_slice(slice(0, len(rows)), BLOCK):
             block = rows.take(span)
             across = Pairwise(self.centres, block.X, self.kernel.radial, device)
             values = across.block(self.kernel, *(slice(0, size) for size in across.shape))
@@ -74,8 +74,10 @@ class Basis:
             totals += sides @ sides[0]
         return Sums(squares, products[0], products[1:], device.put(totals[1:]), float(totals[0]))
 
-    def sums_by_class(self, rows: Rows, spread: Spread = map) -> list[Sums]:
-        return list(spread(lambda code: self.sums(rows.take(rows.y == code)), range(rows.classes)))
+    def sums_by_class(self, rows: Rows, map_fn: MapFn = map) -> list[Sums]:
+        return list(
+            map_fn(lambda code: self.sums(rows.take(rows.y == code)), range(rows.n_classes))
+        )
 
     def fit(self, sums: Sums, Cs: np.ndarray) -> Machine:
         """One-vs-rest, or regression. Destroys `sums`."""
@@ -100,7 +102,7 @@ class Basis:
         weight = sums.weight or 1.0
         mean, level = sums.features / weight, sums.targets / weight
         matrix = sums.squares
-        for strip in spans(slice(0, len(mean)), self.device.strip):
+        for strip in split_slice(slice(0, len(mean)), self.device.strip):
             matrix[strip] -= sums.features[strip, None] * mean
         sides = sums.products - sums.targets[:, None] * mean
         slopes = self.device.solve(matrix, sides, 1 / Cs, True, lambda _, solutions: solutions)
@@ -112,10 +114,10 @@ class FixedSize:
     """Fits on one set of rows, like `Exact`."""
 
     def __init__(
-        self, rows: Rows, duels: int, centres: np.ndarray, device: str, spread: Spread = map
+        self, rows: Rows, n_ovo_classes: int, centres: np.ndarray, device: str, map_fn: MapFn = map
     ) -> None:
-        self.rows, self.duels, self.device = rows, duels, device
-        self.centres, self.spread = centres, spread
+        self.rows, self.n_ovo_classes, self.device = rows, n_ovo_classes, device
+        self.centres, self.map_fn = centres, map_fn
 
     def basis(self, kernel: Kernel) -> Basis:
         return Basis(self.centres, kernel, self.device, offset_of(self.rows))
@@ -123,16 +125,16 @@ class FixedSize:
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
         basis, rows = self.basis(kernel), self.rows
         if weights is not None:
-            rows = Rows(rows.X, rows.y, rows.classes, weights)
-        if self.duels:
-            return basis.fit_pairs(basis.sums_by_class(rows, self.spread), Cs)
-        pieces = list(spans(slice(0, len(rows)), max(BLOCK, len(rows) // 16 + 1)))
-        return basis.fit(reduce(add, self.spread(lambda s: basis.sums(rows.take(s)), pieces)), Cs)
+            rows = Rows(rows.X, rows.y, rows.n_classes, weights)
+        if self.n_ovo_classes:
+            return basis.fit_pairs(basis.sums_by_class(rows, self.map_fn), Cs)
+        pieces = list(split_slice(slice(0, len(rows)), max(BLOCK, len(rows) // 16 + 1)))
+        return basis.fit(reduce(add, self.map_fn(lambda s: basis.sums(rows.take(s)), pieces)), Cs)
 
 
 def offset_of(rows: Rows) -> np.ndarray:
     """An offset so large that it would cost the sums their digits, or 0. It moves no fit."""
-    if rows.classes:
+    if rows.n_classes:
         return np.zeros(rows.outputs)
     lowest = rows.y.min(axis=0)
     return np.where(np.abs(lowest) > 100 * np.ptp(rows.y, axis=0), lowest, 0.0)
@@ -146,7 +148,7 @@ def choose_centres(X: np.ndarray, count: int, rounds: int = 3) -> np.ndarray:
     centres, every = sample[:count].copy(), slice(0, count)
     for _ in range(rounds):
         distances = Pairwise(sample, centres, True, get_device("cpu"))
-        strips = spans(slice(0, len(sample)), 128)
+        strips = split_slice(slice(0, len(sample)), 128)
         nearest = np.concatenate([distances.base(strip, every).argmin(axis=1) for strip in strips])
         totals, sizes = np.zeros_like(centres), np.bincount(nearest, minlength=count)
         np.add.at(totals, nearest, sample)

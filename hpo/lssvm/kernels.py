@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError, check_known, check_positive, check_whole
-from hpo.core.rows import spans
+from hpo.core.rows import split_slice
 from hpo.lssvm.devices import Array, Device
 
 # Below exp(-60) = 1e-26 a kernel value changes no result, but its products would underflow into
@@ -141,7 +141,7 @@ class Pairwise:
         if out is None:
             out = self.device.empty(rows.stop - rows.start, columns.stop - columns.start)
         if columns.stop > columns.start:
-            for strip in spans(rows, self.device.strip):
+            for strip in split_slice(rows, self.device.strip):
                 place = out[strip.start - rows.start : strip.stop - rows.start]
                 kernel.apply(self.base(strip, columns), place, self.device.xp)
         return out
@@ -150,7 +150,7 @@ class Pairwise:
         """The symmetric block at `span`. Only its upper triangle is computed; the rest is junk."""
         size = span.stop - span.start
         out = self.device.empty(size, size)
-        for strip in spans(span, min(max(size // 12, 80), self.device.strip)):
+        for strip in split_slice(span, min(max(size // 12, 80), self.device.strip)):
             first, last = strip.start - span.start, strip.stop - span.start
             self.block(kernel, strip, slice(strip.start, span.stop), out[first:last, first:])
         return out

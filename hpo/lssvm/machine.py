@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.rows import spans
+from hpo.core.rows import split_slice
 from hpo.lssvm.devices import Array, Device, get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.one_vs_one import class_scores, pairs
@@ -28,7 +28,7 @@ class Machine:
     centres: np.ndarray
     coef: Array
     bias: Array
-    duels: int = 0
+    n_ovo_classes: int = 0
     bounds: tuple[int, ...] = ()
     device: str = "cpu"
 
@@ -39,16 +39,21 @@ class Machine:
     def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
         """X against the centres, in blocks of a size that does not grow with X."""
         device = get_device(self.device)
-        for block in spans(slice(0, len(X)), query_rows(self.duels, device.strip)):
+        for block in split_slice(slice(0, len(X)), query_rows(self.n_ovo_classes, device.strip)):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 
     def path_scores(self, X: np.ndarray, queries: Any = None) -> np.ndarray:
         """Scores (fits, classes or targets, rows). `queries` are those of X, if they were kept."""
-        scores, start = np.empty((len(self.coef), self.duels or self.bias.shape[1], len(X))), 0
+        scores, start = (
+            np.empty((len(self.coef), self.n_ovo_classes or self.bias.shape[1], len(X))),
+            0,
+        )
         for block in queries or self.queries(X):
             outputs = self.outputs(block)
             stop = start + block.shape[1]
-            scores[..., start:stop] = class_scores(outputs, self.duels) if self.duels else outputs
+            scores[..., start:stop] = (
+                class_scores(outputs, self.n_ovo_classes) if self.n_ovo_classes else outputs
+            )
             start = stop
         return scores
 
@@ -58,14 +63,14 @@ class Machine:
             sums = self._sum(block, slice(0, len(self.centres)), device)
         else:
             parts = [self._sum(block, slice(*ends), device) for ends in pairwise(self.bounds)]
-            by_class, (first, second) = device.xp.stack(parts), pairs(self.duels)
+            by_class, (first, second) = device.xp.stack(parts), pairs(self.n_ovo_classes)
             sums = (by_class[first, :, second] - by_class[second, :, first]).swapaxes(0, 1)
         return device.get(sums + self.bias[..., None])
 
     def _sum(self, block: Pairwise, centres: slice, device: Device) -> Array:
         coef, rows = self.coef.reshape(-1, len(self.centres)), slice(0, block.shape[1])
         total = device.zeros(len(coef), rows.stop)
-        for strip in spans(centres, device.strip):
+        for strip in split_slice(centres, device.strip):
             total += coef[:, strip] @ block.block(self.kernel, strip, rows)
         return total.reshape(*self.coef.shape[:2], -1)
 
@@ -78,7 +83,11 @@ class Machine:
         return replace(self, coef=put(coef), bias=put(bias), device=device)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = {"kernel": asdict(self.kernel), "duels": self.duels, "bounds": list(self.bounds)}
+        settings = {
+            "kernel": asdict(self.kernel),
+            "duels": self.n_ovo_classes,
+            "bounds": list(self.bounds),
+        }
         return settings, {"centres": self.centres, "coef": self.coef[0], "bias": self.bias[0]}
 
     @classmethod
@@ -87,9 +96,9 @@ class Machine:
         return cls(Kernel(**settings["kernel"]), *fit, settings["duels"], tuple(settings["bounds"]))
 
 
-def query_rows(duels: int, strip: int) -> int:
+def query_rows(n_ovo_classes: int, strip: int) -> int:
     """The rows that are scored at once: fewer where there are many pairs of classes."""
-    return min(8 * strip, max(16, 2**18 // max(1, duels**2)))
+    return min(8 * strip, max(16, 2**18 // max(1, n_ovo_classes**2)))
 
 
 SINGULAR_SYSTEM = "The linear system is singular at these parameters. Lower C, or change sigma."

@@ -33,6 +33,6 @@ def class_scores(outputs: np.ndarray, classes: int) -> np.ndarray:
     return scores
 
 
-def duelling(multiclass: str | None, classes: int) -> int:
+def count_ovo_classes(multiclass: str | None, classes: int) -> int:
     """The classes that meet in pairs: all under one-vs-one, unless they are only two; else 0."""
     return classes if multiclass == "ovo" and classes > 2 else 0

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.rows import spans
-from hpo.core.threads import Spread
+from hpo.core.rows import split_slice
+from hpo.core.threads import MapFn
 
 AXES = 48  # cells are cut along at most so many principal axes
 BLENDED = 2  # the cells that answer a query
@@ -27,7 +27,7 @@ class Partition:
     reach: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, cells: int, spread: Spread = map) -> "Partition":
+    def of(cls, X: np.ndarray, cells: int, map_fn: MapFn = map) -> "Partition":
         """No target is looked at."""
         sample = X[np.random.default_rng(0).permutation(len(X))[: max(2_000, 40 * cells)]]
         origin = sample.mean(axis=0, dtype=float)
@@ -40,12 +40,12 @@ class Partition:
         points = (sample - origin) @ axes
         partition = cls(origin, axes, np.unique(points[:cells], axis=0), np.empty(0))
         for left in reversed(range(ROUNDS)):
-            nearest = partition.nearest(sample, 1, spread)[0][:, 0]
+            nearest = partition.nearest(sample, 1, map_fn)[0][:, 0]
             partition = replace(partition, sites=_middles(points, nearest, cells, left > 0))
         return partition
 
     def nearest(
-        self, X: np.ndarray, count: int, spread: Spread = map, kind: Any = np.float32
+        self, X: np.ndarray, count: int, map_fn: MapFn = map, kind: Any = np.float32
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest cells in order, and by how much their squared distances exceed the
         first one's."""
@@ -65,28 +65,28 @@ class Partition:
                 found[:, place], squares[rows, best] = squares[rows, best], np.inf
             return cells, found - found[:, :1]
 
-        blocks = list(spans(slice(0, len(X)), min(4_096, max(64, _BLOCK // len(self.sites)))))
-        cells, beyond = zip(*spread(search, blocks), strict=True)
+        blocks = list(split_slice(slice(0, len(X)), min(4_096, max(64, _BLOCK // len(self.sites)))))
+        cells, beyond = zip(*map_fn(search, blocks), strict=True)
         return np.concatenate(cells), np.concatenate(beyond)
 
-    def shares(self, X: np.ndarray, spread: Spread = map) -> tuple[np.ndarray, np.ndarray]:
+    def shares(self, X: np.ndarray, map_fn: MapFn = map) -> tuple[np.ndarray, np.ndarray]:
         """The cells that answer each row, and their shares. A cell's share is its lead over the
         nearest cell that does not answer, so that it has faded out by the time that one enters.
         It also fades out within its reach, beyond which it has seen no row."""
-        cells, beyond = self.nearest(X, BLENDED + 1, spread, float)
+        cells, beyond = self.nearest(X, BLENDED + 1, map_fn, float)
         leads = beyond[:, -1:] - beyond[:, :-1] + 1e-300 if cells.shape[1] > BLENDED else 1.0
         cells, beyond = cells[:, :BLENDED], beyond[:, :BLENDED]
         shares = leads * np.maximum(1 - beyond / self.reach[cells], 0)
         return cells, shares / shares.sum(axis=1, keepdims=True)
 
     def filled(
-        self, X: np.ndarray, size: int, spread: Spread = map
+        self, X: np.ndarray, size: int, map_fn: MapFn = map
     ) -> tuple["Partition", np.ndarray]:
         """With its reach; and for each cell, the `size` rows that are least farther from it than
         from their own."""
         gaps = self.nearest(self.sites @ self.axes.T + self.origin, 2, kind=float)[1][:, -1]
         reach = np.maximum(LEAST_REACH * gaps, 1e-30)
-        cells, beyond = self.nearest(X, 8, spread)
+        cells, beyond = self.nearest(X, 8, map_fn)
         # Equal rows tie, and a cell with too many of them must take a fair sample.
         shuffled = np.random.default_rng(0).permutation(len(X))
         cells, beyond = cells[shuffled], beyond[shuffled].ravel()

@@ -7,13 +7,13 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_known, check_whole
 from hpo.core.rows import Rows
-from hpo.core.threads import Spread
+from hpo.core.threads import MapFn
 from hpo.lssvm.cells import Cells
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact
 from hpo.lssvm.fixed_size import FixedSize, choose_centres
 from hpo.lssvm.kernels import Kernel
-from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.one_vs_one import count_ovo_classes
 
 Solver = Exact | FixedSize | Cells
 SOLVERS = ("exact", "fixed-size", "cells")
@@ -38,13 +38,15 @@ class Trainer:
             raise InputError("Cells have no centres. Leave out one of the two options.")
         get_device(self.device)
 
-    def solver(self, rows: Rows, cache: bool = False, spread: Spread = map) -> Solver:
-        duels = duelling(self.multiclass, rows.classes)
+    def solver(self, rows: Rows, cache: bool = False, map_fn: MapFn = map) -> Solver:
+        n_ovo_classes = count_ovo_classes(self.multiclass, rows.n_classes)
         if self.cells:
-            return Cells(rows, duels, self.device, spread)
+            return Cells(rows, n_ovo_classes, self.device, map_fn)
         if self.centres is None:
-            return Exact(rows, duels, self.device, cache)
-        return FixedSize(rows, duels, choose_centres(rows.X, self.centres), self.device, spread)
+            return Exact(rows, n_ovo_classes, self.device, cache)
+        return FixedSize(
+            rows, n_ovo_classes, choose_centres(rows.X, self.centres), self.device, map_fn
+        )
 
     def fit(self, solver: Solver, kernel: Kernel, Cs: np.ndarray) -> Any:
         """A fit for each C."""
@@ -79,8 +81,8 @@ def robust_weights(residuals: np.ndarray, prior: np.ndarray | None = None) -> np
     """
     counted = residuals if prior is None else residuals[prior > 0]
     low, middle, high = np.quantile(counted, [0.25, 0.5, 0.75], axis=0)
-    spread = np.where(high > low, (high - low) / (2 * 0.6745), np.inf)
-    sizes = (np.abs(residuals - middle) / spread).max(axis=1)
+    scale = np.where(high > low, (high - low) / (2 * 0.6745), np.inf)
+    sizes = (np.abs(residuals - middle) / scale).max(axis=1)
     return np.clip((3.0 - sizes) / (3.0 - 2.5), 1e-4, 1.0)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError, check_format
-from hpo.core.files import replacing
+from hpo.core.files import atomic_path
 from hpo.data.images.features import ImageFeatures
-from hpo.data.preprocess import Learned, Transform
+from hpo.data.preprocess import FittedPipeline, FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.families import FAMILIES
 from hpo.model.model import Model
@@ -50,13 +50,13 @@ def save(model: Model, path: str | Path) -> None:
         "params": model.params,
         "layout": model.layout,
         "positive": model.positive,
-        "spellings": model.spellings,
+        "spellings": model.category_aliases,
         "encoder": {"kind": kind, "settings": model.encoder.to_json()},
     }
     folders = {
         "transform": vars(model.transform.preprocessing),
         "calibration": vars(model.calibration) if model.calibration else {},
-        "intervals": {} if model.misses is None else {"misses": model.misses},
+        "intervals": {} if model.abs_residuals is None else {"misses": model.abs_residuals},
         "validation": {} if model.errors is None else {"errors": model.errors},
         "seen": vars(model.seen) if model.seen else {},
     }
@@ -69,7 +69,7 @@ def save(model: Model, path: str | Path) -> None:
     description["arrays"] = [
         f"{folder}/{name}.npy" for folder in folders for name in folders[folder]
     ]
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(description, indent=1))
         for folder, arrays in folders.items():
             for name, array in arrays.items():
@@ -120,7 +120,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     steps = tuple(part(name) for name in description if name.startswith("step-"))
     return Model(
         _ENCODERS[encoder["kind"]].from_json(encoder["settings"]),
-        Learned(Transform(**arrays("transform")), steps),
+        FittedPipeline(FittedPreprocessor(**arrays("transform")), steps),
         part("predictor"),
         description["params"],
         description["target"],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.core.threads import blas_threads
 from hpo.data.schema import Schema, as_table, as_written, column_names
 from hpo.model.model import Model
@@ -29,7 +29,7 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
         layout=dataset.layout,
         seen=SeenRows.of(pipeline.rows.X),
         growth=growth and replace(growth, newest_first=bool(dataset.newest_first)),
-        spellings=_spellings(dataset.X, pipeline.encoder),
+        category_aliases=_spellings(dataset.X, pipeline.encoder),
         positive=positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
     )
 
@@ -51,9 +51,9 @@ def _spellings(X: Any, encoder: Any) -> dict[str, list[str]]:
 def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
     """With probabilities or intervals, from the out-of-fold `scores` of its parameters."""
     scorer = objective.validator.scorer
-    if objective.rows.classes:
-        wrong = (decide(scores) != scorer.y)[scorer.weights > 0]
+    if objective.rows.n_classes:
+        wrong = (predict_codes(scores) != scorer.y)[scorer.weights > 0]
         errors = np.array([wrong.sum(), len(wrong)])
         return replace(model, calibration=scorer.calibration(scores), errors=errors)
-    misses = np.abs(scorer.y - scores.T)[scorer.weights > 0]
-    return replace(model, misses=np.sort(misses, axis=0))
+    abs_residuals = np.abs(scorer.y - scores.T)[scorer.weights > 0]
+    return replace(model, abs_residuals=np.sort(abs_residuals, axis=0))

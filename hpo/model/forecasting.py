@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import counted, listed
+from hpo.core.words import format_count, format_list
 from hpo.data.columns import series_numbers
 from hpo.data.forecast.clock import Clock, at_hours
 from hpo.data.forecast.lags import Lags
@@ -78,10 +78,10 @@ def forecast(model: Model, X: Any, y: Any) -> Forecast:
         times = np.r_[times, design.clock.after(times[-1], design.horizon)]
         true = np.r_[true, np.full(design.horizon, np.nan)]
         others = others.iloc[np.r_[np.arange(given), _stand_ins(design, times, given)]]
-        notes.append(f"The output goes on for {counted(design.horizon, 'step')} past the end.")
+        notes.append(f"The output goes on for {format_count(design.horizon, 'step')} past the end.")
         if design.known:
             notes.append(
-                f"There, earlier values stand in for {listed(list(design.known))}. To give "
+                f"There, earlier values stand in for {format_list(list(design.known))}. To give "
                 f"their own, add rows with {design.target!r} left empty."
             )
     rows = design.with_history(times, true)
@@ -89,7 +89,7 @@ def forecast(model: Model, X: Any, y: Any) -> Forecast:
     beyond = places - places[valued].max(initial=0)
     if not len(rows) or places[valued].max() - places[valued].min() < design.reach - 1:
         raise InputError(
-            f"The model looks back {counted(design.reach, 'step')} of {design.clock.describe()}, "
+            f"The model looks back {format_count(design.reach, 'step')} of {design.clock.describe()}, "
             "and the series is shorter. Add earlier rows."
         )
     # Further than the horizon past the last value, forecasts stand in for the values between.
@@ -97,12 +97,12 @@ def forecast(model: Model, X: Any, y: Any) -> Forecast:
     predicted, history = np.full(len(times), np.nan), true.copy()
     for number in np.unique(rounds):
         own = rows[rounds == number]
-        features, anchors = design.table(times, history, others, own)
-        predicted[own] = anchors + model.scores(features)[:, 0]
+        features, last_observed = design.table(times, history, others, own)
+        predicted[own] = last_observed + model.scores(features)[:, 0]
         history = np.where(beyond > 0, predicted, true)
     if far := int((rounds > 1).sum()):
         notes.append(
-            f"Beyond the horizon: {counted(far, 'row')}, built on earlier forecasts. The model's "
+            f"Beyond the horizon: {format_count(far, 'row')}, built on earlier forecasts. The model's "
             "scores and intervals do not hold there."
         )
     if rows[0]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.rows import decide, spans
+from hpo.core.rows import predict_codes, split_slice
 from hpo.data.gap_codes import without_codes
 from hpo.data.labels import match_labels
-from hpo.data.preprocess import Learned
+from hpo.data.preprocess import FittedPipeline
 from hpo.data.schema import Schema
 from hpo.model.seen_rows import SeenRows
 from hpo.validation.calibration import Calibration
@@ -22,18 +22,18 @@ from hpo.validation.calibration import Calibration
 @dataclass(frozen=True, repr=False)
 class Model:
     encoder: Any  # a Schema, or ImageFeatures
-    transform: Learned
+    transform: FittedPipeline
     predictor: Any
     params: dict[str, Any]
     target: str
     classes: np.ndarray | None = None
     calibration: Calibration | None = None
-    misses: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
+    abs_residuals: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
     layout: dict[str, Any] = field(default_factory=dict)
     seen: SeenRows | None = None  # None in a file of format 1
     growth: Any = None  # what the predictor needs to learn more rows, where it can
     errors: np.ndarray | None = None  # the out-of-fold rows that were wrong, and all of them
-    spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories, by column
+    category_aliases: dict[str, list[str]] = field(default_factory=dict)  # of categories, by column
     positive: int | None = None  # the class that a threshold is about
 
     def __repr__(self) -> str:
@@ -74,7 +74,7 @@ class Model:
 
     def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
         width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]  # one-hot encoded
-        blocks = list(spans(slice(0, len(matrix)), max(256, 2**21 // width)))
+        blocks = list(split_slice(slice(0, len(matrix)), max(256, 2**21 // width)))
         if not blocks:
             raise InputError("There are no rows to predict. Pass at least one.")
         scores = np.concatenate([self.predictor.scores(self.transform(matrix[b])) for b in blocks])
@@ -101,7 +101,7 @@ class Model:
             )
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        return _squeezed(scores) if self.classes is None else self.classes[decide(scores.T)]
+        return _squeezed(scores) if self.classes is None else self.classes[predict_codes(scores.T)]
 
     def decision_function(self, X: Any) -> np.ndarray:
         self.refuse_forecast("decision_function")
@@ -121,16 +121,16 @@ class Model:
 
     def margin(self, level: float) -> np.ndarray:
         """Half the width of the conformal interval, for each target."""
-        if self.misses is None:
+        if self.abs_residuals is None:
             raise InputError("A classifier has no intervals. Use predict_proba.")
-        count = len(self.misses)
+        count = len(self.abs_residuals)
         rank = math.ceil((count + 1) * level - 1e-9) if 0 < level < 1 else 0
         if not 0 < rank <= count:
             raise InputError(
                 f"The level {level} is out of reach. With {count} validation rows, "
                 f"give one above 0 and up to {math.floor(1e4 - 1e4 / (count + 1)) / 1e4}."
             )
-        return self.misses[rank - 1]
+        return self.abs_residuals[rank - 1]
 
     def on(self, device: str) -> "Model":
         """This model, predicting on `device`."""

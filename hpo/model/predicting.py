@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data.dataset import target_names
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.features import BlankImageError
@@ -140,4 +140,4 @@ def other_units(model: Model, X: Any) -> list[str]:
     names = [model.features[j] for j in transform.numeric[2 * far > np.isfinite(numbers).sum(0)]]
     if not names:
         return []
-    return [f"Most values of {listed(names)} are far from those in training. Check the units."]
+    return [f"Most values of {format_list(names)} are far from those in training. Check the units."]

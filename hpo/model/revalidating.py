@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpo.core.rows import Rows, class_weights, decide
+from hpo.core.rows import Rows, class_weights, predict_codes
 from hpo.data.copies import copy_groups
 from hpo.model.model import Model
 from hpo.validation.calibration import calibrate
@@ -36,10 +36,10 @@ def revalidated(model: Model) -> Model:
         return model
     model = replace(model, growth=replace(growth, changed=0))
     scores, y = scores[scored], rows.y[scored]
-    if not rows.classes:
-        return replace(model, misses=np.sort(np.abs(y - scores), axis=0))
+    if not rows.n_classes:
+        return replace(model, abs_residuals=np.sort(np.abs(y - scores), axis=0))
     priors = class_weights(growth.class_weight, rows.counts())
-    errors = np.array([(decide(scores.T) != y).sum(), len(y)])
+    errors = np.array([(predict_codes(scores.T) != y).sum(), len(y)])
     calibration = calibrate(scores, y, growth.weights[scored], priors)
     return replace(model, calibration=calibration, errors=errors)
 
@@ -47,11 +47,11 @@ def revalidated(model: Model) -> Model:
 def _folds(rows: Rows) -> np.ndarray:
     """Runs of each class's rows, dealt out in turn: rows that came together are often alike. Copies
     stay with their original."""
-    classes = rows.y if rows.classes else np.zeros(len(rows), int)
+    classes = rows.y if rows.n_classes else np.zeros(len(rows), int)
     folds = np.empty(len(rows), int)
     for code in np.unique(classes):
         own = np.flatnonzero(classes == code)
         folds[own] = (np.arange(len(own)) * min(BLOCKS, len(own)) // len(own) + code) % FOLDS
-    if (copies := copy_groups(rows.X, rows.y, bool(rows.classes))) is None:
+    if (copies := copy_groups(rows.X, rows.y, bool(rows.n_classes))) is None:
         return folds
     return folds[np.unique(copies, return_index=True)[1][copies]]

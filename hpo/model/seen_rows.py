@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pandas.util import hash_array
 
-from hpo.core.rows import spans
+from hpo.core.rows import split_slice
 
 MOST = 5_000
 
@@ -35,7 +35,7 @@ class SeenRows:
 def _hashes(matrix: np.ndarray) -> np.ndarray:
     factors = hash_array(np.arange(1, matrix.shape[1] + 1)) | np.uint64(1)
     found = np.empty(len(matrix), np.uint64)
-    for block in spans(slice(0, len(matrix)), max(1, 2**16 // matrix.shape[1])):
+    for block in split_slice(slice(0, len(matrix)), max(1, 2**16 // matrix.shape[1])):
         cells = matrix[block].astype(np.float64) + 0.0  # which makes −0 into 0
         cells[np.isnan(cells)] = np.inf
         found[block] = hash_array(cells.ravel()).reshape(cells.shape) @ factors

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.model.model import Model
 from hpo.validation.calibration import Calibration
 
@@ -29,7 +29,7 @@ class Threshold:
         if code is None:
             raise InputError("The model names no positive class. Add --positive LABEL.")
         if code < 0:
-            raise unknown("positive class", label, map(str, model.classes))
+            raise unknown_name_error("positive class", label, map(str, model.classes))
         return cls(model.calibration, code, least)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.rows import Rows, decide
-from hpo.core.words import counted, listed
+from hpo.core.rows import Rows, predict_codes
+from hpo.core.words import format_count, format_list
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.gap_codes import without_codes
 from hpo.data.labels import NO_LABEL
@@ -65,8 +65,8 @@ def labelled_rows(model: Model, matrix: np.ndarray, y: Any, weights: Any = None)
     _check_known((codes == NO_LABEL) | pd.Series(y).isin(gaps[0]).to_numpy())
     if (codes < 0).any():
         raise InputError(
-            f"The model has no class {listed(sorted(set(map(str, y[codes < 0]))))}; it knows "
-            f"{listed(model.classes.tolist())}. Correct the label, or tune again on the old rows "
+            f"The model has no class {format_list(sorted(set(map(str, y[codes < 0]))))}; it knows "
+            f"{format_list(model.classes.tolist())}. Correct the label, or tune again on the old rows "
             "and the new, so that the class gets its probabilities."
         )
     return Rows(matrix, codes, len(model.classes), weights)
@@ -104,9 +104,9 @@ def read_labelled(
     if not known.any():
         raise InputError(f"No row of {source} has a target. Fill in {model.target!r}.")
     if not known.all():
-        notes.append(f"Left out {counted(int((~known).sum()), 'row')} without a target.")
+        notes.append(f"Left out {format_count(int((~known).sum()), 'row')} without a target.")
     notes += [
-        f"Column {name!r} has a new category in {counted(count, 'row')}. The model learns them as "
+        f"Column {name!r} has a new category in {format_count(count, 'row')}. The model learns them as "
         "of no category; tune again to give it one."
         for name, count in unseen.items()
     ]
@@ -136,7 +136,7 @@ def changes(old: Model, new: Model) -> list[str]:
     notes = []
     if new.classes is not None and len(lost := np.setdiff1d(old.growth.y, new.growth.y)):
         notes.append(
-            f"The window holds no row of {listed(new.classes[lost].tolist())}, so the model no "
+            f"The window holds no row of {format_list(new.classes[lost].tolist())}, so the model no "
             "longer knows that class. A longer window keeps it."
         )
     if not new.growth.changed:
@@ -150,15 +150,18 @@ def drift(model: Model, rows: Rows) -> str:
     from scipy.stats import hypergeom
 
     scores = model.encoded_scores(rows.X)
-    if model.misses is not None:
-        margin, what = np.quantile(model.misses, LEVEL, axis=0), f"outside the {LEVEL:.0%} interval"
-        counts = (model.misses > margin).sum(axis=0)
-        before, validated = int(counts.max()), len(model.misses)
+    if model.abs_residuals is not None:
+        margin, what = (
+            np.quantile(model.abs_residuals, LEVEL, axis=0),
+            f"outside the {LEVEL:.0%} interval",
+        )
+        counts = (model.abs_residuals > margin).sum(axis=0)
+        before, validated = int(counts.max()), len(model.abs_residuals)
         missed = int((np.abs(rows.y - scores) > margin).sum(axis=0).max())
     else:
         assert model.errors is not None
         (before, validated), what = model.errors.tolist(), "wrong"
-        missed = int((decide(scores.T) != rows.y).sum())
+        missed = int((predict_codes(scores.T) != rows.y).sum())
     now, then = missed / len(rows), before / validated
     chance = hypergeom.sf(missed - 1, validated + len(rows), before + missed, len(rows))
     found = f"{now:.1%} of the new rows were {what}, and {then:.1%} in validation"

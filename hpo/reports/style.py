@@ -20,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from PIL import Image
 
 from hpo.core.errors import check_known
-from hpo.core.files import replacing
+from hpo.core.files import atomic_path
 
 # Okabe and Ito's palette, with grey in place of its yellow, which is faint on white paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
@@ -216,7 +216,7 @@ def png_bytes(figure: Any) -> bytes:
 
 def save_figure(figure: Any, path: str | Path) -> None:
     """Write the figure atomically, in the format that the suffix names: png, svg or pdf."""
-    with replacing(path) as scratch:
+    with atomic_path(path) as scratch:
         if scratch.suffix.lower() == ".png":
             scratch.write_bytes(png_bytes(figure))
         else:

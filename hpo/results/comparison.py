@@ -14,7 +14,7 @@ import pandas as pd
 from hpo.assessment import statistics
 from hpo.assessment.quoted import HEADINGS
 from hpo.core.errors import InputError, check_known
-from hpo.results.door import reports
+from hpo.results.lazy_reports import reports
 from hpo.search.curve import Curve
 from hpo.search.history import History
 from hpo.validation.metrics import METRICS

@@ -26,7 +26,7 @@ OUTPUTS = (
 
 
 @contextmanager
-def claimed(
+def open_run_dir(
     out: str | Path | None, identity: Callable[[], Identity], outputs: Sequence[str] = OUTPUTS
 ) -> Iterator[Journal | None]:
     """The journal in `out`, new or to be resumed. Files of any other run are never replaced."""

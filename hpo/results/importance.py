@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError, check_known
-from hpo.core.rows import spans
+from hpo.core.rows import split_slice
 from hpo.core.threads import blas_threads
-from hpo.data.cells import key
+from hpo.data.parsing import key
 from hpo.model.model import Model
 from hpo.validation.objective import CrossValidation
 from hpo.validation.ranking import RANKINGS, relevance
@@ -42,7 +42,7 @@ class Effect:
     known: np.ndarray  # a sorted sample of the column, without its gaps
 
 
-class Reliance:
+class PermutationImportance:
     """Of a model of a table, on the training rows of its `objective`."""
 
     def __init__(self, model: Model, objective: CrossValidation) -> None:
@@ -51,7 +51,7 @@ class Reliance:
         self._numbers, self._pool = np.unique(drawn, return_inverse=True)
         self._X = model.encoder.encode(objective.dataset.take(self._numbers).X)
         # What a prediction costs, against a usual one. Classes may meet in pairs.
-        self._dear = max(1, self._X.shape[1] / 500, (objective.rows.classes / 32) ** 2)
+        self._dear = max(1, self._X.shape[1] / 500, (objective.rows.n_classes / 32) ** 2)
 
     def shares(self, target: int | None = None) -> dict[str, float]:
         """By input column, the largest first. They add up to 1, unless the model is constant."""
@@ -81,7 +81,8 @@ class Reliance:
         """As the rows wrote them."""
         known = self.model.encoder.categories[column]
         written = {
-            key(text): text for text in self.model.spellings.get(self.model.features[column], ())
+            key(text): text
+            for text in self.model.category_aliases.get(self.model.features[column], ())
         }
         return None if known is None else [written.get(text, text) for text in known]
 
@@ -154,7 +155,7 @@ class Reliance:
     def _outputs(self, X: np.ndarray, changes: list[Change]) -> np.ndarray:
         """Probabilities or predictions (changes, rows, classes or targets), in few batches."""
         model, found = self.model, []
-        for batch in spans(slice(0, len(changes)), max(1, _BATCH // X.size)):
+        for batch in split_slice(slice(0, len(changes)), max(1, _BATCH // X.size)):
             copies = np.tile(X, (len(changes[batch]), 1, 1))
             for copy, (column, cells) in zip(copies, changes[batch], strict=True):
                 copy[:, column] = cells
@@ -174,7 +175,7 @@ def _drawn(objective: CrossValidation) -> tuple[np.ndarray, np.ndarray]:
     rows = objective.rows
     order = np.random.default_rng(0).permutation(len(rows))
     order = order[np.argsort(rows.y.reshape(len(rows), -1)[order, 0], kind="stable")]
-    weights = np.sqrt(rows.counts())[rows.y] if rows.classes else np.ones(len(rows))
+    weights = np.sqrt(rows.counts())[rows.y] if rows.n_classes else np.ones(len(rows))
     chances = (1 if rows.weights is None else rows.weights) / np.where(weights > 0, weights, 1)
     drawn = order[_evenly(chances[order], POOL)]
     return drawn, weights[drawn]

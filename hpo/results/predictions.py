@@ -48,16 +48,18 @@ class Predictions:
             single = value.size == len(own)
             names = [kind] if single else [f"{kind}_{name}" for name in rows.targets]
             columns |= dict(zip(names, value.reshape(len(own), -1).T, strict=True))
-        if rows.anchors is not None and rows.timeline:
+        if rows.last_observed is not None and rows.timeline:
             columns["time"] = rows.timeline.dates[own]
         return pd.DataFrame(columns)
 
 
 def in_levels(held_out: HeldOut, rows: Dataset) -> HeldOut:
     """A forecast is fitted to changes, and judged in the target's own values."""
-    if rows.anchors is None:
+    if rows.last_observed is None:
         return held_out
-    anchors = rows.anchors[held_out.rows]
+    last_observed = rows.last_observed[held_out.rows]
     return replace(
-        held_out, truth=held_out.truth + anchors[:, None], scores=held_out.scores + anchors
+        held_out,
+        truth=held_out.truth + last_observed[:, None],
+        scores=held_out.scores + last_observed,
     )

@@ -14,7 +14,7 @@ from hpo.search.history import History
 from hpo.search.objective import Proposal
 from hpo.search.space import Fixed, Integer, Mask, Params, Space, Uniform
 from hpo.search.workers import Workers
-from hpo.validation.lessons import KEPT
+from hpo.validation.fold_transforms import KEPT
 from hpo.validation.objective import CrossValidation
 
 SMALLEST_SHARE = 0.1
@@ -88,7 +88,7 @@ class Probes:
         if not isinstance(objective, CrossValidation):
             raise InputError("A learning curve needs a model. Use hpo.tune or CrossValidation.")
         rows = objective.rows
-        fewest = min(len(rows), max(SMALLEST_SHARE * len(rows), 20, 5 * rows.classes))
+        fewest = min(len(rows), max(SMALLEST_SHARE * len(rows), 20, 5 * rows.n_classes))
         sizes = np.unique(np.linspace(len(rows), fewest, points).astype(int)).tolist()
         with closing(Workers()) as workers:
             curve = [self._learned(size, workers) for size in sizes]

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.describing import described, plain
+from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError, check_format
 from hpo.data.dataset import Dataset
 from hpo.model.file import load
 from hpo.model.model import Model
-from hpo.results.door import reports
-from hpo.results.importance import Reliance
+from hpo.results.importance import PermutationImportance
+from hpo.results.lazy_reports import reports
 from hpo.results.predictions import Predictions
 from hpo.results.probes import Probes
 from hpo.search.history import History
@@ -117,18 +117,20 @@ class Result:
         return pd.Series(shares, name="importance")
 
     @cached_property
-    def reliance(self) -> Reliance:
+    def reliance(self) -> PermutationImportance:
         """The extra predictions that importances and effect curves need."""
         if self.objective is None or self.model is None:
             raise InputError(
                 "Importances and effects need the rows, and a loaded result holds none. Repeat the "
                 "call or command with the same out folder: it repeats no trial."
             )
-        return Reliance(self.model, self.objective)
+        return PermutationImportance(self.model, self.objective)
 
     def all_facts(self) -> dict[str, Any]:
         """`facts`, with those that are computed only when they are shown or stored."""
-        facts = self.facts | ({"scores": plain(self.predicted.scores())} if self.predicted else {})
+        facts = self.facts | (
+            {"scores": to_plain_json(self.predicted.scores())} if self.predicted else {}
+        )
         with suppress(InputError):  # the report gives the reason
             if self.importances is not None:
                 facts["importances"] = self.importances.to_dict()
@@ -170,7 +172,7 @@ def search_facts(history: History, objective: Any, optimizer: Any) -> dict[str, 
         "format": FORMAT,
         "status": history.status,
         "optimizer": name_of(optimizer),
-        "optimizer_settings": described(optimizer),
+        "optimizer_settings": describe_setting(optimizer),
         "budget": history.budget,
         "evaluations": len(history.trials),
         "failed": sum(trial.evaluation.error is not None for trial in history.trials),

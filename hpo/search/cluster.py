@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, parallel_config
 
 from hpo import __version__
 from hpo.core.errors import InputError
-from hpo.core.threads import Spread, blas_threads
+from hpo.core.threads import MapFn, blas_threads
 from hpo.search.journal import versions
 
 WAIT = 30  # seconds, for the scheduler and for its first worker
@@ -53,7 +53,7 @@ class Cluster:
         self._client, self._lost = client, False
 
     def map(
-        self, function: Callable[[Any], Any], tasks: Sequence[Any], here: Spread
+        self, function: Callable[[Any], Any], tasks: Sequence[Any], here: MapFn
     ) -> Iterator[Any]:
         done, cause = 0, None
         try:

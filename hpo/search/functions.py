@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Params, Space, Uniform
 from hpo.search.workers import Workers
@@ -150,6 +150,6 @@ def functions_named(source: str, centred: bool = False) -> list[StandardFunction
             f"to {MOST_DIMENSIONS:,} dimensions."
         )
     if name != "classic" and name not in FUNCTIONS:
-        raise unknown("test function", name, [*FUNCTIONS, "classic"])
+        raise unknown_name_error("test function", name, [*FUNCTIONS, "classic"])
     names = FUNCTIONS if name == "classic" else [name]
     return [StandardFunction(name, int(size or DIMENSIONS), centred) for name in names]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from hpo.core.describing import described, field_defaults
+from hpo.core.describing import describe_setting, field_defaults
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.search.code import code_digest
 
 _CODE = "lines of your code"
@@ -46,7 +46,7 @@ class Identity:
 
     def stored(self) -> dict[str, Any]:
         settings = {**self.settings, _CODE: code_digest(dict(self.settings))}
-        return self._changed(json.loads(json.dumps(described(settings))))
+        return self._changed(json.loads(json.dumps(describe_setting(settings))))
 
     def check(self, stored: Mapping[str, Any], folder: Path) -> None:
         old, new = self._changed(stored), self.stored()
@@ -94,7 +94,9 @@ def _differences(name: str, was: Any, now: Any, defaults: Mapping[str, Any]) -> 
     alike = isinstance(was, dict) and isinstance(now, dict) and was.get("type") == now.get("type")
     if alike and "low" not in was:
         for key in was | now:
-            before, after = (own.get(key, described(defaults.get(key))) for own in (was, now))
+            before, after = (
+                own.get(key, describe_setting(defaults.get(key))) for own in (was, now)
+            )
             if before != after:
                 yield from _differences(f"{key} in {name}", before, after, {})
     else:
@@ -105,13 +107,17 @@ def _plain(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "not set", True: "on", False: "off"}[value]
     if isinstance(value, list):
-        return f"[{listed(value, 6, _plain)}]"
+        return f"[{format_list(value, 6, _plain)}]"
     if not isinstance(value, dict):
         return str(value)
     if "low" in value and "high" in value:
         return f"{value['low']} to {value['high']} ({value.get('type')})"
-    return value.get("type") or listed([f"{k} {_plain(v)}" for k, v in value.items()], 4, str)
+    return value.get("type") or format_list([f"{k} {_plain(v)}" for k, v in value.items()], 4, str)
 
 
 def _without(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value != described(defaults.get(key))}
+    return {
+        key: value
+        for key, value in settings.items()
+        if value != describe_setting(defaults.get(key))
+    }

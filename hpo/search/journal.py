@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from hpo.core.errors import InputError, check_format
-from hpo.core.files import naming
+from hpo.core.files import name_path_in_errors
 from hpo.search.identity import Identity
 
 FORMAT = 2
@@ -37,7 +37,7 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
             identity.check(records[0]["settings"], path.parent)
         else:  # nothing was computed yet, so there is nothing to protect
             records, length = [], 0
-        with naming(path):
+        with name_path_in_errors(path):
             file = path.open("ab")
         with file:
             file.truncate(length)
@@ -50,7 +50,7 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
 
 def _write(file: BinaryIO, record: Record) -> None:
     line = json.dumps(record, default=lambda array: array.tolist()).encode()
-    with naming(file.name):
+    with name_path_in_errors(file.name):
         file.write(_checked(line[:-1]) + b"\n")
         file.flush()
 
@@ -74,7 +74,7 @@ def locked(path: Path) -> Iterator[None]:
     """Keep other processes away from `path`. The lock ends with this process, however it ends."""
     from filelock import FileLock, Timeout
 
-    with naming(path):
+    with name_path_in_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, effective_n_jobs
 
 from hpo.core.errors import InputError
-from hpo.core.threads import Spread, under_this_limit
+from hpo.core.threads import MapFn, under_this_limit
 from hpo.search.cluster import Cluster
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class Workers:
         self, function: Callable[[T], R], tasks: Sequence[T], most: int | None = None
     ) -> Iterator[R]:
         """For code that releases the GIL, on at most `most` threads."""
-        spread: Spread = partial(self._threaded, most=most)
+        spread: MapFn = partial(self._threaded, most=most)
         if self.cluster and getattr(function, "portable", False):
             spread = partial(self.cluster.map, here=spread)
         for done, result in enumerate(spread(function, tasks), 1):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.describing import described
+from hpo.core.describing import describe_setting
 from hpo.model.file import can_save, stored_labels
 from hpo.model.model import Model
 from hpo.validation.chosen_metric import positive_code
@@ -44,7 +44,9 @@ def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict
         "plan": asdict(objective.plan)
         | {"solver": objective.plan.solver, "summary": objective.plan.describe()}
         | {"choice": objective.plan.choice},
-        "options": {k: v for k, v in described(objective.options.flat()).items() if k != "cv"},
+        "options": {
+            k: v for k, v in describe_setting(objective.options.flat()).items() if k != "cv"
+        },
     }
 
 
@@ -64,7 +66,7 @@ def constant_loss(objective: CrossValidation) -> float:
     try:
         with np.errstate(all="ignore"):
             guess = rows.constant_scores(len(scorer.y))
-            no_change = objective.dataset.anchors is not None  # which is persistence
+            no_change = objective.dataset.last_observed is not None  # which is persistence
             return float(scorer((0 * guess if no_change else guess)[None])[0][0])
     except (ValueError, ArithmeticError):  # a user's metric may be undefined for a constant guess
         return np.nan

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hpo.core.describing import plain
+from hpo.core.describing import to_plain_json
 from hpo.core.errors import InputError
 from hpo.reports.run import report
-from hpo.results.folder import as_begun, claimed, store
+from hpo.results.folder import as_begun, open_run_dir, store
 from hpo.results.identities import of_objective
 from hpo.results.result import Result, search_facts
 from hpo.search.functions import functions_named
@@ -42,13 +42,13 @@ def minimize(
     check_run(seed=seed)
     search.check_resumable(out)
     objective = search.adapted(as_objective(objective, space))
-    with claimed(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
+    with open_run_dir(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
         objective = as_begun(objective, journal)
         history = search.run(objective, seed, journal)
         facts = search_facts(history, objective, search.optimizer) | {"seed": seed}
         if isinstance(objective, CrossValidation):
             facts["metric"] = objective.metric.name
-        result = Result(history, plain(facts), objective=objective)
+        result = Result(history, to_plain_json(facts), objective=objective)
         if out is not None:
             store(result, Path(out))
             report.write_run_report(result, Path(out))

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from hpo.core.describing import digest
-from hpo.core.errors import InputError, check_known, unknown
+from hpo.core.errors import InputError, check_known, unknown_name_error
 from hpo.search.code import users_line
 from hpo.search.optimizer import CubeOptimizer, Optimizer
 
@@ -46,7 +46,7 @@ def load_class(spec: str, folder: Path = Path()) -> Any:
     if not classes:
         raise InputError(f"{place} holds no optimizer. Subclass hpo.BoxOptimizer there.")
     if name not in classes:
-        raise unknown(f"optimizer class in {place}:", name, classes)
+        raise unknown_name_error(f"optimizer class in {place}:", name, classes)
     if issubclass(kind := classes[name], CubeOptimizer) and (
         kind.search is CubeOptimizer.search and kind.start.__module__.startswith("hpo.")
     ):

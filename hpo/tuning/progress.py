@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import replace
 
-from hpo.core.words import counted
+from hpo.core.words import format_count
 from hpo.families.plan import Plan
 from hpo.search.history import History
 from hpo.tuning.search import Search
@@ -38,7 +38,7 @@ def with_progress(search: Search) -> Search:
         nonlocal tasks
         tasks += 1
         if time.monotonic() - shown >= 2 * EVERY:
-            stage(f"  {counted(tasks, 'task')} done")
+            stage(f"  {format_count(tasks, 'task')} done")
 
     def batch(history: History) -> object:
         nonlocal waiting, last, tasks

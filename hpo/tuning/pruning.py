@@ -25,7 +25,7 @@ def prune(
     """
     tuned, steps, failures = model.params, [], 0
     pruned = objective.using(objective.family.pruned(tuned, objective.folds))
-    limit = value + tolerance * (1.0 if objective.rows.classes else abs(value))
+    limit = value + tolerance * (1.0 if objective.rows.n_classes else abs(value))
     Cs, allowed = [tuned["C"]], objective.full_space["C"]
     if isinstance(allowed, Uniform):
         Cs = sorted({min(max(tuned["C"] * f, allowed.low), allowed.high) for f in C_FACTORS})

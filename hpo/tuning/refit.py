@@ -28,12 +28,15 @@ def refit_on_all(whole: CrossValidation, tested: Model, best: Params, workers: W
     """The model for deployment: the tested one's parameters, fitted on the test rows too."""
     if "keep" in tested.params.keys() - best:
         whole = whole.using(whole.family.pruned(best, whole.folds))
-    if tested.classes is not None and whole.rows.classes > len(tested.classes):
+    if tested.classes is not None and whole.rows.n_classes > len(tested.classes):
         return refit(whole, tested.params, workers)[0]  # a class that only the test rows have
     # The probabilities and intervals of the tuned model carry over; only the fit is new.
     fitted = fit(whole, tested.params, workers)
     return replace(
-        fitted, calibration=tested.calibration, misses=tested.misses, errors=tested.errors
+        fitted,
+        calibration=tested.calibration,
+        abs_residuals=tested.abs_residuals,
+        errors=tested.errors,
     )
 
 

@@ -15,7 +15,7 @@ from hpo.search.identity import Identity
 from hpo.tuning.facts import constant_loss
 from hpo.tuning.nested import outer_folds
 from hpo.tuning.search import Search
-from hpo.validation.dependence import few_groups_notes, settled, split_of
+from hpo.validation.dependence import few_groups_notes, resolve_cv_structure, split_of
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
@@ -61,7 +61,7 @@ class PreparedRun:
 
 
 def prepare(dataset: Dataset, options: Options, search: Search, run: RunOptions) -> PreparedRun:
-    dataset, options = settled(dataset, options)
+    dataset, options = resolve_cv_structure(dataset, options)
     numbers, train, test = _split(dataset, options, run)
     objective, whole = search.objective(train, options), None
     if run.prune is not None and objective.plan.cells and not options.own.get("solver"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.data.dataset import Dataset
 from hpo.families.plan import Plan
 from hpo.optimizers import NAMES, make_optimizer
@@ -154,7 +154,7 @@ def get_optimizer(optimizer: Any, settings: Mapping[str, Any] | None = None) -> 
     if isinstance(optimizer, str):
         name = optimizer.strip().lower()
         if name not in OPTIMIZERS:
-            raise unknown("optimizer", optimizer, OPTIMIZERS)
+            raise unknown_name_error("optimizer", optimizer, OPTIMIZERS)
         if name != "auto":
             return make_optimizer(name, settings)
         optimizer = Auto()

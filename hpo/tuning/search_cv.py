@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection._search import BaseSearchCV
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.optimizers.grid import Grid
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
@@ -149,7 +149,7 @@ def _check_names(entries: Mapping[str, Any], estimator: Any) -> None:
     valid = estimator.get_params()
     for name in entries:
         if name not in valid and not any(str(name).startswith(f"{step}__") for step in entries):
-            raise unknown("parameter", name, valid)
+            raise unknown_name_error("parameter", name, valid)
 
 
 class _Candidates:

@@ -26,12 +26,14 @@ def scored(model: Model, test: Dataset) -> HeldOut:
 
 
 def naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:
-    assert test.anchors is not None
+    assert test.last_observed is not None
     design = Lags.from_json(test.layout["forecast"])
     changes = {"persistence": np.zeros(len(test))}
     changes |= {f"seasonal naive ({s})": test.X[design.seasonal(s)] for s in design.seasons}
     return {
-        name: replace(held_out, scores=(test.anchors + np.asarray(change))[None, held_out.rows])
+        name: replace(
+            held_out, scores=(test.last_observed + np.asarray(change))[None, held_out.rows]
+        )
         for name, change in changes.items()
     }
 
@@ -61,7 +63,7 @@ def report_on_test(
         stretch = round(len(test) ** 0.55)
         groups = np.arange(len(test)) // stretch, np.arange(len(rows)) // stretch
     beside = groups[0], validation, groups[1]
-    usual = METRICS["error" if rows.classes else "rmse"]
+    usual = METRICS["error" if rows.n_classes else "rmse"]
     report: dict[str, Any] = {}
     report["interval"] = interval(held_out, metric, *beside)
     own = report["interval"] if metric is usual else interval(held_out, usual, *beside)
@@ -71,11 +73,11 @@ def report_on_test(
         constant = rows.constant_scores(len(validation.rows))
         guess = replace(guess, calibration=objective.validator.scorer.calibration(constant))
     report["baseline"] = guess.summary(metric)
-    if rows.classes:
-        report["unknown_labels"] = int((held_out.truth == rows.classes).sum())
-    elif model.misses is not None and len(model.misses) >= 9:
+    if rows.n_classes:
+        report["unknown_labels"] = int((held_out.truth == rows.n_classes).sum())
+    elif model.abs_residuals is not None and len(model.abs_residuals) >= 9:
         report["coverage_90"] = held_out.coverage(model.margin(0.9))
-    if test.anchors is not None:
+    if test.last_observed is not None:
         naive = {name: own.summary(metric) for name, own in naive_forecasts(test, held_out).items()}
         return report | {"baseline": naive["persistence"], "naive": naive}
     twins = _twins(objective, test)[held_out.rows]

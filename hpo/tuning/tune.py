@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from hpo.assessment.tally import scores_by_target
-from hpo.core.describing import described, plain
+from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset, dataset_from
 from hpo.data.forecast.series import series_from
 from hpo.families.family import Family
 from hpo.reports.languages import check_language, language
 from hpo.reports.run import report
-from hpo.results.folder import as_begun, claimed, store
+from hpo.results.folder import as_begun, open_run_dir, store
 from hpo.results.identities import of_objective
 from hpo.results.predictions import Predictions, in_levels
 from hpo.results.result import Result, search_facts
@@ -99,11 +99,14 @@ def tune_dataset(
 
     def identity() -> Identity:
         searched = search.identity(options.seed) | of_objective(prepared.objective)
-        asked, used = described(options.flat()), described(prepared.objective.options.flat())
+        asked, used = (
+            describe_setting(options.flat()),
+            describe_setting(prepared.objective.options.flat()),
+        )
         settled = Identity({}, settled=frozenset(k for k in used if used[k] != asked[k]))
         return prepared.test_identity | searched | run.identity() | settled
 
-    with claimed(out, identity) if journal is None else nullcontext(journal) as journal:
+    with open_run_dir(out, identity) if journal is None else nullcontext(journal) as journal:
         if (begun := as_begun(options, journal)) is not options:
             prepared = prepare(dataset, begun, search, run)
         prepared = _with_stored_plan(prepared, journal)
@@ -119,7 +122,7 @@ def tune_dataset(
         result.facts["rows"] = len(dataset)
         if prepared.outer and history.status in ("finished", "timed out"):
             _add_nested(result, prepared.outer, search, run)
-        result.facts = plain(result.facts)
+        result.facts = to_plain_json(result.facts)
         if out is not None:
             search.announce("Writing the report")
             store(result, Path(out))
@@ -134,7 +137,7 @@ def _foreseen(prepared: PreparedRun, search: Search, run: RunOptions) -> list[st
         objective.rows.X.shape[1] == 1
         and not objective.validator.pipeline.encoder.categorical.any()
     )
-    plane = objective.dataset.anchors is None and not flat
+    plane = objective.dataset.last_observed is None and not flat
     return report.foreseen(run.figures, objective.full_space, moves, plane)
 
 

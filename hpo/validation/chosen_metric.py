@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
-from hpo.core.rows import Rows, decide
+from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.rows import Rows, predict_codes
 from hpo.data.labels import CLASSIFICATION, match_labels
 from hpo.validation.metrics import METRICS, Metric, is_known, metric_named
 
@@ -35,17 +35,17 @@ def with_scorer(metric: Any) -> Any:
 def positive_code(positive: Any, rows: Rows, classes: np.ndarray | None) -> int | None:
     """The class that was named or else, of two, the rarer one."""
     if positive is None:
-        sizes = np.bincount(rows.y) if rows.classes == 2 else None
+        sizes = np.bincount(rows.y) if rows.n_classes == 2 else None
         return None if sizes is None else int(sizes[1] <= sizes[0])
     if classes is None:
         raise InputError("A positive class is for classification. Leave it out, or set the task.")
     if (code := int(match_labels(np.array([positive], object), classes)[0])) < 0:
-        raise unknown("positive class", positive, map(str, classes))
+        raise unknown_name_error("positive class", positive, map(str, classes))
     return code
 
 
 def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None, positive: Any = None) -> Metric:
-    task = CLASSIFICATION if rows.classes else "regression"
+    task = CLASSIFICATION if rows.n_classes else "regression"
     code = positive_code(positive, rows, classes)
     if callable(metric):
         return _from_function(metric, task, rows, classes, code, positive is not None)
@@ -86,7 +86,7 @@ class _FunctionLoss:
         if self.labels is None:
             return _flat(fit.T)
         if self.needs == LABELS:
-            return self.labels[decide(fit)]
+            return self.labels[predict_codes(fit)]
         both = np.vstack([-fit, fit]) if len(fit) == 1 else fit
         return both[self.column] if len(both) == 2 else both.T
 
@@ -125,7 +125,7 @@ def _from_function(
     loss = _FunctionLoss(function, needs, labels, column, weighs)
     good = rows.targets()
     if needs == PROBABILITIES:
-        good = 0.9 * np.eye(rows.classes)[:, rows.y] + 0.1 / rows.classes
+        good = 0.9 * np.eye(rows.n_classes)[:, rows.y] + 0.1 / rows.n_classes
     tried = np.array([good, good[:, np.random.default_rng(0).permutation(len(rows))]])
     try:
         right, shuffled = loss(rows.y, tried, np.asarray(rows.weights))

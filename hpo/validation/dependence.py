@@ -9,20 +9,20 @@ import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds, Split
-from hpo.core.words import counted, listed
+from hpo.core.words import format_count, format_list
 from hpo.data.copies import FEWEST_ROWS, LEAST_SHARE, copy_groups
 from hpo.data.dataset import Dataset, equal_images, forecast_hint, is_images
+from hpo.data.diagnostics import giveaways, wild_cells
 from hpo.data.labels import CLASSIFICATION
-from hpo.data.oddities import giveaways, wild_cells
 from hpo.data.schema import Schema
 from hpo.validation.folds import hold_out, make_folds
 from hpo.validation.metrics import metric_named
 from hpo.validation.options import Options
 
 
-def settled(dataset: Dataset, options: Options) -> tuple[Dataset, Options]:
+def resolve_cv_structure(dataset: Dataset, options: Options) -> tuple[Dataset, Options]:
     """With the groups and the order that were left open. All rows decide once, for every part."""
-    if dataset.anchors is not None:
+    if dataset.last_observed is not None:
         options = _for_forecast(options)
     if not dataset.examined:
         dataset = _examined(dataset)
@@ -110,7 +110,7 @@ def few_groups_notes(test: Dataset) -> list[str]:
         doubt = f"an RMSE by about {139 / count**0.5:.0f}%"
     nested = test.option("repeat the command with --nested 5 --test-size 0", "pass nested=5")
     return [
-        f"The test holds only {counted(count, 'group')}. Where groups differ much, chance alone "
+        f"The test holds only {format_count(count, 'group')}. Where groups differ much, chance alone "
         f"can move {doubt}. For a score on every group, {nested}."
     ]
 
@@ -167,11 +167,13 @@ def _oddities(dataset: Dataset, schema: Schema, matrix: np.ndarray) -> list[str]
         if schema.categories[j] is None
     ]
     if wild:
-        notes.append(f"Far from the rest of its column: {listed(wild, 3, str)}. Check for a typo.")
+        notes.append(
+            f"Far from the rest of its column: {format_list(wild, 3, str)}. Check for a typo."
+        )
     if found := giveaways(matrix, schema.categorical, dataset.y, dataset.task == CLASSIFICATION):
         notes.append(
             f"{'Column' if len(found) == 1 else 'Each of'} "
-            f"{listed([schema.names[j] for j in found], 3)} alone gives the target away. "
+            f"{format_list([schema.names[j] for j in found], 3)} alone gives the target away. "
             f"If new rows will not have it, leave it out{dataset.option(' with --drop', '')}."
         )
     return notes

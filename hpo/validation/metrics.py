@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import unknown
-from hpo.core.rows import decide
+from hpo.core.errors import unknown_name_error
+from hpo.core.rows import predict_codes
 
 Loss = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -45,12 +45,12 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _error(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return _mean(decide(scores) != y, weights)
+    return _mean(predict_codes(scores) != y, weights)
 
 
 def _tallies(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """The weight of each class's rows that are hit, that are true, and that are predicted."""
-    classes, predicted = max(scores.shape[1], 2, y.max() + 1), decide(scores)
+    classes, predicted = max(scores.shape[1], 2, y.max() + 1), predict_codes(scores)
     hits = [np.bincount(y, weights * (row == y), classes) for row in predicted]
     named = [np.bincount(row, weights, classes) for row in predicted]
     return [np.array(hits), np.bincount(y, weights, classes), np.array(named)]
@@ -189,7 +189,7 @@ USUAL = {
 
 def metric_named(metric: Any) -> Metric:
     if not is_known(metric):
-        raise unknown("metric", metric, METRICS)
+        raise unknown_name_error("metric", metric, METRICS)
     return METRICS[_ALIASES[str(metric).lower()]]
 
 

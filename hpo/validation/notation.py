@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.core.rows import BALANCES
-from hpo.core.words import pairs
+from hpo.core.words import parse_pairs
 
 
 def read_options(typed: Mapping[str, Any], selects: bool = False) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def _space(entries: Any) -> dict[str, Any] | None:
     """LOW:HIGH is a tuple, which gets the default's scale, and a,b,c is a list."""
     if not isinstance(entries, Mapping):
         listed = entries if isinstance(entries, list) else [entries]
-        entries = pairs(map(str, listed), "--param", "C=1e-2:1e4, C=10 or C=1,10,100")
+        entries = parse_pairs(map(str, listed), "--param", "C=1e-2:1e4, C=10 or C=1,10,100")
     space: dict[str, Any] = {}
     for typed, entry in entries.items():
         name = "C" if typed.lower() == "c" else typed.lower()
@@ -65,9 +65,11 @@ def _class_weight(typed: Any) -> Any:
         parts = list(map(str, typed)) if isinstance(typed, list) else str(typed).split(",")
         if "=" not in str(typed):
             if (name := _lowered(",".join(parts)) or "auto") not in ("auto", *BALANCES, "none"):
-                raise unknown("class weight", typed, [*BALANCES, "none", "LABEL=WEIGHT,..."])
+                raise unknown_name_error(
+                    "class weight", typed, [*BALANCES, "none", "LABEL=WEIGHT,..."]
+                )
             return None if name == "none" else name
-        typed = pairs(parts, "--class-weight", "yes=5,no=1")
+        typed = parse_pairs(parts, "--class-weight", "yes=5,no=1")
     weights = {label: _scalar(weight) for label, weight in typed.items()}
     for label, weight in weights.items():
         if isinstance(weight, str) or not 0 < weight < math.inf:

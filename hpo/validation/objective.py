@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.core.folds import Folds
-from hpo.core.rows import ClassWeight, coded_class_weight
+from hpo.core.rows import ClassWeight, encode_class_weight
 from hpo.core.threads import blas_threads
 from hpo.data.dataset import Dataset, dataset_from
 from hpo.families.family import Family
@@ -20,8 +20,8 @@ from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Dimension, Fixed, Integer, Mask, Params, Space, Uniform, extremes
 from hpo.search.workers import Workers
 from hpo.validation.chosen_metric import get_metric
-from hpo.validation.dependence import check_targets, folds_of, settled
-from hpo.validation.lessons import KEPT, MASK, RANKING
+from hpo.validation.dependence import check_targets, folds_of, resolve_cv_structure
+from hpo.validation.fold_transforms import KEPT, MASK, RANKING
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.ranking import RANKINGS
@@ -58,12 +58,12 @@ class CrossValidation:
 
     @blas_threads(1)
     def _build(self, dataset: Dataset, options: Options) -> None:
-        dataset, options = settled(dataset, options)
+        dataset, options = resolve_cv_structure(dataset, options)
         check_targets(dataset, options)
         pipeline = Pipeline.of(dataset, options)
         self.dataset, self.options, self.rows = dataset, options, pipeline.rows
         rows, family = pipeline.rows, replace(options.family, labels=pipeline.labels)
-        family.check_task(bool(rows.classes))
+        family.check_task(bool(rows.n_classes))
         metric = options.metric or family.default_metric()
         self.metric = get_metric(metric, rows, pipeline.labels, options.positive)
         cv = 5 if options.cv is None else options.cv
@@ -93,7 +93,7 @@ class CrossValidation:
             raise InputError("class_weight is for classification. Use sample_weight instead.")
         if family.labels is None or not heeded:
             return None
-        return coded_class_weight(self.metric.class_weight if is_open else chosen, family.labels)
+        return encode_class_weight(self.metric.class_weight if is_open else chosen, family.labels)
 
     @property
     def family(self) -> Family:
@@ -138,7 +138,7 @@ class CrossValidation:
         """A caller's parameters, with the fixed ones filled in."""
         valid = dict.fromkeys([*self.full_space, *self.family.accepted()])
         for name in params.keys() - valid:
-            raise unknown("parameter", name, valid)
+            raise unknown_name_error("parameter", name, valid)
         fixed = {name: d.value for name, d in self.full_space.items() if isinstance(d, Fixed)}
         needed = self.space.active(dict.fromkeys(self.space) | fixed | params)
         for name in needed.keys() - params.keys() - fixed.keys() - {"width"}:
@@ -210,7 +210,7 @@ class CrossValidation:
 
     def _beats(self, selection: float, at_smaller_c: float) -> bool:
         """Where a continuous loss has levelled off, the smaller C is the steadier model."""
-        continuous = self.options.selection == "smooth" or not self.rows.classes
+        continuous = self.options.selection == "smooth" or not self.rows.n_classes
         return selection + continuous * PLATEAU * abs(selection) < at_smaller_c
 
     def _penalised(self, evaluation: Evaluation, params: Params) -> Evaluation:
@@ -219,7 +219,7 @@ class CrossValidation:
         penalty = self.options.feature_penalty
         if penalty is None:
             penalty = min(0.002, 0.1 / self.rows.X.shape[1])
-        unit = 1.0 if self.rows.classes else abs(evaluation.selection)
+        unit = 1.0 if self.rows.n_classes else abs(evaluation.selection)
         added = penalty * unit * (params[KEPT] if KEPT in params else params[MASK].count("1"))
         return replace(evaluation, selection=evaluation.selection + added)
 

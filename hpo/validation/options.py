@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from hpo.core.describing import field_defaults
-from hpo.core.errors import InputError, check_known, unknown
+from hpo.core.errors import InputError, check_known, unknown_name_error
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.preprocess import Preprocessing
 from hpo.families import family_named, option_owners
@@ -59,7 +59,7 @@ class Options:
         """Options by name, checked for whatever would be refused on any data."""
         defaults, shared = cls.defaults(), field_defaults(cls)
         for name in given.keys() - defaults:
-            raise unknown("option", name, defaults)
+            raise unknown_name_error("option", name, defaults)
         # None leaves a choice open, except for these two, where it means "none".
         given = {k: v for k, v in given.items() if v is not None or k in ("scale", "class_weight")}
         own = {name: value for name, value in given.items() if name not in shared}

@@ -10,10 +10,10 @@ from scipy.spatial.distance import pdist, squareform
 
 from hpo.core.errors import InputError
 from hpo.core.rows import ClassWeight, Rows
-from hpo.core.words import names_in
+from hpo.core.words import parse_names
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
-from hpo.data.preprocess import Learned, Preprocessing
+from hpo.data.preprocess import FittedPipeline, Preprocessing
 from hpo.data.schema import Schema
 from hpo.families.family import Scales, Step
 from hpo.validation.options import Options
@@ -61,7 +61,7 @@ class Pipeline:
         return replace(self, rows=rows, encoder=self.encoder.select(keep), steps=steps)
 
     @cached_property
-    def fitted(self) -> tuple[Learned, Rows]:
+    def fitted(self) -> tuple[FittedPipeline, Rows]:
         """What these rows teach, and the rows as the model gets them."""
         preprocessing = self.preprocessing.fit(self.rows.X, self.encoder.categorical)
         rows, steps = replace(self.rows, X=preprocessing(self.rows.X)), []
@@ -69,9 +69,9 @@ class Pipeline:
         for step in self.steps:
             steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
             rows = replace(rows, X=steps[-1](rows.X))
-        return Learned(preprocessing, tuple(steps)), rows
+        return FittedPipeline(preprocessing, tuple(steps)), rows
 
-    def seen_through(self, learned: Learned) -> Rows:
+    def seen_through(self, learned: FittedPipeline) -> Rows:
         """These rows as the model gets them, after what they or others have taught."""
         return replace(self.rows, X=learned(self.rows.X)).weighted(self.class_weight)
 
@@ -119,5 +119,5 @@ def _encoder(X: Any, features: Any) -> Any:
             "or a table without features. A flat table of pixels needs --image-shape."
         )
     if not isinstance(features, ImageFeatures):
-        features = ImageFeatures(names_in(features))
+        features = ImageFeatures(parse_names(features))
     return features.learn(X)

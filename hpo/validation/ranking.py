@@ -60,7 +60,7 @@ def _features(pipeline: Pipeline) -> tuple[Rows, np.ndarray]:
     learned, rows = replace(pipeline, preprocessing=Preprocessing(), steps=()).fitted
     assert learned.preprocessing.sources is not None
     rows = rows if rows.weights is None else rows.take(rows.weights > 0)
-    if not rows.classes:
+    if not rows.n_classes:
         low, high = np.quantile(rows.y, [0.25, 0.75], axis=0)
         reach = np.where(high > low, FENCE * (high - low), np.inf)
         rows = replace(rows, y=rows.y.clip(low - reach, high + reach))

@@ -28,7 +28,7 @@ class Scorer:
         smooth: bool,
         class_weight: ClassWeight = None,
     ) -> None:
-        self.metric, self.smooth, self.classes = metric, smooth, rows.classes
+        self.metric, self.smooth, self.classes = metric, smooth, rows.n_classes
         self.y = rows.y[folds.held_out]
         self.weights = (
             np.ones(len(self.y)) if rows.weights is None else rows.weights[folds.held_out]
@@ -37,17 +37,17 @@ class Scorer:
         self.spans = [slice(*pair) for pair in pairwise(ends)]
         self.pooled = folds.leave_one_out or not all(map(self._defines_metric, self.spans))
         few = np.median(np.diff(ends)) < FEWEST_ROWS or folds.groups < FEWEST_GROUPS
-        self.small_folds = bool(few and not rows.classes and not self.pooled)
+        self.small_folds = bool(few and not rows.n_classes and not self.pooled)
         self.pooled |= self.small_folds
         # Mistakes hardly tell fits apart where so few can be made, so the ranking counts as well.
         fewest = (
-            np.bincount(self.y[self.weights > 0], minlength=2).min() if rows.classes == 2 else 0
+            np.bincount(self.y[self.weights > 0], minlength=2).min() if rows.n_classes == 2 else 0
         )
         self.rare = bool(smooth and 1 < fewest < min(RARE_ROWS, RARE_SHARE * len(self.y)))
-        self.priors = class_weights(class_weight, rows.counts()) if rows.classes else np.empty(0)
+        self.priors = class_weights(class_weight, rows.counts()) if rows.n_classes else np.empty(0)
         if self.pooled:
             self.spans = [slice(None)]
-        balanced = Rows(self.y, self.y, rows.classes, self.weights).weighted(metric.class_weight)
+        balanced = Rows(self.y, self.y, rows.n_classes, self.weights).weighted(metric.class_weight)
         self.smooth_weights = self.weights if balanced.weights is None else balanced.weights
 
     def calibration(self, scores: np.ndarray) -> Calibration:

@@ -12,17 +12,17 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
-from hpo.core.threads import Spread, blas_threads
-from hpo.data.preprocess import Learned
+from hpo.core.threads import MapFn, blas_threads
+from hpo.data.preprocess import FittedPipeline
 from hpo.families.family import Family, FoldScorer, Outcome, Predictor, joined
 from hpo.families.plan import Workload, longest_path, memory_budget
 from hpo.lssvm.machine import SINGULAR_SYSTEM
 from hpo.search.objective import Evaluation
 from hpo.search.space import Params
 from hpo.search.workers import Workers
-from hpo.validation.enough import enough_of
+from hpo.validation.enough import limit_folds
+from hpo.validation.fold_transforms import FoldTransformCache
 from hpo.validation.folds import subsample
-from hpo.validation.lessons import Lessons
 from hpo.validation.metrics import Metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
@@ -46,7 +46,7 @@ class Validator:
         self.family = family.following(self.plan.choice)
         is_open = options.cv is None and options.cv_repeats == 1 and folds.groups >= 100
         if self.plan.costly and is_open:
-            fewer = enough_of(folds, rows, options.seed)
+            fewer = limit_folds(folds, rows, options.seed)
             # A shared width serves all the folds of the fixed-size model in one pass.
             if self.plan.cells or len(fewer) * fewer.largest_train() <= 2 * len(rows):
                 folds = fewer
@@ -57,8 +57,8 @@ class Validator:
 
     def release(self) -> None:
         """Free the caches. They fill again if more is evaluated."""
-        self._lessons = Lessons(self.pipeline, self.folds, self.family)
-        self.pipeline_at = at = self._lessons.pipeline
+        self._transforms = FoldTransformCache(self.pipeline, self.folds, self.family)
+        self.pipeline_at = at = self._transforms.pipeline
         self._shortcut = self.family.shortcut(self.load, self.plan, lambda p: at(p).shared)
         self._scorers: dict[Any, FoldScorer] = {}
 
@@ -75,8 +75,8 @@ class Validator:
 
     def subsampled(self, size: int) -> "Validator":
         rows = self.pipeline.rows
-        floor = 0 if self.pipeline.class_weight is None else size // (5 * rows.classes)
-        index = subsample(rows.y, rows.classes, size, self.options.seed, floor)
+        floor = 0 if self.pipeline.class_weight is None else size // (5 * rows.n_classes)
+        index = subsample(rows.y, rows.n_classes, size, self.options.seed, floor)
         *preferred, last = self.family.on_subsample(size)
         for family in preferred:
             with suppress(InputError):  # the budget may have no room for it
@@ -86,18 +86,18 @@ class Validator:
     def shared(self, params: Params) -> tuple[str, ...]:
         """What the folds share at these parameters. None of it has seen a target."""
         shortcut = self._shortcut
-        return shortcut.shared if shortcut and self._lessons.can_share(params) else ()
+        return shortcut.shared if shortcut and self._transforms.can_share(params) else ()
 
     def fit(
         self, params: Params, workers: Workers, index: np.ndarray | None = None
-    ) -> tuple[Learned, Predictor]:
+    ) -> tuple[FittedPipeline, Predictor]:
         """On all the rows, or on those in `index`."""
         pipeline = self.pipeline_at(params)
         pipeline = pipeline if index is None else pipeline.take(index)
-        spread = partial(workers.in_threads, most=self.plan.workers)
+        map_fn = partial(workers.in_threads, most=self.plan.workers)
         with blas_threads(workers.count if self.family.blas_pays(pipeline.rows) else 1):
             learned, rows = pipeline.fitted
-            return learned, self.family.fit(rows, self._lessons.own(params), spread)
+            return learned, self.family.fit(rows, self._transforms.own(params), map_fn)
 
     def evaluate(
         self, fits: Sequence[Params], workers: Workers
@@ -158,21 +158,21 @@ class Validator:
             for _ in tasks[:: len(parts)]:
                 yield joined(islice(outcomes, len(parts)), join)
 
-    def _score_fold(self, spread: Spread, task: tuple[Params, int]) -> np.ndarray:
+    def _score_fold(self, map_fn: MapFn, task: tuple[Params, int]) -> np.ndarray:
         """The fold learns everything from its own training rows."""
         params, fold = task
         key, cache = (fold, self.family.steps(params)), self.plan.cache and not self.family.selects
         if (scorer := self._scorers.get(key)) is None:
-            scorer = self.family.fold(*self._lessons.rows(params, fold), cache, spread)
+            scorer = self.family.fold(*self._transforms.rows(params, fold), cache, map_fn)
             if cache:
                 self._scorers[key] = scorer
-        return scorer(self._lessons.own(params))
+        return scorer(self._transforms.own(params))
 
     def _score_block(self, task: tuple[Params, np.ndarray]) -> np.ndarray:
         """Many folds by the shortcut, after steps that have seen none of their held-out rows."""
         params, block = task
         unseen = np.concatenate([self.folds.tests[fold] for fold in block])
-        rows = self._lessons.taught_without(params, unseen)
+        rows = self._transforms.fit_excluding(params, unseen)
         shortcut = self.family.shortcut(self.load, replace(self.plan, cache=False), lambda _: rows)
         assert shortcut is not None
         scores = next(shortcut.scores([params], partial(self._run, Workers(1))))[0]

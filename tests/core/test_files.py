@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from hpo.core.files import replacing, write_file
+from hpo.core.files import atomic_path, write_file
 
 
 def test_threads_that_save_to_one_path_do_not_meet(tmp_path):
     path, together = tmp_path / "model.hpo", threading.Barrier(4)
 
     def save(letter):
-        with replacing(path) as scratch:
+        with atomic_path(path) as scratch:
             scratch.write_text(letter * 100)
             together.wait()
 
@@ -41,10 +41,10 @@ def test_a_private_file_stays_private_and_a_link_stays_a_link(tmp_path):
 
 def test_a_full_disk_names_the_users_file_and_keeps_the_old_one(tmp_path):
     write_file(path := tmp_path / "a.csv", "old")
-    with pytest.raises(OSError, match="No space") as caught, replacing(path):
+    with pytest.raises(OSError, match="No space") as caught, atomic_path(path):
         raise OSError(errno.ENOSPC, "No space left on device")
     assert (caught.value.filename, path.read_text()) == (str(path), "old")
-    with pytest.raises(FileNotFoundError, match=r"input\.csv"), replacing(path):
+    with pytest.raises(FileNotFoundError, match=r"input\.csv"), atomic_path(path):
         (tmp_path / "input.csv").read_text()
 
 

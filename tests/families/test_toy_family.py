@@ -48,8 +48,8 @@ class NearestMean(Family):
     def untuned(self, rows):
         return {"shrink": 0.0}
 
-    def fit(self, rows, params, spread=map):
-        means = [rows.X[rows.y == code].mean(axis=0) for code in range(rows.classes)]
+    def fit(self, rows, params, map_fn=map):
+        means = [rows.X[rows.y == code].mean(axis=0) for code in range(rows.n_classes)]
         return Means((1 - params["shrink"]) * np.array(means), self.power)
 
 

@@ -75,12 +75,15 @@ def noisy(count, seed):
 def test_intervals_follow_the_rows(tmp_path):
     model, (X, y), (later, truth) = tuned(*table(200, 0)), noisy(200, 1), noisy(1000, 2)
     few = model.update(X[:60], y[:60], window=200)
-    assert few.misses is model.misses
+    assert few.abs_residuals is model.abs_residuals
     few.save(tmp_path / "model.hpo")
-    assert len(hpo.load(tmp_path).update(X[60:100], y[60:100], window=200).misses) == 100
+    assert len(hpo.load(tmp_path).update(X[60:100], y[60:100], window=200).abs_residuals) == 100
     new = few.update(X[60:], y[60:], window=200)
     assert 0.85 < truth.between(*new.predict_interval(later)).mean() < 0.95
-    assert truth.between(*replace(new, misses=model.misses).predict_interval(later)).mean() < 0.6
+    assert (
+        truth.between(*replace(new, misses=model.abs_residuals).predict_interval(later)).mean()
+        < 0.6
+    )
 
 
 def test_probabilities_follow_the_rows_and_copies_do_not_leak():

@@ -8,7 +8,7 @@ from sklearn.inspection import permutation_importance
 
 import hpo
 from hpo.model.model import Model
-from hpo.results.importance import Reliance
+from hpo.results.importance import PermutationImportance
 
 NOISE = ["noise 1", "noise 2"]
 LINEAR = {"kernel": "linear", "optimizer": "random", "budget": 1, "space": {"C": 1e4}}
@@ -76,7 +76,7 @@ def test_importances_are_the_total_effects_of_the_true_function():
 def test_memorised_noise_does_not_make_useless_columns_important():
     spiky = {"widths": "shared", "kernel": "laplace", "space": {"C": 1e3}}
     result = hpo.tune(*table(400, noise=1), **spiky)
-    at_rows = Reliance(result.model, result.objective)
+    at_rows = PermutationImportance(result.model, result.objective)
     at_rows._nearest = np.arange(400)
     assert result.importances[NOISE].sum() < 0.7 * pd.Series(at_rows.shares())[NOISE].sum()
 

@@ -81,7 +81,7 @@ def test_lags_go_by_time_where_steps_are_missing_and_rows_run_backwards():
     result = hpo.tune(None, series.drop(series.index[41])[::-1], lags=2, **QUICK)
     rows = result.objective.dataset
     at = rows.timeline.dates == series.index[42]
-    assert rows.anchors[at] == 39**2 and rows.X["y (year before)"][at].item() == 30**2 - 39**2
+    assert rows.last_observed[at] == 39**2 and rows.X["y (year before)"][at].item() == 30**2 - 39**2
     assert result.model.forecast(None, series).time.iloc[-1] == pd.Timestamp("2026-09-30")
 
 

@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold
 
 import hpo
 from hpo.data.dataset import dataset_from
-from hpo.validation.dependence import settled
+from hpo.validation.dependence import resolve_cv_structure
 from hpo.validation.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -20,7 +20,7 @@ def rng():
 
 
 def groups_of(X, y):
-    return settled(dataset_from(X, y), Options())[0].groups
+    return resolve_cv_structure(dataset_from(X, y), Options())[0].groups
 
 
 @pytest.mark.parametrize("jitter", [0, 1e-6, 0.01])
@@ -167,7 +167,9 @@ def test_a_wild_target_stops_the_run_and_a_skewed_one_does_not(rng):
         hpo.tune(X, y, test_size=0.2)
     assert len(hpo.CrossValidation(X, y, robust=True).rows) == 200
     for _ in range(50):
-        assert not settled(dataset_from(X, rng.lognormal(0, 2, 200)), Options())[0].wild_target
+        assert not resolve_cv_structure(dataset_from(X, rng.lognormal(0, 2, 200)), Options())[
+            0
+        ].wild_target
 
 
 def test_a_wild_cell_and_a_leak_are_named(rng):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hpo.core.words import counted
+from hpo.core.words import format_count
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -75,11 +75,11 @@ class Clock:
 
     def describe(self) -> str:
         if self.unit != "us":
-            return counted(int(self.step), "month") if self.unit == "M" else f"{self.step:g}"
+            return format_count(int(self.step), "month") if self.unit == "M" else f"{self.step:g}"
         whole = [name for name, span in _SPANS.items() if not self.step % span]
         if not whole:
             return f"{self.step / SECOND:g} seconds"
-        return counted(int(self.step // _SPANS[whole[0]]), whole[0])
+        return format_count(int(self.step // _SPANS[whole[0]]), whole[0])
 
 
 def is_clock(values: Any) -> bool:

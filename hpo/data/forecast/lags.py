@@ -67,14 +67,14 @@ class Lags:
             return valued[(filled.searchsorted(at - back, "right") - 1).clip(0)]
 
         last, name = row(self.horizon), self.target
-        anchors, columns = y[last], dict[str, Any]()
+        last_observed, columns = y[last], dict[str, Any]()
         for back in range(self.horizon + 1, self.horizon + self.lags):
-            columns[f"{name} (t-{back})"] = y[row(back)] - anchors
+            columns[f"{name} (t-{back})"] = y[row(back)] - last_observed
         if self.lags > 2:
             columns[f"{name} (recent mean)"] = sum(columns.values()) / self.lags
         for season in self.seasons:
             then, before = (y[row(self.back(season) + more)] for more in (0, self.horizon))
-            columns[self.seasonal(season)] = then - anchors
+            columns[self.seasonal(season)] = then - last_observed
             columns[f"{name} (change a {season} before)"] = then - before
         columns |= self.clock.calendar(times[rows], self.cycles)
         if self.gaps or not columns:
@@ -84,7 +84,7 @@ class Lags:
             columns[_fresh(other, columns)] = values[rows]
             if numeric:
                 columns[_fresh(f"{other} (change)", columns)] = values[rows] - values[last]
-        return pd.DataFrame(columns), anchors
+        return pd.DataFrame(columns), last_observed
 
     def with_history(self, times: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The rows that lie late enough for every feature."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError, check_whole
-from hpo.core.words import counted, listed
+from hpo.core.words import format_count, format_list
 from hpo.data.columns import DATE, ID, TEXT, is_id_name, is_remarks_name, left_out_notes
 from hpo.data.dataset import Dataset, dataset_from, is_images
 from hpo.data.forecast.clock import Clock, at_hours, is_clock
@@ -93,10 +93,10 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     rows = design.with_history(times, y)
     if len(rows) < FEWEST_ROWS + 8 * (design.horizon - 1):
         raise InputError(
-            f"Looking back {counted(design.reach, 'step')} leaves {len(rows):,} rows, "
+            f"Looking back {format_count(design.reach, 'step')} leaves {len(rows):,} rows, "
             "too few to tune on. Use fewer lags, a shorter horizon or a longer series."
         )
-    X, anchors = design.table(times, y, others, rows)
+    X, last_observed = design.table(times, y, others, rows)
     left_out = dataset.layout.get("left_out", {})
     stale = left_out_notes({k: why for k, why in left_out.items() if why == DATE})
     unused = left_out_notes(
@@ -105,8 +105,8 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     return replace(
         series.take(rows),
         X=X,
-        y=y[rows] - anchors,
-        anchors=anchors,
+        y=y[rows] - last_observed,
+        last_observed=last_observed,
         numbers=order[rows],
         timeline=Timeline(
             names[0] if len(names) == 1 else "time" if names else "step", times[rows], False
@@ -199,18 +199,18 @@ def _hour(dates: np.ndarray, table: pd.DataFrame) -> str | None:
 
 
 def _notes(design: Lags, dataset: Dataset, early: int, missing: int, repeated: int) -> list[str]:
-    by = listed(design.timing)
+    by = format_list(design.timing)
     step = f"{design.clock.describe()}, by {by}" if by else "one row, the oldest first"
-    parts = [f"its last {counted(design.lags, 'value')}"]
+    parts = [f"its last {format_count(design.lags, 'value')}"]
     parts += [f"that of a {season} before" for season in design.seasons]
     parts += ["the calendar"] * bool(design.cycles)
     notes = [
-        f"Forecasting {design.target!r} {counted(design.horizon, 'step')} ahead from "
+        f"Forecasting {design.target!r} {format_count(design.horizon, 'step')} ahead from "
         f"{', '.join(parts)}. A step is {step}. Rows that only give history: {early:,}."
     ]
     if design.known:
         notes.append(
-            f"Taken as known in advance: {listed(list(design.known), 30)}. Leave out any that will "
+            f"Taken as known in advance: {format_list(list(design.known), 30)}. Leave out any that will "
             f"not be{dataset.option(' with --drop', '')}, or the scores flatter the forecast."
         )
     return notes + step_notes(missing, repeated)
@@ -221,5 +221,7 @@ def step_notes(missing: int, repeated: int) -> list[str]:
     if missing:
         notes.append(f"Missing time steps: {missing:,}. As lags, they take the value before them.")
     if repeated:
-        notes.append(f"Left out {counted(repeated, 'row')} whose time repeats an earlier one's.")
+        notes.append(
+            f"Left out {format_count(repeated, 'row')} whose time repeats an earlier one's."
+        )
     return notes

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from hpo.data.cells import fold
 from hpo.data.columns import DATE, Column, is_date
+from hpo.data.parsing import fold
 
 _PARTS = {
     "year": ("year", "yr", "年", "年份"),

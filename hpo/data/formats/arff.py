@@ -8,8 +8,8 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.cells import strings
 from hpo.data.formats.raw import RawTable
+from hpo.data.parsing import strings
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)

@@ -17,8 +17,8 @@ from pyarrow import csv as arrow_csv
 
 from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.cells import is_number, strings
 from hpo.data.formats.raw import RawTable
+from hpo.data.parsing import is_number, strings
 
 SEPARATORS = "\t;|,，； "  # on a tie the earlier wins
 BLOCK = 2**22  # characters

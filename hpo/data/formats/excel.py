@@ -15,11 +15,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from hpo.core.errors import InputError, unknown
-from hpo.core.words import listed
+from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.cells import is_number, strings, text_of
 from hpo.data.formats.raw import RawTable, ReadOptions, lookup
+from hpo.data.parsing import is_number, strings, text_of
 
 _FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\sr="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 
@@ -78,7 +78,7 @@ def _column_number(letters: bytes) -> int:
 def _choose_sheet(book: Any, wanted: str | None) -> str:
     if wanted is not None:
         if (index := lookup(wanted, book.sheet_names)) is None:
-            raise unknown("sheet", wanted, book.sheet_names)
+            raise unknown_name_error("sheet", wanted, book.sheet_names)
         return book.sheet_names[index]
     names = [
         sheet.name
@@ -90,7 +90,9 @@ def _choose_sheet(book: Any, wanted: str | None) -> str:
     ranks = {name: _rank(_sheet(book, name).to_python(nrows=200)) for name in names}
     best = [name for name in names if ranks[name] == max(ranks.values())]
     if len(best) > 1 and ranks[best[0]]:
-        raise InputError(f"The sheets {listed(best)} each hold a table. Choose one with --sheet.")
+        raise InputError(
+            f"The sheets {format_list(best)} each hold a table. Choose one with --sheet."
+        )
     return best[0]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.cells import text_of
+from hpo.data.parsing import text_of
 
 OBJECTS = "(objects)"  # stands among the variables for those that only MATLAB can read
 

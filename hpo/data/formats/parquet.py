@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from hpo.data import limits
-from hpo.data.cells import cells_of
 from hpo.data.formats.raw import RawTable, numbered
+from hpo.data.parsing import cells_of
 
 
 def read(path: Path) -> Iterator[RawTable]:

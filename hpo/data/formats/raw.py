@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known
-from hpo.data.cells import DECLARED_GAPS, TEXT_GAPS, Cells, fold, read_numbers, spell
 from hpo.data.columns import categories_of
 from hpo.data.labels import TASKS
+from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, Cells, fold, read_numbers, spell
 
 
 @dataclass(frozen=True)

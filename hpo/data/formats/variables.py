@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hpo.core.errors import InputError, unknown
-from hpo.core.words import listed
+from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.cells import cells_of
 from hpo.data.columns import is_target_name
 from hpo.data.formats.matlab import OBJECTS
 from hpo.data.formats.parquet import from_frame
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup, numbered
 from hpo.data.labels import CLASSIFICATION, infer_task
+from hpo.data.parsing import cells_of
 
 Arrays = dict[str, np.ndarray]
 _TARGET = re.compile(r"(?:.*[._])?(?:y|t|gnd|(?:output|label|target|class)s?)", re.I)
@@ -80,7 +80,7 @@ def _features(arrays: Arrays, options: ReadOptions, expected: Expected) -> str |
     """The variable that holds the features, or None where each feature is a variable."""
     if options.sheet is not None:
         if (name := _named(options.sheet, arrays)) is None:
-            raise unknown("variable", options.sheet, arrays)
+            raise unknown_name_error("variable", options.sheet, arrays)
         return name
     names = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     if len(names) > 1:
@@ -90,7 +90,7 @@ def _features(arrays: Arrays, options: ReadOptions, expected: Expected) -> str |
         return _of_part("test" if expected.features else "train", names)[0]
     if len(names) > 1:
         raise InputError(
-            f"The variables {listed(names)} each hold a table. Choose one with --sheet."
+            f"The variables {format_list(names)} each hold a table. Choose one with --sheet."
         )
     return names[0] if names else None
 
@@ -166,7 +166,9 @@ def _find_target(matrix: np.ndarray, others: Arrays, part: str) -> str | None:
     samples = (max(matrix.shape), len(matrix))
     names = fitting or named or [n for n, a in others.items() if a.ndim == 1 and len(a) in samples]
     if len(names) > 1:
-        raise InputError(f"Any of {listed(names)} could be the target. Choose one with --target.")
+        raise InputError(
+            f"Any of {format_list(names)} could be the target. Choose one with --target."
+        )
     return names[0] if names else None
 
 
@@ -191,4 +193,4 @@ def _samples_in_columns(matrix: np.ndarray, expected: Expected) -> bool:
 
 
 def _unused(names: list[str]) -> tuple[str, ...]:
-    return (f"Variables not used: {listed(names)}.",) if names else ()
+    return (f"Variables not used: {format_list(names)}.",) if names else ()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError, check_known
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data.images import grey
 from hpo.data.images.descriptors import KINDS
 
@@ -27,7 +27,7 @@ class BlankImageError(InputError):
 
     def __str__(self) -> str:
         return (
-            f"Blank: no ink stands out from the background in {listed(self._blank, 10, str)}. "
+            f"Blank: no ink stands out from the background in {format_list(self._blank, 10, str)}. "
             "Give one clear character an image, with a margin around it."
         )
 

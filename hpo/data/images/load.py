@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data.images.arrays import Images, holds_images, read_arrays
 from hpo.data.images.grey import images_from_rows, parse_shape
 from hpo.data.images.pictures import SUFFIXES, open_picture, read_pictures, visible_files
@@ -57,7 +57,9 @@ def _read_folder(folder: Path, labelled: bool) -> Images:
     labels = _classes(pictures, folder) if labelled else None
     names = tuple(path.as_posix() for path in pictures)
     images = read_pictures([folder / path for path in pictures], names)
-    notes = (f"Skipped files that are not pictures: {listed(others, 10, str)}.",) if others else ()
+    notes = (
+        (f"Skipped files that are not pictures: {format_list(others, 10, str)}.",) if others else ()
+    )
     return Images(images, labels, names, folder.resolve().name, notes)
 
 
@@ -67,7 +69,7 @@ def _classes(pictures: list[Path], folder: Path) -> np.ndarray:
         misplaced = [path.as_posix() for path in pictures if min(len(path.parts), 3) == depth]
         if misplaced:
             raise InputError(
-                f"Pictures in {folder} {problem}: {listed(misplaced, 10, str)}. "
+                f"Pictures in {folder} {problem}: {format_list(misplaced, 10, str)}. "
                 "Lay them out as FOLDER/CLASS/PICTURE."
             )
     names = [path.parts[0] for path in pictures]

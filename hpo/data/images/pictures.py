@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data.images import grey
 from hpo.data.images.features import USUAL_SIZE, BlankImageError
 
@@ -50,7 +50,7 @@ def read_pictures(paths: Sequence[Path], names: Sequence[str]) -> np.ndarray | l
             problems[path] = error
     if problems:
         first, *others = problems
-        also = f" Also unreadable: {listed(others, 10, str)}." if others else ""
+        also = f" Also unreadable: {format_list(others, 10, str)}." if others else ""
         raise InputError(f"{problems[first]}{also}")
     tiles = (ink_tiles(stack, USUAL_SIZE) for stack in grey.stacks(images))
     inked = np.concatenate([ink.any(axis=(1, 2)) for ink in tiles])

@@ -7,9 +7,9 @@ from statistics import median_high
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.cells import BOOLEANS, NUMBER_GAPS, fold, is_number, key, parse_numbers, strings
 from hpo.data.columns import is_date, is_id_name, is_target_name
 from hpo.data.formats.raw import Expected, RawTable
+from hpo.data.parsing import BOOLEANS, NUMBER_GAPS, fold, is_number, key, parse_numbers, strings
 
 GAP, VALUE, WORD = range(3)
 

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from hpo.core.errors import InputError
-from hpo.data.cells import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
 from hpo.data.columns import (
     ROW_NUMBER,
     Column,
@@ -24,6 +23,7 @@ from hpo.data.forecast.series import check_request, lagged
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
+from hpo.data.parsing import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
 from hpo.data.reading.roles import Roles, assign_roles, type_file_column
 from hpo.data.reading.table import read_table
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpo.data.cells import decimal_mark
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions
 from hpo.data.gap_codes import without_codes
-from hpo.data.reading.lineup import Layout, all_targets, count_features, labels_in, line_up
+from hpo.data.parsing import decimal_mark
+from hpo.data.reading.column_matching import Layout, all_targets, count_features, labels_in, line_up
 from hpo.data.reading.table import read_blocks
 from hpo.data.schema import Schema
 

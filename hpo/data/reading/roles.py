@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.cells import is_blank
 from hpo.data.columns import (
     DATE,
     ID,
@@ -20,6 +19,7 @@ from hpo.data.columns import (
     within_limit,
 )
 from hpo.data.formats.raw import RawTable, ReadOptions
+from hpo.data.parsing import is_blank
 from hpo.data.reading.table import find_column, is_unused
 from hpo.data.reading.target import default_target
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.data.cells import key
 from hpo.data.copies import components, equal_rows
 from hpo.data.dataset import Dataset, checked, equal_images
 from hpo.data.formats.raw import ReadOptions
@@ -18,6 +17,7 @@ from hpo.data.images.features import ImageFeatures
 from hpo.data.images.grey import images_from_rows, parse_shape
 from hpo.data.images.load import is_images, load_images
 from hpo.data.labels import CLASSIFICATION
+from hpo.data.parsing import key
 from hpo.data.reading.load import load_dataset
 from hpo.data.reading.new_rows import NewRows, read_rows
 from hpo.data.schema import Schema

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.cells import Cells, fold, is_blank, joined, key, strings
 from hpo.data.columns import is_target_name
 from hpo.data.formats import read_grids
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup
+from hpo.data.parsing import Cells, fold, is_blank, joined, key, strings
 from hpo.data.reading.header import WORD, Top, find_top, kind_of
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|average|合计|总计|平均值?):?")
@@ -73,7 +73,7 @@ def read_table(source: str | Path, options: ReadOptions) -> RawTable:
 def find_column(raw: RawTable, wanted: str, option: str) -> int:
     names = list(raw.names or ())
     if (index := lookup(wanted, names)) is None:
-        choice = f"one of {listed(list(filter(None, names)), 30)}, or " if any(names) else ""
+        choice = f"one of {format_list(list(filter(None, names)), 30)}, or " if any(names) else ""
         raise InputError(
             f"There is no column {wanted!r} for {option}. "
             f"Give {choice}a position from 1 to {len(names)}."

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import listed
-from hpo.data.cells import distinct, fold, is_number
+from hpo.core.words import format_list
 from hpo.data.columns import (
     EMPTY,
     Column,
@@ -21,6 +20,7 @@ from hpo.data.columns import (
     mostly_distinct,
 )
 from hpo.data.formats.raw import RawTable
+from hpo.data.parsing import distinct, fold, is_number
 
 # What a study predicts, wherever its column stands.
 _OUTCOME = re.compile(
@@ -168,5 +168,5 @@ def _taken(raw: RawTable, j: int, why: str) -> str:
 
 
 def _choose(raw: RawTable, candidates: list[int], cause: str) -> InputError:
-    names = listed([_shown(raw, j) for j in candidates], 12, str)
+    names = format_list([_shown(raw, j) for j in candidates], 12, str)
     return InputError(f"{cause}. Any of {names} could be the target. Choose with --target.")

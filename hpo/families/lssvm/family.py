@@ -11,19 +11,19 @@ import numpy as np
 from hpo.core.errors import InputError, check_known, check_positive
 from hpo.core.folds import Folds
 from hpo.core.rows import ClassWeight, Rows
-from hpo.core.threads import Spread
-from hpo.core.words import names_in
+from hpo.core.threads import MapFn
+from hpo.core.words import parse_names
 from hpo.families.family import Family, FoldScorer, Scales, Shortcut, Step
-from hpo.families.lssvm.plan import Needs, make_plan
+from hpo.families.lssvm.plan import CostModel, make_plan
 from hpo.families.lssvm.shortcuts import OneFactorisation, SharedSums, has_closed_form
 from hpo.families.plan import Plan, Workload
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.devices import SINGULAR
 from hpo.lssvm.exact import Exact
-from hpo.lssvm.growing.growth import Growth
+from hpo.lssvm.incremental.state import IncrementalState
 from hpo.lssvm.kernels import KERNELS, Kernel, Pairwise
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.one_vs_one import count_ovo_classes
 from hpo.lssvm.training import SOLVERS, Trainer, default_sigma
 from hpo.lssvm.widths.expansion import Expansion
 from hpo.lssvm.widths.learning import WIDTHS, WidthLearning
@@ -41,7 +41,7 @@ class Lssvm(Family):
     parameters = ("widths", "ramps", "kernel", "C", *_SHAPE)
     path = "C"
     threaded_rows = 220
-    stored = (Machine, CellMachine, Expansion, Growth)
+    stored = (Machine, CellMachine, Expansion, IncrementalState)
 
     widths: Any = None
     kernel: Any = None
@@ -56,7 +56,7 @@ class Lssvm(Family):
         check_known("solver", self.solver, SOLVERS)
         if self.solver == "exact" and self.centres is not None:
             raise InputError("The exact solver has no centres. Leave out one of the two options.")
-        for name in (*names_in(self.kernel), *self.named_kernels):
+        for name in (*parse_names(self.kernel), *self.named_kernels):
             Kernel(name)
         for name in self.named_widths:
             check_known("widths", name, WIDTHS)
@@ -89,8 +89,8 @@ class Lssvm(Family):
         """As the user gave them, in the space or else as the option."""
         entry = self.given.get(option)
         if entry is None:
-            return names_in(getattr(self, option))
-        return names_in(entry if isinstance(entry, str) else extremes(entry))
+            return parse_names(getattr(self, option))
+        return parse_names(entry if isinstance(entry, str) else extremes(entry))
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -192,15 +192,15 @@ class Lssvm(Family):
         own = LEARNED if self.steps(params) else scales()
         return {"sigma": params["width"] * own.typical if "width" in params else own.norm}
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Machine:
         check_positive("C", params["C"])
-        solver, Cs = self.trainer.solver(rows, spread=spread), np.array([float(params["C"])])
+        solver, Cs = self.trainer.solver(rows, map_fn=map_fn), np.array([float(params["C"])])
         return self.trainer.fit(solver, self.kernel_at(params), Cs).on(self.device)
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
-        solver = self.trainer.solver(train, cache, spread)
+        solver = self.trainer.solver(train, cache, map_fn)
         kept: dict[bool, list[Pairwise]] = {}
 
         def scores(params: Params) -> np.ndarray:
@@ -214,12 +214,12 @@ class Lssvm(Family):
 
         return scores
 
-    def needs(self, load: Workload) -> Needs:
-        duels, closed = (
-            duelling(self.multiclass, load.rows.classes),
+    def needs(self, load: Workload) -> CostModel:
+        n_ovo_classes, closed = (
+            count_ovo_classes(self.multiclass, load.rows.n_classes),
             has_closed_form(load, self.trainer),
         )
-        return Needs(load, duels, closed, self.device, self.may_learn)
+        return CostModel(load, n_ovo_classes, closed, self.device, self.may_learn)
 
     def plan(self, load: Workload) -> Plan:
         reason, local = self._exact_only(load.folds), self.may_learn and self.is_radial
@@ -257,7 +257,9 @@ class Lssvm(Family):
 
     def blas_pays(self, rows: Rows) -> bool:
         # Many small steps alternate between NumPy's BLAS and SciPy's, whose threads then fight.
-        one_system = self.solver == "exact" and not duelling(self.multiclass, rows.classes)
+        one_system = self.solver == "exact" and not count_ovo_classes(
+            self.multiclass, rows.n_classes
+        )
         return one_system and super().blas_pays(rows)
 
     def pruned(self, tuned: Params, folds: Folds) -> Family:
@@ -271,10 +273,12 @@ class Lssvm(Family):
 
         return Pruned(**{own.name: getattr(self, own.name) for own in fields(self)}, tuned=tuned)
 
-    def growth(self, rows: Rows, class_weight: ClassWeight, params: Params) -> Growth | None:
+    def growth(
+        self, rows: Rows, class_weight: ClassWeight, params: Params
+    ) -> IncrementalState | None:
         if self.centres is not None or "keep" in params:
             return None
-        return Growth.of(self.trainer, params["C"], rows, class_weight)
+        return IncrementalState.of(self.trainer, params["C"], rows, class_weight)
 
     def influence(self, predictor: Any, rows: Rows) -> np.ndarray | None:
         """Each row's largest |α|."""
@@ -286,7 +290,7 @@ class Lssvm(Family):
             np.maximum.at(sizes, counted[predictor.members], np.abs(predictor.coef[0]).max(axis=1))
             return sizes
         sizes = np.abs(predictor.on("cpu").coef[0]).max(axis=0)
-        return sizes[np.argsort(Exact(rows, predictor.duels).order)]
+        return sizes[np.argsort(Exact(rows, predictor.n_ovo_classes).order)]
 
     def facts(self, predictor: Any, params: Params) -> dict[str, Any]:
         return {"centres": len(predictor.centres)}

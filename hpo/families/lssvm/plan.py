@@ -25,20 +25,25 @@ CELLS_FROM = 3_000  # beyond the work of so many rows, cells are as accurate and
 MOST_CENTRES, USUAL_CENTRES, FEWEST_CENTRES = 2_500, 1_000, 100
 
 
-class Needs:
+class CostModel:
     """The bytes and the work of validating a workload. `centres` is None for the exact model."""
 
     def __init__(
-        self, load: Workload, duels: int, one_factorisation: bool, device: str, learned: bool
+        self,
+        load: Workload,
+        n_ovo_classes: int,
+        one_factorisation: bool,
+        device: str,
+        learned: bool,
     ) -> None:
         self.load, self.one_factorisation = load, one_factorisation
         self.device, self.copies, self.learned = device, get_device(device).copies, learned
         ramps = min(MOST_RAMPS * load.columns, most_ramps(load.folds.largest_train()))
         self.columns = load.columns + learned * ramps
         self.rows, self.train = len(load.rows), load.folds.largest_train()
-        self.class_sizes = np.bincount(load.rows.y) if duels else None
+        self.class_sizes = np.bincount(load.rows.y) if n_ovo_classes else None
         # The sums that the fixed-size model keeps for each fold.
-        self.parts = load.rows.classes if duels or load.class_weight is not None else 1
+        self.parts = load.rows.n_classes if n_ovo_classes or load.class_weight is not None else 1
 
     def worker(self, centres: int | None) -> int:
         if centres is not None:
@@ -102,7 +107,7 @@ def cells_pay(work: float, device: str) -> bool:
 
 
 def make_plan(
-    needs: Needs, trainer: Trainer, solver: str | None, exact_only: str | None, local: bool
+    needs: CostModel, trainer: Trainer, solver: str | None, exact_only: str | None, local: bool
 ) -> Plan:
     """`exact_only` gives the reason, if the fixed-size model cannot be used. `local` says whether
     cells suit the model."""
@@ -136,7 +141,7 @@ def make_plan(
     return _fitted(needs, min(centres, rows), budget, "use fewer columns")
 
 
-def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan:
+def _fitted(needs: CostModel, centres: int | None, budget: int, remedy: str) -> Plan:
     needed = needs.total(centres)
     if needed > budget:
         model = "An exact model" if centres is None else f"A model on {centres:,} centres"
@@ -149,7 +154,7 @@ def _fitted(needs: Needs, centres: int | None, budget: int, remedy: str) -> Plan
     return replace(plan, workers=min(256, 1 + (budget - plan.needed) // needs.worker(centres)))
 
 
-def _too_large(model: str, needs: Needs, needed: int, budget: int, remedy: str) -> InputError:
+def _too_large(model: str, needs: CostModel, needed: int, budget: int, remedy: str) -> InputError:
     helps = needs.learned and needs.load.base_bytes() > needed / 4  # else the kernel matrix is all
     shared = ' With widths="shared" (--widths shared) it needs less.' * helps
     return InputError(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from hpo.core.rows import Rows
-from hpo.core.threads import Spread
+from hpo.core.threads import MapFn
 from hpo.families.family import FoldScorer
 from hpo.families.lssvm.family import Lssvm
 from hpo.families.plan import Plan, Workload
 from hpo.lssvm.fixed_size import FixedSize
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.one_vs_one import count_ovo_classes
 from hpo.search.space import Params
 
 
@@ -28,20 +28,23 @@ class Pruned(Lssvm):
 
     def _fitter(self, rows: Rows) -> Callable[[Params], Machine]:
         sizes: Any = self.influence(super().fit(rows, self.tuned), rows)
-        ranked, duels = np.argsort(-sizes, kind="stable"), duelling(self.multiclass, rows.classes)
+        ranked, n_ovo_classes = (
+            np.argsort(-sizes, kind="stable"),
+            count_ovo_classes(self.multiclass, rows.n_classes),
+        )
 
         def fit(params: Params) -> Machine:
             centres = rows.X[ranked[: max(1, int(params["keep"] * len(rows)))]]
-            solver = FixedSize(rows, duels, centres, self.device)
+            solver = FixedSize(rows, n_ovo_classes, centres, self.device)
             return self.trainer.fit(solver, self.kernel_at(params), np.atleast_1d(params["C"]))
 
         return fit
 
-    def fit(self, rows: Rows, params: Params, spread: Spread = map) -> Machine:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Machine:
         return self._fitter(rows)(params).on(self.device)
 
     def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, spread: Spread = map
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
         fit = self._fitter(train)
         return lambda params: fit(params).path_scores(held_out)

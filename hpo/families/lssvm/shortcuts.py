@@ -15,7 +15,7 @@ from hpo.families.plan import Workload
 from hpo.lssvm.closed_form import held_out_scores
 from hpo.lssvm.fixed_size import Sums
 from hpo.lssvm.kernels import Kernel
-from hpo.lssvm.one_vs_one import duelling
+from hpo.lssvm.one_vs_one import count_ovo_classes
 from hpo.lssvm.training import Trainer
 from hpo.search.space import Params
 
@@ -30,7 +30,7 @@ def has_closed_form(load: Workload, trainer: Trainer) -> bool:
         return False
     if folds.leave_one_out:
         return True
-    one_system = load.unlearned and not duelling(trainer.multiclass, rows.classes)
+    one_system = load.unlearned and not count_ovo_classes(trainer.multiclass, rows.n_classes)
     return one_system and len(_weightings(load)[0]) * 5 <= len(folds)
 
 
@@ -38,8 +38,8 @@ def _weightings(load: Workload) -> tuple[np.ndarray, np.ndarray]:
     """The distinct class weights that the folds' training rows give, and which each fold has."""
     rows, folds, class_weight = load.rows, load.folds, load.class_weight
     if not isinstance(class_weight, str):
-        return class_weights(class_weight, np.ones(rows.classes))[None], np.zeros(len(folds), int)
-    counts = np.zeros((len(folds), rows.classes))
+        return class_weights(class_weight, np.ones(rows.n_classes))[None], np.zeros(len(folds), int)
+    counts = np.zeros((len(folds), rows.n_classes))
     np.add.at(counts, (folds.fold_of, rows.y), 1.0 if rows.weights is None else rows.weights)
     distinct, which = np.unique(counts, axis=0, return_inverse=True)
     return np.array([class_weights(class_weight, rows.counts() - held) for held in distinct]), which
@@ -95,7 +95,7 @@ class SharedSums(_AllFolds):
         basis, seconds = next(run(lambda p: solver.basis(self.kernel(p)), [params]))
         if isinstance(basis, Exception):
             return basis, seconds
-        by_class = solver.duels or self.load.class_weight is not None
+        by_class = solver.n_ovo_classes or self.load.class_weight is not None
 
         def summed(index: np.ndarray) -> list[Sums]:
             rows = solver.rows.take(index)
@@ -113,7 +113,11 @@ class SharedSums(_AllFolds):
 
         def scored(fold: int) -> np.ndarray:
             parts, Cs = self._training_sums(sums, totals, fold), params["C"]
-            fit = basis.fit_pairs(parts, Cs) if solver.duels else basis.fit(reduce(add, parts), Cs)
+            fit = (
+                basis.fit_pairs(parts, Cs)
+                if solver.n_ovo_classes
+                else basis.fit(reduce(add, parts), Cs)
+            )
             return fit.path_scores(solver.rows.X[tests[fold]])
 
         scores, spent = joined(run(scored, range(len(tests))))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hpo.core.rows import spans
+from hpo.core.rows import split_slice
 
 TAIL = 0.01  # the share of rows at each end that does not count for a column's spread
 SOFT = 3.0  # a value never gets further than this many deviations from the mean
@@ -30,7 +30,7 @@ class Expansion:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         features = np.empty((len(X), len(self.columns)))
-        for block in spans(slice(0, len(X)), max(1, _BLOCK // len(self.columns))):
+        for block in split_slice(slice(0, len(X)), max(1, _BLOCK // len(self.columns))):
             z = features[block]
             np.subtract(X[block].take(self.columns, axis=1), self.shifts, out=z)
             z /= self.spans

@@ -33,7 +33,7 @@ class Effort(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, ramps: bool) -> "Effort":
         """Quantities tell more than classes do, and so bear more freedom. So do more rows."""
-        least = (9, 200, 4, 0.3, 0.3) if rows.classes else (14, 240, 8, 1.0, 0.4)
+        least = (9, 200, 4, 0.3, 0.3) if rows.n_classes else (14, 240, 8, 1.0, 0.4)
         more = min(max(0.0, math.log(len(rows) / 1_000, 12)), 1.0)
         steps, size, count, column, own = (
             low * (high / low) ** more
@@ -42,7 +42,7 @@ class Effort(NamedTuple):
         steps *= min(1, 0.5 + len(rows) / (4 * size))  # no step on a small table sees new rows
         if not ramps:
             return cls(round(steps), round(size), 0, 0.3, 0.15, 1.0)
-        outputs = rows.classes - 1 if rows.classes else rows.outputs
+        outputs = rows.n_classes - 1 if rows.n_classes else rows.outputs
         worth = outputs * min(max(1, len(rows) / size), 10)
         return cls(round(steps), round(size), round(count), column, own, worth)
 
@@ -150,7 +150,7 @@ def _drawn(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
 def _targets(rows: Rows, robust: bool) -> np.ndarray:
     """A column an output. Quantities are brought to one size."""
     Y = rows.targets().T
-    if not rows.classes:
+    if not rows.n_classes:
         if robust:
             low, high = np.quantile(Y, [0.25, 0.75], axis=0)
             Y = np.where(high > low, Y.clip(2 * low - high, 2 * high - low), Y)

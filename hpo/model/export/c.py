@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hpo.model.export.category_aliases import SPACES
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import ELEMENTWISE, Value
-from hpo.model.export.spellings import SPACES
 
 _FORMS = {
     "add": "{0} + {1}",
@@ -89,10 +89,10 @@ class CSource:
             if texts is not None:
                 listed = "".join(f"    {_quoted(text)},\n" for text in texts)
                 lines.append(f"const char *const {name}_{kind}[{len(texts)}] = {{\n{listed}}};")
-        if model.spellings:
+        if model.category_aliases:
             entries = "\n".join(
                 f"    {{{column}, {caseless}, {self._number(code)}, {_quoted(text)}}},"
-                for column, own in model.spellings.items()
+                for column, own in model.category_aliases.items()
                 for caseless, codes in enumerate((own.exact, own.caseless))
                 for text, code in codes.items()
             )
@@ -123,7 +123,7 @@ class CSource:
         size = len(model.labels) if model.labels else model.outputs["prediction"].size
         yield f" *   {real} row[{len(model.columns)}], out[{size}];"
         for j, column in enumerate(model.columns):
-            cell = f"{name}_category({j}, text)" if j in model.spellings else "number"
+            cell = f"{name}_category({j}, text)" if j in model.category_aliases else "number"
             yield f" *   row[{j}] = {cell};  // {_quoted(column, True)}"
         if model.labels is None:
             yield f" *   {name}_predict(row, out);\n *"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.preprocess import Transform
+from hpo.data.preprocess import FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.kernels import Kernel
@@ -17,6 +17,7 @@ from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import pairs
 from hpo.lssvm.partition import BLENDED, Partition
 from hpo.lssvm.widths.expansion import SOFT, Expansion
+from hpo.model.export.category_aliases import Spellings, spellings_of
 from hpo.model.export.graph import (
     Value,
     against,
@@ -27,7 +28,6 @@ from hpo.model.export.graph import (
     join,
     value,
 )
-from hpo.model.export.spellings import Spellings, spellings_of
 from hpo.model.file import stored_labels
 from hpo.model.model import Model
 from hpo.validation.calibration import Calibration
@@ -40,11 +40,11 @@ MARK = "Written by hpo export"  # near the start of every file, so that no other
 class Description:
     """`outputs` has "prediction", a class's place or the targets, and for classes "probabilities".
 
-    The row holds NaN for a gap, and for a category the code that its `spellings` give.
+    The row holds NaN for a gap, and for a category the code that its `category_aliases` give.
     """
 
     columns: tuple[str, ...]
-    spellings: dict[int, Spellings]  # by column
+    category_aliases: dict[int, Spellings]  # by column
     target: str
     labels: list[Any] | None
     outputs: dict[str, Value]
@@ -94,7 +94,7 @@ def _filled(numbers: Value, known: Any, gap: Any) -> Value:
     return each("where", each("equal", numbers, numbers), known, gap)
 
 
-def _preprocessed(row: Value, learned: Transform) -> Value:
+def _preprocessed(row: Value, learned: FittedPreprocessor) -> Value:
     parts = []
     if learned.numeric.size:
         z = row[learned.numeric]
@@ -145,17 +145,17 @@ def _similarities(kernel: Kernel, centres: Any, x: Value, rows: Value | None = N
 def _machine(x: Value, fit: Machine) -> Value:
     similar, coef = _similarities(fit.kernel, fit.centres, x), value(fit.coef[0])
     if fit.bounds:
-        sums = _duels(coef, similar, counting(fit.duels), value(_owners(fit.bounds)))
+        sums = _duels(coef, similar, counting(fit.n_ovo_classes), value(_owners(fit.bounds)))
     else:
         sums = against("dots", coef, similar)
-    return _voted(sums + fit.bias[0], fit.duels)
+    return _voted(sums + fit.bias[0], fit.n_ovo_classes)
 
 
 def _cells(x: Value, fit: CellMachine) -> Value:
     _, _, height, size = fit.coef.shape
     centres, coef = value(fit.centres), value(fit.coef.reshape(-1, size))
     members, bias, outputs = value(fit.members.ravel()), value(fit.bias.ravel()), fit.bias.shape[2]
-    owners = value(np.concatenate(list(map(_owners, fit.bounds)))) if fit.duels else None
+    owners = value(np.concatenate(list(map(_owners, fit.bounds)))) if fit.n_ovo_classes else None
     parts = []
     for cell, share in _shares(x, fit.partition):
         own, rows = cell * size + counting(size), cell * height + counting(height)
@@ -164,7 +164,9 @@ def _cells(x: Value, fit: CellMachine) -> Value:
             sums = against("dots", coef, similar, rows)
         else:
             sums = _duels(coef, similar, rows, owners[own])
-        parts.append(_voted(sums + bias[cell * outputs + counting(outputs)], fit.duels) * share)
+        parts.append(
+            _voted(sums + bias[cell * outputs + counting(outputs)], fit.n_ovo_classes) * share
+        )
     return sum(parts[1:], parts[0])
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.io import savemat
 
+from hpo.model.export.category_aliases import SPACES
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
-from hpo.model.export.spellings import SPACES
 
 # Vectors are rows.
 _FORMS = {
@@ -142,7 +142,7 @@ def _term(node: Value, args: list[str]) -> str:
 
 
 def _data(model: Description) -> dict[str, Any]:
-    owns = [model.spellings.get(j) for j in range(len(model.columns))]
+    owns = [model.category_aliases.get(j) for j in range(len(model.columns))]
     entries = [[*own.exact.items(), *own.caseless.items()] if own else [] for own in owns]
     labels = model.labels or []
     return {

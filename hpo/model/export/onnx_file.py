@@ -11,9 +11,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from hpo import __version__
 from hpo.core.errors import InputError
+from hpo.model.export.category_aliases import SPACES, Spellings
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
-from hpo.model.export.spellings import SPACES, Spellings
 
 OPSET, IR_VERSION = 20, 9  # the first with RegexFullMatch
 DOUBLE = TensorProto.DOUBLE
@@ -56,8 +56,12 @@ def onnx_bytes(model: Description) -> bytes:
         prefix += "_"
     g, typed, inputs, cells = _Graph(prefix), helper.make_tensor_value_info, [], []
     for j, column in enumerate(model.columns):
-        inputs.append(typed(column, TensorProto.STRING if j in model.spellings else DOUBLE, ["n"]))
-        cell = _codes(g, column, model.spellings[j]) if j in model.spellings else column
+        inputs.append(
+            typed(column, TensorProto.STRING if j in model.category_aliases else DOUBLE, ["n"])
+        )
+        cell = (
+            _codes(g, column, model.category_aliases[j]) if j in model.category_aliases else column
+        )
         cells.append(g("Unsqueeze", cell, [1]))
     rows, scanned = g("Concat", *cells, axis=1), [g.fresh() for _ in model.outputs]
     body = _one_row(model, _Graph(f"{prefix}row"))

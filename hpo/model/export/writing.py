@@ -9,7 +9,7 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_known
 from hpo.core.files import write_file
-from hpo.lssvm.growing.growth import kernel_diagonal
+from hpo.lssvm.incremental.state import kernel_diagonal
 from hpo.model.export.c import CSource
 from hpo.model.export.describe import MARK, describe
 from hpo.model.model import Model

@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import wilson
 from hpo.core.errors import InputError
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.reports.languages import worded
 from hpo.reports.run import numbers
 from hpo.reports.style import BLUE, GREY, SIZE, axes, distinct, finished, series, thinned
@@ -118,7 +118,7 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
         what = distinct(numbers.class_names(result), 22)[positive]
         labels = worded("probability of class {}", what), worded("share in that class")
     else:
-        named = decide(held_out.scores)
+        named = predict_codes(held_out.scores)
         labels = worded("probability of the predicted class"), worded("share predicted rightly")
     stated = probabilities[np.arange(len(named)), named]
     said, true, rows = numbers.reliability(stated, held_out.truth == named, held_out.weights)
@@ -134,7 +134,7 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
 def misread(result: Result, most: int = 40) -> np.ndarray:
     """Places of the held-out rows that are wrong by the widest margin, each row once."""
     held_out = numbers.held_out_of(result, "classification")
-    wrong = np.flatnonzero(decide(held_out.scores) != held_out.truth)
+    wrong = np.flatnonzero(predict_codes(held_out.scores) != held_out.truth)
     scores = held_out.scores[:, wrong]
     scores = np.vstack([-scores, scores]) if len(scores) == 1 else scores
     true = np.vstack([scores, scores.min(axis=0)])[held_out.truth[wrong], np.arange(len(wrong))]
@@ -166,7 +166,7 @@ def plot_misread(result: Result, most: int = 40, ax: Axes | None = None) -> Axes
     sheet = np.full(
         (math.ceil(len(wrong) / GALLERY_COLUMNS) * high, GALLERY_COLUMNS * wide), np.nan
     )
-    for place, named in enumerate(decide(held_out.scores[:, wrong])):
+    for place, named in enumerate(predict_codes(held_out.scores[:, wrong])):
         top, left = place // GALLERY_COLUMNS * high, place % GALLERY_COLUMNS * wide
         sheet[top : top + side, left : left + side] = images[place]
         pair = [names[code] for code in (held_out.truth[wrong[place]], named)]

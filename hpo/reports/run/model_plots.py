@@ -48,7 +48,7 @@ def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> A
     ax, model = style.axes(ax), model_of(result)
     _cloud(ax, predicted, true - predicted)
     ax.axhline(0, color="black", lw=0.8)
-    if model.misses is not None and len(model.misses) >= 9:
+    if model.abs_residuals is not None and len(model.abs_residuals) >= 9:
         margin = model.margin(0.9)[target]
         ax.axhline(margin, color=style.RED, ls="--", lw=1, label=worded("90% prediction interval"))
         ax.axhline(-margin, color=style.RED, ls="--", lw=1)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.model.model import Model
 from hpo.results.result import Result
 from hpo.validation.metrics import METRICS
@@ -52,7 +52,7 @@ def positive_class(result: Result) -> int:
 def confusion(result: Result) -> np.ndarray:
     """A row for each true class, and a column for each predicted one."""
     held_out, count = held_out_of(result, "classification"), len(class_names(result))
-    pairs = held_out.truth * count + decide(held_out.scores)
+    pairs = held_out.truth * count + predict_codes(held_out.scores)
     return np.bincount(pairs, held_out.weights, count * count).reshape(count, count)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from hpo import reports
 from hpo.core.errors import InputError
 from hpo.core.files import write_file
-from hpo.core.words import listed
+from hpo.core.words import format_list
 from hpo.reports.page import Page
 from hpo.reports.run import class_plots, column_plots, numbers
 from hpo.reports.run.report import not_drawn
@@ -243,7 +243,7 @@ class RunPage:
         settings = {name: facts.get(name) for name in shown}
         if "features" in facts:
             settings |= {
-                "columns": listed(facts["features"], 60, str),
+                "columns": format_list(facts["features"], 60, str),
                 "plan": facts["plan"]["summary"],
             }
         options = facts.get("options", {}).items()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpo.core.errors import check_known
 from hpo.core.files import write_file
-from hpo.core.words import names_in
+from hpo.core.words import parse_names
 from hpo.reports.tables import to_csv
 from hpo.results.result import Result
 from hpo.search.space import Uniform
@@ -32,7 +32,7 @@ _TRACES = {kind: [f"{kind}.png"] for kind in FIGURES} | {
 def check_figures(names: str | Iterable[str] | None) -> tuple[str, ...]:
     """Names from a list, or from text such as "landscape,svg", each one of FIGURES."""
     text = names if isinstance(names, str) else ",".join(names or ())
-    cleaned = tuple(filter(None, names_in(text.replace("_", "-"))))
+    cleaned = tuple(filter(None, parse_names(text.replace("_", "-"))))
     for name in cleaned:
         check_known("figure", name, FIGURES)
     return cleaned

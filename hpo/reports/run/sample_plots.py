@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from hpo.core.rows import decide
+from hpo.core.rows import predict_codes
 from hpo.reports import style
 from hpo.reports.languages import worded
 from hpo.reports.run import numbers
@@ -32,12 +32,12 @@ def plot_samples(
         true, predicted, name = one_target(result, target)
         looks = ("-", "--") if len(shown) > 100 else ("o-", "x--")
     else:
-        true, predicted, looks = held_out.truth, decide(held_out.scores), ("o", "x")
+        true, predicted, looks = held_out.truth, predict_codes(held_out.scores), ("o", "x")
         names, name = style.distinct(numbers.class_names(result), 18), worded("class")
         step = len(names) // 25 + 1
         ax.set_yticks(range(0, len(names), step), names[::step], size=10 if len(names) < 13 else 7)
     rows = result.objective.dataset if result.test_rows is None else result.test_rows
-    if rows.anchors is not None and rows.timeline:
+    if rows.last_observed is not None and rows.timeline:
         at, label = rows.timeline.dates[held_out.rows[shown]], style.literal(rows.timeline.name)
     else:
         label = worded(label)

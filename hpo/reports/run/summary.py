@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS
-from hpo.core.words import counted
+from hpo.core.words import format_count
 from hpo.reports.tables import cell
 from hpo.validation.metrics import USUAL
 
@@ -20,7 +20,7 @@ def headline(facts: Facts) -> str:
     label, doubt = facts["metric_label"], "".join(f". {line[:-1]}" for line in _verdict(facts))
     if test := facts["test"]:
         details = ", ".join(
-            filter(None, [_interval(test.get("interval")), counted(test["rows"], "row")])
+            filter(None, [_interval(test.get("interval")), format_count(test["rows"], "row")])
         )
         return f"Test {label}: {_number(test['score'])} ({details}){doubt}"
     if nested := facts.get("nested"):
@@ -108,7 +108,7 @@ def _validation(facts: Facts) -> Iterator[str]:
     validation, label = facts["validation"], facts["metric_label"]
     searched = any(dimension["type"] != "Fixed" for dimension in facts["space"].values())
     folds, rows = validation["folds"], f"{facts['training_rows']:,} training rows"
-    scored = f"{counted(folds, 'fold')} of {rows}"
+    scored = f"{format_count(folds, 'fold')} of {rows}"
     if folds < (among := validation.get("of_folds", folds)):
         scored = f"{validation['scored_rows']:,} of {rows}: {folds} of {among} folds"
         scored += f", by a model of {validation['fitted_rows']:,}"
@@ -133,7 +133,7 @@ def _test(facts: Facts) -> Iterator[str]:
     if not test:
         yield "No test score: no rows were set aside for a test."
         return
-    details = [_interval(test.get("interval")), counted(test["rows"], "row")]
+    details = [_interval(test.get("interval")), format_count(test["rows"], "row")]
     also = ["accuracy"] if facts["classes"] else ["rmse", "r2"]
     others = "".join(
         f"; {USUAL[k].label} {_number(test[k])}" for k in also if USUAL[k].label != label
@@ -188,7 +188,7 @@ def _columns(facts: Facts) -> Iterator[str]:
     if _selects(facts):
         kept, among = facts["features"], facts.get("columns") or facts["space"]["features"]["size"]
         more = f" and {len(kept) - 40:,} more (see result.json)" if len(kept) > 40 else ""
-        yield f"Kept {len(kept):,} of {counted(among, 'column')}: {', '.join(kept[:40])}{more}."
+        yield f"Kept {len(kept):,} of {format_count(among, 'column')}: {', '.join(kept[:40])}{more}."
 
 
 def _leaders(facts: Facts) -> Iterator[str]:
@@ -213,13 +213,13 @@ def _pruning(facts: Facts) -> Iterator[str]:
         if part in before
     )
     yield (
-        f"Pruning kept {after['centres']:,} of {counted(before['centres'], 'row')}, with C = "
+        f"Pruning kept {after['centres']:,} of {format_count(before['centres'], 'row')}, with C = "
         f"{pruning['params']['C']:.6g}: {changes}. The result is the pruned model."
     )
 
 
 def _search(facts: Facts) -> Iterator[str]:
-    trials = counted(facts["evaluations"], "trial")
+    trials = format_count(facts["evaluations"], "trial")
     yield f"Search: {trials} by {facts['optimizer']} in {facts['seconds']:,.2f} s."
     for name, end in facts["edges"].items():
         bound = facts["space"][name]["low" if end == "lower" else "high"]

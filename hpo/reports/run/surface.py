@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from hpo.core.errors import InputError, unknown
+from hpo.core.errors import InputError, unknown_name_error
 from hpo.model.model import Model
 from hpo.reports.languages import worded
 from hpo.reports.run.numbers import model_of
@@ -46,7 +46,7 @@ def plot_surface(
     model's only two features, or else of the first two principal components of the scaled rows.
     """
     model, dataset = model_of(result), result.objective.dataset
-    if dataset.anchors is not None:
+    if dataset.last_observed is not None:
         raise InputError(NEEDS["surface"])
     sample = thinned(len(dataset), 1_000)
     encoded = model.encoder.encode(dataset.take(sample).X)
@@ -79,7 +79,7 @@ def _features(model: Model, encoded: np.ndarray, features: Sequence[str]) -> Pla
     if isinstance(features, str) or len(set(features)) != 2 or len(features) != 2:
         raise InputError("Give the names of two different features, or none.")
     for name in set(features) - set(numeric):
-        raise unknown("numeric feature", name, numeric)
+        raise unknown_name_error("numeric feature", name, numeric)
     columns = [model.features.index(name) for name in features]
     usual = np.array([_usual(*pair) for pair in zip(encoded.T, categorical, strict=True)])
 

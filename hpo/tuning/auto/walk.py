@@ -20,7 +20,7 @@ from hpo.lssvm.widths.learning import WIDTHS
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Steps
 from hpo.search.space import Fixed, Integer, Params, Uniform
-from hpo.validation.lessons import KEPT
+from hpo.validation.fold_transforms import KEPT
 from hpo.validation.objective import CrossValidation, c_path
 
 WIDE_STEP, FINE_STEP, C_STEP = 2.5, 1.6, 4.0
@@ -192,7 +192,7 @@ class Walk:
             return
         own = _by_width(points, best.form)
         place = own.index(best)
-        if len(own) == 1 and not self.objective.rows.classes and not best.form.learned:
+        if len(own) == 1 and not self.objective.rows.n_classes and not best.form.learned:
             yield from self._try([(best.form, best.sigma / 4)])
         elif 0 < place < len(own) - 1:
             three = own[place - 1 : place + 2]
@@ -272,7 +272,7 @@ class Walk:
             or not isinstance(self.space["C"], Uniform)
         ):
             return [None]
-        C = FIRST_C[bool(self.objective.rows.classes)]
+        C = FIRST_C[bool(self.objective.rows.n_classes)]
         if own:
             x, y = np.log([(p.sigma or 1, p.C) for p in own]).T
             C = math.exp(np.interp(math.log(sigma or 1), x, y))
@@ -326,7 +326,7 @@ class Walk:
 
     def _subsamples(self) -> list[int]:
         rows = self.objective.rows
-        smallest, sizes = max(SMALLEST, min(40 * rows.classes, len(rows) // 3)), []
+        smallest, sizes = max(SMALLEST, min(40 * rows.n_classes, len(rows) // 3)), []
         if len(rows) < 2.5 * smallest or not any(self.space[n].size for n in self.space):
             return []
         if self.objective.plan.cells:

@@ -14,7 +14,7 @@ from hpo.lssvm.kernels import KERNELS
 from hpo.search.optimizer import Run, StepRun, Steps
 from hpo.search.space import Choice, Params, Space, as_dimension
 from hpo.tuning.auto.walk import Walk
-from hpo.validation.lessons import KEPT, RANKING
+from hpo.validation.fold_transforms import KEPT, RANKING
 from hpo.validation.objective import CrossValidation
 from hpo.validation.ranking import RANKINGS, significant_columns
 
@@ -77,6 +77,6 @@ class WidthSearch:
 
     def _ties(self, loss: float, lowest: float, rows: int) -> bool:
         """Whether it is within about a standard error of the lowest."""
-        if self.objective.rows.classes:
+        if self.objective.rows.n_classes:
             return loss <= lowest + math.sqrt(abs(lowest) / rows / 2) + 1 / rows
         return loss <= lowest + abs(lowest) / math.sqrt(rows)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from hpo.data.cells import TEXT_GAPS, key
+from hpo.data.parsing import TEXT_GAPS, key
 from hpo.model.model import Model
 
 SPACES = tuple(filter(str.isspace, map(chr, range(0x3001))))  # all that Python trims
@@ -22,7 +22,7 @@ class Spellings:
 def spellings_of(model: Model) -> dict[int, Spellings]:
     columns = enumerate(zip(model.features, model.encoder.categories, strict=True))
     return {
-        column: _spellings(known, model.spellings.get(name, []))
+        column: _spellings(known, model.category_aliases.get(name, []))
         for column, (name, known) in columns
         if known is not None
     }

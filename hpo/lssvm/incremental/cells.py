@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpo.core.rows import Rows
-from hpo.core.words import counted
+from hpo.core.words import format_count
 from hpo.lssvm.cells import CellMachine, compact
 from hpo.lssvm.exact import Exact
 from hpo.lssvm.partition import BLENDED, Partition
@@ -33,7 +33,7 @@ def refitted_cells(fit: CellMachine, rows: Rows, dropped: int, new: int, C: floa
     partition, members = _with_room(fit, rows.X, wanted, len(fit.centres) - dropped)
     if left := int((wanted & ~_held(members, len(rows))).sum()):
         warnings.warn(
-            f"{counted(left, 'row')} found no room: a cell takes a sample of "
+            f"{format_count(left, 'row')} found no room: a cell takes a sample of "
             f"{members.shape[1]:,} from rows that are alike. The exact solver learns them all.",
             stacklevel=2,
         )
@@ -42,7 +42,7 @@ def refitted_cells(fit: CellMachine, rows: Rows, dropped: int, new: int, C: floa
     before, bounds = before[cells], fit.bounds[cells]
     coef, bias = fit.coef.take(cells, axis=1), fit.bias.take(cells, axis=1)
     for cell in np.flatnonzero((np.sort(members) != np.sort(before)).any(axis=1)):
-        solver = Exact(rows.take(members[cell]), fit.duels)
+        solver = Exact(rows.take(members[cell]), fit.n_ovo_classes)
         own = solver.fit(fit.kernel, np.array([C]))
         before[cell], bounds[cell] = members[cell][solver.order], own.bounds
         coef[:, cell], bias[:, cell] = own.coef, own.bias

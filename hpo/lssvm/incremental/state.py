@@ -10,16 +10,16 @@ from hpo.core.memory import format_size, machine_memory
 from hpo.core.rows import ClassWeight, Rows
 from hpo.lssvm.devices import is_safe
 from hpo.lssvm.exact import Exact, exact_bytes
-from hpo.lssvm.growing.cells import refitted_cells, suits
-from hpo.lssvm.growing.factor import Factor
+from hpo.lssvm.incremental.cells import refitted_cells, suits
+from hpo.lssvm.incremental.factor import Factor
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.one_vs_one import duelling, pairs
+from hpo.lssvm.one_vs_one import count_ovo_classes, pairs
 from hpo.lssvm.training import Trainer, robust_weights
 
 
 @dataclass(frozen=True)
-class Growth:
+class IncrementalState:
     """`y` and `weights`, which are without those of the classes, go from the oldest row to the
     newest, unless the first fit had them `newest_first`. `later` rows have come since that fit, and
     `changed` have come or gone since the last validation. `factors` holds, in this process only,
@@ -38,22 +38,26 @@ class Growth:
     factors: tuple[Factor, ...] = field(default=(), repr=False)
 
     @classmethod
-    def of(cls, trainer: Trainer, C: float, rows: Rows, class_weight: ClassWeight) -> "Growth":
+    def of(
+        cls, trainer: Trainer, C: float, rows: Rows, class_weight: ClassWeight
+    ) -> "IncrementalState":
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         held = weights > 0 if trainer.cells else np.ones(len(rows), bool)
         on_cpu = replace(trainer, device="cpu")
-        return cls(on_cpu, float(C), rows.classes, rows.y[held], weights[held], class_weight)
+        return cls(on_cpu, float(C), rows.n_classes, rows.y[held], weights[held], class_weight)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"factors": ()}
 
     def rows_of(self, fit: Any) -> Rows:
         X = fit.centres
-        if fit.duels and not self.trainer.cells:  # which sorts its centres by class
+        if fit.n_ovo_classes and not self.trainer.cells:  # which sorts its centres by class
             X = X[np.argsort(np.argsort(self.y, kind="stable"))]
         return Rows(X, self.y, self.classes, self.weights)
 
-    def added(self, fit: Any, new: Rows, window: int | None = None) -> tuple[Any, "Growth"]:
+    def added(
+        self, fit: Any, new: Rows, window: int | None = None
+    ) -> tuple[Any, "IncrementalState"]:
         """The fit on the old rows and the new, or on the last `window` of them, and its growth."""
         old, more = self.rows_of(fit), self.of(self.trainer, self.C, new, None)
         old = old.take(slice(None, None, -1)) if self.newest_first else old
@@ -98,16 +102,18 @@ class Growth:
     def _extended(
         self, kernel: Kernel, rows: Rows, reuse: bool
     ) -> tuple[Machine, tuple[Factor, ...]]:
-        duels, root = (
-            duelling(self.trainer.multiclass, self.classes),
+        n_ovo_classes, root = (
+            count_ovo_classes(self.trainer.multiclass, self.classes),
             np.sqrt(np.asarray(rows.weights)),
         )
-        factors = list(self.factors if reuse else ()) or [Factor()] * max(1, len(pairs(duels)[0]))
-        if not duels:
+        factors = list(self.factors if reuse else ()) or [Factor()] * max(
+            1, len(pairs(n_ovo_classes)[0])
+        )
+        if not n_ovo_classes:
             factor, coef, bias = factors[0].fit(kernel, self.C, rows, root)
             return Machine(kernel, rows.X, coef[None], bias[None]), (factor,)
-        coef, bias = np.zeros((duels, len(rows))), np.zeros(len(factors))
-        for pair, (a, b) in enumerate(zip(*pairs(duels), strict=True)):
+        coef, bias = np.zeros((n_ovo_classes, len(rows))), np.zeros(len(factors))
+        for pair, (a, b) in enumerate(zip(*pairs(n_ovo_classes), strict=True)):
             index = np.flatnonzero((rows.y == a) | (rows.y == b))
             if root[index].any():
                 first = rows.y[index] == a
@@ -115,9 +121,9 @@ class Growth:
                 found = factors[pair].fit(kernel, self.C, own, root[index])
                 factors[pair], (alpha,), (bias[pair],) = found
                 coef[b, index[first]], coef[a, index[~first]] = alpha[first], -alpha[~first]
-        by_class = Exact(rows, duels)
+        by_class = Exact(rows, n_ovo_classes)
         parts = by_class.rows.X, coef.take(by_class.order, axis=1)[None], bias[None]
-        return Machine(kernel, *parts, duels, by_class.bounds), tuple(factors)
+        return Machine(kernel, *parts, n_ovo_classes, by_class.bounds), tuple(factors)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         how = {name: getattr(self.trainer, name) for name in ("multiclass", "robust", "cells")}
@@ -128,7 +134,9 @@ class Growth:
         return settings, {"y": self.y, "weights": self.weights}
 
     @classmethod
-    def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Growth":
+    def from_state(
+        cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "IncrementalState":
         weight = settings["class_weight"]
         weight = np.array(weight) if isinstance(weight, list) else weight
         parts: dict[str, Any] = {"trainer": Trainer(**settings["trainer"]), "class_weight": weight}
@@ -142,8 +150,8 @@ def kernel_diagonal(kernel: Kernel, X: np.ndarray) -> np.ndarray:
 
 
 def check_fits(rows: Rows, trainer: Trainer) -> None:
-    duels = duelling(trainer.multiclass, rows.classes)
-    needed = exact_bytes(len(rows), np.bincount(rows.y) if duels else None)
+    n_ovo_classes = count_ovo_classes(trainer.multiclass, rows.n_classes)
+    needed = exact_bytes(len(rows), np.bincount(rows.y) if n_ovo_classes else None)
     if needed > 2**28 and needed > 0.9 * (total := machine_memory()):
         raise InputError(
             f"An exact fit of {len(rows):,} rows needs {format_size(needed)} for its kernel "

@@ -9,7 +9,7 @@ import numpy as np
 
 from hpo.core.folds import Folds
 from hpo.core.rows import Rows
-from hpo.data.preprocess import Learned
+from hpo.data.preprocess import FittedPipeline
 from hpo.families.family import Family
 from hpo.search.space import Params
 from hpo.validation.pipeline import Pipeline, can_share
@@ -19,7 +19,7 @@ MASK = "features"  # the parameter that says which columns a trial keeps
 RANKING, KEPT = "ranking", "kept"  # or these two, where each fold ranks the columns for itself
 
 
-class Lessons:
+class FoldTransformCache:
     """All that is remembered here are caches, by a `name` for the rows that taught: a fold's
     number, the rows that were left out, or None for all."""
 
@@ -27,7 +27,7 @@ class Lessons:
         self._pipeline, self._folds, self._family = pipeline, folds, family
         self._variant: Callable[..., Pipeline] = lru_cache(1)(pipeline.variant)
         self._relevances: dict[Any, np.ndarray] = {}
-        self._learned: dict[Any, tuple[Params, Learned]] = {}
+        self._learned: dict[Any, tuple[Params, FittedPipeline]] = {}
 
     def pipeline(self, params: Params) -> Pipeline:
         """Of all the rows, on the columns that they choose."""
@@ -46,7 +46,7 @@ class Lessons:
             learned, train = self._taught(params, fold, own)
         return train, learned(pipeline.rows.X[self._folds.tests[fold]])
 
-    def taught_without(self, params: Params, unseen: np.ndarray) -> Rows:
+    def fit_excluding(self, params: Params, unseen: np.ndarray) -> Rows:
         """All the rows, after a ranking and a pipeline that never saw the `unseen` ones."""
         name, seen = unseen.tobytes(), np.setdiff1d(np.arange(len(self._pipeline.rows)), unseen)
         pipeline = self._chosen(params, name, seen)
@@ -72,11 +72,11 @@ class Lessons:
         # The steps stay out of the cache, or their features would be kept beside the model's own.
         return self._variant(mask).variant(None, self._family.steps(params))
 
-    def _recalled(self, params: Params, name: Any) -> Learned | None:
+    def _recalled(self, params: Params, name: Any) -> FittedPipeline | None:
         columns, learned = self._learned.get((name, self._family.steps(params)), (None, None))
         return learned if columns == self._columns(params) else None
 
-    def _taught(self, params: Params, name: Any, own: Pipeline) -> tuple[Learned, Rows]:
+    def _taught(self, params: Params, name: Any, own: Pipeline) -> tuple[FittedPipeline, Rows]:
         """Only the latest choice of columns is remembered, since a search may try thousands."""
         self._learned[name, own.steps] = self._columns(params), own.fitted[0]
         return own.fitted

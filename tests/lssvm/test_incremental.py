@@ -7,7 +7,7 @@ import pytest
 from scipy import linalg
 
 from hpo import LSSVC, LSSVR, InputError
-from hpo.lssvm.growing import cells, factor
+from hpo.lssvm.incremental import cells, factor
 
 rng = np.random.default_rng(0)
 X, NEW = rng.normal(size=(160, 3)), rng.normal(size=(40, 3))

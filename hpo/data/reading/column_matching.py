@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.data.cells import NUMBER_GAPS, distinct, is_number, key, parse_numbers
 from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, is_id_name, is_target_name
 from hpo.data.formats.raw import RawTable, ReadOptions, lookup
 from hpo.data.labels import NO_LABEL, match_labels
+from hpo.data.parsing import NUMBER_GAPS, distinct, is_number, key, parse_numbers
 from hpo.data.reading.roles import type_file_column
 from hpo.data.reading.table import find_column, is_unused
 from hpo.data.reading.target import named_target
