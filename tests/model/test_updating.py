@@ -81,7 +81,7 @@ def test_intervals_follow_the_rows(tmp_path):
     new = few.update(X[60:], y[60:], window=200)
     assert 0.85 < truth.between(*new.predict_interval(later)).mean() < 0.95
     assert (
-        truth.between(*replace(new, misses=model.abs_residuals).predict_interval(later)).mean()
+        truth.between(*replace(new, abs_residuals=model.abs_residuals).predict_interval(later)).mean()
         < 0.6
     )
 
