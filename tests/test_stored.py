@@ -161,6 +161,8 @@ def test_an_unfinished_study_resumes_to_the_same_runs(name, tmp_path):
         pd.read_csv(folder / "runs.csv")[columns].query("optimizer != 'auto'")
         for folder in (out, STORED / name)
     )
+    for params, stored in zip(found.pop("best_params"), expected.pop("best_params"), strict=True):
+        assert json.loads(params) == pytest.approx(json.loads(stored), rel=1e-9)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
 
 

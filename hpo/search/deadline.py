@@ -7,10 +7,13 @@ from numbers import Real
 
 from hpo.core.errors import InputError
 
+# This stands in for the time of a trial until one has been timed, to avoid a division by zero.
+_MIN_TRIAL_SECONDS = 1e-9
+
 
 @dataclass(frozen=True)
 class Deadline:
-    """`seconds` after it was made."""
+    """The moment that lies `seconds` after this object was made."""
 
     seconds: float
     start: float = field(default_factory=lambda: time.monotonic())
@@ -20,26 +23,44 @@ class Deadline:
             raise InputError(f"timeout is {self.seconds!r}. Give a positive number of seconds.")
 
     @property
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         return self.start + self.seconds - time.monotonic()
 
 
 class Pace:
-    """Cuts batches into portions that end in time, going by what the last portion took."""
+    """Cuts batches into portions that end in time, going by what the last portion took.
+
+    The first portion on each size of subsample is one trial, and each later one is at most twice as
+    large as any before it.
+    """
 
     def __init__(self, deadline: Deadline) -> None:
-        self.deadline, self.each, self.most = deadline, 0.0, 1
-        self.rows: int | None = None  # the subsample that was timed
+        self._deadline = deadline
+        self._seconds_per_trial = 0.0
+        self._max_trials = 1
+        self._timed_rows: int | None = None
 
-    def portion(self, rows: int | None, has_best: bool) -> int:
-        """The trials to start now, on a subsample or on all rows: half of what would fit, since
-        they may be slower. The refit is left the time of one trial. Subsamples say little of what
-        all the rows will take, so they leave half of the time to the first trial on those."""
-        kept = self.each if has_best or rows is None else max(self.each, self.deadline.seconds / 2)
-        fitting = (self.deadline.left - kept) / max(self.each, 1e-9)
-        most = self.most if rows == self.rows else 1
-        return 0 if fitting < 1 else min(most, math.ceil(fitting / 2))
+    def count_affordable(self, rows: int | None, has_best: bool) -> int:
+        """Return how many trials to start now on a subsample of `rows`, or on all rows for None.
 
-    def took(self, rows: int | None, trials: int, seconds: float) -> None:
-        most = max(self.most if rows == self.rows else 1, 2 * trials)
-        self.rows, self.each, self.most = rows, seconds / trials, most
+        That is half of those that would fit, since they may be slower than the last. The time of
+        one trial is reserved for the refit. Subsamples say little of what all the rows will take,
+        so half of the whole time is reserved until there is a trial on all of them.
+        """
+        reserved = self._seconds_per_trial
+        if rows is not None and not has_best:
+            reserved = max(reserved, self._deadline.seconds / 2)
+        available = self._deadline.seconds_left - reserved
+        n_fitting = available / max(self._seconds_per_trial, _MIN_TRIAL_SECONDS)
+        if n_fitting < 1:
+            return 0
+        return min(self._get_max_trials(rows), math.ceil(n_fitting / 2))
+
+    def record(self, rows: int | None, n_trials: int, seconds: float) -> None:
+        """Note that `n_trials` trials on a subsample of `rows` took `seconds` together."""
+        self._max_trials = max(self._get_max_trials(rows), 2 * n_trials)
+        self._timed_rows = rows
+        self._seconds_per_trial = seconds / n_trials
+
+    def _get_max_trials(self, rows: int | None) -> int:
+        return self._max_trials if rows == self._timed_rows else 1
