@@ -29,11 +29,14 @@ from hpo.data.columns import (
 from hpo.data.copies import equal_rows
 from hpo.data.diagnostics import follow_order, sampled
 from hpo.data.forecast.clock import is_clock
+from hpo.data.forecast.lags import Lags
 from hpo.data.forecast.stamps import as_times
 from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
+from hpo.data.layout import Layout, is_forecast
 from hpo.data.parsing import cells_of, key, read_numbers, spell
 from hpo.data.schema import Schema, as_table, column_names, finite, has_names
 from hpo.data.subjects import find_subjects
+from hpo.data.target_transform import DifferenceTransform, IdentityTransform, TargetTransform
 from hpo.data.time_order import Timeline, find_timeline
 
 
@@ -54,7 +57,7 @@ class Dataset:
     groups: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
     notes: tuple[str, ...] = ()
-    layout: dict[str, Any] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
     timeline: Timeline | None = None
     inferred_groups: bool = True  # False where the user gave the groups, or asked for none
     lines: np.ndarray | None = None  # each row's number in its source, counted in `unit`
@@ -62,7 +65,7 @@ class Dataset:
     from_python: bool = False
     test_sheet: str | None = None  # the variable that holds its file's own test rows
     numbers: np.ndarray | None = None  # each row's place among the usable rows, from 0
-    last_observed: np.ndarray | None = None  # in a forecast, the last known values: y is the change
+    target_transform: TargetTransform = field(default_factory=IdentityTransform)
     # What validation/dependence.py finds on all the rows, and each part of them inherits.
     examined: bool = False
     ordered: bool = False
@@ -82,14 +85,38 @@ class Dataset:
         return target_names(self.layout, self.target, self.y[0].size)
 
     @property
+    def original_y(self) -> np.ndarray:
+        """The target in the user's units, with the shape of `y`."""
+        return self.target_transform.inverse_transform(self.y)
+
+    @property
+    def is_forecast(self) -> bool:
+        """Whether the rows are the steps of a series, with its past values as features."""
+        return is_forecast(self.layout)
+
+    @property
+    def forecast_design(self) -> Lags | None:
+        """How the series was turned into features, or None for an ordinary table."""
+        return Lags.from_layout(self.layout)
+
+    @property
+    def forecast_gap(self) -> int:
+        """How many of the rows just before a row are not yet observed when it is predicted."""
+        design = self.forecast_design
+        return 0 if design is None else design.horizon - 1
+
+    @property
+    def last_observed(self) -> np.ndarray | None:
+        transform = self.target_transform
+        return transform.last_observed if isinstance(transform, DifferenceTransform) else None
+
+    @property
     def levels(self) -> np.ndarray:
-        """The target as the user gave it."""
-        return self.y if self.last_observed is None else self.y + self.last_observed
+        return self.original_y
 
     @property
     def unknown(self) -> int:
-        """How many of the rows just before a row are not yet known when it is predicted."""
-        return self.layout.get("forecast", {}).get("horizon", 1) - 1
+        return self.forecast_gap
 
     def take(self, rows: Any) -> "Dataset":
         rows = np.arange(len(self))[rows]
@@ -102,7 +129,7 @@ class Dataset:
             timeline=self.timeline and self.timeline.take(rows),
             lines=rows + 1 if self.lines is None else self.lines[rows],
             numbers=rows if self.numbers is None else self.numbers[rows],
-            last_observed=None if self.last_observed is None else self.last_observed[rows],
+            target_transform=self.target_transform.take(rows),
         )
 
     def place(self, row: int) -> str:
@@ -147,7 +174,7 @@ class Dataset:
         return f"{start}, {len(classes)} classes ({each})"
 
 
-def target_names(layout: dict[str, Any], target: str, count: int) -> list[str]:
+def target_names(layout: Layout, target: str, count: int) -> list[str]:
     """Several targets without names of their own are numbered from 1."""
     return layout.get("targets") or ([str(j + 1) for j in range(count)] if count > 1 else [target])
 

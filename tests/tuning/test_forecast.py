@@ -81,7 +81,10 @@ def test_lags_go_by_time_where_steps_are_missing_and_rows_run_backwards():
     result = hpo.tune(None, series.drop(series.index[41])[::-1], lags=2, **QUICK)
     rows = result.objective.dataset
     at = rows.timeline.dates == series.index[42]
-    assert rows.last_observed[at] == 39**2 and rows.X["y (year before)"][at].item() == 30**2 - 39**2
+    assert (
+        rows.target_transform.last_observed[at] == 39**2
+        and rows.X["y (year before)"][at].item() == 30**2 - 39**2
+    )
     assert result.model.forecast(None, series).time.iloc[-1] == pd.Timestamp("2026-09-30")
 
 
@@ -188,7 +191,7 @@ def test_rows_are_not_taken_as_steps_past_a_column_that_may_be_their_times():
 def test_without_times_an_empty_value_is_still_a_step():
     y = np.where(np.arange(60) == 20, np.nan, np.arange(60.0) ** 2)
     rows = hpo.tune(None, y, lags=3, **QUICK).objective.dataset
-    assert rows.X["y (t-3)"][rows.levels == 22**2].item() == 19**2 - 21**2
+    assert rows.X["y (t-3)"][rows.original_y == 22**2].item() == 19**2 - 21**2
 
 
 def test_a_series_to_forecast_must_keep_the_models_step():

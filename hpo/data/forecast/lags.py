@@ -1,43 +1,90 @@
-"""What a forecast knows of a time: values from `horizon` steps before it, and nothing later.
+"""The features of a forecast: values from `horizon` steps before a time, and nothing later.
 
-The model predicts the change from the last known value, the anchor, and sees past values only as
-differences from it. A level that training never reached is then nothing new.
+The model predicts the change from the last observed value, and sees past values only as
+differences from that value. A level that training never reached is then nothing new.
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from collections.abc import Container
+from dataclasses import asdict, dataclass
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
 from hpo.data.forecast.clock import Clock
+from hpo.data.layout import ForecastDesign, Layout
+from hpo.data.target_transform import DifferenceTransform
 
 
 @dataclass(frozen=True)
 class Lags:
-    """A model stores these in its layout, under "forecast"."""
+    """The design of a forecast. A model stores it in its layout, so the names are stored keys.
+
+    Attributes
+    ----------
+    lags : int
+        How many consecutive past values the model sees.
+    horizon : int
+        How many steps after the last observed value the predicted one lies.
+    target : str
+        The name of the series.
+    time : list of str
+        The column of times, or the columns of their parts (year, month...). If it is empty, each
+        row is one step.
+    clock : Clock
+        The unit and length of a step.
+    cycles : list of str
+        The calendar cycles ("day", "week", "year") whose phase is a feature.
+    seasons : dict of str to int
+        The cycles whose earlier values are features, with their lengths in steps.
+    known : dict of str to bool
+        The other columns, which are known in advance, and whether each holds numbers.
+    gaps : bool
+        Whether time steps were missing from the training series.
+    hour : str or None
+        The column of times of day, where the dates lack them.
+    """
 
     lags: int
     horizon: int
     target: str
-    time: list[str]  # the column of times, or those of their parts. Else a row is a step
+    time: list[str]
     clock: Clock
-    cycles: list[str]  # of the calendar
-    seasons: dict[str, int]  # cycles whose earlier values are features, and their steps
-    known: dict[str, bool]  # the other columns, and whether each holds numbers
-    gaps: bool  # whether training missed time steps
-    hour: str | None = None  # the column of times of day, where the dates lack them
+    cycles: list[str]
+    seasons: dict[str, int]
+    known: dict[str, bool]
+    gaps: bool
+    hour: str | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_json(self) -> ForecastDesign:
+        """Return the form that a layout stores."""
+        return cast(ForecastDesign, asdict(self))
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        return replace(cls(**stored), clock=Clock(**stored["clock"]))
+    def from_json(cls, stored: ForecastDesign) -> Self:
+        """Rebuild the design from the result of `to_json`."""
+        return cls(
+            lags=stored["lags"],
+            horizon=stored["horizon"],
+            target=stored["target"],
+            time=stored["time"],
+            clock=Clock(**stored["clock"]),
+            cycles=stored["cycles"],
+            seasons=stored["seasons"],
+            known=stored["known"],
+            gaps=stored["gaps"],
+            hour=stored.get("hour"),
+        )
+
+    @classmethod
+    def from_layout(cls, layout: Layout) -> Self | None:
+        """Return the design in a layout, or None if the layout is not that of a forecast."""
+        return cls.from_json(layout["forecast"]) if "forecast" in layout else None
 
     @property
-    def timing(self) -> list[str]:
+    def time_columns(self) -> list[str]:
+        """All the columns that make up a row's time."""
         return [*self.time, self.hour] if self.hour else self.time
 
     @property
@@ -46,51 +93,71 @@ class Lags:
         return self.horizon + max([self.lags - 1, *map(self.back, self.seasons)])
 
     def back(self, season: str) -> int:
-        """The fewest whole seasons, in steps, that reach a known value."""
-        return self.seasons[season] * math.ceil(self.horizon / self.seasons[season])
+        """Return the length in steps of the fewest whole seasons that reach an observed value."""
+        length = self.seasons[season]
+        return length * math.ceil(self.horizon / length)
 
     def seasonal(self, season: str) -> str:
-        """The feature that is the seasonal naive forecast, less the anchor."""
+        """Name the feature that is the seasonal naive forecast less the last observed value."""
         return f"{self.target} ({season} before)"
 
-    def table(
-        self, times: np.ndarray, y: np.ndarray, others: pd.DataFrame, rows: np.ndarray
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        """The features and anchors of `rows`. Times rise, and NaN in `y` is a value not known.
+    def build_features(
+        self, times: np.ndarray, y: np.ndarray, covariates: pd.DataFrame, rows: np.ndarray
+    ) -> tuple[pd.DataFrame, DifferenceTransform]:
+        """Return the features of `rows`, and the transform of their target.
 
-        A missing step takes the value before it: an interpolation would look ahead.
+        `times`, `y` and `covariates` (the columns in `known`) hold the whole series in rising
+        order of time. NaN in `y` is a value that was not observed. A missing step takes the value
+        before it, because an interpolation would look ahead.
         """
-        places, valued = self.clock.places(times).round(), np.flatnonzero(~np.isnan(y))
-        at, filled = places[rows], places[valued]
+        steps = self.clock.places(times).round()
+        observed_rows = np.flatnonzero(~np.isnan(y))
+        observed_steps = steps[observed_rows]
+        predicted_steps = steps[rows]
 
-        def row(back: int) -> np.ndarray:
-            return valued[(filled.searchsorted(at - back, "right") - 1).clip(0)]
+        def find_rows_before(lag: int) -> np.ndarray:
+            latest = observed_steps.searchsorted(predicted_steps - lag, "right") - 1
+            return observed_rows[latest.clip(0)]
 
-        last, name = row(self.horizon), self.target
-        last_observed, columns = y[last], dict[str, Any]()
-        for back in range(self.horizon + 1, self.horizon + self.lags):
-            columns[f"{name} (t-{back})"] = y[row(back)] - last_observed
+        last_rows = find_rows_before(self.horizon)
+        last_observed = y[last_rows]
+        columns = {}
+        for lag in range(self.horizon + 1, self.horizon + self.lags):
+            columns[f"{self.target} (t-{lag})"] = y[find_rows_before(lag)] - last_observed
         if self.lags > 2:
-            columns[f"{name} (recent mean)"] = sum(columns.values()) / self.lags
+            columns[f"{self.target} (recent mean)"] = sum(columns.values()) / self.lags
         for season in self.seasons:
-            then, before = (y[row(self.back(season) + more)] for more in (0, self.horizon))
-            columns[self.seasonal(season)] = then - last_observed
-            columns[f"{name} (change a {season} before)"] = then - before
+            lag = self.back(season)
+            season_ago = y[find_rows_before(lag)]
+            last_observed_then = y[find_rows_before(lag + self.horizon)]
+            columns[self.seasonal(season)] = season_ago - last_observed
+            columns[f"{self.target} (change a {season} before)"] = season_ago - last_observed_then
         columns |= self.clock.calendar(times[rows], self.cycles)
         if self.gaps or not columns:
-            columns["steps since the last value"] = at - places[last]
-        for other, numeric in self.known.items():
-            values = others[other].to_numpy(float) if numeric else others[other].array
-            columns[_fresh(other, columns)] = values[rows]
-            if numeric:
-                columns[_fresh(f"{other} (change)", columns)] = values[rows] - values[last]
-        return pd.DataFrame(columns), last_observed
+            columns["steps since the last value"] = predicted_steps - steps[last_rows]
+        for name, is_numeric in self.known.items():
+            values = covariates[name].to_numpy(float) if is_numeric else covariates[name].array
+            columns[_make_unique(name, columns)] = values[rows]
+            if is_numeric:
+                change = values[rows] - values[last_rows]
+                columns[_make_unique(f"{name} (change)", columns)] = change
+        return pd.DataFrame(columns), DifferenceTransform(last_observed)
+
+    def table(
+        self, times: np.ndarray, y: np.ndarray, covariates: pd.DataFrame, rows: np.ndarray
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return the features and the last observed values of `rows`."""
+        features, transform = self.build_features(times, y, covariates, rows)
+        return features, transform.last_observed
 
     def with_history(self, times: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The rows that lie late enough for every feature."""
-        places = self.clock.places(times).round()
-        return np.flatnonzero(places - self.reach >= places[~np.isnan(y)].min(initial=np.inf))
+        """Return the indices of the rows that lie late enough to have every feature."""
+        steps = self.clock.places(times).round()
+        first_observed = steps[~np.isnan(y)].min(initial=np.inf)
+        return np.flatnonzero(steps - self.reach >= first_observed)
 
 
-def _fresh(name: str, taken: dict[str, Any]) -> str:
-    return _fresh(f"{name} (given)", taken) if name in taken else name
+def _make_unique(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name = f"{name} (given)"
+    return name

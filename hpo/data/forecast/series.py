@@ -96,7 +96,7 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
             f"Looking back {format_count(design.reach, 'step')} leaves {len(rows):,} rows, "
             "too few to tune on. Use fewer lags, a shorter horizon or a longer series."
         )
-    X, last_observed = design.table(times, y, others, rows)
+    X, transform = design.build_features(times, y, others, rows)
     left_out = dataset.layout.get("left_out", {})
     stale = left_out_notes({k: why for k, why in left_out.items() if why == DATE})
     unused = left_out_notes(
@@ -105,8 +105,8 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     return replace(
         series.take(rows),
         X=X,
-        y=y[rows] - last_observed,
-        last_observed=last_observed,
+        y=transform.transform(y[rows]),
+        target_transform=transform,
         numbers=order[rows],
         timeline=Timeline(
             names[0] if len(names) == 1 else "time" if names else "step", times[rows], False
@@ -199,7 +199,7 @@ def _hour(dates: np.ndarray, table: pd.DataFrame) -> str | None:
 
 
 def _notes(design: Lags, dataset: Dataset, early: int, missing: int, repeated: int) -> list[str]:
-    by = format_list(design.timing)
+    by = format_list(design.time_columns)
     step = f"{design.clock.describe()}, by {by}" if by else "one row, the oldest first"
     parts = [f"its last {format_count(design.lags, 'value')}"]
     parts += [f"that of a {season} before" for season in design.seasons]
