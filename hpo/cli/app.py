@@ -23,6 +23,7 @@ from hpo.cli.predict import predict
 from hpo.cli.tune import tune
 from hpo.cli.update import update
 from hpo.core.errors import InputError
+from hpo.core.interface import Interface, use_interface
 from hpo.search.code import users_code_is_loaded, users_line
 
 
@@ -77,7 +78,8 @@ def _root(
 def execute(arguments: Sequence[str] | None = None) -> int:
     """Run a command in this process, and return its exit status."""
     try:
-        app(arguments, prog_name="hpo")
+        with use_interface(Interface.COMMAND_LINE):
+            app(arguments, prog_name="hpo")
     except SystemExit as end:
         return int(end.code or 0)
     except InputError as error:

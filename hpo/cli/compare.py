@@ -26,6 +26,7 @@ from hpo.cli.options import (
     option,
 )
 from hpo.core.errors import InputError
+from hpo.core.interface import Interface, use_interface
 from hpo.core.words import parse_pairs
 
 if TYPE_CHECKING:
@@ -137,7 +138,8 @@ def run(
     from hpo.comparing.study_file import read_study
 
     study, export = read_study(file)
-    _conduct(study, file.name, jobs, out, scheduler, optuna or export, language)
+    with use_interface(Interface.STUDY_FILE):
+        _conduct(study, file.name, jobs, out, scheduler, optuna or export, language)
 
 
 def _entries(names: Sequence[str], settings: list[str] | None) -> list[dict[str, Any]]:

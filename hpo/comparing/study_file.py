@@ -11,6 +11,7 @@ from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
 from hpo.comparing.problems import problem_names, read_problems
 from hpo.comparing.study import Study
 from hpo.core.errors import InputError, check_format, unknown_name_error
+from hpo.core.interface import Interface, use_interface
 from hpo.data.reading.sources import DATA_OPTIONS
 from hpo.families import option_owners
 from hpo.search.functions import PREFIX
@@ -28,7 +29,7 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 
 def read_study(file: Path) -> tuple[Study, Path | None]:
     """The study, and its Optuna file. Every key is checked before any data is read."""
-    with _about(str(file)):
+    with use_interface(Interface.STUDY_FILE), _about(str(file)):
         try:
             content = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except ValueError as error:

@@ -1,0 +1,148 @@
+"""What the table says about one option, and the types of value that options take."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """A type of value, as Python gives it and as it is typed in a command or a study file.
+
+    `description` completes the sentence "Give ...", and `accepts` tests a Python value.
+    `text_type` is what a flag or a key is converted to. A `repeatable` flag collects a list.
+    """
+
+    description: str
+    accepts: Callable[[object], bool]
+    text_type: type = str
+    repeatable: bool = False
+
+
+@dataclass(frozen=True)
+class Option:
+    """One row of the table.
+
+    `name` is the keyword in Python or, where Python has none, the flag with underscores. `usage`
+    is the flag as the help shows it, such as "--cv K" or "--ordered/--no-ordered", and is empty if
+    the command line lacks the option. A `default` of None leaves the choice open. `off_option`
+    names the flag that stands for the value False, where that is an option of its own.
+    """
+
+    name: str
+    type: ValueType
+    usage: str
+    help: str
+    default: object = None
+    panel: str | None = None
+    choices: tuple[str, ...] = ()
+    minimum: int | None = None
+    maximum: int | None = None
+    required: bool = False
+    in_python: bool = True
+    off_option: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        """The flag, followed by its negation if it has one."""
+        declaration = self.usage.partition(" ")[0]
+        return declaration.split("/") if declaration else []
+
+    @property
+    def metavar(self) -> str:
+        """The placeholder for the value in the help. A switch has none."""
+        return self.usage.partition(" ")[2]
+
+    @property
+    def key(self) -> str:
+        """The key in a study file: the flag without its dashes."""
+        if self.name == "settings" or not self.flags:
+            return self.name
+        return self.flags[0].removeprefix("--").replace("-", "_")
+
+
+def is_bool(value: object) -> bool:
+    """Return whether the value is Python's or NumPy's boolean, without importing NumPy."""
+    kind = type(value)
+    return kind is bool or (kind.__module__, kind.__name__) == ("numpy", "bool")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not is_bool(value)
+
+
+def _is_whole(value: object) -> bool:
+    """Return whether the value is a whole number. A float such as 1e3 is one."""
+    if not isinstance(value, Real) or is_bool(value):
+        return False
+    return isinstance(value, Integral) or float(value).is_integer()
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, Mapping | bytes)
+
+
+def _is_mapping(value: object) -> bool:
+    return isinstance(value, Mapping)
+
+
+def _is_array(value: object) -> bool:
+    is_array_like = isinstance(value, Iterable) or hasattr(value, "__array__")
+    return is_array_like and not isinstance(value, str | bytes | Real) and not is_bool(value)
+
+
+def _is_object(value: object) -> bool:
+    """Return whether the value is more than a plain number, switch or text."""
+    return not isinstance(value, str | bytes | Real) and not is_bool(value)
+
+
+def _is_selection_mode(value: object) -> bool:
+    return is_bool(value) or (isinstance(value, str) and value == "ranked")
+
+
+SWITCH = ValueType("True or False", is_bool, bool)
+WHOLE = ValueType("a whole number", _is_whole, int)
+NUMBER = ValueType("a number", _is_number, float)
+TEXT = ValueType("text", _is_text)
+TEXTS = ValueType("a list of texts", _is_names, repeatable=True)
+NAMES = ValueType("a name, or a list of names", _is_names)
+PATH = ValueType("a path", lambda value: isinstance(value, str | os.PathLike), Path)
+FUNCTION = ValueType("a function", callable)
+LABEL = ValueType("the label of one class", lambda value: _is_text(value) or not _is_names(value))
+SIZE = ValueType('a size such as "4GB"', lambda value: _is_text(value) or _is_number(value))
+SETTINGS = ValueType('a dict, such as {"particles": 30}', _is_mapping, repeatable=True)
+SPACE = ValueType('a dict, such as {"C": hpo.LogUniform(0.1, 100)}', _is_mapping, repeatable=True)
+WEIGHTS = ValueType("an array with a weight for each row", _is_array)
+ESTIMATOR = ValueType("a scikit-learn estimator", _is_object)
+IMAGE_FEATURES = ValueType("an hpo.ImageFeatures", _is_object)
+SELECTION_MODE = ValueType('True, False or "ranked"', _is_selection_mode, bool)
+TOLERANCE = ValueType(
+    "True, False or a tolerance", lambda value: is_bool(value) or _is_number(value), bool
+)
+GROUPS = ValueType(
+    "an array with the group of each row, or False",
+    lambda value: _is_array(value) or (is_bool(value) and not value),
+)
+FOLDS = ValueType(
+    'a number of folds, "loo", a scikit-learn splitter or a list of (train, test) rows',
+    lambda value: _is_whole(value) or _is_text(value) or _is_object(value),
+)
+METRIC = ValueType(
+    "a name, a scikit-learn scorer or a function", lambda value: _is_text(value) or callable(value)
+)
+CLASS_WEIGHT = ValueType(
+    '"balanced", "half-balanced", None or a dict from labels to weights',
+    lambda value: _is_text(value) or _is_mapping(value),
+)
+OPTIMIZER = ValueType(
+    "a name, or an object such as hpo.PSO()", lambda value: _is_text(value) or _is_object(value)
+)
+OPTIMIZERS = ValueType(
+    'the optimizers as a list, such as ["pso", "grid"]', lambda value: isinstance(value, Iterable)
+)
