@@ -1,1 +1,1 @@
-"""Spaces, objectives, the study loop and its journal. Knows nothing of kernels."""
+"""Spaces, objectives, the study loop and its journal. This package knows nothing of kernels."""

@@ -2,6 +2,7 @@
 
 It follows what a setting reaches: methods, nested functions, defaults, closures, and the helpers
 and constants that these name. It stops at installed libraries, and does not look into data.
+Journals store the digest, so what goes into it, and in which order, must not change.
 """
 
 import dis
@@ -14,121 +15,176 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
 
-_CONSTANTS = (str, bytes, int, float, complex, type(None))
-_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+_CONSTANT_TYPES = (str, bytes, int, float, complex, type(None))
+_STORE_INSTRUCTIONS = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+_DIGEST_LENGTH = 8
+# References are followed to this depth, which keeps the walk far from Python's recursion limit.
+_MAX_DEPTH = 20
+
+# This is an object with the name that the user's code gave it, or with "" if it gave none.
+_Reference = tuple[str, object]
 
 
-def code_digest(value: Any) -> str | None:
-    """None where `value` reaches none of the user's code."""
-    from hpo.core.describing import digest  # loads NumPy, which `hpo --help` must not
+def code_digest(value: object) -> str | None:
+    """Return a digest of the user's code that `value` reaches, or None if it reaches none."""
+    # That module loads NumPy, which `hpo --help` must not.
+    from hpo.core.describing import digest
 
-    walk = _Walk()
-    walk.visit(value)
-    # What the code itself assigns, such as a count of calls, is state.
-    constants = [pair for pair in walk.constants if pair[0] not in walk.assigned]
-    return digest([repr((walk.codes, constants)).encode()], 8) if walk.codes else None
+    collector = _CodeCollector()
+    collector.visit(value)
+    if not collector.codes:
+        return None
+    # What the code itself assigns, such as a count of calls, is state and not a constant.
+    constants = [
+        (name, constant)
+        for name, constant in collector.constants
+        if name not in collector.assigned_names
+    ]
+    return digest([repr((collector.codes, constants)).encode()], _DIGEST_LENGTH)
 
 
 def users_line(error: BaseException) -> str:
-    """Such as "mine.py, line 7: ", if the error arose in or under the user's own code."""
+    """Return the last place in the user's code that the error passed, such as "a.py, line 7: ".
+
+    The text is empty if the error arose neither in nor under the user's code.
+    """
     places = [
         f"{Path(frame.f_code.co_filename).name}, line {line}: "
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if _is_users(frame.f_globals.get("__name__"))
+        if _is_user_module(frame.f_globals.get("__name__"))
     ]
-    return "".join(places[-1:])
+    return places[-1] if places else ""
 
 
 def users_code_is_loaded() -> bool:
-    """Whether any module but the main one comes from a file of the user's."""
-    tops = {name: module for name, module in sys.modules.copy().items() if "." not in name}
-    files = (name for name, module in tops.items() if getattr(module, "__file__", None))
-    return any(_is_users(name) for name in files if not name.startswith("__"))
+    """Tell whether any module but the main one comes from a file of the user's."""
+    for name, module in sys.modules.copy().items():
+        if "." in name or name.startswith("__"):
+            continue
+        if getattr(module, "__file__", None) and _is_user_module(name):
+            return True
+    return False
 
 
-class _Walk:
+class _CodeCollector:
+    """Walks the objects that a value refers to, and collects the user's code and constants."""
+
     def __init__(self) -> None:
-        self.codes: list[Any] = []
-        self.constants: list[tuple[str, Any]] = []
-        self.assigned: set[str] = set()
-        self._seen: dict[int, Any] = {}
+        self.codes: list[object] = []
+        self.constants: list[_Reference] = []
+        self.assigned_names: set[str] = set()
+        # Holding each visited object keeps its id from being reused.
+        self._visited: dict[int, object] = {}
 
-    def visit(self, value: Any, depth: int = 0) -> None:
-        if isinstance(value, _CONSTANTS) or id(value) in self._seen or depth > 20:
+    def visit(self, value: object, depth: int = 0) -> None:
+        if isinstance(value, _CONSTANT_TYPES) or id(value) in self._visited or depth > _MAX_DEPTH:
             return
-        self._seen[id(value)] = value
-        for name, part in self._parts(value):
-            if name and _is_constant(part):
-                self.constants.append((name, part))
-            self.visit(part, depth + 1)
+        self._visited[id(value)] = value
+        for name, referent in self._find_references(value):
+            if name and _is_constant(referent):
+                self.constants.append((name, referent))
+            self.visit(referent, depth + 1)
 
-    def _parts(self, value: Any) -> Iterator[tuple[str, Any]]:
-        """What `value` reaches. A part has a name only where the user's code gave it one."""
-        if isinstance(value, FunctionType) and _is_users(value.__module__):
-            yield from self._named_by(value)
+    def _find_references(self, value: object) -> Iterator[_Reference]:
+        """Yield the objects that `value` refers to directly."""
+        if isinstance(value, FunctionType) and _is_user_module(value.__module__):
+            yield from self._collect_function(value)
         elif isinstance(value, type):
-            for owner in (base for base in value.__mro__ if _is_users(base.__module__)):
-                for name, part in vars(owner).items():
-                    if name == "__call__" or name == "__init__" or not name.startswith("__"):
-                        yield name, part
+            yield from _find_class_members(value)
         elif not isinstance(value, ModuleType):
-            yield from (("", part) for part in _contents(value))
+            for referent in _list_contents(value):
+                yield "", referent
 
-    def _named_by(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
-        names: dict[str, None] = {}
-        self.codes.append(self._described(function.__code__, names))
-        yield from (("=", own) for own in function.__defaults__ or ())
+    def _collect_function(self, function: FunctionType) -> Iterator[_Reference]:
+        """Collect a function's code, and yield its defaults, its closure and its globals."""
+        # A dict serves as a set that keeps its order.
+        used_names: dict[str, None] = {}
+        self.codes.append(self._describe_code(function.__code__, used_names))
+        for default in function.__defaults__ or ():
+            yield "=", default
         yield from (function.__kwdefaults__ or {}).items()
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            with suppress(ValueError):  # a cell that is not filled yet
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+            # A cell that is not filled yet raises a ValueError.
+            with suppress(ValueError):
                 yield name, cell.cell_contents
-        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        yield from used.items()
-        for module in used.values():
-            if isinstance(module, ModuleType) and _is_users(module.__name__):
-                yield from ((name, vars(module)[name]) for name in names if name in vars(module))
+        namespace = function.__globals__
+        used_globals = {name: namespace[name] for name in used_names if name in namespace}
+        yield from used_globals.items()
+        for module in used_globals.values():
+            if isinstance(module, ModuleType) and _is_user_module(module.__name__):
+                members = vars(module)
+                yield from ((name, members[name]) for name in used_names if name in members)
 
-    def _described(self, value: Any, names: dict[str, None]) -> Any:
-        """Without line numbers, file names or the order of a set."""
+    def _describe_code(self, value: object, used_names: dict[str, None]) -> object:
+        """Describe a code object or one of its constants, and add its names to `used_names`.
+
+        The description depends neither on line numbers and file names nor on the order of a set.
+        """
         if isinstance(value, frozenset):
             return sorted(map(repr, value))
         if not isinstance(value, CodeType):
             return value
-        names.update(dict.fromkeys(value.co_names))
-        self.assigned |= {i.argval for i in dis.get_instructions(value) if i.opname in _STORES}
-        return value.co_code, value.co_names, [self._described(c, names) for c in value.co_consts]
+        used_names.update(dict.fromkeys(value.co_names))
+        for instruction in dis.get_instructions(value):
+            if instruction.opname in _STORE_INSTRUCTIONS:
+                self.assigned_names.add(instruction.argval)
+        constants = [self._describe_code(constant, used_names) for constant in value.co_consts]
+        return value.co_code, value.co_names, constants
 
 
-def _contents(value: Any) -> list[Any]:
+def _find_class_members(cls: type) -> Iterator[_Reference]:
+    """Yield the methods and attributes that the user defined for a class or its bases."""
+    for base in cls.__mro__:
+        if _is_user_module(base.__module__):
+            for name, member in vars(base).items():
+                if name in ("__call__", "__init__") or not name.startswith("__"):
+                    yield name, member
+
+
+def _list_contents(value: object) -> list[object]:
+    """Return what a container, a wrapper or an instance holds that could lead to code."""
     if isinstance(value, dict | list | tuple):
         return list(value.values() if isinstance(value, Mapping) else value)
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
-    if isinstance(value, property | cached_property):
-        return [value.fget if isinstance(value, property) else value.func]
-    own = getattr(value, "__dict__", {})
-    return [type(value), getattr(value, "__wrapped__", None), *filter(callable, own.values())] + (
-        list(value.get_params(deep=False).values()) if hasattr(type(value), "get_params") else []
-    )
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, cached_property):
+        return [value.func]
+    attributes = getattr(value, "__dict__", {})
+    contents = [type(value), getattr(value, "__wrapped__", None)]
+    contents += filter(callable, attributes.values())
+    if hasattr(type(value), "get_params"):
+        contents += value.get_params(deep=False).values()  # type: ignore[attr-defined]
+    return contents
 
 
-def _is_constant(value: Any) -> bool:
-    return all(map(_is_constant, value)) if type(value) is tuple else isinstance(value, _CONSTANTS)
+def _is_constant(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_constant, value))
+    return isinstance(value, _CONSTANT_TYPES)
 
 
 @cache
-def _is_users(module: str | None) -> bool:
-    """A script, a notebook, or a module that is neither hpo's nor installed."""
-    top = (module or "__main__").partition(".")[0]
-    if top == "hpo" or top in sys.stdlib_module_names:
+def _is_user_module(name: str | None) -> bool:
+    """Tell whether a module is a script, a notebook, or else neither hpo's nor installed."""
+    package = (name or "__main__").partition(".")[0]
+    if package == "hpo" or package in sys.stdlib_module_names:
         return False
-    file = None if top == "__main__" else getattr(sys.modules.get(module or ""), "__file__", None)
-    installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib")]
-    installed.append(sysconfig.get_path("stdlib"))  # not all of it is in stdlib_module_names
-    return file is None or not any(map(Path(file).is_relative_to, installed))
+    if package == "__main__":
+        return True
+    file = getattr(sys.modules.get(name or ""), "__file__", None)
+    if file is None:
+        return True
+    library_folders = [
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        sysconfig.get_path("purelib"),
+        # Not all of the standard library is in `stdlib_module_names`.
+        sysconfig.get_path("stdlib"),
+    ]
+    return not any(Path(file).is_relative_to(folder) for folder in library_folders)

@@ -12,67 +12,102 @@ from typing import NamedTuple, Self
 from hpo.core.errors import InputError
 from hpo.search.functions import StandardFunction
 from hpo.search.history import History
-from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, begin, checked_points
+from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, check_points, start_search
 from hpo.search.space import Params
 from hpo.search.study import run_study
 
+# Times are rounded to microseconds, which keeps a stored curve short.
+_SECONDS_DECIMALS = 6
+
 
 class Curve(NamedTuple):
-    """After `trials[i]` trials and `seconds[i]`, the best value was `values[i]` until the next."""
+    """A convergence curve, as a step function.
+
+    After `trials[i]` trials and `seconds[i]` seconds, the best value was `values[i]`, and it stayed
+    so until the next entry. `first_batch` is the size of the first batch, which is the population.
+    """
 
     trials: list[int]
     seconds: list[float]
     values: list[float]
-    first_batch: int  # its size, which is that of the population
+    first_batch: int
 
     @classmethod
     def of(cls, history: History) -> Self:
+        """Build the curve that has an entry for every trial of the history."""
         trials = history.trials
         return cls(
-            [trial.number + 1 for trial in trials],
-            [trial.elapsed for trial in trials],
-            [trial.best_so_far for trial in trials],
-            sum(trial.batch == 0 for trial in trials),
+            trials=[trial.number + 1 for trial in trials],
+            seconds=[trial.elapsed for trial in trials],
+            values=[trial.best_so_far for trial in trials],
+            first_batch=sum(trial.batch == 0 for trial in trials),
         )
 
 
 def descend(
     function: StandardFunction, optimizer: Optimizer, budget: int, seed: int
 ) -> tuple[Curve, Params]:
-    """The trials of `run_study`, kept only as the best of each batch that gained, and the last."""
-    space, kind = function.space, type(optimizer)
-    if not isinstance(optimizer, CubeOptimizer) or kind.start not in (
-        CubeOptimizer.start,
-        BoxOptimizer.start,
-    ):
-        history = run_study(function, optimizer, budget, seed)
-        if history.status != "finished" or history.best is None:
-            raise KeyboardInterrupt
-        return Curve.of(history), history.best.params
-    optimizer = optimizer.for_test_functions()
-    (low, high), in_cube = space.bounds, not isinstance(optimizer, BoxOptimizer)
-    started, steps = time.perf_counter(), []
-    search = begin(optimizer, space, budget, seed)
-    done, first, lowest, best = 0, 0, math.inf, low
+    """Minimise a test function by the trials of `run_study`, and return its curve and best point.
+
+    An optimizer that works on arrays bypasses the study loop, unless it has its own `start`.
+    """
+    standard_starts = (CubeOptimizer.start, BoxOptimizer.start)
+    if isinstance(optimizer, CubeOptimizer) and type(optimizer).start in standard_starts:
+        return _minimize_on_arrays(function, optimizer.for_test_functions(), budget, seed)
+    history = run_study(function, optimizer, budget, seed)
+    if history.status != "finished" or history.best is None:
+        raise KeyboardInterrupt
+    return Curve.of(history), history.best.params
+
+
+def _minimize_on_arrays(
+    function: StandardFunction, optimizer: CubeOptimizer, budget: int, seed: int
+) -> tuple[Curve, Params]:
+    """Search without a history. The curve has an entry for each batch that gained, and the end."""
+    space = function.space
+    low, high = space.bounds
+    yields_unit_points = not isinstance(optimizer, BoxOptimizer)
+    trials: list[int] = []
+    seconds: list[float] = []
+    best_values: list[float] = []
+    n_trials = 0
+    first_batch = 0
+    best_value = math.inf
+    best_point = low
+    started = time.perf_counter()
+    search = start_search(optimizer, space, budget, seed)
     with suppress(StopIteration):
         proposed = next(search)
-        while len(points := checked_points(proposed, space)[: budget - done]):
-            if in_cube:
+        while True:
+            points = check_points(proposed, space)[: budget - n_trials]
+            if not len(points):
+                break
+            if yields_unit_points:
                 unit = points.clip(0, 1)
                 points = low * (1 - unit) + high * unit
             points = points.clip(low, high)
-            values = function.values(points)
-            if values[row := int(values.argmin())] < lowest:
-                lowest, best = float(values[row]), points[row]
-                steps.append((done + row + 1, round(time.perf_counter() - started, 6), lowest))
-            done, first = done + len(points), first or len(points)
-            if done == budget:
+            values = function.evaluate_points(points)
+            best_row = int(values.argmin())
+            if values[best_row] < best_value:
+                best_value = float(values[best_row])
+                best_point = points[best_row]
+                trials.append(n_trials + best_row + 1)
+                seconds.append(round(time.perf_counter() - started, _SECONDS_DECIMALS))
+                best_values.append(best_value)
+            if not n_trials:
+                first_batch = len(points)
+            n_trials += len(points)
+            if n_trials == budget:
                 break
             proposed = search.send(values)
-    if not done:
+    if not n_trials:
         raise InputError("The search ended before its first trial. Have it yield some points.")
-    if not steps:
+    if not best_values:
         raise InputError("No trial gave a finite value. Use fewer dimensions, or more trials.")
-    steps.append((done, time.perf_counter() - started, lowest))
-    trials, seconds, bests = map(list, zip(*steps, strict=True))
-    return Curve(trials, seconds, bests, first), dict(zip(space, best.tolist(), strict=True))
+    curve = Curve(
+        trials=[*trials, n_trials],
+        seconds=[*seconds, time.perf_counter() - started],
+        values=[*best_values, best_value],
+        first_batch=first_batch,
+    )
+    return curve, dict(zip(space, best_point.tolist(), strict=True))

@@ -2,40 +2,57 @@
 
 By default each is shifted, so that its minimum lies off the centre and off the diagonal of its
 box: an optimizer that drifts to the origin, or copies one coordinate into another, gains nothing.
+The numbers within the formulas are those of their published definitions.
 """
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hpo.core.errors import InputError, unknown_name_error
+from hpo.search.dimensions import Uniform
 from hpo.search.objective import Evaluation, Proposal
-from hpo.search.space import Params, Space, Uniform
+from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
 
-PREFIX, DIMENSIONS, MOST_DIMENSIONS = "function:", 30, 10_000
-Formula = Callable[[np.ndarray], np.ndarray]  # a point a row, to a value a row
+PREFIX = "function:"
+# The published results are for this many dimensions.
+DEFAULT_DIMENSIONS = 30
+# This limit keeps a mistyped number from filling the memory.
+MAX_DIMENSIONS = 10_000
+# A minimum is moved by 0.2 to 0.6 of the box's half width: clearly off the centre, yet well inside.
+_MIN_SHIFT = 0.2
+_SHIFT_SPAN = 0.4
+# These are the multipliers of the SplitMix64 generator, which mix the bits of a number well.
+_HASH_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+
+# A formula maps points of shape (n_points, n_dimensions) to values of shape (n_points,).
+Formula = Callable[[np.ndarray], np.ndarray]
 
 
-def _axes(x: np.ndarray) -> np.ndarray:
+def _number_axes(x: np.ndarray) -> np.ndarray:
+    """Return 1, 2, ..., n_dimensions."""
     return np.arange(1, x.shape[1] + 1)
 
 
 def _rosenbrock(x: np.ndarray) -> np.ndarray:
-    """In one dimension it is a parabola."""
+    """Evaluate Rosenbrock's valley, which in one dimension is a parabola."""
     valley = 100 * ((x[:, 1:] - x[:, :-1] ** 2) ** 2).sum(1)
     return valley + ((x[:, : max(1, x.shape[1] - 1)] - 1) ** 2).sum(1)
 
 
 def _quartic(x: np.ndarray) -> np.ndarray:
-    """The noise, uniform in [0, 1), is a hash of the point, so that a run repeats."""
-    bits = np.ascontiguousarray(x).view(np.uint64) + _axes(x).astype(np.uint64)
-    for odd in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(odd)
-    return (_axes(x) * (x**2) ** 2).sum(1) + (bits.sum(1) >> np.uint64(11)) / 2**53
+    """Evaluate the noisy quartic. The noise is a hash of the point, so that a run repeats."""
+    bits = np.ascontiguousarray(x).view(np.uint64) + _number_axes(x).astype(np.uint64)
+    for multiplier in _HASH_MULTIPLIERS:
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
+    # The top 53 of the 64 bits give a float that is uniform in [0, 1).
+    noise = (bits.sum(1) >> np.uint64(11)) / 2**53
+    return (_number_axes(x) * (x**2) ** 2).sum(1) + noise
 
 
 def _ackley(x: np.ndarray) -> np.ndarray:
@@ -44,112 +61,143 @@ def _ackley(x: np.ndarray) -> np.ndarray:
 
 
 def _griewank(x: np.ndarray) -> np.ndarray:
-    return (x**2).sum(1) / 4000 - np.cos(x / np.sqrt(_axes(x))).prod(1) + 1
+    return (x**2).sum(1) / 4000 - np.cos(x / np.sqrt(_number_axes(x))).prod(1) + 1
 
 
-def _penalty(x: np.ndarray, free: float) -> np.ndarray:
-    return 100 * (((np.abs(x) - free).clip(min=0) ** 2) ** 2).sum(1)
+def _penalize_beyond(x: np.ndarray, limit: float) -> np.ndarray:
+    """Return the penalty for the coordinates that lie further than `limit` from 0."""
+    return 100 * (((np.abs(x) - limit).clip(min=0) ** 2) ** 2).sum(1)
 
 
 def _penalized_1(x: np.ndarray) -> np.ndarray:
     y = 1 + (x + 1) / 4
-    waves, misses = 10 * np.sin(np.pi * y) ** 2, (y - 1) ** 2
-    inner = waves[:, 0] + (misses[:, :-1] * (1 + waves[:, 1:])).sum(1) + misses[:, -1]
-    return np.pi / x.shape[1] * inner + _penalty(x, 10)
+    waves = 10 * np.sin(np.pi * y) ** 2
+    squares = (y - 1) ** 2
+    total = waves[:, 0] + (squares[:, :-1] * (1 + waves[:, 1:])).sum(1) + squares[:, -1]
+    return np.pi / x.shape[1] * total + _penalize_beyond(x, 10)
 
 
 def _penalized_2(x: np.ndarray) -> np.ndarray:
-    waves, misses = np.sin(3 * np.pi * x) ** 2, (x - 1) ** 2
-    last = misses[:, -1] * (1 + np.sin(2 * np.pi * x[:, -1]) ** 2)
-    inner = waves[:, 0] + (misses[:, :-1] * (1 + waves[:, 1:])).sum(1) + last
-    return 0.1 * inner + _penalty(x, 5)
+    waves = np.sin(3 * np.pi * x) ** 2
+    squares = (x - 1) ** 2
+    last_term = squares[:, -1] * (1 + np.sin(2 * np.pi * x[:, -1]) ** 2)
+    total = waves[:, 0] + (squares[:, :-1] * (1 + waves[:, 1:])).sum(1) + last_term
+    return 0.1 * total + _penalize_beyond(x, 5)
 
 
-# Each has a formula, the reach of its box from 0, and where its minimum lies along every axis.
-FUNCTIONS: dict[str, tuple[Formula, float, float]] = {
-    "sphere": (lambda x: (x**2).sum(1), 100, 0),
-    "schwefel-2.22": (lambda x: np.abs(x).sum(1) + np.abs(x).prod(1), 10, 0),
-    "schwefel-1.2": (lambda x: (x.cumsum(1) ** 2).sum(1), 100, 0),
-    "schwefel-2.21": (lambda x: np.abs(x).max(1), 100, 0),
-    "rosenbrock": (_rosenbrock, 30, 1),
-    "step": (lambda x: (np.floor(x + 0.5) ** 2).sum(1), 100, 0),
-    "quartic": (_quartic, 1.28, 0),
-    "schwefel-2.26": (lambda x: -(x * np.sin(np.sqrt(np.abs(x)))).sum(1), 500, 420.968746),
-    "rastrigin": (lambda x: (x**2 - 10 * np.cos(2 * np.pi * x) + 10).sum(1), 5.12, 0),
-    "ackley": (_ackley, 32, 0),
-    "griewank": (_griewank, 600, 0),
-    "penalized-1": (_penalized_1, 50, -1),
-    "penalized-2": (_penalized_2, 50, 1),
+class Definition(NamedTuple):
+    """A test function as published, before any shift."""
+
+    formula: Formula
+    half_width: float  # Along every axis, the box reaches this far to each side of 0.
+    argmin: float = 0  # Along every axis, the minimum lies at this coordinate.
+
+
+FUNCTIONS = {
+    "sphere": Definition(lambda x: (x**2).sum(1), half_width=100),
+    "schwefel-2.22": Definition(lambda x: np.abs(x).sum(1) + np.abs(x).prod(1), half_width=10),
+    "schwefel-1.2": Definition(lambda x: (x.cumsum(1) ** 2).sum(1), half_width=100),
+    "schwefel-2.21": Definition(lambda x: np.abs(x).max(1), half_width=100),
+    "rosenbrock": Definition(_rosenbrock, half_width=30, argmin=1),
+    "step": Definition(lambda x: (np.floor(x + 0.5) ** 2).sum(1), half_width=100),
+    "quartic": Definition(_quartic, half_width=1.28),
+    "schwefel-2.26": Definition(
+        lambda x: -(x * np.sin(np.sqrt(np.abs(x)))).sum(1), half_width=500, argmin=420.968746
+    ),
+    "rastrigin": Definition(
+        lambda x: (x**2 - 10 * np.cos(2 * np.pi * x) + 10).sum(1), half_width=5.12
+    ),
+    "ackley": Definition(_ackley, half_width=32),
+    "griewank": Definition(_griewank, half_width=600),
+    "penalized-1": Definition(_penalized_1, half_width=50, argmin=-1),
+    "penalized-2": Definition(_penalized_2, half_width=50, argmin=1),
 }
 
 
 def shifts(dimensions: int) -> np.ndarray:
-    """Shares of the reach, from 0.2 to 0.6, all different and of alternating sign."""
+    """Return each axis's shift as a share of the half width, in an array of shape (dimensions,).
+
+    The signs alternate. The sizes follow the multiples of the golden ratio, so no two are equal.
+    """
     axes = np.arange(dimensions)
-    return (-1.0) ** axes * (0.2 + 0.4 * ((axes + 1) * (5**0.5 - 1) / 2 % 1))
+    fractions = (axes + 1) * (5**0.5 - 1) / 2 % 1
+    return (-1.0) ** axes * (_MIN_SHIFT + _SHIFT_SPAN * fractions)
 
 
 @dataclass(frozen=True)
 class StandardFunction:
-    """An objective over x0, x1, ... that is evaluated a batch at a time."""
+    """A test function as an objective over x0, x1, ..., which is evaluated a batch at a time."""
 
     name: str
-    dimensions: int = DIMENSIONS
+    dimensions: int = DEFAULT_DIMENSIONS
     centred: bool = False
 
     @cached_property
     def space(self) -> Space:
-        reach = FUNCTIONS[self.name][1]
-        return Space({f"x{axis}": Uniform(-reach, reach) for axis in range(self.dimensions)})
+        half_width = FUNCTIONS[self.name].half_width
+        dimension = Uniform(-half_width, half_width)
+        return Space({f"x{axis}": dimension for axis in range(self.dimensions)})
 
     @cached_property
-    def _move(self) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """The formula sees (x − shift) · sign."""
-        _, reach, least = FUNCTIONS[self.name]
+    def _shift_and_sign(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """How the function is moved: its formula sees (x − shift) · sign."""
         if self.centred:
             return 0.0, 1.0
-        # Schwefel 2.26 is least near a corner, and lower still outside its box: it is mirrored.
+        definition = FUNCTIONS[self.name]
         shares = shifts(self.dimensions)
-        return (0.0, np.sign(shares)) if least > reach / 2 else (reach * shares, 1.0)
+        if definition.argmin > definition.half_width / 2:
+            # Schwefel 2.26 is lowest near a corner, and lower still outside its box. A shift would
+            # bring those values in, so it is mirrored instead.
+            return 0.0, np.sign(shares)
+        return definition.half_width * shares, 1.0
 
     @property
     def optimum(self) -> np.ndarray:
-        shift, sign = self._move
-        return np.full(self.dimensions, FUNCTIONS[self.name][2]) * sign + shift
+        """The point at which the function is lowest, of shape (dimensions,)."""
+        shift, sign = self._shift_and_sign
+        return np.full(self.dimensions, FUNCTIONS[self.name].argmin) * sign + shift
 
-    def values(self, points: np.ndarray) -> np.ndarray:
-        shift, sign = self._move
+    def evaluate_points(self, points: np.ndarray) -> np.ndarray:
+        """Return the value at each row of `points`, of shape (n_points, dimensions)."""
+        shift, sign = self._shift_and_sign
         with np.errstate(over="ignore"):
-            return FUNCTIONS[self.name][0]((points - shift) * sign)
+            return FUNCTIONS[self.name].formula((points - shift) * sign)
 
     def __call__(self, params: Params) -> float:
-        return float(self.values(np.array([[params[name] for name in self.space]], float))[0])
+        point = [params[name] for name in self.space]
+        return float(self.evaluate_points(np.array([point], float))[0])
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        started, names = time.perf_counter(), list(self.space)
-        values = self.values(np.array([[p.params[n] for n in names] for p in proposals], float))
+        """Evaluate all the proposals in one call of the formula, without the workers."""
+        started = time.perf_counter()
+        names = list(self.space)
+        points = [[proposal.params[name] for name in names] for proposal in proposals]
+        values = self.evaluate_points(np.array(points, float))
         seconds = (time.perf_counter() - started) / len(proposals)
         return [
-            Evaluation(v, v, seconds=seconds) if v < np.inf else Evaluation.failure("overflow")
-            for v in values.tolist()
+            Evaluation(value=value, selection=value, seconds=seconds)
+            if value < np.inf
+            else Evaluation.failure("overflow")
+            for value in values.tolist()
         ]
 
 
 def is_function(source: object) -> bool:
+    """Tell whether `source` names a test function rather than a data set."""
     return isinstance(source, str) and source.lower().startswith(PREFIX)
 
 
 def functions_named(source: str, centred: bool = False) -> list[StandardFunction]:
-    """From function:NAME[:DIMENSIONS]. The name `classic` stands for all of them."""
+    """Return the functions that function:NAME[:DIMENSIONS] names. `classic` names all of them."""
     name, colon, size = source.lower().removeprefix(PREFIX).partition(":")
-    if not is_function(source) or (
-        colon and not (size.isdecimal() and 0 < int(size) <= MOST_DIMENSIONS)
-    ):
+    is_size_valid = size.isdecimal() and 0 < int(size) <= MAX_DIMENSIONS
+    if not is_function(source) or (colon and not is_size_valid):
         raise InputError(
             f"{source!r} is not understood. Write a test function like function:sphere:30, with 1 "
-            f"to {MOST_DIMENSIONS:,} dimensions."
+            f"to {MAX_DIMENSIONS:,} dimensions."
         )
     if name != "classic" and name not in FUNCTIONS:
         raise unknown_name_error("test function", name, [*FUNCTIONS, "classic"])
-    names = FUNCTIONS if name == "classic" else [name]
-    return [StandardFunction(name, int(size or DIMENSIONS), centred) for name in names]
+    names = list(FUNCTIONS) if name == "classic" else [name]
+    dimensions = int(size) if size else DEFAULT_DIMENSIONS
+    return [StandardFunction(name, dimensions, centred) for name in names]

@@ -11,12 +11,32 @@ from typing import Any, Protocol, runtime_checkable
 from hpo.search.space import Params, Space
 from hpo.search.workers import Workers, fatal_tasks
 
-_LOST = "A worker process crashed or was killed, most often for lack of memory. Use fewer workers."
+_WORKER_DIED = (
+    "A worker process crashed or was killed, most often for lack of memory. Use fewer workers."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """Parameters to try. `rows` asks for a cheap estimate on that many rows; None means all."""
+    """The parameters that an optimizer wants to try.
+
+    Only an optimizer that has its own `ask` and `tell` makes these. A `CubeOptimizer` or a
+    `BoxOptimizer` yields arrays instead.
+
+    Parameters
+    ----------
+    params : dict
+        The value of each parameter, as a string, a number, a boolean or None.
+    rows : int or None, default=None
+        The size of a subsample on which to make a cheap estimate. None means all the rows, and
+        only such a trial can become the best.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> hpo.Proposal({"C": 10.0, "sigma": 2.0}, rows=500)
+    Proposal(params={'C': 10.0, 'sigma': 2.0}, rows=500)
+    """
 
     params: Params
     rows: int | None = None
@@ -24,9 +44,33 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """`value` is the user's loss and `selection` ranks it. A failure has an infinite selection.
+    """What an objective found for one proposal. An optimizer's `tell` receives a list of these.
 
-    `scores` is what the value was computed from. Only the best trial's is kept, and never stored.
+    Parameters
+    ----------
+    value : float
+        The loss that the user asked for, where lower is better. It is NaN for a failed trial.
+    selection : float
+        What ranks the trial: the loss with any tie-break or penalty, or a smooth loss. It is
+        infinite for a failed trial.
+    solved : dict, default={}
+        The parameters that the objective chose itself, such as C under `solve_c=True`.
+    seconds : float, default=0.0
+        The time that the trial took.
+    error : str or None, default=None
+        The reason why the trial failed, if it did.
+    scores : object, default=None
+        What the value was computed from. Only that of the best trial is kept, and it is never
+        stored.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> hpo.Evaluation(value=0.25, selection=0.25).error is None
+    True
+    >>> failed = hpo.Evaluation.failure(ValueError("singular matrix"))
+    >>> failed.selection, failed.error
+    (inf, 'ValueError: singular matrix')
     """
 
     value: float
@@ -34,28 +78,45 @@ class Evaluation:
     solved: Params = field(default_factory=dict)
     seconds: float = 0.0
     error: str | None = None
+    # Each objective chooses this type, and the search never looks inside.
     scores: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def failure(cls, cause: str | Exception, seconds: float = 0.0) -> "Evaluation":
+        """Build the evaluation of a trial that failed.
+
+        Parameters
+        ----------
+        cause : str or Exception
+            The reason for the failure.
+        seconds : float, default=0.0
+            The time until it failed.
+
+        Returns
+        -------
+        Evaluation
+            An evaluation that ranks behind every successful one.
+        """
         reason = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
-        return cls(math.nan, math.inf, seconds=seconds, error=reason)
+        return cls(value=math.nan, selection=math.inf, seconds=seconds, error=reason)
 
 
 @runtime_checkable
 class Objective(Protocol):
+    """What the search loop needs of the thing that it minimises."""
+
     @property
     def space(self) -> Space: ...
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        """One evaluation for each proposal, in order, the same at any number of workers."""
+        """Return one evaluation for each proposal, in order, the same at any number of workers."""
         ...
 
 
 class FunctionObjective:
-    """A plain function of a dict, as an objective."""
+    """Makes an objective of a plain function that takes a dict of parameters."""
 
-    def __init__(self, function: Callable[[Params], float], space: Mapping[str, Any]) -> None:
+    def __init__(self, function: Callable[[Params], float], space: Mapping[str, object]) -> None:
         self.function = function
         self.space = Space(space)
 
@@ -63,25 +124,29 @@ class FunctionObjective:
         return self.function(params)
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        found: dict[int, Evaluation] = {}
+        """Call the function for each proposal. One that kills its worker is a failed trial."""
+        evaluations: dict[int, Evaluation] = {}
 
-        def attempt(numbers: Sequence[int]) -> Sequence[int]:
+        def attempt(indices: Sequence[int]) -> Sequence[int]:
+            """Evaluate the proposals at these positions, and return those that did not finish."""
             with suppress(BrokenExecutor):
-                batch = [proposals[number].params for number in numbers]
-                found.update(zip(numbers, workers.in_processes(self._evaluate, batch), strict=True))
-            return [number for number in numbers if number not in found]
+                batch = [proposals[index].params for index in indices]
+                finished = workers.in_processes(self._evaluate_one, batch)
+                evaluations.update(zip(indices, finished, strict=True))
+            return [index for index in indices if index not in evaluations]
 
-        for number in fatal_tasks(attempt, range(len(proposals))):
-            found[number] = Evaluation.failure(_LOST)
-        return [found[number] for number in range(len(proposals))]
+        for index in fatal_tasks(attempt, range(len(proposals))):
+            evaluations[index] = Evaluation.failure(_WORKER_DIED)
+        return [evaluations[index] for index in range(len(proposals))]
 
-    def _evaluate(self, params: Params) -> Evaluation:
+    def _evaluate_one(self, params: Params) -> Evaluation:
         started = time.perf_counter()
         try:
+            # The function gets a copy, so that it cannot alter the record of the trial.
             value = float(self.function(dict(params)))
         except Exception as error:
             return Evaluation.failure(error, time.perf_counter() - started)
         seconds = time.perf_counter() - started
         if not math.isfinite(value):
             return Evaluation.failure(f"the objective returned {value}", seconds)
-        return Evaluation(value, value, seconds=seconds)
+        return Evaluation(value=value, selection=value, seconds=seconds)

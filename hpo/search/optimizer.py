@@ -3,7 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from hpo.core.errors import InputError
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Params, Space
 
+# This generator yields points of shape (n_trials, size), and is sent losses of shape (n_trials,).
 CubeSteps = Generator[np.ndarray, np.ndarray, None]
+# This one yields proposals, and is sent their evaluations.
 Steps = Generator[Sequence[Proposal], Sequence[Evaluation], None]
 
 
@@ -19,23 +21,25 @@ class Run(Protocol):
     """The state of one search."""
 
     def ask(self) -> Sequence[Proposal]:
-        """The next batch. An empty one ends the search."""
+        """Return the next batch. An empty one ends the search."""
         ...
 
     def tell(self, evaluations: Sequence[Evaluation]) -> None:
-        """The evaluations of the last batch, in its order. Not called once the budget is spent."""
+        """Take the evaluations of the last batch, in its order, unless it spent the budget."""
         ...
 
 
 @runtime_checkable
 class Optimizer(Protocol):
-    """Frozen settings. A run depends on nothing but them, the arguments and what it is told."""
+    """The frozen settings of an optimizer, which can start any number of runs."""
 
-    def start(self, space: Space, budget: int, seed: int) -> Run: ...
+    def start(self, space: Space, budget: int, seed: int) -> Run:
+        """Return a run that depends only on the settings, these arguments and what it is told."""
+        ...
 
 
 class StepRun:
-    """Ask and tell for a generator that yields proposals and is sent their evaluations."""
+    """Gives `ask` and `tell` to a generator that yields proposals and is sent their evaluations."""
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
@@ -52,109 +56,226 @@ class StepRun:
 
 
 class CubeOptimizer:
-    """Base of the black-box optimizers: write `search`, and get ask and tell."""
+    """The base class of black-box optimizers that search the unit cube.
+
+    A subclass writes `search` as a generator. hpo turns its points into parameters, and takes care
+    of the budget, repeated points, workers and resuming.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> class Scan(hpo.CubeOptimizer):
+    ...     def search(self, space, budget, rng):
+    ...         losses = yield [[0.0], [0.5], [1.0]]
+    ...         best = losses.argmin() / 2
+    ...         yield [[best - 0.25], [best + 0.25]]
+    >>> space = {"x": hpo.Uniform(0, 8)}
+    >>> hpo.minimize(lambda params: abs(params["x"] - 5.5), space, optimizer=Scan()).best_params
+    {'x': 6.0}
+    """
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
-        """Yield batches as `losses = yield points`, until the study stops asking.
+        """Yield batches of points as `losses = yield points`, until the study stops asking.
 
-        `points` has a row a trial and `space.size` columns in [0, 1]. `losses` has a number a row:
-        lower is better, and a failed trial is infinite.
+        Parameters
+        ----------
+        space : Space
+            The space to search, which has `space.size` coordinates.
+        budget : int
+            The most trials that will be evaluated.
+        rng : numpy.random.Generator
+            The source of random numbers, which follows the run's seed.
+
+        Returns
+        -------
+        generator
+            It yields arrays of shape (n_trials, space.size), with numbers from 0 to 1. For each it
+            is sent the losses, of shape (n_trials,). Lower is better, and a failure is infinite.
         """
         raise NotImplementedError
 
     def for_test_functions(self) -> "CubeOptimizer":
-        """Who runs there, where an optimum at 0 can be neared beyond the cube's 16 digits."""
+        """Return the variant of this optimizer that runs on the standard test functions.
+
+        An optimum at 0 can be approached beyond the 16 digits of a coordinate of the cube, so an
+        optimizer may hand over to a `BoxOptimizer` there.
+
+        Returns
+        -------
+        CubeOptimizer
+            By default, this optimizer itself.
+        """
         return self
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(_decoded(begin(self, space, budget, seed), space, space.decode))
+        """Start a search of the unit cube.
+
+        Parameters
+        ----------
+        space : Space
+            The space to search.
+        budget : int
+            The most trials that will be evaluated.
+        seed : int
+            The seed of the generator that `search` receives.
+
+        Returns
+        -------
+        Run
+            An object with the methods `ask` and `tell`.
+        """
+        search = start_search(self, space, budget, seed)
+        return StepRun(_decode_steps(search, space, space.decode))
 
 
 class BoxOptimizer(CubeOptimizer):
-    """Base of those that work as published: `search` yields points within `space.bounds`."""
+    """The base class of optimizers whose `search` yields points within `space.bounds`.
+
+    Use it for an algorithm that should work as published, on the problem's own coordinates. On a
+    log scale, such a coordinate is the log₁₀ of the parameter.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> class Corners(hpo.BoxOptimizer):
+    ...     def search(self, space, budget, rng):
+    ...         low, high = space.bounds
+    ...         yield [low, (low + high) / 2, high]
+    >>> space = {"x": hpo.Uniform(-2, 8)}
+    >>> hpo.minimize(lambda params: abs(params["x"] - 4), space, optimizer=Corners()).best_params
+    {'x': 3.0}
+    """
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(_decoded(begin(self, space, budget, seed), space, space.decode_own))
+        """Start a search within `space.bounds`.
+
+        Parameters
+        ----------
+        space : Space
+            The space to search.
+        budget : int
+            The most trials that will be evaluated.
+        seed : int
+            The seed of the generator that `search` receives.
+
+        Returns
+        -------
+        Run
+            An object with the methods `ask` and `tell`.
+        """
+        search = start_search(self, space, budget, seed)
+        return StepRun(_decode_steps(search, space, space.decode_box))
 
 
-def begin(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
-    name, arguments = name_of(optimizer), (space, budget, np.random.default_rng(seed))
+def start_search(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
+    """Return the generator of `optimizer.search`, and explain the usual mistakes in writing one."""
+    name = name_of(optimizer)
+    rng = np.random.default_rng(seed)
     try:
-        inspect.signature(optimizer.search).bind(*arguments)
+        inspect.signature(optimizer.search).bind(space, budget, rng)
     except TypeError:
         raise InputError(
             f"The search of {name} takes other arguments. Write search(self, space, budget, rng)."
         ) from None
-    search = optimizer.search(*arguments)
+    search = optimizer.search(space, budget, rng)
     if not isinstance(search, Generator):
         raise InputError(
             f"The search of {name} never yields. Have each batch evaluated by "
             "`losses = yield points`."
         )
-    return search if is_built_in(optimizer) else _minded(optimizer, search, space, seed)
+    if is_built_in(optimizer):
+        return search
+    return _supervise_user_search(optimizer, search, space, seed)
 
 
-def _minded(optimizer: CubeOptimizer, search: CubeSteps, space: Space, seed: int) -> CubeSteps:
-    """A user's search. While it runs, the global generators are its own, and follow the seed."""
-    own = np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
-    losses: Any = None
+class _GlobalRandomState(NamedTuple):
+    """The states of the global generators, in the forms that their libraries define."""
+
+    numpy: Any
+    python: tuple[Any, ...]
+
+
+def _supervise_user_search(
+    optimizer: CubeOptimizer, search: CubeSteps, space: Space, seed: int
+) -> CubeSteps:
+    """Pass on the batches of a user's search, and check the first.
+
+    While the search runs, the global generators of NumPy and Python are its own and follow the
+    seed, so that it repeats even if it ignores `rng`.
+    """
+    search_state = _GlobalRandomState(
+        numpy=np.random.RandomState(seed).get_state(), python=random.Random(seed).getstate()
+    )
+    losses: np.ndarray | None = None
     while True:
-        outer = _exchanged(*own)
+        caller_state = _swap_global_random_state(search_state)
         try:
-            points = search.send(losses)
+            points = next(search) if losses is None else search.send(losses)
         except StopIteration:
             return
         finally:
-            own = _exchanged(*outer)
+            search_state = _swap_global_random_state(caller_state)
         if losses is None:
-            _check_base(optimizer, checked_points(points, space))
+            _check_base_class(optimizer, check_points(points, space))
         losses = yield points
 
 
-def _exchanged(of_numpy: Any, of_python: Any) -> tuple[Any, Any]:
-    before = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
-    np.random.set_state(of_numpy)  # noqa: NPY002
-    random.setstate(of_python)
-    return before
+def _swap_global_random_state(state: _GlobalRandomState) -> _GlobalRandomState:
+    """Put the global generators into `state`, and return the state that they had."""
+    numpy_state = np.random.get_state(legacy=False)  # noqa: NPY002
+    previous = _GlobalRandomState(numpy=numpy_state, python=random.getstate())
+    np.random.set_state(state.numpy)  # noqa: NPY002
+    random.setstate(state.python)
+    return previous
 
 
-def _check_base(optimizer: CubeOptimizer, first: np.ndarray) -> None:
-    """Real coordinates that were clipped to the cube would all land on its walls."""
-    names = getattr(getattr(optimizer.search, "__code__", None), "co_names", ())
-    outside = ((first < 0) | (first > 1)).any(axis=1).sum() > len(first) / 2
-    if outside and "bounds" in names and not isinstance(optimizer, BoxOptimizer):
+def _check_base_class(optimizer: CubeOptimizer, first_points: np.ndarray) -> None:
+    """Refuse a CubeOptimizer that is written for the box, whose points would all be clipped."""
+    code = getattr(optimizer.search, "__code__", None)
+    reads_bounds = "bounds" in getattr(code, "co_names", ())
+    n_outside = ((first_points < 0) | (first_points > 1)).any(axis=1).sum()
+    is_mostly_outside = n_outside > len(first_points) / 2
+    if is_mostly_outside and reads_bounds and not isinstance(optimizer, BoxOptimizer):
         raise InputError(
             f"{name_of(optimizer)} draws from space.bounds, but a CubeOptimizer yields numbers "
             "from 0 to 1. Subclass hpo.BoxOptimizer."
         )
 
 
-def checked_points(points: Any, space: Space) -> np.ndarray:
+def check_points(points: object, space: Space) -> np.ndarray:
+    """Return what an optimizer yielded as floats of shape (n_trials, space.size), or refuse it."""
+    if points is None:
+        raise _build_points_error("nothing", space)
     try:
         rows = np.atleast_2d(np.asarray(points))
-        rows = rows if rows.dtype.kind == "c" else rows.astype(float, copy=False)
+        is_complex = rows.dtype.kind == "c"
+        if not is_complex:
+            rows = rows.astype(float, copy=False)
     except (TypeError, ValueError):
-        rows = np.empty(0)
-    if points is None or rows.ndim == 1:
-        fault = "nothing" if points is None else f"a {type(points).__name__} that is no array"
-    elif rows.shape[1:] != (space.size,):
-        fault = f"an array of shape {rows.shape}"
-    elif rows.dtype.kind == "c" or np.isnan(rows).any():
-        fault = "complex numbers" if rows.dtype.kind == "c" else "NaN, as 0/0 or inf - inf gives"
-    else:
-        return rows
-    raise InputError(
+        raise _build_points_error(f"a {type(points).__name__} that is no array", space) from None
+    if rows.shape[1:] != (space.size,):
+        raise _build_points_error(f"an array of shape {rows.shape}", space)
+    if is_complex:
+        raise _build_points_error("complex numbers", space)
+    if np.isnan(rows).any():
+        raise _build_points_error("NaN, as 0/0 or inf - inf gives", space)
+    return rows
+
+
+def _build_points_error(fault: str, space: Space) -> InputError:
+    return InputError(
         f"The optimizer proposed {fault}. It must yield rows of {space.size} numbers, without NaN."
     )
 
 
-def _decoded(
+def _decode_steps(
     search: CubeSteps, space: Space, decode: Callable[[np.ndarray], list[Params]]
 ) -> Steps:
+    """Yield the points of `search` as proposals, and send it their selections as its losses."""
     try:
         points = next(search)
         while True:
-            evaluations = yield [Proposal(p) for p in decode(checked_points(points, space))]
+            evaluations = yield [Proposal(params) for params in decode(check_points(points, space))]
             points = search.send(np.array([evaluation.selection for evaluation in evaluations]))
     except StopIteration:
         return
@@ -165,4 +286,5 @@ def is_built_in(optimizer: object) -> bool:
 
 
 def name_of(optimizer: object) -> str:
+    """Return the optimizer's `name`, or else the name of its class."""
     return str(getattr(optimizer, "name", type(optimizer).__name__))

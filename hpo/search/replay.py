@@ -8,10 +8,11 @@ AVX-512. Such a proposal is the stored one, and the history keeps the stored dig
 import math
 from collections.abc import Hashable, Sequence
 
+from hpo.search.dimensions import Uniform
 from hpo.search.history import TrialResult
 from hpo.search.journal import Record
 from hpo.search.objective import Evaluation, Proposal
-from hpo.search.space import Space, Uniform
+from hpo.search.space import Space
 
 # The relative difference that rounding may cause in one batch. It is some 4,500 units in the last
 # place, yet far less than any step that an optimizer means to take.

@@ -13,12 +13,14 @@ from hpo.core.errors import InputError
 from hpo.core.threads import MapFn, under_this_limit
 from hpo.search.cluster import Cluster
 
-T = TypeVar("T")
-R = TypeVar("R")
+Task = TypeVar("Task")
+Output = TypeVar("Output")
 
 
 class Workers:
-    """Up to `n_jobs` workers. With None, threads use every core and processes are not started.
+    """Runs tasks on up to `n_jobs` threads or processes.
+
+    If `n_jobs` is None, threads use every core and no processes are started.
 
     `on_task(done, total)` is called as threaded tasks finish, so that a long batch shows progress.
     A `cluster` takes the place of the threads for a function that is marked `portable`.
@@ -39,10 +41,13 @@ class Workers:
 
     @cached_property
     def count(self) -> int:
+        """The number of workers, with None and negative numbers resolved against the cores."""
         return effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs)
 
-    def in_processes(self, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
-        """For Python code, which threads would run one at a time."""
+    def in_processes(
+        self, function: Callable[[Task], Output], tasks: Sequence[Task]
+    ) -> list[Output]:
+        """Return each task's result. Use this for Python code, which holds the GIL."""
         if self.n_jobs is None or self.count == 1:
             return [function(task) for task in tasks]
         try:
@@ -54,44 +59,55 @@ class Workers:
             ) from error
 
     def in_threads(
-        self, function: Callable[[T], R], tasks: Sequence[T], most: int | None = None
-    ) -> Iterator[R]:
-        """For code that releases the GIL, on at most `most` threads."""
-        spread: MapFn = partial(self._threaded, most=most)
+        self, function: Callable[[Task], Output], tasks: Sequence[Task], most: int | None = None
+    ) -> Iterator[Output]:
+        """Yield each task's result, using up to `most` threads. Use this if it releases the GIL."""
+        map_fn: MapFn = partial(self._map_in_threads, most=most)
         if self.cluster and getattr(function, "portable", False):
-            spread = partial(self.cluster.map, here=spread)
-        for done, result in enumerate(spread(function, tasks), 1):
+            map_fn = partial(self.cluster.map, local_map=map_fn)
+        for n_done, result in enumerate(map_fn(function, tasks), 1):
             if self.on_task:
-                self.on_task(done, len(tasks))
+                self.on_task(n_done, len(tasks))
             yield result
 
-    def _threaded(
-        self, function: Callable[[T], R], tasks: Sequence[T], most: int | None
-    ) -> Iterator[R]:
-        threads = 1 if len(tasks) < 2 or most == 1 else min(self.count, most or self.count)
-        if threads == 1:
+    def _map_in_threads(
+        self, function: Callable[[Task], Output], tasks: Sequence[Task], most: int | None
+    ) -> Iterator[Output]:
+        if len(tasks) < 2 or most == 1:
             return map(function, tasks)
-        # Not joblib's: it polls for results every 10 ms, longer than a small table's whole batch.
-        if threads not in self._pools:
-            self._pools[threads] = ThreadPoolExecutor(threads)
-        return self._pools[threads].map(under_this_limit(function), tasks)
+        n_threads = min(self.count, most or self.count)
+        if n_threads == 1:
+            return map(function, tasks)
+        # joblib's pool polls for results every 10 ms, which is longer than a small table's batch.
+        if n_threads not in self._pools:
+            self._pools[n_threads] = ThreadPoolExecutor(n_threads)
+        return self._pools[n_threads].map(under_this_limit(function), tasks)
 
     def close(self) -> None:
         """Stop the threads, dropping the tasks that have not started."""
         while self._pools:
-            self._pools.popitem()[1].shutdown(wait=False, cancel_futures=True)
+            _, pool = self._pools.popitem()
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def fatal_tasks(
-    attempt: Callable[[Sequence[T]], Sequence[T]],
-    tasks: Sequence[T],
-    started: Callable[[T], bool] = lambda task: True,
-) -> Iterator[T]:
+    attempt: Callable[[Sequence[Task]], Sequence[Task]],
+    tasks: Sequence[Task],
+    started: Callable[[Task], bool] = lambda task: True,
+) -> Iterator[Task]:
     """Get the tasks done although workers die, and yield those that end a worker even alone.
 
-    `attempt` runs tasks, and returns those that a death left unfinished.
+    `attempt` runs tasks, and returns those that a death left unfinished. Of these, each one that
+    had `started` may be the cause, and is attempted again on its own.
     """
-    while tasks and (tasks := attempt(tasks)):
-        suspects = list(filter(started, tasks)) or [tasks[0]]
-        yield from (task for task in suspects if attempt([task]))
-        tasks = [task for task in tasks if task not in suspects]
+    while tasks:
+        unfinished = attempt(tasks)
+        if not unfinished:
+            return
+        suspects = [task for task in unfinished if started(task)]
+        if not suspects:
+            suspects = [unfinished[0]]
+        for task in suspects:
+            if attempt([task]):
+                yield task
+        tasks = [task for task in unfinished if task not in suspects]

@@ -56,16 +56,16 @@ TEXTBOOK = {
 @pytest.mark.parametrize("name", TEXTBOOK)
 def test_values_equal_the_textbook_formula(name):
     points = np.random.default_rng(0).uniform(-12, 12, (20, 4))
-    found = StandardFunction(name, 4, centred=True).values(points)
+    found = StandardFunction(name, 4, centred=True).evaluate_points(points)
     assert found == pytest.approx([TEXTBOOK[name](list(x)) for x in points], rel=1e-12)
 
 
 def test_the_quartics_noise_is_uniform_and_repeats():
     points = np.random.default_rng(0).normal(0, 0.01, (3000, 4))
     function = StandardFunction("quartic", 4, centred=True)
-    noise = function.values(points) - points**4 @ [1, 2, 3, 4]
+    noise = function.evaluate_points(points) - points**4 @ [1, 2, 3, 4]
     assert stats.kstest(noise, "uniform").pvalue > 0.01
-    assert function.values(points[5:6]) == function.values(points)[5]
+    assert function.evaluate_points(points[5:6]) == function.evaluate_points(points)[5]
 
 
 @pytest.mark.parametrize("dimensions", [1, 30])
@@ -73,10 +73,14 @@ def test_the_quartics_noise_is_uniform_and_repeats():
 def test_the_optimum_is_inside_and_off_the_centre(name, dimensions):
     function = StandardFunction(name, dimensions)
     (low, high), least = function.space.bounds, -418.9829 * dimensions * (name == "schwefel-2.26")
-    assert function.values(function.optimum[None]) == pytest.approx(least, rel=1e-6, abs=1e-12)
+    assert function.evaluate_points(function.optimum[None]) == pytest.approx(
+        least, rel=1e-6, abs=1e-12
+    )
     assert ((abs(function.optimum) > 0.15 * high) & (abs(function.optimum) < high)).all()
     assert (
-        function.values(np.random.default_rng(0).uniform(low, high, (99, dimensions))).min()
+        function.evaluate_points(
+            np.random.default_rng(0).uniform(low, high, (99, dimensions))
+        ).min()
         >= least
     )
 
@@ -120,6 +124,6 @@ def test_own_coordinates_are_logs_indices_and_exact_reals():
     np.testing.assert_allclose(
         space.bounds, [[-100, -2, 1.5, -0.5, 0, 0], [100, 3, 5.5, 1.5, 1, 1]]
     )
-    inside, outside = space.decode_own(np.array([[1e-70, 2, 3.6, 0.4, 0, 1], [999] * 6]))
+    inside, outside = space.decode_box(np.array([[1e-70, 2, 3.6, 0.4, 0, 1], [999] * 6]))
     assert list(inside.values()) == [1e-70, pytest.approx(100), 4, "x", "01", 7]
     assert list(outside.values()) == [100, 1e3, 5, "y", "11", 7]
