@@ -1,8 +1,6 @@
 """The scores of predictions that come a block at a time."""
 
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,50 +10,83 @@ from hpo.core.rows import predict_codes
 from hpo.data.dataset import target_names
 from hpo.model.model import Model
 
+# This holds the usual scores, named as in result.json.
+Scores = dict[str, float]
 
-def scores_by_target(model: Model, held_out: HeldOut) -> dict[str, Any]:
-    """The usual scores of each of several targets, under "targets". Nothing for one target."""
-    if model.classes is not None or len(held_out.scores) == 1:
+
+@dataclass(frozen=True)
+class TallySummary:
+    """The scores on the rows that have a target."""
+
+    n_rows: int
+    scores: Scores
+    by_target: dict[str, Scores] = field(default_factory=dict)  # This is empty for one target.
+    n_unknown_labels: int = 0
+    coverage: float | None = None  # This is the share of the targets within their intervals.
+
+
+def scores_by_target(model: Model, held_out: HeldOut) -> dict[str, dict[str, Scores]]:
+    """Return the usual scores of each of several targets under "targets", or nothing for one."""
+    n_targets = len(held_out.scores)
+    if model.classes is not None or n_targets == 1:
         return {}
-    each = {
-        name: replace(held_out, truth=held_out.truth[:, [j]], scores=held_out.scores[[j]])
-        for j, name in enumerate(target_names(model.layout, model.target, len(held_out.scores)))
-    }
-    return {"targets": {name: own.usual_scores(model.task) for name, own in each.items()}}
+    scores = {}
+    for j, name in enumerate(target_names(model.layout, model.target, n_targets)):
+        one_target = replace(held_out, truth=held_out.truth[:, [j]], scores=held_out.scores[[j]])
+        scores[name] = one_target.usual_scores(model.task)
+    return {"targets": scores}
 
 
 class Tally:
+    """Collects a model's scores and the true targets, block by block.
+
+    With more than two classes it keeps only each row's predicted class, so that its memory does
+    not grow with their number. The AUC is then unknown.
+    """
+
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._parts: list[HeldOut] = []
-        # With a score for each class, only the decisions are kept.
-        self._many = model.classes is not None and len(model.classes) > 2
+        self._blocks: list[HeldOut] = []
+        self._n_classes = 0 if model.classes is None else len(model.classes)
+        self._is_multiclass = self._n_classes > 2
 
     def add(self, scores: np.ndarray, y: np.ndarray) -> None:
-        if self.model.classes is None and y[0].size != scores.shape[1]:
-            return  # the file lacks some of the model's targets
-        with suppress(InputError):  # raised where no row of the block has a label
-            part = HeldOut.of(self.model, scores, y)
-            kept = predict_codes(part.scores)[None] if self._many else part.scores
-            self._parts.append(replace(part, scores=kept))
+        """Add a block's scores, (rows, outputs), and its targets, of which some may be missing."""
+        if not self._n_classes and y[0].size != scores.shape[1]:
+            return  # The file lacks some of the model's targets.
+        try:
+            block = HeldOut.of(self.model, scores, y)
+        except InputError:  # No row of the block has a target.
+            return
+        if self._is_multiclass:
+            block = replace(block, scores=predict_codes(block.scores)[None])
+        self._blocks.append(block)
 
-    def scores(self, margin: np.ndarray | None = None) -> dict[str, Any] | None:
-        """The usual scores on the rows that have a target, named as in result.json."""
-        if not self._parts:
+    def summarize(self, margin: np.ndarray | None = None) -> TallySummary | None:
+        """Score all the blocks, with the coverage of ± `margin`. Return None without targets."""
+        if not self._blocks:
             return None
-        truth = np.concatenate([part.truth for part in self._parts])
-        scores = np.concatenate([part.scores for part in self._parts], axis=1)
-        weights: np.ndarray = np.ones(len(truth))
-        found: dict[str, Any] = {"rows": len(truth)}
-        if (classes := self.model.classes) is not None:
-            found["unknown_labels"] = int((truth == len(classes)).sum())
-        if classes is not None and self._many:  # each cell of the confusion matrix, weighted
-            cells, weights = np.unique(truth * len(classes) + scores[0], return_counts=True)
-            truth, decided = np.divmod(cells, len(classes))
-            scores = np.arange(len(classes))[:, None] == decided
-        whole = HeldOut(truth, scores, weights, np.arange(len(truth)))
-        if margin is not None:
-            found["coverage"] = whole.coverage(margin)
-        found |= scores_by_target(self.model, whole)
-        usual = whole.usual_scores(self.model.task).items()
-        return found | {key: score for key, score in usual if not (self._many and key == "auc")}
+        truth = np.concatenate([block.truth for block in self._blocks])
+        outputs = np.concatenate([block.scores for block in self._blocks], axis=1)
+        if self._is_multiclass:
+            held_out = self._count_confusions(truth, outputs[0])
+        else:
+            held_out = HeldOut(truth, outputs, np.ones(len(truth)), np.arange(len(truth)))
+        scores = held_out.usual_scores(self.model.task)
+        if self._is_multiclass:
+            scores.pop("auc", None)
+        return TallySummary(
+            n_rows=len(truth),
+            scores=scores,
+            by_target=scores_by_target(self.model, held_out).get("targets", {}),
+            # An unknown label has the code after the last class.
+            n_unknown_labels=int((truth == self._n_classes).sum()) if self._n_classes else 0,
+            coverage=None if margin is None else held_out.coverage(margin),
+        )
+
+    def _count_confusions(self, truth: np.ndarray, predicted: np.ndarray) -> HeldOut:
+        """Return one row for each cell of the confusion matrix, weighted by the cell's count."""
+        cells, counts = np.unique(truth * self._n_classes + predicted, return_counts=True)
+        cell_truth, cell_predicted = np.divmod(cells, self._n_classes)
+        one_hot = np.arange(self._n_classes)[:, None] == cell_predicted
+        return HeldOut(cell_truth, one_hot, counts, np.arange(len(cells)))

@@ -1,15 +1,14 @@
-"""`hpo predict`."""
+"""The command `hpo predict`."""
 
 import codecs
 import math
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,8 +23,10 @@ from hpo.core.words import format_count
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hpo.assessment.tally import TallySummary
     from hpo.model.predicting import Prediction
 
+# A file name with one of these endings promises another format than the CSV that is written.
 _NOT_CSV = {".xlsx", ".xls", ".mat", ".npz", ".npy", ".parquet", ".gz", ".hpo", ".json", ".jsonl"}
 
 
@@ -65,29 +66,32 @@ def predict(
 
     if positive is not None and threshold is None:
         raise InputError("--positive names the class of a threshold. Add --threshold P.")
-    options, model = ReadOptions.of(vars(file)), model.expanduser()
+    options = ReadOptions.of(vars(file))
+    model_path = model.expanduser()
     out = None if out is None or str(out) == "-" else out.expanduser()
     if out is not None:
-        _check_out(out, [model, model / "model.hpo", Path(source).expanduser()])
-    loaded = load(model).on(device.strip().lower())
-    rule = None if threshold is None else Threshold.of(loaded, threshold, positive)
+        _check_out(out, [model_path, model_path / "model.hpo", Path(source).expanduser()])
+    loaded = load(model_path).on(device.strip().lower())
+    rule = None if threshold is None else Threshold.from_model(loaded, threshold, positive)
     prediction = Prediction(loaded, proba, interval, rule)
-    if rule and loaded.classes is not None:
-        label = loaded.classes.tolist()[rule.positive]
-        prediction.notes.append(
-            f"Chose {label!r} wherever its probability is {threshold:g} or more."
-        )
-    tally = Tally(prediction.model)
-    on_screen = out is None and sys.stdout.isatty()
+    tally = Tally(loaded)
+
+    writes_to_screen = out is None and sys.stdout.isatty()
     try:
-        with _opened(out) as sink, progress_bar("Predicting", hidden=on_screen) as bar:
-            for number, frame in enumerate(prediction.frames(source, options, tally.add)):
-                sink.write(_csv(frame, header=not number))
-                bar.update(detail=f"{prediction.rows:,} rows")
+        with _open_out(out) as stream, progress_bar("Predicting", hidden=writes_to_screen) as bar:
+            for number, frame in enumerate(prediction.predict_blocks(source, options, tally.add)):
+                stream.write(_encode_csv(frame, with_header=number == 0))
+                bar.update(detail=f"{prediction.n_rows:,} rows")
     except KeyboardInterrupt:
-        warn(f"Interrupted. {f'{out} was not written.' if out else 'The output is incomplete.'}")
+        outcome = "The output is incomplete." if out is None else f"{out} was not written."
+        warn(f"Interrupted. {outcome}")
         raise typer.Exit(INTERRUPTED) from None
-    (warn if out is None else say)(*_summary(prediction, tally.scores(prediction.margin), out))
+
+    lines = _describe_prediction(prediction, tally.summarize(prediction.margin), out)
+    if out is None:  # The predictions have taken stdout.
+        warn(*lines)
+    else:
+        say(*lines)
 
 
 def _check_out(out: Path, inputs: list[Path]) -> None:
@@ -101,21 +105,24 @@ def _check_out(out: Path, inputs: list[Path]) -> None:
         raise InputError(f"Predictions are written as CSV, not {out.suffix}. End --out in .csv.")
 
 
-def _csv(frame: "pd.DataFrame", header: bool) -> bytes:
-    """One block of the output, without a byte-order mark."""
+def _encode_csv(frame: "pd.DataFrame", with_header: bool) -> bytes:
+    """Return one block of the output as UTF-8, without a byte-order mark."""
     from hpo.reports.tables import to_csv
 
-    text, top = (to_csv(part).removeprefix("\ufeff") for part in (frame, frame[:0]))
-    return (text if header else text.removeprefix(top)).replace("\r\n", "\n").encode()
+    text = to_csv(frame).removeprefix("\ufeff")
+    if not with_header:
+        header = to_csv(frame[:0]).removeprefix("\ufeff")
+        text = text.removeprefix(header)
+    return text.replace("\r\n", "\n").encode()
 
 
 @contextmanager
-def _opened(out: Path | None) -> Iterator[IO[bytes]]:
-    """Where the UTF-8 goes. A file appears whole or not at all."""
+def _open_out(out: Path | None) -> Iterator[IO[bytes]]:
+    """Yield the stream that takes the output. A file appears whole or not at all."""
     if out is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif out.exists() and not out.is_file():  # a pipe or a device must not be replaced
+    elif out.exists() and not out.is_file():  # A pipe or a device must not be replaced.
         with out.open("wb") as stream:
             yield stream
     else:
@@ -125,7 +132,7 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
             TemporaryFile(dir=scratch.parent) as body,
         ):
             yield body
-            # Excel needs the mark for anything but ASCII, and that is known only now.
+            # Excel needs a byte-order mark for anything but ASCII, and that is known only now.
             body.seek(0)
             if not all(line.isascii() for line in body):
                 stream.write(codecs.BOM_UTF8)
@@ -133,32 +140,46 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
             shutil.copyfileobj(body, stream)
 
 
-def _summary(
-    prediction: "Prediction", scores: dict[str, Any] | None, out: Path | None
+def _describe_prediction(
+    prediction: "Prediction", summary: "TallySummary | None", out: Path | None
 ) -> list[str]:
-    rows = partial(format_count, noun="row")
-    lines = [f"Predicted {rows(prediction.rows)}{f' into {out}' if out else '.'}"]
-    lines += prediction.notes
-    lines += [
-        f"Column {name!r} has a category not seen in training in {rows(count)}."
-        for name, count in prediction.unseen.items()
-    ]
-    return lines if scores is None else lines + score_lines(scores) + prediction.familiar()
+    """Return the lines that follow the predictions: their number, any notes, and the scores."""
+    rows = format_count(prediction.n_rows, "row")
+    lines = [f"Predicted {rows}." if out is None else f"Predicted {rows} into {out}"]
+    threshold = prediction.threshold
+    if threshold is not None and prediction.model.classes is not None:
+        label = prediction.model.classes.tolist()[threshold.positive]
+        lines.append(
+            f"Chose {label!r} wherever its probability is {threshold.min_probability:g} or more."
+        )
+    lines += prediction.intake.notes
+    for name, n_cells in prediction.intake.unseen.items():
+        lines.append(
+            f"Column {name!r} has a category not seen in training in "
+            f"{format_count(n_cells, 'row')}."
+        )
+    if summary is not None:
+        lines += describe_scores(summary) + prediction.describe_seen_rows()
+    return lines
 
 
-def score_lines(scores: dict[str, Any]) -> list[str]:
+def describe_scores(summary: "TallySummary") -> list[str]:
+    """Return the lines that give the scores on the rows with a target."""
+    defined = {key: score for key, score in summary.scores.items() if math.isfinite(score)}
+    rows = format_count(summary.n_rows, "row")
+    lines = [f"Scores on the {rows} with a target: {_format_scores(defined)}."]
+    for name, scores in summary.by_target.items():
+        lines.append(f"Target {name!r}: {_format_scores(scores)}.")
+    if summary.n_unknown_labels:
+        rows = format_count(summary.n_unknown_labels, "row")
+        lines.append(f"Counted as wrong: {rows} with a label not seen in training.")
+    if summary.coverage is not None:
+        lines.append(f"The intervals hold {summary.coverage:.1%} of those targets.")
+    return lines
+
+
+def _format_scores(scores: Mapping[str, float]) -> str:
     from hpo.reports.tables import cell
     from hpo.validation.metrics import USUAL
 
-    rows = partial(format_count, noun="row")
-    defined = [key for key in USUAL if math.isfinite(scores.get(key, math.nan))]
-    each = ", ".join(f"{USUAL[key].label} {cell(scores[key])}" for key in defined)
-    lines = [f"Scores on the {rows(scores['rows'])} with a target: {each}."]
-    for name, own in scores.get("targets", {}).items():
-        each = ", ".join(f"{USUAL[key].label} {cell(score)}" for key, score in own.items())
-        lines.append(f"Target {name!r}: {each}.")
-    if count := scores.get("unknown_labels"):
-        lines.append(f"Counted as wrong: {rows(count)} with a label not seen in training.")
-    if "coverage" in scores:
-        lines.append(f"The intervals hold {scores['coverage']:.1%} of those targets.")
-    return lines
+    return ", ".join(f"{USUAL[key].label} {cell(score)}" for key, score in scores.items())

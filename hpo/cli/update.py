@@ -1,4 +1,4 @@
-"""`hpo update`."""
+"""The command `hpo update`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from hpo.cli.console import say
 from hpo.cli.data_flags import FileFlags
 from hpo.cli.grouping import with_groups
 from hpo.cli.options import option
-from hpo.cli.predict import score_lines
+from hpo.cli.predict import describe_scores
 from hpo.core.errors import InputError
 from hpo.core.words import format_count
 
@@ -32,24 +32,37 @@ def update(
     """Score the model on the labelled rows of DATA, and then let it learn them."""
     from hpo.assessment.tally import Tally
     from hpo.data.formats.raw import ReadOptions
+    from hpo.model import updating
     from hpo.model.file import load
-    from hpo.model.updating import changes, check_updatable, drift, read_labelled, updated
 
-    options, model, out = ReadOptions.of(vars(file)), model.expanduser(), out.expanduser()
+    options = ReadOptions.of(vars(file))
+    model_path = model.expanduser()
+    out = out.expanduser()
     if out.suffix != ".hpo" or out.is_dir():
         raise InputError(f"--out {out} is no name for a model file. End it in .hpo.")
-    check_updatable(old := load(model))
-    if out.exists() and out.samefile(model / "model.hpo" if model.is_dir() else model):
+    old_model = load(model_path)
+    n_rows_before = len(updating.get_incremental_state(old_model).y)
+    model_file = model_path / "model.hpo" if model_path.is_dir() else model_path
+    if out.exists() and out.samefile(model_file):
         raise InputError(f"--out {out} would replace the old model. Give another name.")
-    rows, y, notes = read_labelled(old, source, options)
-    tally = Tally(old)
-    tally.add(old.encoded_scores(rows.X), y)
-    say(*notes, "Before learning:", *score_lines(tally.scores() or {}), drift(old, rows))
-    new = updated(old, rows, window)
-    new.save(out)
-    forgotten = len(old.growth.y) + len(rows) - len(new.growth.y)
+
+    labelled, notes = updating.read_labelled_rows(old_model, source, options)
+    rows = updating.build_training_rows(old_model, labelled)
+    assert labelled.y is not None
+    tally = Tally(old_model)
+    tally.add(old_model.encoded_scores(labelled.matrix), labelled.y)
+    summary = tally.summarize()
+    assert summary is not None
+    drift = updating.describe_drift(old_model, rows)
+    say(*notes, "Before learning:", *describe_scores(summary), drift)
+
+    new_model = updating.update_model(old_model, rows, window)
+    new_model.save(out)
+    n_rows_after = len(updating.get_incremental_state(new_model).y)
+    learned = f"Learned {format_count(len(rows), 'row')}"
+    if n_forgotten := n_rows_before + len(rows) - n_rows_after:
+        learned += f", and forgot {n_forgotten:,}"
     say(
-        f"Learned {format_count(len(rows), 'row')}{f', and forgot {forgotten:,}' * bool(forgotten)}. "
-        f"The model now has {len(new.growth.y):,}, and is in {out}",
-        *changes(old, new),
+        f"{learned}. The model now has {n_rows_after:,}, and is in {out}",
+        *updating.describe_side_effects(old_model, new_model),
     )

@@ -1,10 +1,14 @@
-"""model.hpo: a zip file of JSON and arrays, without pickle. docs/formats.md has the format."""
+"""The format of model.hpo: a zip file of JSON and arrays, without pickle.
+
+docs/formats.md describes it.
+"""
 
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -14,27 +18,52 @@ from hpo.data.images.features import ImageFeatures
 from hpo.data.preprocess import FittedPipeline, FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.families import FAMILIES
-from hpo.model.fitted import FittedModel
+from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.seen_rows import SeenRows
 from hpo.validation.calibration import Calibration
 
-M = TypeVar("M", bound=FittedModel)
-
 FORMAT = 2
-# A file names a kind; only this table and the families name code.
-_ENCODERS: dict[str, Any] = {"table": Schema, "images": ImageFeatures}
+# A file names only the kind of each component. This table and the families name the code.
+_ENCODERS: dict[str, type[Schema] | type[ImageFeatures]] = {
+    "table": Schema,
+    "images": ImageFeatures,
+}
+
+Json = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 
-def _stored_classes() -> dict[str, Any]:
-    return {part.kind: part for family in FAMILIES.values() for part in family.stored}
+class Storable(Protocol):
+    """A step, predictor or update state of a class that a family lists in `stored`."""
+
+    kind: str
+
+    def state(self) -> tuple[Json, Arrays]:
+        """Return the settings and the arrays from which `from_state` builds it again."""
+        ...
 
 
 def can_save(model: FittedModel) -> bool:
-    parts = (*model.transform.steps, model.predictor)
-    return all(type(part) in _stored_classes().values() for part in parts)
+    """Return whether a model file can hold the model's steps and its predictor."""
+    storable = _list_stored_classes().values()
+    components = (*model.transform.steps, model.predictor)
+    return all(type(component) in storable for component in components)
 
 
-def save(model: FittedModel, path: str | Path) -> None:
+def stored_labels(classes: np.ndarray | None) -> list[bool | int | float | str] | None:
+    """Return the labels as JSON holds them.
+
+    Numbers, booleans and text stay as they are. Any other label, such as a date, becomes text.
+    """
+    if classes is None:
+        return None
+    if classes.dtype.kind in "biuf":
+        return classes.tolist()
+    return classes.astype(str).tolist()
+
+
+def write_model(model: FittedModel, path: str | Path) -> None:
+    """Write the model to a file, which appears whole or not at all."""
     if not can_save(model):
         raise InputError(
             "model.hpo is not written for a scikit-learn estimator, which only pickle can store. "
@@ -44,8 +73,44 @@ def save(model: FittedModel, path: str | Path) -> None:
         raise InputError(
             f"{path} is a folder. Give a file name, such as {Path(path, 'model.hpo')}."
         )
-    kind = next(name for name, encoder in _ENCODERS.items() if type(model.encoder) is encoder)
-    description: dict[str, Any] = {
+    description, members = _describe_model(model)
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(description, indent=1))
+        for name, array in members.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_model(model_type: type[ModelT], path: str | Path) -> ModelT:
+    """Return the model in a file, or in a run's folder, as an instance of `model_type`."""
+    path = Path(path)
+    if path.is_dir():
+        path = path / "model.hpo"
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. `hpo tune` writes one as model.hpo.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            description = json.loads(archive.read("model.json"))
+            check_format(path, "model", description["format"], FORMAT)
+            return _build_model(model_type, description, archive)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # What zipfile raises depends on where the damage lies.
+        raise InputError(
+            f"{path} is cut short, damaged or not an hpo model ({error}). "
+            "Copy it again, or tune the model again."
+        ) from None
+
+
+def _list_stored_classes() -> dict[str, Any]:
+    """Return the classes that a model file may hold, by their kind."""
+    return {stored.kind: stored for family in FAMILIES.values() for stored in family.stored}
+
+
+def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
+    """Return the content of model.json, and the arrays by their names in the archive."""
+    encoder_kind = next(kind for kind, cls in _ENCODERS.items() if type(model.encoder) is cls)
+    description: Json = {
         "format": FORMAT,
         "target": model.target,
         "classes": stored_labels(model.classes),
@@ -53,86 +118,79 @@ def save(model: FittedModel, path: str | Path) -> None:
         "layout": model.layout,
         "positive": model.positive,
         "spellings": model.category_aliases,
-        "encoder": {"kind": kind, "settings": model.encoder.to_json()},
+        "encoder": {"kind": encoder_kind, "settings": model.encoder.to_json()},
     }
-    folders = {
-        "transform": vars(model.transform.preprocessing),
-        "calibration": vars(model.calibration) if model.calibration else {},
-        "intervals": {} if model.abs_residuals is None else {"misses": model.abs_residuals},
-        "validation": {} if model.errors is None else {"errors": model.errors},
-        "seen": vars(model.seen) if model.seen else {},
+
+    folders: dict[str, Arrays] = {"transform": vars(model.transform.preprocessing)}
+    if model.calibration is not None:
+        folders["calibration"] = vars(model.calibration)
+    if model.abs_residuals is not None:
+        folders["intervals"] = {"misses": model.abs_residuals}
+    if model.errors is not None:
+        folders["validation"] = {"errors": model.errors}
+    if model.seen is not None:
+        folders["seen"] = vars(model.seen)
+    for name, component in _list_components(model).items():
+        settings, arrays = component.state()
+        description[name] = {"kind": component.kind, "settings": settings}
+        folders[name] = arrays
+
+    members = {
+        f"{folder}/{name}.npy": array
+        for folder, arrays in folders.items()
+        for name, array in arrays.items()
     }
-    steps = {f"step-{number}": step for number, step in enumerate(model.transform.steps)}
-    growth = {"growth": model.growth} if model.growth else {}
-    for name, part in (steps | growth | {"predictor": model.on("cpu").predictor}).items():
-        settings, folders[name] = part.state()
-        description[name] = {"kind": part.kind, "settings": settings}
-    # Listed, so that an optional array whose name is damaged is missed, and not taken for absent.
-    description["arrays"] = [
-        f"{folder}/{name}.npy" for folder in folders for name in folders[folder]
-    ]
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(description, indent=1))
-        for folder, arrays in folders.items():
-            for name, array in arrays.items():
-                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
+    # Without this list, an optional array whose name is damaged would be taken for absent.
+    description["arrays"] = list(members)
+    return description, members
 
 
-def stored_labels(classes: np.ndarray | None) -> list[Any] | None:
-    """Numbers, booleans and text as they are; any other label, such as a date, as text."""
-    if classes is None:
-        return None
-    return (classes if classes.dtype.kind in "biuf" else classes.astype(str)).tolist()
+def _list_components(model: FittedModel) -> Mapping[str, Storable]:
+    """Return the components that store themselves, by their folder in the archive."""
+    components: dict[str, object] = {
+        f"step-{number}": step for number, step in enumerate(model.transform.steps)
+    }
+    if model.growth is not None:
+        components["growth"] = model.growth
+    components["predictor"] = model.on("cpu").predictor
+    return cast("Mapping[str, Storable]", components)  # `can_save` has checked their classes.
 
 
-def read_model(model_type: type[M], path: str | Path) -> M:
-    """The model in a file that `Model.save` or `hpo tune` wrote, or in that run's folder."""
-    path = Path(path) / "model.hpo" if Path(path).is_dir() else Path(path)
-    if not path.is_file():
-        raise InputError(f"There is no model file {path}. `hpo tune` writes one as model.hpo.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            description = json.loads(archive.read("model.json"))
-            check_format(path, "model", description["format"], FORMAT)
-            return _model(model_type, description, archive)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # zipfile raises a dozen kinds, by where the damage lies
-        raise InputError(
-            f"{path} is cut short, damaged or not an hpo model ({error}). "
-            "Copy it again, or tune the model again."
-        ) from None
-
-
-def _model(model_type: type[M], description: dict[str, Any], archive: zipfile.ZipFile) -> M:
-    def arrays(folder: str) -> dict[str, np.ndarray]:
-        # Read whole, since only then is a member's checksum compared.
+def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.ZipFile) -> ModelT:
+    def read_arrays(folder: str) -> Arrays:
+        # Each member is read whole, since only then does zipfile compare its checksum.
         return {
             Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
             for name in description.get("arrays", archive.namelist())
             if name.startswith(f"{folder}/")
         }
 
-    def part(name: str) -> Any:
-        kind, settings = description[name]["kind"], description[name]["settings"]
-        return _stored_classes()[kind].from_state(settings, arrays(name))
+    def read_component(name: str) -> Any:
+        stored_class = _list_stored_classes()[description[name]["kind"]]
+        return stored_class.from_state(description[name]["settings"], read_arrays(name))
 
-    encoder, classes = description["encoder"], description["classes"]
-    steps = tuple(part(name) for name in description if name.startswith("step-"))
+    classes = calibration = abs_residuals = None
+    if description["classes"] is None:
+        abs_residuals = read_arrays("intervals")["misses"]
+    else:
+        classes = np.array(description["classes"])
+        calibration = Calibration(**read_arrays("calibration"))
+    encoder_class = _ENCODERS[description["encoder"]["kind"]]
+    steps = tuple(read_component(name) for name in description if name.startswith("step-"))
+    seen_arrays = read_arrays("seen")
     return model_type(
-        _ENCODERS[encoder["kind"]].from_json(encoder["settings"]),
-        FittedPipeline(FittedPreprocessor(**arrays("transform")), steps),
-        part("predictor"),
-        description["params"],
-        description["target"],
-        None if classes is None else np.array(classes),
-        None if classes is None else Calibration(**arrays("calibration")),
-        arrays("intervals")["misses"] if classes is None else None,
-        description["layout"],
-        SeenRows(**seen) if (seen := arrays("seen")) else None,
-        part("growth") if "growth" in description else None,
-        arrays("validation").get("errors"),
-        description.get("spellings", {}),
-        description.get("positive"),
+        encoder=encoder_class.from_json(description["encoder"]["settings"]),
+        transform=FittedPipeline(FittedPreprocessor(**read_arrays("transform")), steps),
+        predictor=read_component("predictor"),
+        params=description["params"],
+        target=description["target"],
+        classes=classes,
+        calibration=calibration,
+        abs_residuals=abs_residuals,
+        layout=description["layout"],
+        seen=SeenRows(**seen_arrays) if seen_arrays else None,
+        growth=read_component("growth") if "growth" in description else None,
+        errors=read_arrays("validation").get("errors"),
+        category_aliases=description.get("spellings", {}),
+        positive=description.get("positive"),
     )

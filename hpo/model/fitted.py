@@ -7,17 +7,17 @@ with a method for each of those, so none of them has to import `Model`.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.rows import predict_codes, split_slice
-from hpo.data.gap_codes import without_codes
 from hpo.data.images.features import ImageFeatures
 from hpo.data.labels import match_labels
+from hpo.data.layout import Layout, is_forecast
 from hpo.data.preprocess import FittedPipeline
+from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, frame_from_dict
 from hpo.data.schema import Schema
 from hpo.families.family import Predictor
 from hpo.lssvm.incremental.state import IncrementalState
@@ -25,10 +25,22 @@ from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
 from hpo.validation.calibration import Calibration
 
+# Rows are preprocessed and scored in blocks of about this many cells, 16 MB of doubles, so that
+# one-hot encoding a long table takes little memory.
+_CELLS_PER_BLOCK = 2**21
+# However wide the table, a block has enough rows to spread the fixed cost of a call.
+_MIN_BLOCK_ROWS = 256
+# A product such as 100 * 0.07 can come out just above a whole number, and must not round up.
+_RANK_TOLERANCE = 1e-9
+
 
 @dataclass(frozen=True, repr=False)
 class FittedModel:
-    """Everything that leads from raw columns or images to the original labels or units."""
+    """Everything that leads from raw columns or images to the original labels or units.
+
+    A row passes through `encoder`, `transform` and `predictor`, in that order. The docstring of
+    `Model` describes the fields.
+    """
 
     encoder: Schema | ImageFeatures
     transform: FittedPipeline
@@ -37,13 +49,13 @@ class FittedModel:
     target: str
     classes: np.ndarray | None = None
     calibration: Calibration | None = None
-    abs_residuals: np.ndarray | None = None  # sorted out-of-fold |residuals|, a column a target
-    layout: dict[str, Any] = field(default_factory=dict)
-    seen: SeenRows | None = None  # None in a file of format 1
+    abs_residuals: np.ndarray | None = None
+    layout: Layout = field(default_factory=Layout)
+    seen: SeenRows | None = None
     growth: IncrementalState | None = None
-    errors: np.ndarray | None = None  # the out-of-fold rows that were wrong, and all of them
-    category_aliases: dict[str, list[str]] = field(default_factory=dict)  # of categories, by column
-    positive: int | None = None  # the class that a threshold is about
+    errors: np.ndarray | None = None
+    category_aliases: dict[str, list[str]] = field(default_factory=dict)
+    positive: int | None = None
 
     def __repr__(self) -> str:
         return (
@@ -52,105 +64,255 @@ class FittedModel:
 
     @property
     def task(self) -> Literal["classification", "regression"]:
+        """Whether the model predicts classes or numbers."""
         return "regression" if self.classes is None else "classification"
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The input columns that prediction needs."""
+        """The names of the input columns that prediction needs."""
         return self.encoder.names
 
     @property
     def kind(self) -> str:
+        """The kind of the predictor, as a model file names it, or "scikit-learn"."""
         return getattr(self.predictor, "kind", "scikit-learn")
 
-    def class_codes(self, y: np.ndarray) -> np.ndarray:
-        """Each label's place in `classes`; negative for an unknown label or none."""
-        classes: Any = self.classes
-        if y.dtype.kind in "Mm" or y.dtype == np.float32:  # pandas would spell these otherwise
-            classes, y = classes.astype(str), y.astype(str)
-        return match_labels(y, classes)
+    def predict(self, X: FeaturesLike) -> np.ndarray:
+        """Predict the label or the regression targets of each row.
 
-    def scores(self, X: Any) -> np.ndarray:
-        """The raw outputs, (rows, outputs). The other methods are views of these."""
-        return self.encoded_scores(self.encoded(X))
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows. Columns are matched by name, or by position where there are no names. A dict
+            holds one row, or columns of equal length.
 
-    def encoded(self, X: Any) -> np.ndarray:
-        matrix = self.encoder.encode(_as_rows(X) if isinstance(X, Mapping) else X)
-        if isinstance(self.encoder, Schema) and (codes := self.layout.get("missing")):
-            own = zip(matrix.T, self.features, strict=True)
-            matrix = np.column_stack([without_codes(c, codes.get(name)) for c, name in own])
-        return matrix
-
-    def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
-        width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]  # one-hot encoded
-        blocks = list(split_slice(slice(0, len(matrix)), max(256, 2**21 // width)))
-        if not blocks:
-            raise InputError("There are no rows to predict. Pass at least one.")
-        scores = np.concatenate([self.predictor.scores(self.transform(matrix[b])) for b in blocks])
-        if not np.isfinite(scores).all():
-            row = np.argwhere(~np.isfinite(scores))[0, 0] + 1
-            raise InputError(f"Row {row} holds a number too large for the model. Correct it.")
-        return scores
-
-    def predict(self, X: Any) -> np.ndarray:
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The original labels, or numbers in the target's units.
+        """
         self.refuse_forecast("predict")
         return self.predictions(self.scores(X))
 
-    def refuse_forecast(self, action: str) -> None:
-        if "forecast" in self.layout:
-            raise InputError(
-                f"This model forecasts from the past of {self.target!r}, which {action} does not "
-                "take. Use hpo predict or model.forecast(X, y)."
-            )
+    def predict_proba(self, X: FeaturesLike) -> np.ndarray:
+        """Predict the probability of each class, calibrated on the held-out rows of the tuning.
 
-    def predictions(self, scores: np.ndarray) -> np.ndarray:
-        return _squeezed(scores) if self.classes is None else self.classes[predict_codes(scores.T)]
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        self.refuse_forecast("decision_function")
-        return _squeezed(self.scores(X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of `classes`."""
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes`.
+        """
         if self.calibration is None:
             raise InputError("A regression model has no probabilities. Use predict_interval.")
         return self.calibration(self.scores(X))
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds that hold the target for about `level` of new rows."""
+    def predict_interval(
+        self, X: FeaturesLike, level: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Predict bounds that hold the regression target for about `level` of new rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
+        level : float, default=0.9
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The prediction minus and plus `margin(level)`.
+        """
         self.refuse_forecast("predict_interval")
-        margin, scores = self.margin(level), self.scores(X)
-        return _squeezed(scores - margin), _squeezed(scores + margin)
+        margin = self.margin(level)
+        scores = self.scores(X)
+        return _squeeze_column(scores - margin), _squeeze_column(scores + margin)
+
+    def decision_function(self, X: FeaturesLike) -> np.ndarray:
+        """Compute the scores that decide each row's class, in scikit-learn's shapes.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            A score for each class. Two classes have one score, which is positive for the second.
+        """
+        self.refuse_forecast("decision_function")
+        return _squeeze_column(self.scores(X))
 
     def margin(self, level: float) -> np.ndarray:
-        """Half the width of the conformal interval, for each target."""
+        """Compute half the width of the conformal prediction interval.
+
+        Parameters
+        ----------
+        level : float
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_targets,)
+            For each target, the ⌈(n + 1) · level⌉-th smallest of the n absolute residuals that
+            were held out in the tuning.
+        """
         if self.abs_residuals is None:
             raise InputError("A classifier has no intervals. Use predict_proba.")
-        count = len(self.abs_residuals)
-        rank = math.ceil((count + 1) * level - 1e-9) if 0 < level < 1 else 0
-        if not 0 < rank <= count:
+        n_residuals = len(self.abs_residuals)
+        rank = math.ceil((n_residuals + 1) * level - _RANK_TOLERANCE) if 0 < level < 1 else 0
+        if not 0 < rank <= n_residuals:
+            # This is n / (n + 1), rounded down to four decimals.
+            highest_level = math.floor(1e4 - 1e4 / (n_residuals + 1)) / 1e4
             raise InputError(
-                f"The level {level} is out of reach. With {count} validation rows, "
-                f"give one above 0 and up to {math.floor(1e4 - 1e4 / (count + 1)) / 1e4}."
+                f"The level {level} is out of reach. With {n_residuals} validation rows, "
+                f"give one above 0 and up to {highest_level}."
             )
         return self.abs_residuals[rank - 1]
 
     def on(self, device: str) -> Self:
-        """This model, predicting on `device`."""
+        """Return this model, predicting on another device.
+
+        Parameters
+        ----------
+        device : str
+            "cpu", or a GPU such as "cuda".
+
+        Returns
+        -------
+        Model
+            A model with the same fit.
+        """
         if hasattr(self.predictor, "on"):
             return replace(self, predictor=self.predictor.on(device))
         if device != "cpu":
             raise InputError("This model predicts only on the CPU. Leave the device out.")
         return self
 
+    def scores(self, X: FeaturesLike) -> np.ndarray:
+        """Compute the raw outputs, from which every kind of prediction follows.
 
-def _as_rows(given: Mapping[str, Any]) -> pd.DataFrame:
-    """One row, or columns of equal length."""
-    columns = {name: cell if np.ndim(cell) else [cell] for name, cell in given.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        raise InputError("The columns differ in length. Give each one value, or equally many.")
-    return pd.DataFrame(columns)
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            A column for each target or class, or a single column for two classes.
+        """
+        return self.encoded_scores(self.encoded(X))
+
+    def encoded(self, X: FeaturesLike) -> np.ndarray:
+        """Turn raw rows into the matrix that `transform` takes.
+
+        This is the only way from raw features into the model. It matches the columns, numbers the
+        categories, and reads the training file's missing-value codes as missing.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            A column for each of `features`, with NaN for a missing value and -1 for a category
+            that training did not have.
+        """
+        matrix = self.encoder.encode(frame_from_dict(X) if isinstance(X, Mapping) else X)
+        if "missing" in self.layout and isinstance(self.encoder, Schema):
+            return MissingCodes.from_layout(self.layout).mask_matrix(matrix, self.features)
+        return matrix
+
+    def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
+        """Compute `scores` for rows that are already encoded.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows as `encoded` returns them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The raw outputs.
+        """
+        if not len(matrix):
+            raise InputError("There are no rows to predict. Pass at least one.")
+        one_hot_width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]
+        block_rows = max(_MIN_BLOCK_ROWS, _CELLS_PER_BLOCK // one_hot_width)
+        blocks = split_slice(slice(0, len(matrix)), block_rows)
+        scores = np.concatenate(
+            [self.predictor.scores(self.transform(matrix[block])) for block in blocks]
+        )
+        if not np.isfinite(scores).all():
+            row = np.argwhere(~np.isfinite(scores))[0, 0] + 1
+            raise InputError(f"Row {row} holds a number too large for the model. Correct it.")
+        return scores
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        """Turn raw outputs into what `predict` returns.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_rows, n_outputs)
+            The raw outputs.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The original labels, or numbers in the target's units.
+        """
+        if self.classes is None:
+            return _squeeze_column(scores)
+        return self.classes[predict_codes(scores.T)]
+
+    def class_codes(self, y: np.ndarray) -> np.ndarray:
+        """Find each label's index in `classes`.
+
+        Parameters
+        ----------
+        y : ndarray of shape (n_rows,)
+            The labels. Their letter case and their spelling as numbers may differ from training.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The indices, with -1 for an unknown label and -2 for a missing one.
+        """
+        classes = np.asarray(self.classes)
+        # pandas spells dates and single-precision numbers otherwise than NumPy does.
+        if y.dtype.kind in "Mm" or y.dtype == np.float32:
+            return match_labels(y.astype(str), classes.astype(str))
+        return match_labels(y, classes)
+
+    def refuse_forecast(self, action: str) -> None:
+        """Raise `InputError` if this model forecasts, and so needs the past of its target.
+
+        Parameters
+        ----------
+        action : str
+            What was asked of the model, for the message.
+        """
+        if is_forecast(self.layout):
+            raise InputError(
+                f"This model forecasts from the past of {self.target!r}, which {action} does not "
+                "take. Use hpo predict or model.forecast(X, y)."
+            )
 
 
-def _squeezed(columns: np.ndarray) -> np.ndarray:
+# A function that returns a changed copy gives back the class that it was given.
+ModelT = TypeVar("ModelT", bound=FittedModel)
+
+
+def _squeeze_column(columns: np.ndarray) -> np.ndarray:
+    """Return a single column as a vector, and several as they are."""
     return columns[:, 0] if columns.shape[1] == 1 else columns

@@ -1,12 +1,13 @@
 """A model from an objective's rows and one set of parameters."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from hpo.core.rows import predict_codes
 from hpo.core.threads import blas_threads
+from hpo.data.images.features import ImageFeatures
+from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import Schema, as_table, as_written, column_names
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
@@ -17,43 +18,54 @@ from hpo.validation.objective import CrossValidation
 
 
 def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
-    """The bare fit, which predicts but has no probabilities or intervals."""
-    pipeline, dataset = objective.validator.pipeline_at(params), objective.dataset
-    parts = pipeline.encoder, *objective.validator.fit(params, workers)
+    """Fit all the objective's rows. The model predicts, but has no probabilities or intervals."""
+    dataset = objective.dataset
+    pipeline = objective.validator.pipeline_at(params)
+    transform, predictor = objective.validator.fit(params, workers)
     growth = objective.family.growth(pipeline.rows, pipeline.class_weight, params)
+    if growth is not None:
+        growth = replace(growth, newest_first=bool(dataset.newest_first))
     return Model(
-        *parts,
-        params,
-        dataset.target,
-        pipeline.labels,
+        encoder=pipeline.encoder,
+        transform=transform,
+        predictor=predictor,
+        params=params,
+        target=dataset.target,
+        classes=pipeline.labels,
         layout=dataset.layout,
-        seen=SeenRows.of(pipeline.rows.X),
-        growth=growth and replace(growth, newest_first=bool(dataset.newest_first)),
-        category_aliases=_spellings(dataset.X, pipeline.encoder),
+        seen=SeenRows.from_matrix(pipeline.rows.X),
+        growth=growth,
+        category_aliases=_find_category_aliases(dataset.X, pipeline.encoder),
         positive=positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
     )
 
 
-def _spellings(X: Any, encoder: Any) -> dict[str, list[str]]:
-    """How the rows wrote their categories, where the encoder keeps another form."""
+@blas_threads(1)
+def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
+    """Return the model with probabilities or intervals.
+
+    They come from `scores`, the out-of-fold scores of its parameters, of shape (outputs, rows).
+    """
+    scorer = objective.validator.scorer
+    has_weight = scorer.weights > 0
+    if objective.rows.n_classes:
+        is_wrong = (predict_codes(scores) != scorer.y)[has_weight]
+        errors = np.array([is_wrong.sum(), len(is_wrong)])
+        return replace(model, calibration=scorer.calibration(scores), errors=errors)
+    abs_residuals = np.abs(scorer.y - scores.T)[has_weight]
+    return replace(model, abs_residuals=np.sort(abs_residuals, axis=0))
+
+
+def _find_category_aliases(
+    X: FeaturesLike, encoder: Schema | ImageFeatures
+) -> dict[str, list[str]]:
+    """Return, by column, how X spells the categories that the encoder keeps in another form."""
     if not isinstance(encoder, Schema) or not encoder.categorical.any():
         return {}
     table = as_table(X)
-    places = {name: j for j, name in enumerate(column_names(table))}
+    positions = {name: j for j, name in enumerate(column_names(table))}
     return {
-        name: sorted(as_written(table.iloc[:, places[name]]).keys() - {*known})
-        for name, known in zip(encoder.names, encoder.categories, strict=True)
-        if known is not None
+        name: sorted(as_written(table.iloc[:, positions[name]]).keys() - set(categories))
+        for name, categories in zip(encoder.names, encoder.categories, strict=True)
+        if categories is not None
     }
-
-
-@blas_threads(1)
-def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
-    """With probabilities or intervals, from the out-of-fold `scores` of its parameters."""
-    scorer = objective.validator.scorer
-    if objective.rows.n_classes:
-        wrong = (predict_codes(scores) != scorer.y)[scorer.weights > 0]
-        errors = np.array([wrong.sum(), len(wrong)])
-        return replace(model, calibration=scorer.calibration(scores), errors=errors)
-    abs_residuals = np.abs(scorer.y - scores.T)[scorer.weights > 0]
-    return replace(model, abs_residuals=np.sort(abs_residuals, axis=0))

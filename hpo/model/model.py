@@ -1,68 +1,243 @@
-"""A tuned model: everything from raw columns or images to the original labels or units."""
+"""The tuned model as users see it."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from hpo.core.errors import InputError
+from hpo.core.rows import predict_codes
+from hpo.data.reading.raw_rows import FeaturesLike, RawRows, TargetsLike
+from hpo.model.archive import write_model
 from hpo.model.fitted import FittedModel
+from hpo.model.intake import encode_rows
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
 
 
 @dataclass(frozen=True, repr=False)
 class Model(FittedModel):
-    def forecast(self, X: Any, y: Any, level: float | None = None) -> Any:
-        """For a model with lags: a DataFrame of times and predictions, along y and past its end."""
+    """A tuned model: everything from raw columns or images to the original labels or units.
+
+    Get one as ``hpo.tune(X, y).model`` or from `hpo.load`; it is not built by hand. It never
+    changes, so `update` and `on` return a new model. scikit-learn's tools accept it as a fitted
+    estimator.
+
+    Parameters
+    ----------
+    encoder : Schema or ImageFeatures
+        Turns raw columns or images into a matrix of numbers.
+    transform : FittedPipeline
+        Imputes, scales and one-hot encodes that matrix, and applies the learned steps.
+    predictor : Predictor
+        Scores the transformed rows.
+    params : dict
+        The tuned hyperparameters.
+    target : str
+        The name of the target.
+    classes : ndarray of shape (n_classes,) or None
+        The class labels. None for regression.
+    calibration : Calibration or None
+        Turns scores into probabilities. None for regression.
+    abs_residuals : ndarray of shape (n_validated, n_targets) or None
+        The absolute out-of-fold residuals, sorted, from which the intervals come. None for
+        classification.
+    layout : Layout
+        The columns of the training data and how they were read.
+    seen : SeenRows or None
+        Hashes of the training rows. None for a model file of release 0.1.0.
+    growth : IncrementalState or None
+        What the predictor needs to learn more rows. None if it cannot.
+    errors : ndarray of shape (2,) or None
+        How many out-of-fold rows were misclassified, and how many there were.
+    category_aliases : dict of str to list of str
+        By column, how training spelled categories that the encoder keeps in another form.
+    positive : int or None
+        The index in `classes` of the class that a threshold is about.
+
+    Attributes
+    ----------
+    task : {"classification", "regression"}
+        What the model predicts.
+    features : tuple of str
+        The names of the input columns that prediction needs.
+    kind : str
+        The kind of the predictor.
+    classes_ : ndarray of shape (n_classes,) or None
+        `classes`, by scikit-learn's name.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import hpo
+    >>> X = pd.DataFrame({"length": np.linspace(1, 9, 40)})
+    >>> y = np.where(X["length"] > 5, "long", "short")
+    >>> model = hpo.tune(X, y).model
+    >>> model.features
+    ('length',)
+    >>> model.predict({"length": [2.0, 8.0]}).tolist()
+    ['short', 'long']
+    >>> model.update({"length": 9.5}, "long").predict({"length": 9.5}).tolist()
+    ['long']
+    """
+
+    # Forecasting, updating and exporting are imported when they are used, so that loading a model
+    # and predicting with it start quickly.
+
+    def forecast(
+        self, X: FeaturesLike | None, y: ArrayLike, level: float | None = None
+    ) -> pd.DataFrame:
+        """Forecast along a series and past its end, with a model that was tuned with lags.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or None
+            The times and the other columns, as in tuning. None if there were none.
+        y : Series or array-like of shape (n_rows,)
+            The series, with NaN for the rows to come. Its index may hold the times.
+        level : float, optional
+            Also give bounds that hold this share of the values, such as 0.9.
+
+        Returns
+        -------
+        DataFrame
+            The columns "time" and "prediction", and with a level "lower" and "upper". If the last
+            row has a value, the output goes on for one horizon past it.
+        """
         from hpo.model.forecasting import forecast
 
-        return forecast(self, X, y).frame(None if level is None else self.margin(level))
-
-    def save(self, path: str | Path) -> None:
-        from hpo.model.archive import save
-
-        save(self, path)
+        return forecast(self, X, y).to_frame(None if level is None else self.margin(level))
 
     def update(
-        self, X: Any, y: Any, sample_weight: Any = None, window: int | None = None
-    ) -> "Model":
-        """A model that has learned these rows too, or only the newest `window` rows of all."""
-        from hpo.model.updating import check_updatable, labelled_rows, updated
+        self,
+        X: FeaturesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        window: int | None = None,
+    ) -> Self:
+        """Learn more rows, keeping the tuned parameters and the preprocessing.
 
-        check_updatable(self)
-        return updated(self, labelled_rows(self, self.encoded(X), y, sample_weight), window)
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The new rows, oldest first, as for `predict`.
+        y : array-like, DataFrame or dict
+            Their targets. Several targets are matched by name where they have names.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each new row, on the scale of the training weights. The default is 1.
+        window : int, optional
+            Keep only this many of the newest rows, old and new together.
 
-    def export(self, to: str, path: str | Path, precision: str = "double") -> None:
-        """Write it as "c", "onnx" or "matlab"."""
+        Returns
+        -------
+        Model
+            A new model, fitted on the old rows and the new. This one is unchanged.
+        """
+        from hpo.model.updating import build_training_rows, get_incremental_state, update_model
+
+        get_incremental_state(self)  # This refuses a model that cannot learn, before any work.
+        rows = encode_rows(self, RawRows.from_python(X, y, sample_weight))
+        return update_model(self, build_training_rows(self, rows), window)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to a file that `hpo.load` and ``hpo predict`` read.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, such as "model.hpo". It holds JSON and arrays, and no pickle.
+        """
+        write_model(self, path)
+
+    def export(
+        self,
+        to: Literal["c", "onnx", "matlab"],
+        path: str | Path,
+        precision: Literal["double", "float"] = "double",
+    ) -> None:
+        """Write the model in a form that predicts without Python.
+
+        Parameters
+        ----------
+        to : {"c", "onnx", "matlab"}
+            The format.
+        path : str or Path
+            The file, ending in .c or .h, .onnx, or .mat. MATLAB gets a function file beside it.
+        precision : {"double", "float"}, default="double"
+            The type of the numbers in C.
+        """
         from hpo.model.export.writing import export
 
         export(self, to, path, precision)
 
-    # What scikit-learn's tools ask of a fitted estimator.
+    # The rest is what scikit-learn's tools ask of a fitted estimator.
 
     @property
     def classes_(self) -> np.ndarray | None:
+        """The class labels, or None for regression."""
         return self.classes
 
-    def fit(self, X: Any, y: Any = None) -> NoReturn:
+    def fit(self, X: FeaturesLike, y: TargetsLike | None = None) -> NoReturn:
+        """Raise `InputError`, since a tuned model is already fitted.
+
+        scikit-learn takes only an object with this method for an estimator.
+
+        Parameters
+        ----------
+        X : object
+            Ignored.
+        y : object, optional
+            Ignored.
+        """
         raise InputError(
             "A tuned model is already fitted. Wrap it in sklearn.frozen.FrozenEstimator, refit "
             "with result.estimator(), or add rows with update."
         )
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or R²."""
+    def score(
+        self, X: FeaturesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Compute the accuracy, or R² for regression, on the rows that have a target.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, dict or sequence of images
+            The rows, as for `predict`.
+        y : array-like, DataFrame or dict
+            Their true targets, as for `update`. An unknown label counts as wrong.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row in the score.
+
+        Returns
+        -------
+        float
+            The score, for which higher is better. Several targets give the mean of their R².
+        """
         from sklearn.metrics import accuracy_score, r2_score
 
-        measure = r2_score if self.classes is None else accuracy_score
-        return measure(y, self.predict(X), sample_weight=sample_weight)
+        self.refuse_forecast("predict")
+        rows = encode_rows(self, RawRows.from_python(X, y, sample_weight))
+        rows = rows.take(rows.find_labelled())
+        if rows.y is None or not len(rows.y):
+            raise InputError("No row has a target to score against. Fill in y.")
+        scores = self.encoded_scores(rows.matrix)
+        if self.classes is None:
+            return r2_score(rows.y, scores, sample_weight=rows.weights)
+        true_codes = self.class_codes(rows.y.ravel())
+        return accuracy_score(true_codes, predict_codes(scores.T), sample_weight=rows.weights)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> "Tags":
         from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
+        target_tags = TargetTags(required=True)
         if self.classes is None:
-            return Tags("regressor", TargetTags(True), regressor_tags=RegressorTags())
-        return Tags("classifier", TargetTags(True), classifier_tags=ClassifierTags())
+            return Tags("regressor", target_tags, regressor_tags=RegressorTags())
+        return Tags("classifier", target_tags, classifier_tags=ClassifierTags())

@@ -1,143 +1,135 @@
 """Predictions for a whole source, a block at a time, so that memory stays small."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hpo.core.errors import InputError
-from hpo.core.words import format_list
+from hpo.core.interface import spell_option
 from hpo.data.dataset import target_names
 from hpo.data.formats.raw import ReadOptions
-from hpo.data.images.features import BlankImageError
-from hpo.data.reading.new_rows import NewRows
-from hpo.data.reading.sources import Source, read_new
-from hpo.data.schema import Schema
-from hpo.model.model import Model
+from hpo.data.layout import is_forecast
+from hpo.data.reading.sources import Source, read_source
+from hpo.model.fitted import FittedModel
+from hpo.model.intake import Intake, count_rows_from
 from hpo.model.threshold import Threshold
+
+# This is called with the scores, (rows, outputs), and the true targets of a block that has them.
+LabelledCallback = Callable[[np.ndarray, np.ndarray], None]
 
 
 class Prediction:
-    """One pass over a source. `interval` is a level, such as 0.9."""
+    """One pass over a source.
+
+    `proba` adds each class's probability to the output, and `interval` adds bounds at a level such
+    as 0.9. After the pass, `n_rows` counts the predictions and `intake` has the notes.
+    """
 
     def __init__(
         self,
-        model: Model,
+        model: FittedModel,
         proba: bool = False,
         interval: float | None = None,
         threshold: Threshold | None = None,
     ) -> None:
         if proba and model.classes is None:
-            raise InputError("A regression model has no probabilities. Use --interval 0.9.")
+            raise InputError(
+                f"A regression model has no probabilities. Use {spell_option('interval', 0.9)}."
+            )
         if interval is not None and model.classes is not None:
-            raise InputError("A classifier has no intervals. Use --proba.")
+            raise InputError(f"A classifier has no intervals. Use {spell_option('proba')}.")
         if interval is not None and not 0 < interval < 1:
-            raise InputError(f"--interval is {interval:g}. Give a level such as 0.9.")
-        self.model, self.proba = model, proba
-        self._deciding = threshold or (lambda scores: scores)
+            raise InputError(
+                f"{spell_option('interval')} is {interval:g}. Give a level such as 0.9."
+            )
+        self.model = model
+        self.proba = proba
+        self.threshold = threshold
         self.margin = None if interval is None else model.margin(interval)
-        self.rows = 0
-        self.notes: list[str] = []
-        self.unseen: Counter[str] = Counter()  # cells with a new category, by column
-        self._seen, self._labelled = np.zeros(2, int), 0
+        self.intake = Intake(model)
+        self.n_rows = 0
+        # Of the rows that are scored, some can be checked against the training rows' hashes.
+        self._n_scored = 0
+        self._n_checked = 0
+        self._n_seen = 0
 
-    def familiar(self) -> list[str]:
-        """A warning against reading scores on training rows as a test."""
-        found, checked = self._seen.tolist()
-        if not found:
+    def predict_blocks(
+        self, source: Source, options: ReadOptions, on_labelled: LabelledCallback
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the output in blocks, with a row for each row or image of the source, in order."""
+        model = self.model
+        if is_forecast(model.layout):
+            yield self._forecast(source, options, on_labelled)
+            return
+        for block in read_source(source, model.encoder, model.layout, options):
+            rows = self.intake.encode(block)
+            with count_rows_from(self.n_rows):
+                scores = model.encoded_scores(rows.matrix)
+            self.n_rows += len(scores)
+            if rows.y is not None:
+                self._count_seen_rows(rows.matrix)
+                on_labelled(self._apply_threshold(scores), rows.y)
+            yield self._build_frame(scores, block.files)
+
+    def describe_seen_rows(self) -> list[str]:
+        """Return a warning if some of the scored rows were training rows, and so are no test."""
+        if not self._n_seen:
             return []
-        sample = f"a sample of {checked:,}" if checked < self._labelled else f"the {checked:,}"
+        is_sample = self._n_checked < self._n_scored
+        checked = f"a sample of {self._n_checked:,}" if is_sample else f"the {self._n_checked:,}"
         return [
-            f"The model was trained on {found:,} of {sample} rows, or on rows equal to them. "
-            "Scores on such rows are no test of it."
+            f"The model was trained on {self._n_seen:,} of {checked} rows, or on rows equal to "
+            "them. Scores on such rows are no test of it."
         ]
 
-    def frames(
-        self,
-        source: Source,
-        options: ReadOptions,
-        labelled: Callable[[np.ndarray, np.ndarray], None],
-    ) -> Iterator[pd.DataFrame]:
-        """A row for each row or image, in order. `labelled` gets scores and any true targets."""
-        encoder = self.model.encoder
-        if "forecast" in self.model.layout:
-            yield self._forecast(source, options, labelled)
-            return
-        for block in read_new(source, encoder, self.model.layout, options):
-            scores = self._scores(block)
-            if isinstance(encoder, Schema) and not self.rows:
-                self.notes += other_units(self.model, block.X[:1000])
-            self.rows += len(scores)
-            self.notes += block.notes
-            if isinstance(encoder, Schema):
-                self.unseen.update(encoder.unseen(block.X))
-            if block.y is not None:
-                labelled(self._deciding(scores), block.y)
-            yield self._frame(scores, block)
-
     def _forecast(
-        self, source: Source, options: ReadOptions, labelled: Callable[..., None]
+        self, source: Source, options: ReadOptions, on_labelled: LabelledCallback
     ) -> pd.DataFrame:
+        """Forecast the source in one block, since each row needs the rows before it."""
         from hpo.model.forecasting import forecast_file
 
-        found = forecast_file(self.model, source, options)
-        self.rows, self.notes = int(np.isfinite(found.predicted).sum()), found.notes
-        if (both := np.isfinite(found.true + found.predicted)).any():
-            labelled(found.predicted[both, None], found.true[both])
-            self.unseen.update(self.model.encoder.unseen(found.features))
-            self._count_seen(self.model.encoder.encode(found.features))
-        return found.frame(self.margin)
+        forecast = forecast_file(self.model, source, options)
+        self.n_rows = int(np.isfinite(forecast.predicted).sum())
+        self.intake.notes += forecast.notes
+        is_scored = np.isfinite(forecast.observed + forecast.predicted)
+        if is_scored.any():
+            on_labelled(forecast.predicted[is_scored, None], forecast.observed[is_scored])
+            self.intake.count_unseen(forecast.scored_features)
+            self._count_seen_rows(self.model.encoded(forecast.scored_features))
+        return forecast.to_frame(self.margin)
 
-    def _count_seen(self, matrix: np.ndarray) -> None:
-        self._labelled += len(matrix)
-        if self.model.seen:
-            self._seen += self.model.seen.among(matrix)
+    def _count_seen_rows(self, matrix: np.ndarray) -> None:
+        self._n_scored += len(matrix)
+        if self.model.seen is not None:
+            n_seen, n_checked = self.model.seen.count_matches(matrix)
+            self._n_seen += n_seen
+            self._n_checked += n_checked
 
-    def _scores(self, block: NewRows) -> np.ndarray:
-        try:
-            matrix = self.model.encoder.encode(block.X)
-            if block.y is not None:
-                self._count_seen(matrix)
-            return self.model.encoded_scores(matrix)
-        except BlankImageError as error:
-            raise BlankImageError([self.rows + index for index in error.indices]) from None
-        except InputError as error:
-            if not self.rows:
-                raise
-            raise InputError(f"Counting on from row {self.rows:,}: {error}") from None
+    def _apply_threshold(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self.threshold is None else self.threshold.adjust_scores(scores)
 
-    def _frame(self, scores: np.ndarray, block: NewRows) -> pd.DataFrame:
+    def _build_frame(self, scores: np.ndarray, files: tuple[str, ...] | None) -> pd.DataFrame:
         model = self.model
-        columns: dict[str, Any] = {} if block.files is None else {"file": block.files}
+        columns: dict[str, ArrayLike] = {}
+        if files is not None:
+            columns["file"] = files
         if model.classes is None:
-            columns |= self._by_target("prediction", scores)
+            columns |= self._name_target_columns("prediction", scores)
         else:
-            columns["prediction"] = model.predictions(self._deciding(scores))
-        if self.proba and model.classes is not None and model.calibration:
+            columns["prediction"] = model.predictions(self._apply_threshold(scores))
+        if self.proba and model.classes is not None and model.calibration is not None:
             names = [f"probability_{label}" for label in model.classes]
             columns |= dict(zip(names, model.calibration(scores).T, strict=True))
         if self.margin is not None:
-            columns |= self._by_target("lower", scores - self.margin)
-            columns |= self._by_target("upper", scores + self.margin)
+            columns |= self._name_target_columns("lower", scores - self.margin)
+            columns |= self._name_target_columns("upper", scores + self.margin)
         return pd.DataFrame(columns)
 
-    def _by_target(self, name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    def _name_target_columns(self, prefix: str, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the columns of `values`, (rows, targets), named after several targets."""
         if values.shape[1] == 1:
-            return {name: values[:, 0]}
-        targets = target_names(self.model.layout, self.model.target, values.shape[1])
-        return {f"{name}_{own}": column for own, column in zip(targets, values.T, strict=True)}
-
-
-def other_units(model: Model, X: Any) -> list[str]:
-    """Name the columns in which most rows lie over 20 training spreads from the training centre."""
-    transform = model.transform.preprocessing
-    if not transform.scale.size:
-        return []
-    numbers = model.encoder.encode(X)[:, transform.numeric]
-    far = (np.abs(numbers - transform.shift) > 20 * transform.scale).sum(axis=0)
-    names = [model.features[j] for j in transform.numeric[2 * far > np.isfinite(numbers).sum(0)]]
-    if not names:
-        return []
-    return [f"Most values of {format_list(names)} are far from those in training. Check the units."]
+            return {prefix: values[:, 0]}
+        names = target_names(self.model.layout, self.model.target, values.shape[1])
+        return {f"{prefix}_{name}": column for name, column in zip(names, values.T, strict=True)}

@@ -1,170 +1,181 @@
 """New labelled rows for a tuned model, whose parameters and preprocessing stay as they are."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from hpo.core.errors import InputError
+from hpo.core.interface import spell_option
 from hpo.core.rows import Rows, predict_codes
 from hpo.core.words import format_count, format_list
 from hpo.data.formats.raw import ReadOptions
-from hpo.data.gap_codes import without_codes
 from hpo.data.labels import NO_LABEL
-from hpo.data.reading.sources import read_new
-from hpo.data.schema import Schema, find_names, has_names
-from hpo.model.model import Model
-from hpo.model.predicting import other_units
+from hpo.data.reading.raw_rows import check_role_column, join_arrays
+from hpo.data.reading.sources import Source, read_source
+from hpo.lssvm.incremental.state import IncrementalState
+from hpo.model.fitted import FittedModel, ModelT
+from hpo.model.intake import EncodedRows, Intake
 from hpo.model.revalidating import revalidated
 
-CHANCE = 0.01  # how rarely unchanged data may be taken for changed
-WORSE = 1.25  # the validation score was tuned on, so new rows miss a little more often anyway
-LEVEL = 0.9  # regression: a miss is a target outside this interval
+# Unchanged data may be taken for changed at most this often.
+DRIFT_SIGNIFICANCE = 0.01
+# The error rate must also have risen by this factor. The validation score was tuned on, so new
+# rows are wrong a little more often even where nothing has changed.
+DRIFT_FACTOR = 1.25
+# In regression, a row counts as an error if its target lies outside the interval of this level.
+DRIFT_INTERVAL_LEVEL = 0.9
 
 
-def check_updatable(model: Model) -> None:
+def get_incremental_state(model: FittedModel) -> IncrementalState:
+    """Return what the model needs to learn more rows, or raise the reason why it cannot."""
     model.refuse_forecast("update")
     if model.growth is not None:
-        return
-    again = "Tune again on the old rows and the new"
+        return model.growth
+    remedy = "Tune again on the old rows and the new"
     if "keep" in model.params:
-        raise InputError(f"A pruned model has dropped rows. {again}, without --prune.")
+        prune = spell_option("prune")
+        raise InputError(f"A pruned model has dropped rows. {remedy}, without {prune}.")
     if model.seen is None:
-        raise InputError(f"A model file of release 0.1.0 lacks its rows' targets. {again}.")
+        raise InputError(f"A model file of release 0.1.0 lacks its rows' targets. {remedy}.")
     if hasattr(model.predictor, "centres"):
-        raise InputError(f"A fixed-size model keeps no rows. {again}, with --solver cells.")
-    raise InputError(f"A {model.kind} model cannot be updated. {again}, with the default model.")
+        cells = spell_option("solver", "cells")
+        raise InputError(f"A fixed-size model keeps no rows. {remedy}, with {cells}.")
+    raise InputError(f"A {model.kind} model cannot be updated. {remedy}, with the default model.")
 
 
-def labelled_rows(model: Model, matrix: np.ndarray, y: Any, weights: Any = None) -> Rows:
-    """Encoded rows with their targets coded and checked."""
-    y = _targets(model, y, len(matrix))
-    if len(y) != len(matrix) or not len(y):
-        raise InputError(f"X has {len(matrix):,} rows and y {len(y):,}. Give each row a target.")
-    if weights is not None:
-        weights = np.asarray(weights, float)
-        if weights.shape != (len(y),) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError("Give each row one sample weight, of zero or more.")
-    width = 1 if model.classes is not None else model.growth.y.shape[1]
-    if y.size != width * len(y):
-        raise InputError(f"y has shape {y.shape}. Give each row {width} target(s), as in training.")
-    names = model.layout.get("targets") or [model.layout.get("target_name")] * width
-    gaps = [model.layout.get("missing", {}).get(name, []) for name in names]
-    if model.classes is None:
-        try:
-            y = np.where(pd.isna(y), np.nan, y).astype(float).reshape(len(y), width)
-        except (TypeError, ValueError):
-            raise InputError("The model is a regression. Give its targets as numbers.") from None
-        y = np.column_stack(list(map(without_codes, y.T, gaps)))
-        _check_known(~np.isfinite(y).all(axis=1))
-        return Rows(matrix, y, 0, weights)
-    codes = model.class_codes(y := y.ravel())
-    _check_known((codes == NO_LABEL) | pd.Series(y).isin(gaps[0]).to_numpy())
-    if (codes < 0).any():
-        raise InputError(
-            f"The model has no class {format_list(sorted(set(map(str, y[codes < 0]))))}; it knows "
-            f"{format_list(model.classes.tolist())}. Correct the label, or tune again on the old rows "
-            "and the new, so that the class gets its probabilities."
-        )
-    return Rows(matrix, codes, len(model.classes), weights)
+def read_labelled_rows(
+    model: FittedModel, source: Source, options: ReadOptions
+) -> tuple[EncodedRows, list[str]]:
+    """Return the rows of a file that have a target, and notes on them for the user.
 
-
-def _targets(model: Model, y: Any, rows: int) -> np.ndarray:
-    """Several targets go by their names where they have some. One row's may come flat."""
-    if isinstance(y, Mapping):
-        y = pd.DataFrame({name: np.atleast_1d(own) for name, own in y.items()})
-    names = tuple(model.layout.get("targets", ()))
-    if names and rows == 1 and isinstance(y, pd.Series):
-        y = y.to_frame().T
-    if names and isinstance(y, pd.DataFrame) and has_names(y):
-        y = y.iloc[:, find_names(names, list(map(str, y.columns)))]
-    y = np.atleast_1d(np.asarray(y))
-    return y[None] if rows == 1 and y.shape == model.growth.y.shape[1:] else y
-
-
-def read_labelled(
-    model: Model, source: str, options: ReadOptions
-) -> tuple[Rows, np.ndarray, list[str]]:
-    """The rows of a file that have a target, those targets as written, and notes for the user."""
-    matrices, targets, notes, unseen = list[np.ndarray](), [], list[str](), Counter[str]()
-    for block in read_new(source, model.encoder, model.layout, options):
+    If the model was tuned with a column of weights, the rows have theirs from the same column.
+    """
+    intake = Intake(model)
+    blocks = []
+    for block in read_source(source, model.encoder, model.layout, options, roles=["weights"]):
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")
-        if isinstance(model.encoder, Schema) and not matrices:
-            notes += other_units(model, block.X[:1000])
-        matrices.append(model.encoded(block.X))
-        targets.append(block.y)
-        notes += block.notes
-        unseen.update(model.encoder.unseen(block.X) if isinstance(model.encoder, Schema) else {})
-    matrix, y = np.concatenate(matrices), np.concatenate(targets)
-    known = ~pd.isna(y).reshape(len(y), -1).any(axis=1)
-    if not known.any():
+        blocks.append(intake.encode(block))
+    all_rows = EncodedRows(
+        matrix=np.concatenate([block.matrix for block in blocks]),
+        y=join_arrays([block.y for block in blocks]),
+        weights=join_arrays([block.weights for block in blocks]),
+    )
+    is_labelled = all_rows.find_labelled()
+    if not is_labelled.any():
         raise InputError(f"No row of {source} has a target. Fill in {model.target!r}.")
-    if not known.all():
-        notes.append(f"Left out {format_count(int((~known).sum()), 'row')} without a target.")
-    notes += [
-        f"Column {name!r} has a new category in {format_count(count, 'row')}. The model learns them as "
-        "of no category; tune again to give it one."
-        for name, count in unseen.items()
-    ]
-    if model.seen and (found := model.seen.among(matrix[known])[0]):
+    rows = all_rows.take(is_labelled)
+
+    notes = list(intake.notes)
+    if not is_labelled.all():
+        notes.append(f"Left out {format_count(int((~is_labelled).sum()), 'row')} without a target.")
+    if weights_column := model.layout.get("roles", {}).get("weights"):
+        notes += check_role_column(rows.weights, "weights", weights_column, source)
+    for name, n_cells in intake.unseen.items():
         notes.append(
-            f"The model was trained on at least {found:,} of these rows, or on rows equal to them. "
-            "They are no test of it, and are learned again."
+            f"Column {name!r} has a new category in {format_count(n_cells, 'row')}. The model "
+            "learns them as of no category; tune again to give it one."
         )
-    return labelled_rows(model, matrix[known], y[known]), y[known], notes
+    n_seen = 0 if model.seen is None else model.seen.count_matches(rows.matrix)[0]
+    if n_seen:
+        notes.append(
+            f"The model was trained on at least {n_seen:,} of these rows, or on rows equal to "
+            "them. They are no test of it, and are learned again."
+        )
+    return rows, notes
 
 
-def _check_known(gaps: np.ndarray) -> None:
-    if gaps.any():
-        raise InputError(f"Row {gaps.argmax() + 1} has no target. Fill it in, or leave it out.")
+def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
+    """Check that the model can learn every row, and return them with class codes for labels."""
+    y = rows.y
+    weights = rows.weights
+    if y is None:
+        raise InputError("The rows have no targets to learn. Give each row a target.")
+    if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("Give each row one sample weight, of zero or more.")
+    n_targets = 1 if model.classes is not None else get_incremental_state(model).y.shape[1]
+    if y.size != n_targets * len(y):
+        raise InputError(
+            f"y has shape {y.shape}. Give each row {n_targets} target(s), as in training."
+        )
+
+    if model.classes is None:
+        y = y.reshape(len(y), n_targets)
+        _refuse_missing_targets(~np.isfinite(y).all(axis=1))
+        return Rows(rows.matrix, y, n_classes=0, weights=weights)
+    labels = y.ravel()
+    codes = model.class_codes(labels)
+    _refuse_missing_targets(codes == NO_LABEL)
+    if (codes < 0).any():
+        unknown = sorted({str(label) for label in labels[codes < 0]})
+        raise InputError(
+            f"The model has no class {format_list(unknown)}; it knows "
+            f"{format_list(model.classes.tolist())}. Correct the label, or tune again on the old "
+            "rows and the new, so that the class gets its probabilities."
+        )
+    return Rows(rows.matrix, codes, n_classes=len(model.classes), weights=weights)
 
 
-def updated(model: Model, rows: Rows, window: int | None = None) -> Model:
-    model.encoded_scores(rows.X)  # refuses a number that is too large
-    new = replace(rows, X=model.transform(rows.X))
-    predictor, growth = model.growth.added(model.on("cpu").predictor, new, window)
-    seen = model.seen and model.seen.joined(rows.X)
-    return revalidated(replace(model, predictor=predictor, growth=growth, seen=seen))
+def update_model(model: ModelT, rows: Rows, window: int | None = None) -> ModelT:
+    """Return a model that has learned the encoded `rows` too, or only the newest `window` rows."""
+    model.encoded_scores(rows.X)  # This refuses a number that is too large.
+    transformed = replace(rows, X=model.transform(rows.X))
+    state = get_incremental_state(model)
+    predictor, state = state.added(model.on("cpu").predictor, transformed, window)
+    seen = None if model.seen is None else model.seen.add(rows.X)
+    return revalidated(replace(model, predictor=predictor, growth=state, seen=seen))
 
 
-def changes(old: Model, new: Model) -> list[str]:
-    """What an update did beside learning and forgetting rows."""
+def describe_side_effects(old: FittedModel, new: FittedModel) -> list[str]:
+    """Return notes on what an update did besides learning and forgetting rows."""
+    old_state = get_incremental_state(old)
+    new_state = get_incremental_state(new)
     notes = []
-    if new.classes is not None and len(lost := np.setdiff1d(old.growth.y, new.growth.y)):
-        notes.append(
-            f"The window holds no row of {format_list(new.classes[lost].tolist())}, so the model no "
-            "longer knows that class. A longer window keeps it."
-        )
-    if not new.growth.changed:
-        what = "intervals" if new.classes is None else "probabilities"
-        notes.append(f"Half of the rows have changed, so the {what} were validated anew.")
+    if new.classes is not None:
+        lost_classes = new.classes[np.setdiff1d(old_state.y, new_state.y)].tolist()
+        if lost_classes:
+            notes.append(
+                f"The window holds no row of {format_list(lost_classes)}, so the model no longer "
+                "knows that class. A longer window keeps it."
+            )
+    if not new_state.changed:  # A validation resets this count.
+        validated = "intervals" if new.classes is None else "probabilities"
+        notes.append(f"Half of the rows have changed, so the {validated} were validated anew.")
     return notes
 
 
-def drift(model: Model, rows: Rows) -> str:
-    """Whether the model misses these rows more often than in validation, by Fisher's test."""
+def describe_drift(model: FittedModel, rows: Rows) -> str:
+    """Say whether the model errs more often on these rows than in validation, by Fisher's test."""
     from scipy.stats import hypergeom
 
     scores = model.encoded_scores(rows.X)
     if model.abs_residuals is not None:
-        margin, what = (
-            np.quantile(model.abs_residuals, LEVEL, axis=0),
-            f"outside the {LEVEL:.0%} interval",
-        )
-        counts = (model.abs_residuals > margin).sum(axis=0)
-        before, validated = int(counts.max()), len(model.abs_residuals)
-        missed = int((np.abs(rows.y - scores) > margin).sum(axis=0).max())
+        # Of several targets, the one with the most errors counts.
+        margin = np.quantile(model.abs_residuals, DRIFT_INTERVAL_LEVEL, axis=0)
+        n_validated = len(model.abs_residuals)
+        n_validation_errors = int((model.abs_residuals > margin).sum(axis=0).max())
+        n_new_errors = int((np.abs(rows.y - scores) > margin).sum(axis=0).max())
+        outcome = f"outside the {DRIFT_INTERVAL_LEVEL:.0%} interval"
     else:
         assert model.errors is not None
-        (before, validated), what = model.errors.tolist(), "wrong"
-        missed = int((predict_codes(scores.T) != rows.y).sum())
-    now, then = missed / len(rows), before / validated
-    chance = hypergeom.sf(missed - 1, validated + len(rows), before + missed, len(rows))
-    found = f"{now:.1%} of the new rows were {what}, and {then:.1%} in validation"
-    if chance < CHANCE and now > WORSE * then:
-        return f"{found}. That is more than chance: the data has changed, so tune again."
-    return f"{found}. That gives no reason to tune again."
+        n_validation_errors, n_validated = model.errors.tolist()
+        n_new_errors = int((predict_codes(scores.T) != rows.y).sum())
+        outcome = "wrong"
+
+    # This is the chance that so many of all the errors fall on the new rows if all rows are alike.
+    n_errors = n_validation_errors + n_new_errors
+    p_value = hypergeom.sf(n_new_errors - 1, n_validated + len(rows), n_errors, len(rows))
+    new_rate = n_new_errors / len(rows)
+    validation_rate = n_validation_errors / n_validated
+    rates = (
+        f"{new_rate:.1%} of the new rows were {outcome}, and {validation_rate:.1%} in validation"
+    )
+    if p_value < DRIFT_SIGNIFICANCE and new_rate > DRIFT_FACTOR * validation_rate:
+        return f"{rates}. That is more than chance: the data has changed, so tune again."
+    return f"{rates}. That gives no reason to tune again."
+
+
+def _refuse_missing_targets(is_missing: np.ndarray) -> None:
+    if is_missing.any():
+        row = is_missing.argmax() + 1
+        raise InputError(f"Row {row} has no target. Fill it in, or leave it out.")

@@ -20,12 +20,12 @@ from hpo.model.predicting import Prediction
 @pytest.fixture
 def small_blocks(monkeypatch):
     def read(*arguments):
-        for block in sources.read_new(*arguments):
+        for block in sources.read_source(*arguments):
             for start in range(0, len(block.X), 25):
                 part = slice(start, start + 25)
                 yield replace(block, X=block.X[part], y=block.y[part])
 
-    monkeypatch.setattr(predicting, "read_new", read)
+    monkeypatch.setattr(predicting, "read_source", read)
 
 
 def test_columns_match_by_name_and_rows_keep_their_order(tuned, predicted, table):
@@ -56,18 +56,17 @@ def test_scores_equal_scikit_learns(tuned, table, small_blocks, classes):
     table.assign(label=labels).to_csv("new.csv", index=False)
     prediction = Prediction(library.load("run"))
     tally = Tally(prediction.model)
-    guesses = pd.concat(prediction.frames("new.csv", ReadOptions(), tally.add))[
-        "prediction"
-    ].to_numpy()
+    blocks = prediction.predict_blocks("new.csv", ReadOptions(), tally.add)
+    guesses = pd.concat(blocks)["prediction"].to_numpy()
     pair = labels[25:].astype(str), guesses[25:].astype(str)
     expected = {
-        "rows": len(table) - 25,
-        "unknown_labels": 3,
         "accuracy": metrics.accuracy_score(*pair),
         "balanced_accuracy": metrics.balanced_accuracy_score(*pair),
         "macro_f1": metrics.f1_score(*pair, average="macro"),
     }
-    scores = tally.scores()
+    summary = tally.summarize()
+    assert (summary.n_rows, summary.n_unknown_labels) == (len(table) - 25, 3)
+    scores = summary.scores
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert ("auc" in scores) == (classes == 2)
 

@@ -23,8 +23,8 @@ def test_predict_says_when_it_scores_training_rows(tmp_path, capsys, rows, said)
 
 def test_a_large_table_keeps_a_sample_that_tells_the_share():
     X = np.random.default_rng(0).integers(1000, size=(40_000, 4)).astype(float)
-    seen = SeenRows.of(X[:30_000])
-    found, checked = seen.among(X[20_000:])
+    seen = SeenRows.from_matrix(X[:30_000])
+    found, checked = seen.count_matches(X[20_000:])
     assert len(seen.hashes) == 5_000
     assert found / checked == pytest.approx(0.5, abs=0.03)
-    assert seen.among(X[30_000:])[0] == 0
+    assert seen.count_matches(X[30_000:])[0] == 0

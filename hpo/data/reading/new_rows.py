@@ -1,77 +1,91 @@
-"""NewRows to predict: a new file, lined up with the file that a model was trained on."""
+"""The rows of a new file, lined up with the file that a model was trained on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions
-from hpo.data.gap_codes import without_codes
+from hpo.data.layout import Layout
 from hpo.data.parsing import decimal_mark
-from hpo.data.reading.column_matching import Layout, all_targets, count_features, labels_in, line_up
+from hpo.data.reading.column_matching import count_features, match_columns, read_class_labels
+from hpo.data.reading.raw_rows import RawRows
 from hpo.data.reading.table import read_blocks
 from hpo.data.schema import Schema
 
-
-@dataclass(frozen=True)
-class NewRows:
-    """Consecutive rows or images, and the target if the file has it (None or NaN for no label)."""
-
-    X: Any
-    y: np.ndarray | None
-    notes: tuple[str, ...] = ()  # what was skipped, such as a title or a line of totals
-    files: tuple[str, ...] | None = None
+_UNSETTLED_MARKS = ("", "?")  # No cell shows a decimal mark, or the cells read both ways.
 
 
 def read_rows(
     source: str | Path,
     schema: Schema,
-    layout: dict[str, Any],
+    layout: Layout,
     options: ReadOptions = ReadOptions(),  # noqa: B008
-) -> Iterator[NewRows]:
-    """Every row of the file in order, a block at a time, typed as in training."""
-    layout = {"header": schema.named, "columns": list(schema.names), "left_out": {}} | layout
-    blocks = read_blocks(source, options, _expected(schema, layout))
-    first = next(blocks)
-    places, target = line_up(first, schema.names, layout, options)
-    mark = options.decimal or _mark(first, layout)
-    targets = [] if target is None else all_targets(first, target, layout, options)
-    codes: Any = layout.get("missing", {})
-    target_names: Any = layout.get("targets", [layout.get("target_name")])
+    roles: Collection[str] = (),
+) -> Iterator[RawRows]:
+    """Yield every row of the file in order, a block at a time, typed as in training.
 
-    def numbers(raw: RawTable, j: int, name: str) -> np.ndarray:
-        return without_codes(raw.numbers(j, mark), codes.get(name))
+    `roles` may name "weights" and "groups". Each is read if the training file had such a column
+    and this file has it too.
+    """
+    defaults: Layout = {"header": schema.named, "columns": list(schema.names), "left_out": {}}
+    layout = defaults | layout
+    blocks = read_blocks(source, options, _describe_training_file(schema, layout))
+    first_block = next(blocks)
+    positions = match_columns(first_block, schema.names, layout, options, roles)
+    mark = options.decimal or _choose_decimal_mark(first_block, layout)
+    features = list(zip(schema.names, schema.categories, positions.features, strict=True))
 
-    for raw in chain([first], blocks):
+    for raw in chain([first_block], blocks):
         columns = {
-            name: numbers(raw, j, name) if known is None else raw.labels(j, known)
-            for name, known, j in zip(schema.names, schema.categories, places, strict=True)
+            name: raw.numbers(j, mark) if categories is None else raw.labels(j, categories)
+            for name, categories, j in features
         }
-        y = None
-        if targets and "classes" in layout:
-            y = labels_in(raw, targets[0], layout)
-            y[np.isin(y, codes.get(target_names[0], []))] = None
-        elif targets:
-            each = [numbers(raw, j, name) for j, name in zip(targets, target_names, strict=True)]
-            y = np.column_stack(each) if len(each) > 1 else each[0]
-        yield NewRows(pd.DataFrame(columns), y, raw.notes)
+        yield RawRows(
+            X=pd.DataFrame(columns),
+            y=_read_targets(raw, positions.targets, layout, mark),
+            weights=None if positions.weights is None else raw.numbers(positions.weights, mark),
+            groups=None if positions.groups is None else np.asarray(raw.labels(positions.groups)),
+            notes=raw.notes,
+        )
 
 
-def _expected(schema: Schema, layout: Layout) -> Expected:
+def _read_targets(
+    raw: RawTable, positions: list[int], layout: Layout, mark: str
+) -> np.ndarray | None:
+    """Return the targets, of shape (rows,) or (rows, targets), or None if the file has none."""
+    if not positions:
+        return None
+    if "classes" in layout:
+        return read_class_labels(raw, positions[0], layout)
+    columns = [raw.numbers(j, mark) for j in positions]
+    return np.column_stack(columns) if len(columns) > 1 else columns[0]
+
+
+def _describe_training_file(schema: Schema, layout: Layout) -> Expected:
+    """Return what helps the reader to tell a header from data, and to size a sparse file."""
     base = layout.get("base")
-    width = count_features(layout) if base is None else len(layout["columns"]) - 1
-    words = frozenset(chain(layout.get("classes", ()), *filter(None, schema.categories)))
-    return Expected(schema.names if layout["header"] else (), words, width, base)
+    # A sparse file, which has a base, numbers its columns whether they were used or not.
+    n_features = count_features(layout) if base is None else len(layout["columns"]) - 1
+    known_texts = chain(layout.get("classes", ()), *filter(None, schema.categories))
+    return Expected(
+        names=schema.names if layout["header"] else (),
+        categories=frozenset(known_texts),
+        features=n_features,
+        base=base,
+    )
 
 
-def _mark(raw: RawTable, layout: Layout) -> str:
-    """The file's own decimal mark; where it shows none, that of a training file of its kind."""
+def _choose_decimal_mark(raw: RawTable, layout: Layout) -> str:
+    """Return the file's decimal mark, or "?" if it contradicts the training file's.
+
+    The training file counts only if it had the same separator. Its mark then serves a file that
+    shows none.
+    """
     mark = decimal_mark(raw.columns, raw.separator)
-    trained = layout["decimal"] if raw.separator == layout.get("separator") else ""
-    if mark in ("", "?"):
-        return trained or mark
-    return mark if trained in ("", mark) else "?"
+    training_mark = layout["decimal"] if raw.separator == layout.get("separator") else ""
+    if mark in _UNSETTLED_MARKS:
+        return training_mark or mark
+    return mark if training_mark in ("", mark) else "?"

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hpo.core.errors import InputError
+from hpo.core.interface import Interface, use_interface
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.sources import Reading, load_source, load_test
@@ -86,7 +87,8 @@ def test_features_on_a_table_need_its_image_shape(frame):
 
 
 def test_table_options_are_refused_for_images():
-    with pytest.raises(InputError, match="--groups is for tables"):
+    refusal = pytest.raises(InputError, match="--groups is for tables")
+    with use_interface(Interface.COMMAND_LINE), refusal:
         load_source("sklearn:digits", replace(HOG, table=ReadOptions(groups="writer")))
 
 
