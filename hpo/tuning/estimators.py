@@ -1,130 +1,329 @@
 """AutoLSSVC and AutoLSSVR: scikit-learn estimators that tune inside `fit`."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from hpo.core.errors import check_known
+from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import column_names
+from hpo.model.model import Model
 from hpo.tuning.tune import tune
 
 
-class _Auto(BaseEstimator):
-    """`fit` takes `sample_weight` among its `params`, as scikit-learn's searches do. Naming it
-    would claim that a weight equals repeated rows, which folds and scaling do not bear out."""
+class _AutoEstimator(BaseEstimator):
+    """What the two estimators share.
 
-    task: ClassVar[str]
-    __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": None}
+    `fit` takes `sample_weight` among its `params`, as scikit-learn's searches do. Naming it in the
+    signature would claim that a weight equals repeated rows, which folds and scaling do not bear
+    out.
+    """
+
+    task: ClassVar[Literal["classification", "regression"]]
+    __metadata_request__fit: ClassVar[dict[str, None]] = {"sample_weight": None}
+    model_: Model
 
     def __init__(
         self,
         *,
-        metric: Any = None,
-        cv: Any = None,
+        metric: str | Callable[..., float] | None = None,
+        cv: object = None,
         timeout: float | None = None,
-        options: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
+        options: Mapping[str, object] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.metric, self.cv, self.timeout, self.options = metric, cv, timeout, options
-        self.random_state, self.n_jobs, self.verbose = random_state, n_jobs, verbose
+        self.metric = metric
+        self.cv = cv
+        self.timeout = timeout
+        self.options = options
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _tune(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Self:
+    def predict(self, X: FeaturesLike) -> np.ndarray:
+        """Predict the label or the regression targets of each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or dict
+            The rows, with the columns that `fit` had. A dict holds one row, or columns by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The original labels, or numbers in the target's units.
+        """
+        rows = self._check_new_rows(X)
+        return self.model_.predict(rows)
+
+    def _tune(
+        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None, params: Mapping[str, object]
+    ) -> None:
+        """Run `hpo.tune`, and set the fitted attributes."""
         for name in params:
             check_known("parameter of fit", name, ["groups", "sample_weight"])
-        table, seed = self._table(X, True), self.random_state
+        table = self._check_table(X, reset=True)
+        if isinstance(table, np.ndarray) and np.isnan(table).any():
+            table = pd.DataFrame(table)  # `tune` imputes only in a DataFrame.
+
+        seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = int(seed.randint(2**31))
-        named = ("metric", "cv", "timeout", "n_jobs", "verbose")
-        given = {name: getattr(self, name) for name in named} | {"seed": seed}
-        by_row = {k: own for k, own in (params | {"groups": groups}).items() if own is not None}
-        chosen: dict[str, Any] = {**given, **(self.options or {}), **by_row, "task": self.task}
-        result = tune(table, y, **chosen)
-        self._columns = column_names(table)
+        arguments: dict[str, Any] = {
+            "metric": self.metric,
+            "cv": self.cv,
+            "timeout": self.timeout,
+            "n_jobs": self.n_jobs,
+            "verbose": self.verbose,
+            "seed": seed,
+        }
+        arguments.update(self.options or {})
+        for name, values in {**params, "groups": groups}.items():
+            if values is not None:
+                arguments[name] = values
+        arguments["task"] = self.task
+        result = tune(table, y, **arguments)
+
+        # The result itself is not kept, since its objective holds the rows and their caches.
         assert result.model is not None
-        # Not the result itself, whose objective holds the rows and their caches.
-        self.model_, self.trials_ = result.model, result.trials
-        self.best_params_, self.best_value_ = result.best_params, result.best_value
-        return self
+        self.model_ = result.model
+        self.trials_ = result.trials
+        self.best_params_ = result.best_params
+        self.best_value_ = result.best_value
+        self._column_names = column_names(table)
 
-    def _table(self, X: Any, fitting: bool) -> Any:
-        """A DataFrame stays whole. Any other X is numbers, with NaN for a gap."""
-        if isinstance(X, Mapping) and not fitting:
-            return X
-        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+    def _check_table(self, X: FeaturesLike, *, reset: bool) -> pd.DataFrame | np.ndarray:
+        """Apply scikit-learn's checks. A DataFrame stays as it is; all else becomes numbers."""
+        if hasattr(X, "to_pandas"):
+            X = X.to_pandas()
         if isinstance(X, pd.DataFrame):
-            return validate_data(self, X, reset=fitting, skip_check_array=True)
-        checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 2 if fitting else 1}
-        return pd.DataFrame(validate_data(self, X, reset=fitting, **checks))
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        min_rows = 2 if reset else 1
+        return validate_data(
+            self, X, reset=reset, ensure_all_finite="allow-nan", ensure_min_samples=min_rows
+        )
 
-    def _ask(self, method: str, X: Any, *more: Any) -> Any:
+    def _check_new_rows(self, X: FeaturesLike) -> FeaturesLike:
+        """Check the rows to predict, and name their columns so that the model finds its own."""
         check_is_fitted(self, "model_")
-        table = self._table(X, False)
-        if isinstance(table, pd.DataFrame):  # by these names the model finds those that it kept
-            table = table.set_axis(self._columns, axis=1)
-        return getattr(self.model_, method)(table, *more)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._ask("predict", X)
+        if isinstance(X, Mapping):
+            return X
+        table = pd.DataFrame(self._check_table(X, reset=False))
+        return table.set_axis(self._column_names, axis=1)
 
 
-class AutoLSSVC(ClassifierMixin, _Auto):
+class AutoLSSVC(ClassifierMixin, _AutoEstimator):
     """An LSSVM classifier that `hpo.tune` tunes inside `fit`, on numbers or a mixed DataFrame.
 
     Parameters
     ----------
-    metric, cv, timeout, n_jobs, verbose : as for `hpo.tune`.
-    options : any other options of `hpo.tune`, as a dict.
-    random_state : its seed.
+    metric : str or callable, optional
+        What the tuning optimises, such as "log_loss". The default is that of `hpo.tune`.
+    cv : int, str or splitter, optional
+        How the rows are split for validation, as for `hpo.tune`.
+    timeout : float, optional
+        The seconds after which the search stops.
+    options : dict, optional
+        Any other options of `hpo.tune`, such as ``{"kernel": "linear"}``.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds and of the search.
+    n_jobs : int, optional
+        The number of workers, which changes no result.
+    verbose : bool, default=False
+        Whether to show the progress of the search.
 
     Attributes
     ----------
-    model_ : the `hpo.Model`, to save, update or export.
-    best_params_, best_value_, trials_ : as in a `hpo.Result`.
+    model_ : Model
+        The tuned model, to save, update or export.
+    best_params_ : dict
+        The best hyperparameters.
+    best_value_ : float
+        Their cross-validated loss.
+    trials_ : DataFrame
+        One row for each trial, as in `hpo.Result`.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hpo
+    >>> X = np.linspace(-1, 1, 40).reshape(-1, 1)
+    >>> y = np.where(X[:, 0] > 0, "high", "low")
+    >>> classifier = hpo.AutoLSSVC().fit(X, y)
+    >>> classifier.predict([[-0.8], [0.8]]).tolist()
+    ['low', 'high']
     """
 
     task = "classification"
 
-    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
-        labels = _targets(column_or_1d(y, warn=True) if y is not None else y, None)
+    def fit(
+        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None = None, **params: object
+    ) -> Self:
+        """Tune the hyperparameters by cross-validation, and fit all the rows with the best.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The features. A DataFrame may hold categories, and NaN is a missing value.
+        y : array-like of shape (n_rows,)
+            The class labels.
+        groups : array-like of shape (n_rows,), optional
+            The rows of a group stay on one side of every split.
+        **params : dict
+            Only `sample_weight`, an array-like with the weight of each row.
+
+        Returns
+        -------
+        AutoLSSVC
+            This estimator, fitted.
+        """
+        labels = _check_targets(None if y is None else column_or_1d(y, warn=True), dtype=None)
         check_classification_targets(labels)
+        # A Series is passed on as it is, for its name.
         self._tune(X, y if isinstance(y, pd.Series) else labels, groups, params)
         self.classes_ = self.model_.classes
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self._ask("decision_function", X)
+    def decision_function(self, X: FeaturesLike) -> np.ndarray:
+        """Compute the scores that decide each row's class.
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._ask("predict_proba", X)
+        Parameters
+        ----------
+        X : DataFrame, array-like or dict
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            A score for each class. Two classes have one score, which is positive for the second.
+        """
+        rows = self._check_new_rows(X)
+        return self.model_.decision_function(rows)
+
+    def predict_proba(self, X: FeaturesLike) -> np.ndarray:
+        """Predict the calibrated probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or dict
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
+        rows = self._check_new_rows(X)
+        return self.model_.predict_proba(rows)
 
 
-class AutoLSSVR(MultiOutputMixin, RegressorMixin, _Auto):
-    """As `AutoLSSVC`, for one quantity or several."""
+class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
+    """An LSSVM regressor that `hpo.tune` tunes inside `fit`, for one target or several.
+
+    Parameters
+    ----------
+    metric : str or callable, optional
+        What the tuning optimises, such as "mae". The default is that of `hpo.tune`.
+    cv : int, str or splitter, optional
+        How the rows are split for validation, as for `hpo.tune`.
+    timeout : float, optional
+        The seconds after which the search stops.
+    options : dict, optional
+        Any other options of `hpo.tune`, such as ``{"kernel": "linear"}``.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds and of the search.
+    n_jobs : int, optional
+        The number of workers, which changes no result.
+    verbose : bool, default=False
+        Whether to show the progress of the search.
+
+    Attributes
+    ----------
+    model_ : Model
+        The tuned model, to save, update or export.
+    best_params_ : dict
+        The best hyperparameters.
+    best_value_ : float
+        Their cross-validated loss.
+    trials_ : DataFrame
+        One row for each trial, as in `hpo.Result`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hpo
+    >>> X = np.linspace(0, 3, 40).reshape(-1, 1)
+    >>> regressor = hpo.AutoLSSVR().fit(X, X[:, 0] ** 2)
+    >>> regressor.predict([[1.0], [2.0]]).round(1).tolist()
+    [1.0, 4.0]
+    """
 
     task = "regression"
 
-    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
-        values = _targets(y, float)
-        named = isinstance(y, pd.Series | pd.DataFrame)
-        return self._tune(X, y if named else values, groups, params)
+    def fit(
+        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None = None, **params: object
+    ) -> Self:
+        """Tune the hyperparameters by cross-validation, and fit all the rows with the best.
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        return self._ask("predict_interval", X, level)
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The features. A DataFrame may hold categories, and NaN is a missing value.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The regression targets.
+        groups : array-like of shape (n_rows,), optional
+            The rows of a group stay on one side of every split.
+        **params : dict
+            Only `sample_weight`, an array-like with the weight of each row.
+
+        Returns
+        -------
+        AutoLSSVR
+            This estimator, fitted.
+        """
+        targets = _check_targets(y, dtype=float)
+        # A Series or DataFrame is passed on as it is, for its names.
+        self._tune(X, y if isinstance(y, pd.Series | pd.DataFrame) else targets, groups, params)
+        return self
+
+    def predict_interval(
+        self, X: FeaturesLike, level: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Predict bounds that hold the target for about `level` of new rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or dict
+            The rows, as for `predict`.
+        level : float, default=0.9
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The bounds.
+        """
+        rows = self._check_new_rows(X)
+        return self.model_.predict_interval(rows, level)
 
 
-def _targets(y: Any, dtype: Any) -> np.ndarray:
-    if y is None:
+def _check_targets(y: ArrayLike | None, dtype: type | None) -> np.ndarray:
+    if y is None:  # scikit-learn's checks expect this wording.
         raise ValueError("fit requires y to be passed, but the target y is None.")
     return check_array(y, ensure_2d=False, dtype=dtype, input_name="y")

@@ -45,8 +45,8 @@ def test_sample_weights_reach_the_search():
         hpo.AutoLSSVC().fit(X, LABEL, sample_weights=weights)
 
 
-def test_an_array_may_end_in_a_column_that_is_left_out():
-    rows = np.c_[X["a"], np.arange(150)]
+def test_a_dataframe_without_names_may_end_in_a_column_that_is_left_out():
+    rows = pd.DataFrame(np.c_[X["a"], np.arange(150)])
     with pytest.warns(UserWarning, match="row numbers"):
         assert hpo.AutoLSSVR().fit(rows, VALUE).score(rows, VALUE) > 0.8
 
@@ -69,3 +69,18 @@ def test_a_frozen_model_takes_a_threshold():
     found = eager.fit(X, LABEL).predict(X)
     assert (found == np.where(model.predict_proba(X)[:, 1] >= 0.1, "yes", "no")).all()
     assert (found != model.predict(X)).any()
+
+
+@pytest.mark.parametrize("kind", [hpo.AutoLSSVC, hpo.AutoLSSVR])
+@pytest.mark.parametrize("start", [0, 20240101], ids=["like row numbers", "like dates"])
+def test_every_column_of_a_plain_array_is_a_feature(kind, start):
+    steps = np.arange(28.0)
+    array = np.column_stack([start + steps, np.random.default_rng(0).normal(size=28)])
+    y = np.sin(steps / 5) if kind is hpo.AutoLSSVR else steps // 14
+    options = {"ordered": False, "optimizer": "random", "budget": 5}
+    auto = kind(options=options).fit(array, y)
+    assert auto.model_.features == ("x1", "x2")
+    expected = hpo.tune(array, y, task=kind.task, **options).model
+    np.testing.assert_array_equal(auto.predict(array), expected.predict(array))
+    array[3, 1] = np.nan  # The fit saw no missing value, but a new row may have one.
+    assert np.isfinite(auto.predict(array)).all()
