@@ -46,6 +46,7 @@ CHINESE = {
     "test sample": "测试样本",
     "out-of-fold sample": "折外样本",
     "class": "类别",
+    "target {}": "目标 {}",
     "true": "真实值",
     "predicted": "预测值",
     "true class": "真实类别",
@@ -77,32 +78,48 @@ CHINESE = {
     "mean probability of the class": "各类别的平均预测概率",
     "mean probability of class {}": "类别 {} 的平均预测概率",
 }
-_TABLES = {"en": {}, "zh": CHINESE}
-_current: ContextVar[str] = ContextVar("language", default="en")
+_TRANSLATIONS = {"en": {}, "zh": CHINESE}
+_current_language: ContextVar[str] = ContextVar("language", default="en")
 
 
 def check_language(name: str) -> str:
+    """Return the language's name in lower case, if it is known and its font is installed."""
     name = str(name).strip().lower()
-    check_known("language", name, _TABLES)
+    check_known("language", name, _TRANSLATIONS)
     if name == "zh":
-        from hpo.reports import style
+        from hpo.reports import style  # This loads Matplotlib, which English does not need.
 
-        if not style.chinese_font():
+        if not style.find_chinese_font():
             raise InputError(style.NO_FONT)
     return name
 
 
 @contextmanager
 def language(name: str) -> Iterator[None]:
-    """Figures drawn inside this block are labelled in "en" or "zh"."""
-    token = _current.set(check_language(name))
+    """Label the figures that are drawn inside a `with` block in English or Chinese.
+
+    Parameters
+    ----------
+    name : {"en", "zh"}
+        The language. Chinese needs an installed font, such as Noto Sans CJK.
+
+    Returns
+    -------
+    context manager
+        It restores the earlier language when the block ends.
+    """
+    token = _current_language.set(check_language(name))
     try:
         yield
     finally:
-        _current.reset(token)
+        _current_language.reset(token)
 
 
-def worded(template: str, *parts: object) -> str:
-    """What has no translation, such as RMSE, stays as it is. Never pass a user's text first."""
-    text = _TABLES[_current.get()].get(template, template)
-    return text.format(*parts) if parts else text
+def worded(template: str, *values: object) -> str:
+    """Translate `template` into the current language, and fill its braces with `values`.
+
+    What has no translation, such as RMSE, stays as it is. Pass a user's text only among the
+    `values`, where it is neither translated nor read as a format.
+    """
+    text = _TRANSLATIONS[_current_language.get()].get(template, template)
+    return text.format(*values) if values else text

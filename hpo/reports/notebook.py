@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from html import escape
-from typing import Any
 
 import pandas as pd
 
@@ -10,20 +9,25 @@ from hpo.reports.comparison.tables import results
 from hpo.reports.comparison.words import legend
 from hpo.reports.run.summary import score_table, summary_lines
 from hpo.reports.tables import cells
+from hpo.results.comparison import Comparison
+from hpo.results.result import Result
 
 
-def result_html(result: Any) -> str:
-    return _html(summary_lines(result.facts), score_table(result.facts))
+def format_result_html(result: Result) -> str:
+    """Return a run's summary and its test scores as HTML."""
+    return _format_html(summary_lines(result.facts), score_table(result.facts))
 
 
-def comparison_html(comparison: Any) -> str:
-    return _html([*comparison.summary.splitlines(), legend(comparison)], results(comparison))
+def comparison_html(comparison: Comparison) -> str:
+    """Return a comparison's summary and its table of results as HTML."""
+    lines = [*comparison.summary.splitlines(), legend(comparison)]
+    return _format_html(lines, results(comparison))
 
 
-def _html(lines: Iterable[str], frame: pd.DataFrame) -> str:
-    parts = [f"<p>{escape(line)}</p>" for line in lines]
+def _format_html(lines: Iterable[str], frame: pd.DataFrame) -> str:
+    elements = [f"<p>{escape(line)}</p>" for line in lines]
     if len(frame):
-        head, *rows = cells(frame)
-        parts.append(pd.DataFrame(rows, columns=head).to_html(index=False, border=0))
+        header, *rows = cells(frame)
+        elements.append(pd.DataFrame(rows, columns=header).to_html(index=False, border=0))
     # The classes keep Jupyter from reading text between two dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(elements)}</div>'

@@ -5,15 +5,16 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from hpo.core.files import write_file
 from hpo.reports import tables
-from hpo.reports.style import png_bytes
+from hpo.reports.style import SIZE, render_png
 from hpo.search.journal import version_list
 
+# The browser runs no script and fetches nothing, even if some text should escape its quoting.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
@@ -37,81 +38,99 @@ figcaption, .caption, .save { color: #555; font-size: .88rem; margin: .2rem 0 }
 a { color: #0072b2 }
 @media print { .save { display: none } .table { max-height: none } figure { break-inside: avoid } }
 """
+_REM_PER_INCH = 6  # At 16 pixels a rem, this is the 96 pixels that CSS counts as an inch.
 
 
 class Page:
-    """Add the parts in the order of reading, then `write`."""
+    """An HTML page. Add its elements in the order of reading, then call `write`."""
 
     def __init__(self, title: str) -> None:
         self.title = title
-        self._parts: list[str] = []
-        self._figures = 0
+        self._elements: list[str] = []
+        self._n_images = 0
 
     def headline(self, text: str) -> None:
-        """The one line to read if nothing else is."""
-        self._parts.append(f'<p class="headline">{escape(text)}</p>')
+        """Add the one line to read if nothing else is read."""
+        self._elements.append(f'<p class="headline">{escape(text)}</p>')
 
     def finding(self, paragraphs: Iterable[str]) -> None:
-        inside = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
-        self._parts.append(f'<div class="finding">{inside}</div>')
+        """Add paragraphs in a highlighted box."""
+        content = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
+        self._elements.append(f'<div class="finding">{content}</div>')
 
     def heading(self, text: str) -> None:
-        self._parts.append(f"<h2>{escape(text)}</h2>")
+        """Add the heading of a section."""
+        self._elements.append(f"<h2>{escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
-        self._parts.append(f"<p>{escape(text)}</p>")
+        """Add a paragraph of plain text."""
+        self._elements.append(f"<p>{escape(text)}</p>")
 
     def table(
         self, frame: pd.DataFrame, caption: str = "", name: str | None = None, keys: int = 1
     ) -> None:
-        """With a `name`, links under the table save it as CSV, Markdown or LaTeX."""
-        kinds = [' class="number"' * right for right in tables.numeric(frame)]
+        """Add a table, whose first `keys` columns name a row.
 
-        def row(tag: str, texts: list[str]) -> str:
-            pairs = zip(kinds, texts, strict=True)
-            return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>"
+        With a `name`, links under the table save it as CSV, Markdown or LaTeX.
+        """
+        attributes = [' class="number"' if is_right else "" for is_right in tables.numeric(frame)]
+
+        def format_row(tag: str, texts: list[str]) -> str:
+            content = "".join(
+                f"<{tag}{attribute}>{text}</{tag}>"
+                for attribute, text in zip(attributes, texts, strict=True)
+            )
+            return f"<tr>{content}</tr>"
 
         header, *rows = tables.cells(frame, escape, "<strong>{}</strong>")
-        body = "".join(row("td", texts) for texts in rows)
-        self._parts.append(
+        body = "".join(format_row("td", texts) for texts in rows)
+        links = _format_download_links(frame, name, keys) if name else ""
+        self._elements.append(
             f'<div class="block"><p class="caption">{escape(caption)}</p><div class="table"><table>'
-            f"<thead>{row('th', header)}</thead><tbody>{body}</tbody>"
-            f"</table></div>{_links(frame, name, keys) if name else ''}</div>"
+            f"<thead>{format_row('th', header)}</thead><tbody>{body}</tbody>"
+            f"</table></div>{links}</div>"
         )
 
-    def figure(self, figure: Any, caption: str) -> bytes:
-        """Embed a matplotlib figure. Returns its PNG, so that a file needs no second drawing."""
-        png = png_bytes(figure)
-        self.image(png, caption, inches=figure.get_figwidth())
+    def figure(self, figure: Figure, caption: str) -> bytes:
+        """Add a Matplotlib figure, and return its PNG, so that a file needs no second drawing."""
+        png = render_png(figure)
+        self.add_image(png, caption, inches=figure.get_figwidth())
         return png
 
-    def image(self, content: bytes, caption: str, kind: str = "png", inches: float = 5.2) -> None:
-        self._figures += 1
-        source, name = _data(content, f"image/{kind}"), f"figure-{self._figures}.{kind}"
-        self._parts.append(
-            f'<figure style="width:{inches * 6:.1f}rem">'
-            f'<img alt="{escape(caption)}" src="{source}">'
+    def add_image(
+        self, content: bytes, caption: str, suffix: str = "png", inches: float = SIZE[0]
+    ) -> None:
+        """Add an image that is `inches` wide, with a link that saves it."""
+        self._n_images += 1
+        url = _encode_data_url(content, f"image/{suffix}")
+        name = f"figure-{self._n_images}.{suffix}"
+        self._elements.append(
+            f'<figure style="width:{inches * _REM_PER_INCH:.1f}rem">'
+            f'<img alt="{escape(caption)}" src="{url}">'
             f"<figcaption>{escape(caption)}</figcaption>"
-            f'<p class="save">Save as <a download="{name}" href="{source}">{kind.upper()}</a></p>'
+            f'<p class="save">Save as <a download="{name}" href="{url}">{suffix.upper()}</a></p>'
             "</figure>"
         )
 
-    def settings(self, settings: Mapping[str, Any], heading: str = "Settings") -> None:
-        """A section of names and values, with every digit. What is None is left out."""
+    def settings(self, settings: Mapping[str, object], heading: str = "Settings") -> None:
+        """Add a section of names and values, with every digit. Values of None are left out."""
         self.heading(heading)
         rows = "".join(
-            f"<tr><th>{escape(str(name))}</th><td>{escape(_setting(value))}</td></tr>"
+            f"<tr><th>{escape(str(name))}</th><td>{escape(_format_setting(value))}</td></tr>"
             for name, value in settings.items()
             if value is not None
         )
-        self._parts.append(f'<div class="table"><table>{rows}</table></div>')
+        self._elements.append(f'<div class="table"><table>{rows}</table></div>')
 
     def versions(self, versions: Mapping[str, str]) -> None:
+        """Add a section with the versions of the libraries."""
         self.heading("Versions")
         self.paragraph(version_list(versions))
 
-    def html(self) -> str:
-        title, body = escape(self.title), "\n".join(self._parts)
+    def to_html(self) -> str:
+        """Return the whole document."""
+        title = escape(self.title)
+        body = "\n".join(self._elements)
         return (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -121,26 +140,26 @@ class Page:
         )
 
     def write(self, path: str | Path) -> None:
-        write_file(path, self.html())
+        """Write the document atomically."""
+        write_file(path, self.to_html())
 
 
-def _setting(value: Any) -> str:
+def _format_setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _data(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{b64encode(content).decode()}"
+def _encode_data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
-def _links(frame: pd.DataFrame, name: str, keys: int) -> str:
-    forms = (
+def _format_download_links(frame: pd.DataFrame, name: str, keys: int) -> str:
+    formats = (
         ("CSV", "csv", tables.to_csv(frame)),
         ("Markdown", "md", tables.to_markdown(frame)),
         ("LaTeX", "tex", tables.to_latex(frame, keys)),
     )
-    links = ", ".join(
-        f'<a download="{escape(name)}.{suffix}" '
-        f'href="{_data(text.encode(), "application/octet-stream")}">{label}</a>'
-        for label, suffix, text in forms
-    )
-    return f'<p class="save">Save as {links}</p>'
+    links = []
+    for label, suffix, text in formats:
+        url = _encode_data_url(text.encode(), "application/octet-stream")
+        links.append(f'<a download="{escape(name)}.{suffix}" href="{url}">{label}</a>')
+    return f'<p class="save">Save as {", ".join(links)}</p>'

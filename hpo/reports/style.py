@@ -3,14 +3,15 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import font_manager, rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -22,14 +23,22 @@ from PIL import Image
 from hpo.core.errors import check_known
 from hpo.core.files import atomic_path
 
-# Okabe and Ito's palette, with grey in place of its yellow, which is faint on white paper.
+# These are keyword arguments for Matplotlib, whose values are of many types.
+Properties = dict[str, Any]
+
+# This is Okabe and Ito's palette, with grey in place of its yellow, which is faint on white paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
-BLUE, RED, GREEN, GREY = COLOURS[0], COLOURS[1], COLOURS[2], COLOURS[7]
+BLUE = COLOURS[0]
+RED = COLOURS[1]
+GREEN = COLOURS[2]
+ORANGE = COLOURS[4]
+GREY = COLOURS[7]
 LINES = ("-", "--", "-.", ":")
 MARKERS = "os^DvPX*<>phHd8o"
-SIZE = (5.2, 3.7)  # inches: 10-point text stays legible at the width of a journal's column
-DPI = 200
-MOST_POINTS = 4_000
+SIZE = (5.2, 3.7)  # In inches. Its 10-point text stays legible at the width of a journal's column.
+DPI = 200  # This trades the sharpness of a PNG against the size of the report that embeds it.
+PRINT_DPI = 300  # The rasterized parts of an SVG or PDF have the usual resolution for print.
+MAX_POINTS = 4_000  # More points than this would hide each other.
 CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans SC",
@@ -41,171 +50,244 @@ CHINESE_FONTS = (
     "WenQuanYi Micro Hei",
     "WenQuanYi Zen Hei",
     "Arial Unicode MS",
-    "Noto Sans CJK JP",  # the only name under which older matplotlib lists Noto's collection
+    "Noto Sans CJK JP",  # Older Matplotlib lists Noto's collection only under this name.
 )
 NO_FONT = (
     "No font for Chinese labels is installed. Install one, such as Noto Sans CJK, and delete "
     "fontlist-*.json in the folder that matplotlib.get_cachedir() names."
 )
-_CHINESE = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")
+_CHINESE_LETTER = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+# `_set_margins` leaves this many inches around the axes.
+_Y_LABEL_MARGIN = 0.45  # The tick labels' width is added to this.
+_BOTTOM_MARGIN = 0.57  # This holds a line of tick labels and the axis label.
+_MIN_RIGHT_MARGIN = 0.15
+_MIN_TOP_MARGIN = 0.22
+_MARGIN_ABOVE_LEGEND = 0.08
 
 
-def series(index: int) -> dict[str, Any]:
-    """`color`, `linestyle` and `marker`. Among 16 series, no two share colour and line."""
-    line = LINES[(index + 2 * (index // len(COLOURS))) % len(LINES)]
-    return {"color": COLOURS[index % 8], "linestyle": line, "marker": MARKERS[index % 16]}
+def series(index: int) -> Properties:
+    """Return the `color`, `linestyle` and `marker` of a series of data.
+
+    Among 16 series, no two share both colour and line.
+    """
+    colour_round = index // len(COLOURS)
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": LINES[(index + 2 * colour_round) % len(LINES)],
+        "marker": MARKERS[index % len(MARKERS)],
+    }
 
 
 def new_axes(size: tuple[float, float] = SIZE) -> Axes:
-    """Axes on a figure that pyplot does not know, for a report or a file."""
+    """Create axes on a figure that pyplot does not know, for a report or a file."""
     figure = Figure(size, DPI, layout="tight")
     FigureCanvasAgg(figure)
-    return _plain(figure.add_subplot())
+    return hide_outer_spines(figure.add_subplot())
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
-    """`ax`, or else new axes that a notebook or `plt.show()` will display."""
+    """Return `ax`, or else new axes that a notebook or `plt.show()` will display."""
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt
 
-    return _plain(plt.figure(figsize=size, layout="tight").add_subplot())
+    return hide_outer_spines(plt.figure(figsize=size, layout="tight").add_subplot())
 
 
-def _plain(ax: Axes) -> Axes:
+def get_figure(ax: Axes) -> Figure:
+    """Return the figure of axes that were made here, which is never a subfigure."""
+    return cast(Figure, ax.figure)
+
+
+def hide_outer_spines(ax: Axes) -> Axes:
+    """Remove the frame at the top and on the right, and return `ax`."""
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def literal(text: object, most: int = 60) -> str:
-    """A user's text as a label that is shown as typed, cut in the middle beyond `most` letters."""
-    shown = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
-    if len(shown) > most:
-        shown = f"{shown[: most // 2]}…{shown[-((most - 1) // 2) :]}"
-    # A legend hides labels that begin with "_"; a zero-width space gets them past that.
-    return "\u200b" * shown.startswith("_") + shown.replace("$", r"\$")
+    """Return a label that shows a user's text as typed, cut in the middle beyond `most` letters."""
+    label = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
+    if len(label) > most:
+        label = f"{label[: most // 2]}…{label[-((most - 1) // 2) :]}"
+    if label.startswith("_"):  # A legend hides such labels, unless a zero-width space leads.
+        label = f"\u200b{label}"
+    return label.replace("$", r"\$")
 
 
 def distinct(names: Iterable[object], most: int) -> list[str]:
-    """Labels of about `most` letters. Those that would be alike keep the part where they differ."""
+    """Return labels of about `most` letters that all differ.
+
+    Names that would be shortened to the same label keep the part in which they differ. If they are
+    still the same, they are numbered.
+    """
     texts = list(map(str, names))
-    short = [literal(text, most) for text in texts]
-    labels = list(short)
-    for label in {label for label in short if short.count(label) > 1}:
-        alike = [i for i, own in enumerate(short) if own == label]
-        start = _shared([texts[i] for i in alike])
-        end = _shared([texts[i][start:][::-1] for i in alike])
-        if unit := re.match(r" \w{1,3}\b", texts[alike[0]][len(texts[alike[0]]) - end :]):
-            end -= unit.end()
-        room = max(0, most - 2 - max(len(texts[i]) - start - end for i in alike))
-        for i in alike:
-            head, middle = texts[i][: min(start, room)], texts[i][start : len(texts[i]) - end]
-            labels[i] = literal(head + "…" * (start > len(head)) + middle + "…" * bool(end), most)
-    return [f"{s} ({i + 1})" if labels.count(s) > 1 else s for i, s in enumerate(labels)]
+    shortened = [literal(text, most) for text in texts]
+    labels = list(shortened)
+    for ambiguous in {label for label in shortened if shortened.count(label) > 1}:
+        indices = [index for index, label in enumerate(shortened) if label == ambiguous]
+        replacements = _shorten_to_difference([texts[index] for index in indices], most)
+        for index, replacement in zip(indices, replacements, strict=True):
+            labels[index] = replacement
+    return [
+        f"{label} ({number})" if labels.count(label) > 1 else label
+        for number, label in enumerate(labels, 1)
+    ]
 
 
-def _shared(texts: list[str]) -> int:
-    """How many letters they all begin with, less the start of the word in which they differ."""
-    alike = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
-    common = texts[0][: [*alike, False].index(False)]
-    return len(re.sub(r"[^\W_]{1,4}\Z", "", common))
+def _shorten_to_difference(texts: list[str], max_letters: int) -> list[str]:
+    """Return labels that keep the part in which the texts differ, and what fits of their start."""
+    n_prefix = _measure_common_prefix(texts)
+    n_suffix = _measure_common_prefix([text[n_prefix:][::-1] for text in texts])
+    # A short word after the difference is likely a unit, as in "450 nm", and is kept.
+    unit = re.match(r" \w{1,3}\b", texts[0][len(texts[0]) - n_suffix :])
+    if unit:
+        n_suffix -= unit.end()
+    longest_difference = max(len(text) - n_prefix - n_suffix for text in texts)
+    room = max(0, max_letters - 2 - longest_difference)  # Two letters go to the ellipses.
+    labels = []
+    for text in texts:
+        label = text[: min(n_prefix, room)]
+        if n_prefix > len(label):
+            label += "…"
+        label += text[n_prefix : len(text) - n_suffix]
+        if n_suffix:
+            label += "…"
+        labels.append(literal(label, max_letters))
+    return labels
+
+
+def _measure_common_prefix(texts: list[str]) -> int:
+    """Count the letters that all texts begin with, less the start of the word that differs."""
+    is_common = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
+    prefix = texts[0][: [*is_common, False].index(False)]
+    return len(re.sub(r"[^\W_]{1,4}\Z", "", prefix))
 
 
 def log_ticks(axis: Axis, low: float, high: float) -> None:
-    """Plain labels on a log axis that spans `low` to `high`. They draw faster than mathtext."""
-    if high > 3 * low:
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5), numticks=7))
-    else:
+    """Put plain labels on a log axis that spans `low` to `high`. They draw faster than mathtext."""
+    if high > 200 * low:  # Over two decades or more, the powers of ten are enough.
+        axis.set_major_locator(LogLocator(subs=(1,), numticks=7))
+    elif high > 3 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=7))
+    else:  # So short a range may hold none of those ticks.
         axis.set_major_locator(MaxNLocator(5))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(tick_label))
 
 
-def tick_label(value: float, _: object = None) -> str:
+def tick_label(value: float, _position: object = None) -> str:
+    """Format a tick in full, or as in "2×10⁻⁵" if it is very small or large."""
     if not value or 1e-3 <= value < 1e4:
         return f"{value:g}"
-    digits, power = f"{value:.3e}".split("e")
-    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    return ("" if float(digits) == 1 else f"{float(digits):g}×") + f"10{raised}"
+    mantissa, exponent = f"{value:.3e}".split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+    return power if float(mantissa) == 1 else f"{float(mantissa):g}×{power}"
 
 
-def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
-    """A fixed random choice of at most `most` among `count` things, in their order."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+def sample_indices(count: int, max_count: int = MAX_POINTS) -> np.ndarray:
+    """Return a fixed random choice of at most `max_count` indices below `count`, in order."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:max_count])
 
 
-def legend_above(ax: Axes, **more: Any) -> None:
-    """A legend where it can hide no data."""
-    spacing: dict[str, Any] = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1}
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-    ax.legend(ncols=4, frameon=False, fontsize=9, **place, **spacing, **more)
+def add_legend_above(ax: Axes, markerscale: float | None = None) -> None:
+    """Add a legend above the axes, where it can hide no data."""
+    ax.legend(
+        ncols=4,
+        frameon=False,
+        fontsize=9,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        borderaxespad=0,
+        handlelength=1.5,
+        handletextpad=0.4,
+        columnspacing=1,
+        markerscale=markerscale,
+    )
 
 
 def finished(ax: Axes) -> Axes:
-    """The last step of every plot: labels with Chinese letters get a font that has them."""
-    _add_fonts(ax.figure)
+    """Give Chinese labels a font that has their letters, and return `ax`. Every plot ends so."""
+    _apply_chinese_font(ax.figure)
     return ax
 
 
-def _add_fonts(figure: Any) -> bool:
-    """Returns whether any label is Chinese."""
-    chinese = [text for text in figure.findobj(Text) if _CHINESE.search(text.get_text())]
-    for text in chinese:
-        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *chinese_font()])))
-    if chinese and not chinese_font():
-        _say_no_font()
-    return bool(chinese)
+def _apply_chinese_font(figure: Artist) -> bool:
+    """Add a Chinese font to the labels that need it, and return whether there are any."""
+    labels = [text for text in figure.findobj(Text) if _CHINESE_LETTER.search(text.get_text())]
+    for label in labels:
+        families = [*label.get_fontfamily(), *find_chinese_font()]
+        label.set_fontfamily(list(dict.fromkeys(families)))
+    if labels and not find_chinese_font():
+        _warn_once_of_missing_font()
+    return bool(labels)
 
 
 @cache
-def _say_no_font() -> None:
+def _warn_once_of_missing_font() -> None:
     warnings.warn(NO_FONT, UserWarning, stacklevel=2)
 
 
 @contextmanager
-def _drawing(figure: Any) -> Iterator[bool]:
-    """Yields whether any label is Chinese. A missing font is said once, not for each letter."""
-    chinese = _add_fonts(figure)
+def _prepare_fonts(figure: Figure) -> Iterator[bool]:
+    """Yield whether any label is Chinese. A missing font gives one warning, not one a letter."""
+    has_chinese = _apply_chinese_font(figure)
     with warnings.catch_warnings():
-        if chinese and not chinese_font():
+        if has_chinese and not find_chinese_font():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield chinese
+        yield has_chinese
 
 
 @cache
-def chinese_font() -> list[str]:
+def find_chinese_font() -> list[str]:
+    """Return a list of the first of `CHINESE_FONTS` that is installed, or an empty list."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     return [name for name in CHINESE_FONTS if name in installed][:1]
 
 
-def _lay_out(figure: Figure) -> None:
-    """Margins for plain axes, from their tick labels: a fraction of the tight layout's work."""
+def measure_width(artists: Sequence[Artist], figure: Figure) -> float:
+    """Return the width of the widest artist in inches, or 0 if there is none."""
+    return max((artist.get_window_extent().width for artist in artists), default=0) / figure.dpi
+
+
+def measure_height(artists: Sequence[Artist], figure: Figure) -> float:
+    """Return the height of the tallest artist in inches, or 0 if there is none."""
+    return max((artist.get_window_extent().height for artist in artists), default=0) / figure.dpi
+
+
+def _set_margins(figure: Figure) -> None:
+    """Lay out plain axes from their tick labels, at a fraction of the tight layout's work.
+
+    Any other figure is left to its layout engine.
+    """
     ax = figure.axes[0]
     if len(figure.axes) > 1 or not ax.axison or ax.get_title() or ax.get_title("left"):
         return
-    below, beside = ax.get_xticklabels(), ax.get_yticklabels()
-    if not (below and beside) or below[0].get_rotation():
+    x_labels = ax.get_xticklabels()
+    y_labels = ax.get_yticklabels()
+    if not x_labels or not y_labels or x_labels[0].get_rotation():
         return
-
-    def widest(labels: list[Text]) -> float:
-        return max(label.get_window_extent().width for label in labels) / figure.dpi
-
-    (width, height), legend = figure.get_size_inches(), ax.get_legend()
-    over = (legend.get_window_extent().y1 - ax.bbox.y1) / figure.dpi if legend else 0
-    left, right = 0.45 + widest(beside), max(0.15, widest(below) / 2)
-    bottom, top = 0.57, max(0.22, over + 0.08)
+    width, height = figure.get_size_inches()
+    legend = ax.get_legend()
+    legend_height = (legend.get_window_extent().y1 - ax.bbox.y1) / figure.dpi if legend else 0
+    left = _Y_LABEL_MARGIN + measure_width(y_labels, figure)
+    right = max(_MIN_RIGHT_MARGIN, measure_width(x_labels, figure) / 2)
+    bottom = _BOTTOM_MARGIN
+    top = max(_MIN_TOP_MARGIN, legend_height + _MARGIN_ABOVE_LEGEND)
     figure.set_layout_engine(None)
     ax.set_position(
         (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
     )
 
 
-def png_bytes(figure: Any) -> bytes:
-    """The figure as a PNG at its own resolution, drawn once where `savefig` draws twice."""
+def render_png(figure: Figure) -> bytes:
+    """Return the figure as a PNG. A report's figure is drawn once; `savefig` draws twice."""
     buffer = io.BytesIO()
-    with _drawing(figure):
+    with _prepare_fonts(figure):
         if type(figure.canvas) is FigureCanvasAgg and figure.dpi == DPI:
-            _lay_out(figure)
+            _set_margins(figure)
             figure.canvas.draw()
             picture = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
             picture.save(buffer, "png", compress_level=2, dpi=(DPI, DPI))
@@ -214,17 +296,20 @@ def png_bytes(figure: Any) -> bytes:
     return buffer.getvalue()
 
 
-def save_figure(figure: Any, path: str | Path) -> None:
+def save_figure(figure: Figure, path: str | Path) -> None:
     """Write the figure atomically, in the format that the suffix names: png, svg or pdf."""
     with atomic_path(path) as scratch:
         if scratch.suffix.lower() == ".png":
-            scratch.write_bytes(png_bytes(figure))
-        else:
+            scratch.write_bytes(render_png(figure))
+            return
+        with _prepare_fonts(figure) as has_chinese:
             # Publishers refuse Type 3 fonts, but Chinese fonts are often not TrueType (Type 42).
-            with _drawing(figure) as chinese, rc_context({"pdf.fonttype": 3 if chinese else 42}):
-                figure.savefig(scratch, dpi=300)
+            font_type = 3 if has_chinese else 42
+            with rc_context({"pdf.fonttype": font_type}):
+                figure.savefig(scratch, dpi=PRINT_DPI)
 
 
-def check_axis(x: str, *more: str) -> str:
-    check_known("axis", x, ["trials", "seconds", *more])
+def check_axis(x: str, *other_axes: str) -> str:
+    """Return `x` if it is "trials", "seconds" or one of `other_axes`."""
+    check_known("axis", x, ["trials", "seconds", *other_axes])
     return x

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,15 @@ import pandas as pd
 from hpo.core.files import write_file
 from hpo.reports import latex
 
-_FORMULA = re.compile(r"(?![+-]+\Z)\s*[=+\-@]|[\t\r]")  # signs alone, as in labels, compute nothing
+# This matches what a spreadsheet would run. Signs alone, as in class labels, compute nothing.
+_FORMULA = re.compile(r"(?![+-]+\Z)\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_FIGURE = re.compile(rf"{_NUMBER.pattern}( ± {_NUMBER.pattern})?")
+_NUMBER_WITH_SPREAD = re.compile(rf"{_NUMBER.pattern}( ± {_NUMBER.pattern})?")
 
 
 @dataclass(frozen=True)
 class Best:
-    """A cell that is set in bold, where there is such a thing."""
+    """A cell that is set in bold, in the formats that have bold type."""
 
     text: str
 
@@ -30,29 +30,33 @@ class Best:
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return the table as CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     frame = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "OU":
+            continue
         column = frame.iloc[:, position]
-        if dtype.kind in "OU":
-            distinct = column if dtype == np.dtype(object) else column.unique()  # lists don't hash
-            if any(_inert(value) is not value for value in distinct):
-                frame.isetitem(position, pd.Series(map(_inert, column), frame.index, object))
-    header = [_inert(str(name)) for name in frame.columns]
+        # A column of objects can hold lists, which `unique` cannot hash.
+        values = column if dtype == np.dtype(object) else column.unique()
+        if any(_defuse_formula(value) is not value for value in values):
+            frame.isetitem(position, pd.Series(map(_defuse_formula, column), frame.index, object))
+    header = [_defuse_formula(str(name)) for name in frame.columns]
     # With this line end, a cell that holds either of its two characters is quoted.
     text = frame.to_csv(index=False, header=header, lineterminator="\r\n")
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     return text if text.isascii() else f"\ufeff{text}"
 
 
-def _inert(value: Any) -> Any:
-    value = value.text if isinstance(value, Best) else value
-    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if is_formula else value
+def _defuse_formula(value: object) -> object:
+    if isinstance(value, Best):
+        value = value.text
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
 
 
-def cell(value: Any) -> str:
-    """A value for people to read: four significant digits, and nothing for a gap."""
+def cell(value: object) -> str:
+    """Format a value for people: four significant digits, and nothing for a missing value."""
     if value is None or value is pd.NA:
         return ""
     if isinstance(value, list | tuple):
@@ -64,51 +68,65 @@ def cell(value: Any) -> str:
     number = float(value)
     if math.isnan(number):
         return ""
-    return f"{number:.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:#.4g}".rstrip(".")
+    if 1e3 <= abs(number) < 1e9:  # Up to nine digits read better than an exponent.
+        return f"{number:.0f}"
+    return f"{number:#.4g}".rstrip(".")
 
 
 def cells(
     frame: pd.DataFrame, escape: Callable[[str], str] = str, bold: str = "{}"
 ) -> list[list[str]]:
-    """The header, then each row, as text on one line. `bold` is the format of the best cells."""
+    """Return the header and then each row, with each value as text on one line.
 
-    def shown(value: Any) -> str:
+    `escape` is applied to every text, and `bold` is the format of the `Best` cells.
+    """
+
+    def format_value(value: object) -> str:
         text = escape(" ".join(cell(value).splitlines()))
         return bold.format(text) if isinstance(value, Best) else text
 
     rows = [map(str, frame.columns), *frame.itertuples(index=False, name=None)]
-    return [list(map(shown, row)) for row in rows]
+    return [list(map(format_value, row)) for row in rows]
 
 
 def numeric(frame: pd.DataFrame) -> list[bool]:
-    """Which columns are set flush right."""
+    """Return for each column whether it holds numbers, and so is set flush right."""
+    return [_holds_numbers(column) for _, column in frame.items()]
 
-    def holds_figures(column: pd.Series) -> bool:
-        texts = [text for text in map(cell, column) if text]
-        return bool(texts) and all(_FIGURE.fullmatch(text) for text in texts)
 
-    return [c.dtype.kind in "fiu" or holds_figures(c) for _, c in frame.items()]
+def _holds_numbers(column: pd.Series) -> bool:
+    if column.dtype.kind in "fiu":
+        return True
+    texts = [text for text in map(cell, column) if text]
+    return bool(texts) and all(_NUMBER_WITH_SPREAD.fullmatch(text) for text in texts)
 
 
 def to_markdown(frame: pd.DataFrame) -> str:
-    header, *rows = cells(
-        frame, lambda text: re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text), "**{}**"
-    )
-    rule = ["---:" if right else "---" for right in numeric(frame)]
+    """Return the table as Markdown."""
+    header, *rows = cells(frame, _escape_markdown, "**{}**")
+    rule = ["---:" if is_right else "---" for is_right in numeric(frame)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text)
+
+
 def to_latex(frame: pd.DataFrame, keys: int = 1) -> str:
-    """For the booktabs package. If it must be cut to fit, each part repeats `keys` columns."""
-    marked = cells(frame, latex.escaped, r"{{\bfseries\boldmath {}}}")
-    return latex.fitted(cells(frame), marked, numeric(frame), keys)
+    """Return the table as LaTeX for the booktabs package.
+
+    If it must be cut to fit the page, each part repeats the first `keys` columns.
+    """
+    markup = cells(frame, latex.escape, r"{{\bfseries\boldmath {}}}")
+    return latex.format_table(cells(frame), markup, numeric(frame), keys)
 
 
 def write_table(
     frame: pd.DataFrame, stem: str | Path, shown: pd.DataFrame | None = None, keys: int = 1
 ) -> None:
-    """Write STEM.csv, and STEM.md and STEM.tex of the table as it is `shown` to people."""
-    shown = frame if shown is None else shown
-    forms = {"csv": to_csv(frame), "md": to_markdown(shown), "tex": to_latex(shown, keys)}
-    for suffix, text in forms.items():
+    """Write `frame` to STEM.csv, and the table as it is `shown` to STEM.md and STEM.tex."""
+    if shown is None:
+        shown = frame
+    texts = {"csv": to_csv(frame), "md": to_markdown(shown), "tex": to_latex(shown, keys)}
+    for suffix, text in texts.items():
         write_file(f"{stem}.{suffix}", text)

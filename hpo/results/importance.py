@@ -9,7 +9,6 @@ the noise of the targets: a few hundred rows are enough.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,18 +16,32 @@ from hpo.core.errors import InputError, check_known
 from hpo.core.rows import split_slice
 from hpo.core.threads import blas_threads
 from hpo.data.parsing import key
+from hpo.data.schema import Schema
 from hpo.model.model import Model
 from hpo.validation.objective import CrossValidation
 from hpo.validation.ranking import RANKINGS, relevance
 
-POOL = 1_024  # draws from the training rows, on which everything here rests
-SHUFFLED_ROWS, FEWEST_SHUFFLED = 5_000, 160  # of all columns together, and of each
-MOST_COLUMNS, STAND_INS = 64, 12  # that are shuffled: the likeliest, and some of the rest
-EFFECT_ROWS, FEWEST_ROWS = 64, 32
-MOST_CATEGORIES, MOST_VALUES = 8, 24
-_BATCH = 2**21  # cells that are predicted at once
+# The sizes below trade the precision of the shares and curves against the time to write a report.
+POOL_SIZE = 1_024  # Everything here rests on this many draws from the training rows.
+TOTAL_SHUFFLED_ROWS = 5_000  # All shuffled columns share this many predictions.
+MIN_SHUFFLED_ROWS = 160  # Each shuffled column gets at least this many of them.
+MAX_SHUFFLED_COLUMNS = 64  # Beyond this, only the most promising columns are all shuffled.
+N_STAND_INS = 12  # Up to this many of the other columns are shuffled, to stand in for them.
+EFFECT_ROWS = 64  # Each point of an effect curve is a mean over this many rows.
+MIN_ROWS = 32  # A costly model gets fewer rows than those above, but never fewer than this.
+MAX_CATEGORIES = 8  # An effect covers this many categories, whose labels must fit in a panel.
+MAX_GRID_POINTS = 24  # An effect covers this many values of a numeric column.
 
-Change = tuple[int, Any]  # a column, and what it is set to
+# A prediction counts as costly beyond these sizes, and the samples shrink in proportion.
+USUAL_COLUMNS = 500
+USUAL_CLASSES = 32
+COARSE_GRID_COST = 8  # From this relative cost on, effect curves also get half of their points.
+
+BATCH_CELLS = 2**21  # This many table cells, or 16 MiB, are predicted at once.
+ROUNDING_TOLERANCE = 1e-12  # A smaller relative change of an output is only rounding.
+
+# A column's position, and the value or the values (one for each row) that it is set to.
+ColumnChange = tuple[int, float | np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -36,168 +49,229 @@ class Effect:
     """A column's partial dependence: the mean output with the column set to each of `values`."""
 
     column: str
-    values: np.ndarray  # numbers, or the codes of categories; NaN, for a gap, comes last
-    means: np.ndarray  # (values, classes or targets)
-    categories: Sequence[str] | None  # by code
-    known: np.ndarray  # a sorted sample of the column, without its gaps
+    values: np.ndarray  # Numbers or category codes. NaN stands for a missing value, and comes last.
+    means: np.ndarray  # Its shape is (values, classes or targets).
+    categories: Sequence[str] | None  # The names by code, or None for a numeric column.
+    sample: np.ndarray  # A sorted sample of the column, without its missing values.
+
+    @property
+    def present_values(self) -> np.ndarray:
+        """The values without the NaN that stands for a missing one."""
+        return self.values[~np.isnan(self.values)]
+
+    @property
+    def has_missing(self) -> bool:
+        return len(self.present_values) < len(self.values)
 
 
 class PermutationImportance:
-    """Of a model of a table, on the training rows of its `objective`."""
+    """The importances and effects of a table's columns, on the training rows of `objective`."""
 
     def __init__(self, model: Model, objective: CrossValidation) -> None:
-        self.model, self.objective = model, objective
-        drawn, self._weights = _drawn(objective)
-        self._numbers, self._pool = np.unique(drawn, return_inverse=True)
-        self._X = model.encoder.encode(objective.dataset.take(self._numbers).X)
-        # What a prediction costs, against a usual one. Classes may meet in pairs.
-        self._dear = max(1, self._X.shape[1] / 500, (objective.rows.n_classes / 32) ** 2)
+        self.model = model
+        self.objective = objective
+        drawn_rows, self._pool_weights = _draw_pool(objective)
+        # A row can be drawn many times, but is encoded once. `_pool` indexes the rows of `_X`.
+        self._distinct_rows, self._pool = np.unique(drawn_rows, return_inverse=True)
+        self._X = model.encoder.encode(objective.dataset.take(self._distinct_rows).X)
+        # The cost grows with the square of the classes, since they may be fitted one-vs-one.
+        self._relative_cost = max(
+            1, self._X.shape[1] / USUAL_COLUMNS, (objective.rows.n_classes / USUAL_CLASSES) ** 2
+        )
 
-    def shares(self, target: int | None = None) -> dict[str, float]:
-        """By input column, the largest first. They add up to 1, unless the model is constant."""
-        own = self._by_output.sum(axis=1) if target is None else self._by_output[:, target]
+    def compute_shares(self, target: int | None = None) -> dict[str, float]:
+        """Return each input column's share of the importance, the largest first.
+
+        The shares are for one `target`, or by default for all outputs together. They add up to 1,
+        unless the model is constant.
+        """
+        by_output = self._importance_by_output
+        importances = by_output.sum(axis=1) if target is None else by_output[:, target]
+        used_shares = importances / (importances.sum() or 1)
         shares = dict.fromkeys(self.objective.validator.pipeline.encoder.names, 0.0)
-        shares |= zip(self.model.features, (own / (own.sum() or 1)).tolist(), strict=True)
+        shares.update(zip(self.model.features, used_shares.tolist(), strict=True))
         return dict(sorted(shares.items(), key=lambda entry: -entry[1]))
 
     @blas_threads(1)
-    def effects(self, names: Sequence[str]) -> list[Effect]:
+    def compute_effects(self, names: Sequence[str]) -> list[Effect]:
+        """Return the partial dependence of the model on each of the named columns."""
         for name in names:
             check_known("column of the model", name, self.model.features)
         columns = [self.model.features.index(name) for name in names]
-        categories = [self._categories(j) for j in columns]
-        fair = self._pool[_evenly(self._weights, POOL)]
-        samples = [np.sort(self._X[fair, j]) for j in columns]
-        most = MOST_VALUES if self._dear < 8 else MOST_VALUES // 2
-        grids = [_grid(s, c is not None, most) for s, c in zip(samples, categories, strict=True)]
-        X, _, weights = self._sample(EFFECT_ROWS)
-        changes = [(j, value) for j, grid in zip(columns, grids, strict=True) for value in grid]
-        means = weights @ self._outputs(X, changes) / weights.sum()
-        parts = np.split(means, np.cumsum([len(grid) for grid in grids[:-1]], dtype=int))
-        known = [sample[~np.isnan(sample)] for sample in samples]
-        return [Effect(*own) for own in zip(names, grids, parts, categories, known, strict=True)]
+        categories = [self._get_categories(column) for column in columns]
+        unbiased_rows = self._pool[_sample_systematically(self._pool_weights, POOL_SIZE)]
+        samples = [np.sort(self._X[unbiased_rows, column]) for column in columns]
+        max_points = MAX_GRID_POINTS
+        if self._relative_cost >= COARSE_GRID_COST:
+            max_points //= 2
+        grids = [
+            _choose_grid(sample, category_names is not None, max_points)
+            for sample, category_names in zip(samples, categories, strict=True)
+        ]
 
-    def _categories(self, column: int) -> list[str] | None:
-        """As the rows wrote them."""
-        known = self.model.encoder.categories[column]
-        written = {
-            key(text): text
-            for text in self.model.category_aliases.get(self.model.features[column], ())
-        }
-        return None if known is None else [written.get(text, text) for text in known]
+        X, _, weights = self._sample_rows(EFFECT_ROWS)
+        changes = [
+            (column, value) for column, grid in zip(columns, grids, strict=True) for value in grid
+        ]
+        means = weights @ self._predict_changed(X, changes) / weights.sum()
+        grid_ends = np.cumsum([len(grid) for grid in grids[:-1]], dtype=int)
+        means_by_column = np.split(means, grid_ends)
+        return [
+            Effect(
+                column=name,
+                values=grids[index],
+                means=means_by_column[index],
+                categories=categories[index],
+                sample=samples[index][~np.isnan(samples[index])],
+            )
+            for index, name in enumerate(names)
+        ]
+
+    def _get_categories(self, column: int) -> list[str] | None:
+        """Return a column's categories as the rows spelled them, or None if it is numeric."""
+        encoder = self.model.encoder
+        assert isinstance(encoder, Schema)  # Images have no columns, and so no effects.
+        categories = encoder.categories[column]
+        if categories is None:
+            return None
+        aliases = self.model.category_aliases.get(self.model.features[column], ())
+        spellings = {key(alias): alias for alias in aliases}
+        return [spellings.get(category, category) for category in categories]
 
     @cached_property
     @blas_threads(1)
-    def _by_output(self) -> np.ndarray:
-        """The mean squared change (columns, classes or targets)."""
-        single, rest = self._screened()
-        # A few stand in for the rest. Shuffling all of those at once would not do: their joint
-        # effect can be far more than the sum of their own.
-        step = len(rest) // STAND_INS + 1
-        changes = self._changes(np.r_[single, rest[step // 2 :: step]])
-        own = np.zeros((self._X.shape[1], changes.shape[1]))
-        own[single] = changes[: len(single)]
-        if len(rest):
-            own[rest] = changes[len(single) :].mean(axis=0)
-        return own
+    def _importance_by_output(self) -> np.ndarray:
+        """The mean squared change on shuffling, of shape (columns, classes or targets)."""
+        promising, others = self._screen_columns()
+        # A few columns stand in for the others. Shuffling all of those at once would not do: their
+        # joint effect can be far more than the sum of their single effects.
+        step = len(others) // N_STAND_INS + 1
+        stand_ins = others[step // 2 :: step]
+        changes = self._measure_shuffling(np.r_[promising, stand_ins])
+        importances = np.zeros((self._X.shape[1], changes.shape[1]))
+        importances[promising] = changes[: len(promising)]
+        if len(others):
+            importances[others] = changes[len(promising) :].mean(axis=0)
+        return importances
 
-    def _changes(self, columns: np.ndarray) -> np.ndarray:
-        """The mean squared change of each output, when each of these columns is shuffled."""
-        X, donors, weights = self._sample(
-            np.clip(SHUFFLED_ROWS // len(columns), FEWEST_SHUFFLED, POOL)
-        )
+    def _measure_shuffling(self, columns: np.ndarray) -> np.ndarray:
+        """Return the mean squared change (columns, outputs) when each column is shuffled alone."""
+        n_rows = np.clip(TOTAL_SHUFFLED_ROWS // len(columns), MIN_SHUFFLED_ROWS, POOL_SIZE)
+        X, donors, weights = self._sample_rows(n_rows)
         rng = np.random.default_rng(0)
         orders = np.array([rng.permutation(len(X)) for _ in columns])
-        shuffles = [(j, donors[order, j]) for j, order in zip(columns, orders, strict=True)]
-        outputs = self._outputs(X, [(0, X[:, 0]), *shuffles])
-        if self.model.classes is None:  # each target counts alike, whatever its unit
-            spread = self.objective.rows.y[self._numbers].std(axis=0)
-            outputs /= np.where(spread > 0, spread, np.inf)
-        moves = outputs[1:] - outputs[0]
-        moves[np.abs(moves) <= 1e-12 * np.abs(outputs[0]).max(axis=0)] = 0  # only rounding
-        both = weights * weights[orders]  # of the row, and of the one that lends its cell
-        return np.einsum("gr,gro->go", both / both.sum(axis=1, keepdims=True), moves**2)
+        shuffles = [
+            (column, donors[order, column]) for column, order in zip(columns, orders, strict=True)
+        ]
+        no_change = (0, X[:, 0])
+        outputs = self._predict_changed(X, [no_change, *shuffles])
+        if self.model.classes is None:  # Each target counts alike, whatever its unit.
+            target_std = self.objective.rows.y[self._distinct_rows].std(axis=0)
+            outputs /= np.where(target_std > 0, target_std, np.inf)
+        differences = outputs[1:] - outputs[0]
+        rounding = ROUNDING_TOLERANCE * np.abs(outputs[0]).max(axis=0)
+        differences[np.abs(differences) <= rounding] = 0
+        # A change counts by the weight of its row, times that of the row that lends the value.
+        pair_weights = weights * weights[orders]
+        pair_weights = pair_weights / pair_weights.sum(axis=1, keepdims=True)
+        return np.einsum("cr,cro->co", pair_weights, differences**2)
 
-    def _screened(self) -> tuple[np.ndarray, np.ndarray]:
-        """The likeliest columns, and the rest of those that vary, the likelier first."""
+    def _screen_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the most promising columns, and the other ones that vary, each best first."""
         columns = np.arange(self._X.shape[1])
-        if len(columns) <= MOST_COLUMNS:
+        if len(columns) <= MAX_SHUFFLED_COLUMNS:
             return columns, columns[:0]
-        pipeline = self.objective.validator.pipeline.take(self._numbers)
+        pipeline = self.objective.validator.pipeline.take(self._distinct_rows)
         used = set(self.model.features)
-        mask = "".join("01"[name in used] for name in pipeline.encoder.names)
-        found = np.array([relevance(pipeline.variant(mask), ranking) for ranking in RANKINGS])
-        places = np.argsort(np.argsort(-found, kind="stable"))
-        order = np.argsort(places.min(axis=0), kind="stable")
-        rest = order[MOST_COLUMNS:]
-        return order[:MOST_COLUMNS], rest[np.isfinite(found[0, rest])]
+        mask = "".join("1" if name in used else "0" for name in pipeline.encoder.names)
+        relevances = np.array([relevance(pipeline.variant(mask), ranking) for ranking in RANKINGS])
+        ranks = np.argsort(np.argsort(-relevances, kind="stable"))
+        order = np.argsort(ranks.min(axis=0), kind="stable")  # A column's best rank counts.
+        others = order[MAX_SHUFFLED_COLUMNS:]
+        varies = np.isfinite(relevances[0, others])
+        return order[:MAX_SHUFFLED_COLUMNS], others[varies]
 
-    def _sample(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rows like new ones, the training rows that they stem from, and their weights.
+    def _sample_rows(self, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return rows that resemble new ones, the training rows they stem from, and their weights.
 
         A model may have a spike at each training row, off which any column would move it, even a
-        useless one. So a row takes half of its cells from its nearest neighbour.
+        useless one. So a row takes half of its values from its nearest neighbour. A costly model
+        gets fewer than `n_rows` rows.
         """
-        picks = _evenly(np.ones(POOL), max(FEWEST_ROWS, round(count / self._dear)))
-        own, neighbours = self._X[self._pool[picks]], self._X[self._nearest[self._pool[picks]]]
-        mixed = np.where(np.random.default_rng(1).random(own.shape) < 0.5, own, neighbours)
-        return mixed, own, self._weights[picks]
+        n_rows = max(MIN_ROWS, round(n_rows / self._relative_cost))
+        picks = _sample_systematically(np.ones(POOL_SIZE), n_rows)
+        originals = self._X[self._pool[picks]]
+        neighbours = self._X[self._nearest_neighbours[self._pool[picks]]]
+        keeps_value = np.random.default_rng(1).random(originals.shape) < 0.5
+        return np.where(keeps_value, originals, neighbours), originals, self._pool_weights[picks]
 
     @cached_property
-    def _nearest(self) -> np.ndarray:
-        seen = self.model.transform(self._X)
-        seen = seen - np.median(seen[:: len(seen) // 16 + 1], axis=0)
-        far = seen @ (-2 * seen.T)
-        far += np.einsum("ij,ij->i", seen, seen)
-        np.fill_diagonal(far, np.inf)
-        return far.argmin(axis=1)
+    def _nearest_neighbours(self) -> np.ndarray:
+        """For each row of `_X`, the nearest other row, in the features that the kernel sees."""
+        features = self.model.transform(self._X)
+        # Centring keeps the expansion below from cancelling. The median of 16 rows is close enough.
+        features = features - np.median(features[:: len(features) // 16 + 1], axis=0)
+        # This is |a − b|² less |a|², which is the same along a row and so moves no minimum.
+        distances = features @ (-2 * features.T)
+        distances += np.einsum("ij,ij->i", features, features)
+        np.fill_diagonal(distances, np.inf)
+        return distances.argmin(axis=1)
 
-    def _outputs(self, X: np.ndarray, changes: list[Change]) -> np.ndarray:
-        """Probabilities or predictions (changes, rows, classes or targets), in few batches."""
-        model, found = self.model, []
-        for batch in split_slice(slice(0, len(changes)), max(1, _BATCH // X.size)):
+    def _predict_changed(self, X: np.ndarray, changes: Sequence[ColumnChange]) -> np.ndarray:
+        """Return probabilities or predictions of shape (changes, rows, classes or targets)."""
+        model = self.model
+        outputs = []
+        for batch in split_slice(slice(0, len(changes)), max(1, BATCH_CELLS // X.size)):
             copies = np.tile(X, (len(changes[batch]), 1, 1))
-            for copy, (column, cells) in zip(copies, changes[batch], strict=True):
-                copy[:, column] = cells
+            for copy, (column, values) in zip(copies, changes[batch], strict=True):
+                copy[:, column] = values
             try:
                 scores = model.encoded_scores(copies.reshape(-1, X.shape[1]))
             except ValueError as error:
                 raise InputError(f"The model fails on rows with altered columns: {error}") from None
-            found.append(model.calibration(scores) if model.calibration else scores)
-        return np.concatenate(found).reshape(len(changes), len(X), -1)
+            outputs.append(model.calibration(scores) if model.calibration else scores)
+        return np.concatenate(outputs).reshape(len(changes), len(X), -1)
 
 
-def _drawn(objective: CrossValidation) -> tuple[np.ndarray, np.ndarray]:
-    """`POOL` rows, spread evenly over the targets, and the weights that make them a fair sample.
+def _draw_pool(objective: CrossValidation) -> tuple[np.ndarray, np.ndarray]:
+    """Return `POOL_SIZE` row numbers, spread evenly over the targets, and weights that unbias them.
 
     Heavy rows are drawn more often. So are those of a rare class, which a small sample would miss.
     """
     rows = objective.rows
-    order = np.random.default_rng(0).permutation(len(rows))
-    order = order[np.argsort(rows.y.reshape(len(rows), -1)[order, 0], kind="stable")]
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    first_target = rows.y.reshape(len(rows), -1)[shuffled, 0]
+    order = shuffled[np.argsort(first_target, kind="stable")]
     weights = np.sqrt(rows.counts())[rows.y] if rows.n_classes else np.ones(len(rows))
-    chances = (1 if rows.weights is None else rows.weights) / np.where(weights > 0, weights, 1)
-    drawn = order[_evenly(chances[order], POOL)]
-    return drawn, weights[drawn]
+    sample_weights = 1 if rows.weights is None else rows.weights
+    chances = sample_weights / np.where(weights > 0, weights, 1)
+    drawn_rows = order[_sample_systematically(chances[order], POOL_SIZE)]
+    return drawn_rows, weights[drawn_rows]
 
 
-def _evenly(chances: np.ndarray, count: int) -> np.ndarray:
-    """Systematic sampling: `count` places, each as often as its chance says."""
+def _sample_systematically(chances: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` indices into `chances`, each about as often as its chance says."""
     ends = chances.cumsum()
     return ends.searchsorted((np.arange(count) + 0.5) / count * ends[-1])
 
 
-def _grid(ordered: np.ndarray, categorical: bool, most: int) -> np.ndarray:
-    """Values that the column has: its commonest categories, or numbers but for the outer 1%."""
-    known = ordered[~np.isnan(ordered)]
-    values, counts = np.unique(known, return_counts=True)
-    if categorical:
-        values = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
-    elif len(values) > most:
-        cut = len(known) // 100
-        inner = known[cut : len(known) - cut]
+def _choose_grid(sorted_column: np.ndarray, is_categorical: bool, max_points: int) -> np.ndarray:
+    """Return the values of a column at which its effect is computed.
+
+    These are its commonest categories, or numbers that it holds, but for the outer 1% at each end.
+    One NaN follows if the column has missing values.
+    """
+    present = sorted_column[~np.isnan(sorted_column)]
+    values, counts = np.unique(present, return_counts=True)
+    if is_categorical:
+        commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+        values = np.sort(values[commonest])
+    elif len(values) > max_points:
+        n_trimmed = len(present) // 100
+        inner = present[n_trimmed : len(present) - n_trimmed]
         # Half of the points follow the rows, and half the axis, so that no long tail is left bare.
-        places = np.linspace(0, 1, len(inner)) + (inner - inner[0]) / np.ptp(inner)
-        values = np.unique(inner[places.searchsorted(np.linspace(0, 2, most)[:-1])])
+        positions = np.linspace(0, 1, len(inner)) + (inner - inner[0]) / np.ptp(inner)
+        values = np.unique(inner[positions.searchsorted(np.linspace(0, 2, max_points)[:-1])])
         values = np.union1d(values, inner[-1:])
-    return np.r_[values, ordered[len(known) :][:1]]
+    missing = sorted_column[len(present) :]
+    return np.r_[values, missing[:1]]

@@ -1,9 +1,10 @@
 """The only import that points upwards: results have methods that draw and write them."""
 
-from typing import Any
+from types import ModuleType
 
 
-def reports() -> Any:
+def reports() -> ModuleType:
+    """Import `hpo.reports` and return it. Its own names load on first use."""
     import hpo.reports
 
     return hpo.reports

@@ -2,10 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import optuna
-from optuna import distributions
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from hpo.core.describing import digest
@@ -13,17 +18,21 @@ from hpo.core.errors import InputError
 from hpo.search.history import History, Trial
 from hpo.search.space import Choice, Integer, LogUniform, Space, Uniform
 
+Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
 
-def open_storage(storage: Any) -> Any:
-    """From a SQLite file or a URL. Optuna's own storage, or None for memory, stays as it is."""
+# A trial on a subsample counts as pruned, so that Optuna never takes it for the best.
+_STATES = {"failed": TrialState.FAIL, "subsample": TrialState.PRUNED}
+
+
+def open_storage(storage: str | Path | BaseStorage | None) -> BaseStorage | None:
+    """Open a SQLite file or a URL. An Optuna storage, or None for memory, is returned as it is."""
     if not isinstance(storage, str | Path):
         return storage
+    from sqlalchemy import URL
     from sqlalchemy.exc import SQLAlchemyError
 
     url = str(storage)
     if "://" not in url:
-        from sqlalchemy import URL
-
         Path(storage).parent.mkdir(parents=True, exist_ok=True)
         url = str(URL.create("sqlite", database=str(Path(storage).resolve())))
     try:
@@ -33,62 +42,84 @@ def open_storage(storage: Any) -> Any:
         raise InputError(f"Optuna cannot open {storage}: {cause}. Give a new file.") from None
 
 
-def export(history: History, space: Space, storage: Any, name: str) -> optuna.Study:
-    """Exporting the same trials again adds nothing. A study of other trials is never replaced."""
+def export(history: History, space: Space, storage: BaseStorage | None, name: str) -> optuna.Study:
+    """Add the trials to the study `name` in `storage`, and return that study.
+
+    Exporting the same trials again adds nothing. A study of other trials is never replaced.
+    """
     content = repr([(sorted(trial.params.items()), trial.value) for trial in history.trials])
-    mark = digest([content.encode()])
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(verbosity, logging.WARNING))
-    try:
-        study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-    present = len(study.get_trials(deepcopy=False))
-    if present and study.user_attrs.get("hpo") != mark:
+    fingerprint = digest([content.encode()])
+    study = _open_study_quietly(storage, name)
+    n_present = len(study.get_trials(deepcopy=False))
+    if n_present and study.user_attrs.get("hpo") != fingerprint:
         raise InputError(
             f"The Optuna storage already holds other trials as {name!r}. Use another name or file."
         )
-    study.set_user_attr("hpo", mark)
-    known = {key: found for key, entry in space.items() if (found := _distribution(entry))}
-    study.add_trials(_frozen(trial, known) for trial in history.trials[present:])
+    study.set_user_attr("hpo", fingerprint)
+    distributions = {}
+    for parameter, dimension in space.items():
+        distribution = _convert_dimension(dimension)
+        if distribution is not None:
+            distributions[parameter] = distribution
+    study.add_trials(_convert_trial(trial, distributions) for trial in history.trials[n_present:])
     return study
 
 
-def _distribution(dimension: Any) -> Any:
+def _open_study_quietly(storage: BaseStorage | None, name: str) -> optuna.Study:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, logging.WARNING))
+    try:
+        return optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _convert_dimension(dimension: object) -> Distribution | None:
+    """Return Optuna's form of a dimension, or None if it has none, as for a mask."""
     if isinstance(dimension, Integer):
-        return distributions.IntDistribution(int(dimension.low), int(dimension.high))
+        return IntDistribution(int(dimension.low), int(dimension.high))
     if isinstance(dimension, Uniform):
         is_log = isinstance(dimension, LogUniform)
-        return distributions.FloatDistribution(dimension.low, dimension.high, log=is_log)
+        return FloatDistribution(dimension.low, dimension.high, log=is_log)
     if isinstance(dimension, Choice):
-        return distributions.CategoricalDistribution(dimension.options)
+        return CategoricalDistribution(dimension.options)
     return None
 
 
-def _frozen(trial: Trial, known: dict[str, Any]) -> FrozenTrial:
-    """A trial on a subsample counts as pruned, so that Optuna never takes it for the best."""
+def _convert_trial(trial: Trial, distributions: dict[str, Distribution]) -> FrozenTrial:
+    """Return Optuna's form of a trial. Parameters that it cannot hold become user attributes."""
     params = trial.params
-    own = {name: _holding(known[name], value) for name, value in params.items() if name in known}
-    own = {name: distribution for name, distribution in own.items() if distribution}
-    states = {"failed": TrialState.FAIL, "subsample": TrialState.PRUNED}
-    notes = {name: value for name, value in params.items() if name not in own}
-    notes |= {"batch": trial.batch, "seconds": trial.evaluation.seconds, "state": trial.state}
+    trial_distributions: dict[str, BaseDistribution] = {}
+    user_attrs = {}
+    for name, value in params.items():
+        distribution = _widen_to_hold(distributions[name], value) if name in distributions else None
+        if distribution is None:
+            user_attrs[name] = value
+        else:
+            trial_distributions[name] = distribution
+    user_attrs |= {"batch": trial.batch, "seconds": trial.evaluation.seconds, "state": trial.state}
     if trial.state == "failed":
-        notes["error"] = trial.evaluation.error
+        user_attrs["error"] = trial.evaluation.error
     else:
-        notes["selection"] = trial.evaluation.selection
+        user_attrs["selection"] = trial.evaluation.selection
     return optuna.trial.create_trial(
-        state=states.get(trial.state, TrialState.COMPLETE),
+        state=_STATES.get(trial.state, TrialState.COMPLETE),
         value=None if trial.state == "failed" else trial.value,
-        params={name: params[name] for name in own},
-        distributions=own,
-        user_attrs=notes,
+        params={name: params[name] for name in trial_distributions},
+        distributions=trial_distributions,
+        user_attrs=user_attrs,
     )
 
 
-def _holding(distribution: Any, value: Any) -> Any:
-    """The distribution, widened for a search that went beyond it, or None where it cannot be."""
-    if isinstance(distribution, distributions.CategoricalDistribution):
+def _widen_to_hold(distribution: Distribution, value: float) -> Distribution | None:
+    """Return the distribution, widened for a search that went beyond it.
+
+    Choices cannot be widened, so a value that is not among them gives None.
+    """
+    if isinstance(distribution, CategoricalDistribution):
         return distribution if value in distribution.choices else None
-    low, high = min(distribution.low, value), max(distribution.high, value)
-    return type(distribution)(low, high, log=distribution.log)
+    low = min(distribution.low, value)
+    high = max(distribution.high, value)
+    if isinstance(distribution, IntDistribution):
+        return IntDistribution(int(low), int(high), log=distribution.log)
+    return FloatDistribution(low, high, log=distribution.log)

@@ -15,51 +15,73 @@ from hpo.validation.objective import CrossValidation
 
 @dataclass(frozen=True)
 class Predictions:
-    """The training rows are predicted only when they are asked for: it costs half a fit."""
+    """A model's outputs on the training rows of `objective`, and on the test rows if there are any.
+
+    The training rows are predicted only when they are asked for, since that costs half a fit.
+    """
 
     objective: CrossValidation
     model: Model
     test: tuple[Dataset, HeldOut] | None
 
     @cached_property
-    def _parts(self) -> dict[str, tuple[Dataset, HeldOut]]:
-        """From the rows as they are encoded already, which for images is most of the work."""
-        rows = self.objective.validator.pipeline_at(self.model.params).rows
-        train, scores = self.objective.dataset, self.model.encoded_scores(rows.X).T
-        weights = np.ones(len(train)) if train.sample_weight is None else train.sample_weight
-        own = in_levels(HeldOut(rows.y, scores, weights, np.arange(len(train))), train)
-        return {"train": (train, own)} | ({"test": self.test} if self.test else {})
+    def _splits(self) -> dict[str, tuple[Dataset, HeldOut]]:
+        """The rows and the model's outputs on them, under "train" and "test"."""
+        train = self.objective.dataset
+        # The pipeline's rows are encoded already, which for images is most of the work.
+        encoded = self.objective.validator.pipeline_at(self.model.params).rows
+        outputs = HeldOut(
+            truth=encoded.y,
+            scores=self.model.encoded_scores(encoded.X).T,
+            weights=np.ones(len(train)) if train.sample_weight is None else train.sample_weight,
+            rows=np.arange(len(train)),
+        )
+        splits = {"train": (train, in_levels(outputs, train))}
+        if self.test:
+            splits["test"] = self.test
+        return splits
 
-    def scores(self) -> dict[str, dict[str, float]]:
+    def compute_scores(self) -> dict[str, dict[str, float]]:
+        """Return the number of rows and the quoted scores of each split."""
         return {
-            split: {"rows": len(held_out.rows)} | quoted_scores(held_out, rows.task)
-            for split, (rows, held_out) in self._parts.items()
+            split: {"rows": len(outputs.rows)} | quoted_scores(outputs, dataset.task)
+            for split, (dataset, outputs) in self._splits.items()
         }
 
-    def frame(self) -> pd.DataFrame:
-        """predictions.csv: docs/formats.md describes it."""
-        frames = [self._frame(split, *part) for split, part in self._parts.items()]
+    def to_frame(self) -> pd.DataFrame:
+        """Return the content of predictions.csv, which docs/formats.md describes."""
+        frames = [
+            self._tabulate_split(split, dataset, outputs)
+            for split, (dataset, outputs) in self._splits.items()
+        ]
         return pd.concat(frames, ignore_index=True)
 
-    def _frame(self, split: str, rows: Dataset, held_out: HeldOut) -> pd.DataFrame:
-        own, predicted = held_out.rows, self.model.predictions(held_out.scores.T)
-        columns = {"row": 1 + (own if rows.numbers is None else rows.numbers[own]), "split": split}
-        for kind, value in {"true": rows.levels[own], "prediction": predicted}.items():
-            single = value.size == len(own)
-            names = [kind] if single else [f"{kind}_{name}" for name in rows.targets]
-            columns |= dict(zip(names, value.reshape(len(own), -1).T, strict=True))
-        if rows.last_observed is not None and rows.timeline:
-            columns["time"] = rows.timeline.dates[own]
+    def _tabulate_split(self, split: str, dataset: Dataset, outputs: HeldOut) -> pd.DataFrame:
+        rows = outputs.rows
+        row_numbers = rows if dataset.numbers is None else dataset.numbers[rows]
+        columns = {"row": 1 + row_numbers, "split": split}
+        values_by_kind = {
+            "true": dataset.original_y[rows],
+            "prediction": self.model.predictions(outputs.scores.T),
+        }
+        for kind, values in values_by_kind.items():
+            has_one_target = values.size == len(rows)
+            names = [kind] if has_one_target else [f"{kind}_{name}" for name in dataset.targets]
+            columns.update(zip(names, values.reshape(len(rows), -1).T, strict=True))
+        if dataset.is_forecast and dataset.timeline:
+            columns["time"] = dataset.timeline.dates[rows]
         return pd.DataFrame(columns)
 
 
-def in_levels(held_out: HeldOut, rows: Dataset) -> HeldOut:
-    """A forecast is fitted to changes, and judged in the target's own values."""
-    if rows.last_observed is None:
-        return held_out
-    last_observed = rows.last_observed[held_out.rows]
+def in_levels(held_out: HeldOut, dataset: Dataset) -> HeldOut:
+    """Return the truth and the outputs in the target's original units.
+
+    A model is fitted to the transformed target, such as the changes in a forecast, but is judged
+    on the target as it was given.
+    """
+    transform = dataset.target_transform.take(held_out.rows)
     return replace(
         held_out,
-        truth=held_out.truth + last_observed[:, None],
-        scores=held_out.scores + last_observed,
+        truth=transform.inverse_transform(held_out.truth),
+        scores=transform.inverse_transform(held_out.scores.T).T,
     )

@@ -4,52 +4,65 @@ import math
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError, check_known
-from hpo.search.history import History
-from hpo.search.objective import Proposal
+from hpo.search.history import History, Trial
+from hpo.search.objective import Objective, Proposal
 from hpo.search.space import Fixed, Integer, Mask, Params, Space, Uniform
 from hpo.search.workers import Workers
 from hpo.validation.fold_transforms import KEPT
 from hpo.validation.objective import CrossValidation
 
-SMALLEST_SHARE = 0.1
+# A learning curve starts at the largest of these sizes, so that its folds have rows to fit on.
+MIN_CURVE_SHARE = 0.1
+MIN_CURVE_ROWS = 20
+MIN_CURVE_ROWS_PER_CLASS = 5
 
 
 @dataclass
 class Probes:
-    """Losses away from the best point. They never become trials. A failure is NaN."""
+    """Losses away from the best point. They never become trials, and a failure is NaN."""
 
-    objective: Any
+    objective: Objective
     history: History
     space: Space
-    _known: dict[str, float] = field(default_factory=dict)
+    _loss_cache: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def _best_trial(self) -> Trial:
+        assert self.history.best is not None
+        return self.history.best
 
     @cached_property
     def best(self) -> Params:
         """The best point, less what the objective derives from it, such as sigma from a width."""
-        assert self.history.best is not None
-        trial = self.history.best
-        return {k: v for k, v in trial.params.items() if k in self.space} | trial.proposal.params
+        trial = self._best_trial
+        searched = {name: value for name, value in trial.params.items() if name in self.space}
+        return searched | trial.proposal.params
 
     @cached_property
     def ranges(self) -> dict[str, Uniform]:
-        """The numeric parameters of the best point, each with a range that holds its like."""
+        """The best point's numeric parameters, with ranges widened to hold the trials like it."""
+        similar = [
+            trial.params for trial in self.history.trials if self.is_like_best(trial.params, KEPT)
+        ]
         ranges = {}
-        alike = [t.params for t in self.history.trials if self.is_like_best(t.params, KEPT)]
         for name, dimension in self.space.items():
             if isinstance(dimension, Uniform) and name in self.best:
-                tried = [params.get(name, dimension.low) for params in alike]
-                low, high = min(dimension.low, *tried), max(dimension.high, *tried)
-                ranges[name] = replace(dimension, low=low, high=high)
+                tried = [params.get(name, dimension.low) for params in similar]
+                ranges[name] = replace(
+                    dimension, low=min(dimension.low, *tried), high=max(dimension.high, *tried)
+                )
         return ranges
 
-    def choices(self, params: Params, *varied: str) -> Params:
-        """What makes a trial another model: options such as its kernel, and how many columns."""
+    def select_choices(self, params: Params, *varied: str) -> Params:
+        """Return the parameters that make a trial another model, apart from the `varied` ones.
+
+        These are options such as the kernel, and the number of columns that are kept.
+        """
         return {
             name: value
             for name, value in params.items()
@@ -59,11 +72,48 @@ class Probes:
         }
 
     def is_like_best(self, params: Params, *varied: str) -> bool:
-        assert self.history.best is not None
-        return self.choices(params, *varied) == self.choices(self.history.best.params, *varied)
+        """Say whether `params` makes the best trial's choices, apart from the `varied` ones."""
+        best_choices = self.select_choices(self._best_trial.params, *varied)
+        return self.select_choices(params, *varied) == best_choices
 
-    def steps(self, name: str, points: int) -> list[Any]:
-        """Evenly spaced values of a parameter, on its own scale."""
+    def compute_landscape(
+        self, x: str, y: str, points: int
+    ) -> tuple[list[float], list[float], np.ndarray]:
+        """Return values of the parameters `x` and `y`, and the losses, of shape (y, x)."""
+        x_values = self._space_evenly(x, points)
+        y_values = self._space_evenly(y, points)
+        grid = [
+            self.best | {x: x_value, y: y_value} for y_value in y_values for x_value in x_values
+        ]
+        return x_values, y_values, self._evaluate(grid).reshape(len(y_values), len(x_values))
+
+    def compute_slice(self, name: str, points: int) -> tuple[list[float], np.ndarray]:
+        """Return values of one parameter, with the best among them, and the loss at each."""
+        values = sorted({*self._space_evenly(name, points), self.best[name]})
+        return values, self._evaluate([self.best | {name: value} for value in values])
+
+    def compute_learning_curve(self, points: int) -> np.ndarray:
+        """Return an array of shape (subsamples, 3) at the best parameters.
+
+        Its columns are the rows that a fold trains on, the training loss and the validation loss.
+        """
+        objective = self.objective
+        if not isinstance(objective, CrossValidation):
+            raise InputError("A learning curve needs a model. Use hpo.tune or CrossValidation.")
+        n_rows = len(objective.rows)
+        smallest = max(
+            MIN_CURVE_SHARE * n_rows,
+            MIN_CURVE_ROWS,
+            MIN_CURVE_ROWS_PER_CLASS * objective.rows.n_classes,
+        )
+        sizes = np.unique(np.linspace(n_rows, min(n_rows, smallest), points).astype(int)).tolist()
+        with closing(Workers()) as workers:
+            curve = [self._score_subsample(objective, size, workers) for size in sizes]
+        objective.release()
+        return np.array(curve)
+
+    def _space_evenly(self, name: str, points: int) -> list[float]:
+        """Return evenly spaced values of a parameter, on its own scale."""
         check_known("numeric parameter", name, self.ranges)
         if points < 2:
             raise InputError(f"points is {points}. Give 2 or more.")
@@ -71,52 +121,42 @@ class Probes:
         values = dimension.decode(np.linspace(0, 1, points))
         return sorted(set(values)) if isinstance(dimension, Integer) else values
 
-    def landscape(self, x: str, y: str, points: int) -> tuple[list[Any], list[Any], np.ndarray]:
-        """The values of `x` and `y`, and the loss with a row for each `y`."""
-        xs, ys = self.steps(x, points), self.steps(y, points)
-        losses = self._losses([self.best | {x: a, y: b} for b in ys for a in xs])
-        return xs, ys, losses.reshape(len(ys), len(xs))
-
-    def slice(self, name: str, points: int) -> tuple[list[Any], np.ndarray]:
-        """Values of one parameter, the best among them, and the loss at each."""
-        values = sorted({*self.steps(name, points), self.best[name]})
-        return values, self._losses([self.best | {name: value} for value in values])
-
-    def learning_curve(self, points: int) -> np.ndarray:
-        """A row a subsample: the rows that a fold trains on, training loss, validation loss."""
-        objective = self.objective
-        if not isinstance(objective, CrossValidation):
-            raise InputError("A learning curve needs a model. Use hpo.tune or CrossValidation.")
-        rows = objective.rows
-        fewest = min(len(rows), max(SMALLEST_SHARE * len(rows), 20, 5 * rows.n_classes))
-        sizes = np.unique(np.linspace(len(rows), fewest, points).astype(int)).tolist()
-        with closing(Workers()) as workers:
-            curve = [self._learned(size, workers) for size in sizes]
-        objective.release()
-        return np.array(curve)
-
-    def _learned(self, size: int, workers: Workers) -> tuple[float, float, float]:
-        assert self.history.best is not None
-        params, objective = self.history.best.params, self.objective
-        part = None if size == len(objective.rows) else size
+    def _score_subsample(
+        self, objective: CrossValidation, size: int, workers: Workers
+    ) -> tuple[float, float, float]:
+        """Return a row of the learning curve. The training loss is that of the last fold."""
+        params = self._best_trial.params
+        subsample = None if size == len(objective.rows) else size
         try:
-            validator = objective.validator.subsampled(part) if part else objective.validator
+            validator = objective.validator
+            if subsample:
+                validator = validator.subsampled(subsample)
             train = validator.folds.train(len(validator.folds) - 1)
-            learned, predictor = validator.fit(params, workers, train)
-        except ValueError:  # too few rows for these folds or this model
+            transform, predictor = validator.fit(params, workers, train)
+        except ValueError:  # There are too few rows for these folds or for this model.
             return math.nan, math.nan, math.nan
         rows = validator.pipeline_at(params).rows.take(train)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        training = HeldOut(rows.y, predictor.scores(learned(rows.X)).T, weights, train)
-        validation = objective.evaluate([Proposal(params, part)], workers)[0].value
-        return len(rows), training.loss(objective.metric), validation
+        training = HeldOut(
+            truth=rows.y,
+            scores=predictor.scores(transform(rows.X)).T,
+            weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
+            rows=train,
+        )
+        validation_loss = objective.evaluate([Proposal(params, subsample)], workers)[0].value
+        return len(rows), training.loss(objective.metric), validation_loss
 
-    def _losses(self, points: list[Params]) -> np.ndarray:
-        fresh = {repr(p): Proposal(p) for p in points if repr(p) not in self._known}
-        if fresh:
+    def _evaluate(self, points: list[Params]) -> np.ndarray:
+        """Return the loss at each point. No point is evaluated twice."""
+        new_proposals = {
+            repr(params): Proposal(params)
+            for params in points
+            if repr(params) not in self._loss_cache
+        }
+        if new_proposals:
             with closing(Workers()) as workers:
-                evaluations = self.objective.evaluate(list(fresh.values()), workers)
-            self._known.update(zip(fresh, (e.value for e in evaluations), strict=True))
+                evaluations = self.objective.evaluate(list(new_proposals.values()), workers)
+            for cache_key, evaluation in zip(new_proposals, evaluations, strict=True):
+                self._loss_cache[cache_key] = evaluation.value
             if isinstance(self.objective, CrossValidation):
                 self.objective.release()
-        return np.array([self._known[repr(params)] for params in points])
+        return np.array([self._loss_cache[repr(params)] for params in points])

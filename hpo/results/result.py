@@ -1,11 +1,13 @@
-"""What a search returns, and how it is stored in and loaded from a run's folder."""
+"""What a search returns, and how it is loaded from a run's folder."""
+
+from __future__ import annotations
 
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,84 +18,160 @@ from hpo.core.errors import InputError, check_format
 from hpo.data.dataset import Dataset
 from hpo.model.file import load
 from hpo.model.model import Model
+from hpo.results.facts import Facts, TestFacts
 from hpo.results.importance import PermutationImportance
 from hpo.results.lazy_reports import reports
+from hpo.results.plot_methods import PlotMethods
 from hpo.results.predictions import Predictions
 from hpo.results.probes import Probes
 from hpo.search.history import History
 from hpo.search.journal import JOURNAL, read_journal, versions
+from hpo.search.objective import Objective
 from hpo.search.optimizer import name_of
 from hpo.search.space import Params, Space
 from hpo.search.study import history_from
 from hpo.validation.objective import CrossValidation
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from optuna import Study
+    from optuna.storages import BaseStorage
+    from sklearn.base import BaseEstimator
+
+FORMAT = 1  # The version of result.json.
 
 
 @dataclass(repr=False)
-class Result:
-    """`facts` is the content of result.json; docs/formats.md describes it.
+class Result(PlotMethods):
+    """The outcome of a search: its trials, its best parameters and, from `tune`, its model.
 
-    The last five fields exist only in the process that ran the search: figures draw on them.
+    `tune`, `minimize` and `load_result` return one; there is no need to construct it. The
+    parameters below are also attributes. The last five exist only in the process that ran the
+    search, and most figures need them.
+
+    Parameters
+    ----------
+    history : History
+        The trials in order. `trials` gives them as a table.
+    facts : Facts
+        The content of result.json, as a plain dict. `all_facts` adds what is computed on demand.
+    model : Model, optional
+        The model, refitted with the best parameters. It is None for `minimize`.
+    objective : Objective, optional
+        What was minimised. For `tune` it is a `CrossValidation`, which holds the training rows.
+    test_rows : Dataset, optional
+        The rows that were set aside for the test.
+    held_out : HeldOut, optional
+        The model's outputs on the test rows, or else its out-of-fold outputs.
+    influence : ndarray of shape (n_training_rows,), optional
+        Each training row's largest |α|, for an exact LSSVM.
+    predicted : Predictions, optional
+        The predictions of the model that was tested. `predictions` gives them as a table.
+
+    Attributes
+    ----------
+    best_params : dict
+        The parameters of the best trial.
+    best_value : float
+        The loss of the best trial. It was tuned on, so it is optimistic.
+    trials : DataFrame
+        A row for each trial.
+    test : dict or None
+        The scores on the test rows.
+    predictions : DataFrame or None
+        True and predicted values of the training and test rows.
+    importances : Series or None
+        Each input column's share in what the model relies on.
+    edges : dict
+        The best parameters that lie on the edge of a range that you gave.
+    space : Space
+        The space that was searched.
+    optimizer : str
+        The name of the optimizer.
+    seconds : float
+        The time to prepare, search and refit.
+    status : str
+        How the search ended: "finished", "stopped", "timed out" or "interrupted".
+
+    Examples
+    --------
+    >>> import hpo
+    >>> def loss(params):
+    ...     return (params["x"] - 2) ** 2
+    >>> result = hpo.minimize(loss, {"x": hpo.Integer(0, 4)}, optimizer="grid", n_jobs=1)
+    >>> result.best_params, result.best_value
+    ({'x': 2}, 0.0)
+    >>> result.status, len(result.trials)
+    ('finished', 5)
     """
 
     history: History
-    facts: dict[str, Any]
+    facts: Facts
     model: Model | None = None
-    objective: Any = None
+    objective: Objective | None = None
     test_rows: Dataset | None = None
-    held_out: HeldOut | None = None  # on the test rows, or else on the out-of-fold rows
-    influence: np.ndarray | None = None  # each training row's |α|
-    predicted: Predictions | None = None  # by the model that was tested
+    held_out: HeldOut | None = None
+    influence: np.ndarray | None = None
+    predicted: Predictions | None = None
 
     def __repr__(self) -> str:
         best = f"best_params={self.best_params}, best_value={self.best_value:.6g}"
         return f"Result({self.optimizer}, {best})"
 
     def _repr_html_(self) -> str:
-        return reports().result_html(replace(self, facts=self.all_facts()))
+        return reports().format_result_html(replace(self, facts=self.all_facts()))
 
     @property
     def best_params(self) -> Params:
+        """The parameters of the best trial on all the rows, as a new dict."""
         return dict(self.facts["best_params"])
 
     @property
     def best_value(self) -> float:
+        """The loss of the best trial. It was tuned on, so it is optimistic."""
         return self.facts["best_value"]
 
     @property
     def optimizer(self) -> str:
+        """The name of the optimizer."""
         return self.facts["optimizer"]
 
     @property
     def seconds(self) -> float:
+        """The time to prepare, search and refit."""
         return self.facts["seconds"]
 
     @property
     def status(self) -> str:
+        """How the search ended: "finished", "stopped", "timed out" or "interrupted"."""
         return self.history.status
 
     @property
     def edges(self) -> dict[str, str]:
-        """The best parameters that lie on the edge of a range that the user gave."""
+        """The best parameters that lie on the "lower" or "upper" edge of a range that you gave."""
         return self.facts["edges"]
 
     @property
-    def test(self) -> dict[str, Any] | None:
+    def test(self) -> TestFacts | None:
+        """The scores on the test rows, or None if no rows were set aside."""
         return self.facts.get("test")
 
     @cached_property
     def space(self) -> Space:
+        """The space that was searched."""
         return Space.from_json(self.facts["space"])
 
     @cached_property
     def trials(self) -> pd.DataFrame:
+        """A row for each trial, with its parameters and its loss: the content of trials.csv."""
         return self.history.frame()
 
     @cached_property
     def predictions(self) -> pd.DataFrame | None:
-        """The content of predictions.csv."""
-        return self.predicted.frame() if self.predicted else None
+        """True and predicted values of the training and test rows: the content of predictions.csv.
+
+        It is None for `minimize` and for a loaded result.
+        """
+        return self.predicted.to_frame() if self.predicted else None
 
     @cached_property
     def probes(self) -> Probes:
@@ -109,35 +187,53 @@ class Result:
     def importances(self) -> pd.Series | None:
         """Each input column's share in what the model relies on, the largest first.
 
-        None where there are no columns: for images, and for `minimize`.
+        It is None where there are no columns: for images, and for `minimize`.
         """
-        if self.facts.get("options", {}).get("features") is not None or "task" not in self.facts:
+        has_images = self.facts.get("options", {}).get("features") is not None
+        if has_images or "task" not in self.facts:
             return None
-        shares = self.facts.get("importances") or self.reliance.shares()
+        shares = self.facts.get("importances") or self.permutation_importance.compute_shares()
         return pd.Series(shares, name="importance")
 
     @cached_property
-    def reliance(self) -> PermutationImportance:
+    def permutation_importance(self) -> PermutationImportance:
         """The extra predictions that importances and effect curves need."""
-        if self.objective is None or self.model is None:
+        if not isinstance(self.objective, CrossValidation) or self.model is None:
             raise InputError(
                 "Importances and effects need the rows, and a loaded result holds none. Repeat the "
                 "call or command with the same out folder: it repeats no trial."
             )
         return PermutationImportance(self.model, self.objective)
 
-    def all_facts(self) -> dict[str, Any]:
-        """`facts`, with those that are computed only when they are shown or stored."""
-        facts = self.facts | (
-            {"scores": to_plain_json(self.predicted.scores())} if self.predicted else {}
-        )
-        with suppress(InputError):  # the report gives the reason
+    def all_facts(self) -> Facts:
+        """Return `facts` with the entries that are computed only when they are shown or stored.
+
+        Returns
+        -------
+        dict
+            A copy of `facts`, with `scores` and `importances` where they apply.
+        """
+        facts = self.facts.copy()
+        if self.predicted:
+            facts["scores"] = to_plain_json(self.predicted.compute_scores())
+        with suppress(InputError):  # The report says why there are no importances.
             if self.importances is not None:
                 facts["importances"] = self.importances.to_dict()
         return facts
 
-    def estimator(self) -> Any:
-        """An unfitted scikit-learn estimator. Fitted on the same raw rows, it is `model`."""
+    def estimator(self) -> BaseEstimator:
+        """Build a scikit-learn estimator with the tuned parameters and the run's preprocessing.
+
+        Returns
+        -------
+        sklearn.base.BaseEstimator
+            An unfitted estimator. Fitted on the same raw rows, it predicts as `model` does.
+
+        Raises
+        ------
+        InputError
+            If the result holds no model, or the model is a forecast.
+        """
         if self.model is None:
             raise InputError(
                 "This result holds no model. Use the result that hpo.tune returns, or load the "
@@ -148,26 +244,38 @@ class Result:
 
         return estimator_of(self.facts, self.model, self.objective)
 
-    def to_optuna(self, storage: Any = None, name: str | None = None) -> Any:
-        """The trials as an Optuna study, in memory or in a SQLite file for optuna-dashboard."""
+    def to_optuna(
+        self, storage: str | Path | BaseStorage | None = None, name: str | None = None
+    ) -> Study:
+        """Export the trials as an Optuna study, for Optuna's plots and optuna-dashboard.
+
+        Parameters
+        ----------
+        storage : str, Path or optuna.storages.BaseStorage, optional
+            A SQLite file, a database URL or an Optuna storage. By default the study is in memory.
+        name : str, optional
+            The name of the study. By default it is the name of the optimizer.
+
+        Returns
+        -------
+        optuna.Study
+            The study. Exporting the same trials to it again adds nothing.
+        """
         from hpo.results.optuna_export import export, open_storage
 
         return export(self.history, self.space, open_storage(storage), name or self.optimizer)
 
-    def __getattr__(self, name: str) -> Any:
-        """`result.plot_x(...)` is `hpo.reports.plot_x(result, ...)`."""
-        if name.startswith("plot_") and hasattr(reports(), name):
-            return getattr(reports(), name).__get__(self)
-        raise AttributeError(f"A Result has no attribute {name!r}")
 
-
-def search_facts(history: History, objective: Any, optimizer: Any) -> dict[str, Any]:
-    """The facts that every result has."""
+def search_facts(history: History, objective: Objective, optimizer: object) -> Facts:
+    """Return the facts that every result has."""
     assert history.best is not None
-    best, space = history.best.params, objective.space
-    given = space  # the parameters whose range the user set
+    best = history.best.params
     if isinstance(objective, CrossValidation):
-        space, given = objective.full_space, objective.family.given
+        space = objective.full_space
+        ranged_by_user = set(objective.family.given)
+    else:
+        space = objective.space
+        ranged_by_user = set(space)
     return {
         "format": FORMAT,
         "status": history.status,
@@ -177,16 +285,46 @@ def search_facts(history: History, objective: Any, optimizer: Any) -> dict[str, 
         "evaluations": len(history.trials),
         "failed": sum(trial.evaluation.error is not None for trial in history.trials),
         "seconds": history.seconds,
+        # The parameters of the space come first, and those that were derived from them follow.
         "best_params": {name: best[name] for name in [*space, *best] if name in best},
         "best_value": history.best.value,
-        "edges": {name: end for name, end in space.edges(best).items() if name in given},
+        "edges": {name: end for name, end in space.edges(best).items() if name in ranged_by_user},
         "space": space.to_json(),
         "versions": versions(),
     }
 
 
 def load_result(folder: str | Path) -> Result:
-    """The result that `out=folder` or `hpo tune --out folder` stored. Nothing is computed."""
+    """Load the result that a run stored in its output folder. Nothing is computed.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that was given as `out` to `tune` or `minimize`, or as `--out` to `hpo tune`.
+
+    Returns
+    -------
+    Result
+        The trials, the facts and the saved model, if there is one. It holds no rows, so of the
+        figures it can draw only the convergence.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no result, or one that is damaged or from a newer release.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import hpo
+    >>> def loss(params):
+    ...     return (params["x"] - 2) ** 2
+    >>> space = {"x": hpo.Integer(0, 4)}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = hpo.minimize(loss, space, optimizer="grid", n_jobs=1, out=folder)
+    ...     hpo.load_result(folder)
+    Result(grid, best_params={'x': 2}, best_value=0)
+    """
     folder = Path(folder)
     if not (folder / "result.json").is_file() or not (folder / JOURNAL).is_file():
         raise InputError(
@@ -198,12 +336,24 @@ def load_result(folder: str | Path) -> Result:
     except ValueError:
         raise InputError(f"{folder}/result.json is damaged. Repeat the run's command.") from None
     check_format(folder, "result", facts.get("format"), FORMAT)
-    # An interrupted run may have been resumed since: keep to the batches that these facts describe.
-    records, count = [], 0
-    for record in read_journal(folder / JOURNAL):
-        reached = count + len(record.get("trials", ()))
-        records += [record] * (reached <= facts["evaluations"])
-        count = count if "cut" in record else reached
+    history = _read_history(folder / JOURNAL, facts)
+    model = load(folder) if (folder / "model.hpo").exists() else None
+    return Result(history=history, facts=facts, model=model)
+
+
+def _read_history(journal: Path, facts: Facts) -> History:
+    """Return the trials that `facts` describes.
+
+    The journal can hold more, since an interrupted run may have been resumed in the meantime.
+    """
+    records = []
+    n_trials = 0
+    for record in read_journal(journal):
+        n_with_record = n_trials + len(record.get("trials", ()))
+        if n_with_record <= facts["evaluations"]:
+            records.append(record)
+        if "cut" not in record:  # A batch that a timeout cut short is proposed again.
+            n_trials = n_with_record
     history = history_from(records, facts["budget"])
     history.status = facts["status"]
-    return Result(history, facts, load(folder) if (folder / "model.hpo").exists() else None)
+    return history

@@ -77,15 +77,15 @@ def test_memorised_noise_does_not_make_useless_columns_important():
     spiky = {"widths": "shared", "kernel": "laplace", "space": {"C": 1e3}}
     result = hpo.tune(*table(400, noise=1), **spiky)
     at_rows = PermutationImportance(result.model, result.objective)
-    at_rows._nearest = np.arange(400)
-    assert result.importances[NOISE].sum() < 0.7 * pd.Series(at_rows.shares())[NOISE].sum()
+    at_rows._nearest_neighbours = np.arange(400)
+    assert result.importances[NOISE].sum() < 0.7 * pd.Series(at_rows.compute_shares())[NOISE].sum()
 
 
 def test_targets_count_alike_whatever_their_units():
     X = np.random.default_rng(0).uniform(size=(300, 3))
     result = hpo.tune(X, (X[:, :2] + 0.1 * X[::-1, :2]) * [1e4, 1e-3], **LINEAR)
     assert np.allclose(result.importances[["x1", "x2", "x3"]], [0.5, 0.5, 0], atol=0.05)
-    assert result.reliance.shares(1)["x2"] > 0.99
+    assert result.permutation_importance.compute_shares(1)["x2"] > 0.99
 
 
 def test_rows_count_by_their_weights():
@@ -100,7 +100,7 @@ def test_a_rare_class_is_drawn_more_often_and_weighed_back():
     X = np.random.default_rng(0).normal(size=(6_000, 3))
     y = X[:, 0] + 0.6 * X[:, 1] > 2.7
     result = hpo.tune(X, y, model="lda", space={"components": 3}, budget=2)
-    (effect,) = result.reliance.effects(["x3"])
+    (effect,) = result.permutation_importance.compute_effects(["x3"])
     assert effect.means[:, 1].mean() == pytest.approx(y.mean(), rel=0.5)
     expected = permuted(result.model, pd.DataFrame(X, columns=["x1", "x2", "x3"]), y)
     assert (result.importances - expected).abs().max() < 0.1
@@ -126,14 +126,14 @@ def test_with_more_columns_than_rows_the_estimated_ones_do_not_lead():
 def test_screening_keeps_an_interaction_that_no_correlation_shows():
     X = np.random.default_rng(0).uniform(-1, 1, (400, 100))
     result = hpo.tune(X, X[:, 98] * X[:, 99], **LINEAR)
-    assert {98, 99} <= set(result.reliance._screened()[0])
+    assert {98, 99} <= set(result.permutation_importance._screen_columns()[0])
 
 
 def test_effects_are_the_partial_dependence_in_original_units():
     X, y = table(400)
     X["large"] = 1_000 + 50 * X["large"]
     result = hpo.tune(X, y)
-    large, kind, gap = result.reliance.effects(["large", "kind", "gap"])
+    large, kind, gap = result.permutation_importance.compute_effects(["large", "kind", "gap"])
     assert kind.categories == ["High", "Low", "Middle"] and np.isnan(gap.values[-1])
     X = X[:200]
     for effect, values in ((large, large.values), (kind, kind.categories), (gap, gap.values)):

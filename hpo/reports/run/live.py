@@ -1,55 +1,98 @@
 """The convergence figure, redrawn in a notebook while the search runs."""
 
+from __future__ import annotations
+
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from hpo.core.errors import InputError
+from hpo.reports import style
 from hpo.reports.run.search_plots import draw_convergence
-from hpo.reports.style import check_axis, new_axes, png_bytes
 from hpo.search.history import History
+
+if TYPE_CHECKING:
+    from IPython.display import DisplayHandle
 
 
 class LiveConvergence:
-    """A callback: `hpo.tune(X, y, callback=hpo.LiveConvergence())`.
+    """A callback that redraws the convergence figure in a notebook while the search runs.
 
-    It draws against `x`, "trials" or "seconds", at most every `every` seconds, and once more when
-    the cell ends.
+    The figure is drawn once more when the cell ends. Drawing counts in the run's seconds.
+
+    Parameters
+    ----------
+    x : {"trials", "seconds"}, default="trials"
+        The horizontal axis.
+    every : float, default=1.0
+        The least time between two drawings, in seconds.
+
+    Raises
+    ------
+    InputError
+        Outside a notebook. In a script, call `Result.plot_convergence` after the search.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> def loss(params):
+    ...     return (params["x"] - 2) ** 2
+    >>> space = {"x": hpo.Uniform(0, 4)}
+
+    In a notebook, this shows one figure, which grows with the search:
+
+    >>> result = hpo.minimize(loss, space, callback=hpo.LiveConvergence())  # doctest: +SKIP
     """
 
-    def __init__(self, x: str = "trials", every: float = 1.0) -> None:
-        self._shell: Any = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
-        if not self._shell:
+    def __init__(self, x: Literal["trials", "seconds"] = "trials", every: float = 1.0) -> None:
+        # A notebook has imported IPython already, and a script should not pay for importing it.
+        ipython = sys.modules.get("IPython")
+        shell = ipython.get_ipython() if ipython else None
+        if not shell:
             raise InputError(
                 "LiveConvergence draws in a notebook. In a script, call "
                 "result.plot_convergence() after the search."
             )
-        self.x, self.every = check_axis(x), every
+        self.x = style.check_axis(x)
+        self.every = every
+        self._shell = shell
         self._history: History | None = None
-        self._output: Any = None
-        self._due = 0.0
+        self._display: DisplayHandle | None = None
+        self._next_draw_time = 0.0
 
     def __call__(self, history: History) -> None:
+        """Redraw the figure if that is due. The search calls this after each batch of trials.
+
+        Parameters
+        ----------
+        history : History
+            The trials so far.
+        """
+        if history is not self._history:
+            self._start_figure(history)
+        if time.monotonic() >= self._next_draw_time:
+            self._draw()
+
+    def _start_figure(self, history: History) -> None:
         if self._history is None:
             self._shell.events.register("post_execute", self._finish)
-        elif history is not self._history:  # a second search in the same cell
+        else:  # This is a second search in the same cell, so the first one's figure is completed.
             self._draw()
-        if history is not self._history:
-            self._history, self._output, self._due = history, None, 0.0
-        if time.monotonic() >= self._due:
-            self._draw()
+        self._history = history
+        self._display = None
+        self._next_draw_time = 0.0
 
     def _draw(self) -> None:
         from IPython.display import Image, display
 
         assert self._history is not None
-        ax = draw_convergence(self._history, self.x, "value", new_axes())
-        image = Image(png_bytes(ax.figure), format="png", retina=True)
-        if self._output is None:
-            self._output = display(image, display_id=True)
+        ax = draw_convergence(self._history, self.x, "value", style.new_axes())
+        image = Image(style.render_png(style.get_figure(ax)), format="png", retina=True)
+        if self._display is None:
+            self._display = display(image, display_id=True)
         else:
-            self._output.update(image)
-        self._due = time.monotonic() + self.every
+            self._display.update(image)
+        self._next_draw_time = time.monotonic() + self.every
 
     def _finish(self) -> None:
         self._shell.events.unregister("post_execute", self._finish)

@@ -7,70 +7,90 @@ from matplotlib.colors import LogNorm
 from hpo.core.errors import InputError
 from hpo.reports import style
 from hpo.reports.languages import worded
-from hpo.reports.run.numbers import held_out_of, model_of, target_names
+from hpo.reports.run import numbers
 from hpo.results.result import Result
 
+# With n residuals, the largest covers n / (n + 1) of new rows, so a 90% interval needs nine.
+MIN_RESIDUALS = 9
+# These trade the detail of a histogram against the noise in each of its bins.
+DENSITY_BINS = 90
+ALPHA_BINS = 40
 
-def one_target(result: Result, target: int) -> tuple[np.ndarray, np.ndarray, str]:
-    held_out, names = held_out_of(result, "regression"), target_names(result)
+
+def label_target(result: Result, target: int) -> str:
+    """Return a regression target's name for an axis, or raise `InputError` if there is none."""
+    names = numbers.get_target_names(result)
     if target not in range(len(names)):
         raise InputError(f"target is {target!r}. Give a number from 0 to {len(names) - 1}.")
-    return held_out.truth[:, target], held_out.scores[target], style.literal(names[target], 30)
+    name = style.literal(names[target], 30)
+    # On an axis, the bare number of an unnamed target would read as a value.
+    return worded("target {}", name) if len(names) > 1 and name.isdigit() else name
 
 
-def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """Points, or counts in cells where points would hide each other. No row is left out."""
-    if len(x) <= style.MOST_POINTS:
-        ax.plot(x, y, ".", color=style.BLUE, ms=6 if len(x) < 500 else 3.5, alpha=0.55, mew=0)
-        return
-    counts, *edges = np.histogram2d(x, y, 90)
-    norm = LogNorm(1, max(counts.max(), 10))
-    mesh = ax.pcolormesh(*edges, np.ma.masked_equal(counts.T, 0), norm=norm, cmap="viridis_r")
-    mesh.set_rasterized(True)
-    style.log_ticks(
-        ax.figure.colorbar(mesh, ax=ax, label=worded("rows")).ax.yaxis, 1, max(counts.max(), 10)
-    )
+def get_target_values(result: Result, target: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the true and the predicted values of one regression target on the held-out rows."""
+    held_out = numbers.get_held_out(result, "regression")
+    return held_out.truth[:, target], held_out.scores[target]
 
 
 def plot_predictions(result: Result, target: int = 0, ax: Axes | None = None) -> Axes:
-    """True against predicted values. `target` picks one of several, counted from 0."""
-    true, predicted, name = one_target(result, target)
-    ax, ends = style.axes(ax), [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
-    _cloud(ax, predicted, true)
-    ax.plot(ends, ends, color="black", lw=0.8)
+    """Plot true against predicted values. See `hpo.Result.plot_predictions`."""
+    name = label_target(result, target)
+    true, predicted = get_target_values(result, target)
+    ax = style.axes(ax)
+    _draw_points_or_density(ax, predicted, true)
+    diagonal = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
+    ax.plot(diagonal, diagonal, color="black", lw=0.8)
     ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true {}", name))
     return style.finished(ax)
 
 
 def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> Axes:
-    """True minus predicted, against predicted, with the model's 90% prediction interval."""
-    true, predicted, name = one_target(result, target)
-    ax, model = style.axes(ax), model_of(result)
-    _cloud(ax, predicted, true - predicted)
+    """Plot the residuals against the predictions. See `hpo.Result.plot_residuals`."""
+    name = label_target(result, target)
+    true, predicted = get_target_values(result, target)
+    model = numbers.get_model(result)
+    ax = style.axes(ax)
+    _draw_points_or_density(ax, predicted, true - predicted)
     ax.axhline(0, color="black", lw=0.8)
-    if model.abs_residuals is not None and len(model.abs_residuals) >= 9:
+    if model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
         margin = model.margin(0.9)[target]
         ax.axhline(margin, color=style.RED, ls="--", lw=1, label=worded("90% prediction interval"))
         ax.axhline(-margin, color=style.RED, ls="--", lw=1)
-        style.legend_above(ax)
+        style.add_legend_above(ax)
     ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true − predicted"))
     return style.finished(ax)
 
 
+def _draw_points_or_density(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """Draw points, or counts in cells where points would hide each other. No row is left out."""
+    if len(x) <= style.MAX_POINTS:
+        ax.plot(x, y, ".", color=style.BLUE, ms=6 if len(x) < 500 else 3.5, alpha=0.55, mew=0)
+        return
+    counts, x_edges, y_edges = np.histogram2d(x, y, DENSITY_BINS)
+    top_count = max(counts.max(), 10)  # The colour bar spans at least a decade.
+    occupied = np.ma.masked_equal(counts.T, 0)
+    mesh = ax.pcolormesh(x_edges, y_edges, occupied, norm=LogNorm(1, top_count), cmap="viridis_r")
+    mesh.set_rasterized(True)
+    colour_bar = ax.figure.colorbar(mesh, ax=ax, label=worded("rows"))
+    style.log_ticks(colour_bar.ax.yaxis, 1, top_count)
+
+
 def plot_alphas(result: Result, ax: Axes | None = None) -> Axes:
-    """A histogram of each training row's largest |α|, and where pruning cut it."""
-    model_of(result)
-    if result.influence is None:
+    """Plot a histogram of the training rows' |α|. See `hpo.Result.plot_alphas`."""
+    numbers.get_model(result)  # This refuses a result without a model or without its rows.
+    alphas = result.influence
+    if alphas is None:
         raise InputError("Only the exact LSSVM has an α for each row. Tune that model to see them.")
-    ax, sizes = style.axes(ax), result.influence
-    ax.stairs(*np.histogram(sizes, 40, (0, sizes.max() or 1)), fill=True, color=style.BLUE)
+    ax = style.axes(ax)
+    counts, edges = np.histogram(alphas, ALPHA_BINS, (0, alphas.max() or 1))
+    ax.stairs(counts, edges, fill=True, color=style.BLUE)
     pruning = result.facts.get("pruning")
     if pruning and "keep" in pruning["params"]:
-        kept = pruning["after"]["centres"]
-        label = worded("pruning kept the {} rows from here up", f"{kept:,}")
-        ax.axvline(np.sort(sizes)[-kept], color=style.RED, ls="--", label=label)
-        style.legend_above(ax)
-    ax.set(
-        xlabel=worded("|α| before pruning") if pruning else "|α|", ylabel=worded("training rows")
-    )
+        n_kept = pruning["after"]["centres"]
+        label = worded("pruning kept the {} rows from here up", f"{n_kept:,}")
+        ax.axvline(np.sort(alphas)[-n_kept], color=style.RED, ls="--", label=label)
+        style.add_legend_above(ax)
+    x_label = worded("|α| before pruning") if pruning else "|α|"
+    ax.set(xlabel=x_label, ylabel=worded("training rows"))
     return style.finished(ax)

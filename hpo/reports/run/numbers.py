@@ -6,15 +6,18 @@ import pandas as pd
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
 from hpo.core.rows import predict_codes
+from hpo.data.dataset import Dataset, target_names
 from hpo.model.model import Model
 from hpo.results.result import Result
 from hpo.validation.metrics import METRICS
+from hpo.validation.objective import CrossValidation
 
-UNKNOWN = "(not in training)"
+UNKNOWN_CLASS = "(not in training)"
+N_CALIBRATION_BINS = 10  # The report's caption speaks of tenths.
 
 
-def model_of(result: Result) -> Model:
-    """The model, where the rows that it was tuned on are at hand too."""
+def get_model(result: Result) -> Model:
+    """Return the model, or raise `InputError` if it or the rows it was tuned on are not at hand."""
     if "task" not in result.facts:
         raise InputError("This figure shows a model, and hpo.minimize fits none. Use hpo.tune.")
     if result.model is None or result.held_out is None:
@@ -25,96 +28,141 @@ def model_of(result: Result) -> Model:
     return result.model
 
 
-def held_out_of(result: Result, task: str) -> HeldOut:
-    if model_of(result).task != task:
-        other = "plot_predictions" if task == "classification" else "plot_confusion"
-        raise InputError(f"This figure is for {task}, and this run is not. Use {other}.")
+def get_objective(result: Result) -> CrossValidation:
+    """Return the objective of a result that is known to have tuned a model in this process."""
+    assert isinstance(result.objective, CrossValidation)
+    return result.objective
+
+
+def get_held_out(result: Result, task: str) -> HeldOut:
+    """Return the model's held-out outputs, or raise `InputError` if the run had another task."""
+    if get_model(result).task != task:
+        other_plot = "plot_predictions" if task == "classification" else "plot_confusion"
+        raise InputError(f"This figure is for {task}, and this run is not. Use {other_plot}.")
     assert result.held_out is not None
     return result.held_out
 
 
-def source(result: Result) -> str:
-    """Which rows the held-out scores are about."""
+def get_held_out_dataset(result: Result) -> Dataset:
+    """Return the data that `held_out.rows` indexes: the test rows, or else the training rows."""
+    return get_objective(result).dataset if result.test_rows is None else result.test_rows
+
+
+def describe_held_out(result: Result) -> str:
+    """Return the words for the rows that the held-out scores are about."""
     return "out-of-fold predictions" if result.test_rows is None else "test rows"
 
 
-def class_names(result: Result) -> list[str]:
-    """The classes by code, and one more where test rows have labels that training lacked."""
-    names = [str(name) for name in result.facts["classes"]]
-    return names + [UNKNOWN] * bool(held_out_of(result, "classification").truth.max() == len(names))
+def get_class_names(result: Result) -> list[str]:
+    """Return the classes by code, and one more if test rows have labels that training lacked."""
+    truth = get_held_out(result, "classification").truth
+    names = [str(label) for label in result.facts["classes"] or ()]
+    if truth.max() == len(names):
+        names.append(UNKNOWN_CLASS)
+    return names
 
 
-def positive_class(result: Result) -> int:
-    """Of two classes, the code of the one that figures are about."""
-    return result.facts["classes"].index(result.facts["positive"])
+def get_positive_code(result: Result) -> int:
+    """Return the code of the class that the figures of a two-class model are about."""
+    classes = result.facts["classes"]
+    positive = result.facts["positive"]
+    assert classes is not None and positive is not None
+    return classes.index(positive)
 
 
-def confusion(result: Result) -> np.ndarray:
-    """A row for each true class, and a column for each predicted one."""
-    held_out, count = held_out_of(result, "classification"), len(class_names(result))
-    pairs = held_out.truth * count + predict_codes(held_out.scores)
-    return np.bincount(pairs, held_out.weights, count * count).reshape(count, count)
+def get_target_names(result: Result) -> list[str]:
+    """Return the names of the regression targets, as result.json and predictions.csv have them."""
+    n_targets = len(get_held_out(result, "regression").scores)
+    model = get_model(result)
+    return target_names(model.layout, model.target, n_targets)
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return part / np.where(whole > 0, whole, np.nan)
+def divide_or_nan(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Return the quotient, with NaN where the denominator is not positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def class_table(result: Result) -> pd.DataFrame:
-    matrix, truth = confusion(result), held_out_of(result, "classification").truth
-    hits, true, named = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+def compute_confusion(result: Result) -> np.ndarray:
+    """Return the weighted confusion matrix, of shape (true classes, predicted classes)."""
+    held_out = get_held_out(result, "classification")
+    n_classes = len(get_class_names(result))
+    flat_cells = held_out.truth * n_classes + predict_codes(held_out.scores)
+    return np.bincount(flat_cells, held_out.weights, n_classes**2).reshape(n_classes, n_classes)
+
+
+def tabulate_classes(result: Result) -> pd.DataFrame:
+    """Return each class's rows, precision, recall and F1."""
+    matrix = compute_confusion(result)
+    truth = get_held_out(result, "classification").truth
+    correct = matrix.diagonal()
+    true_totals = matrix.sum(axis=1)
+    predicted_totals = matrix.sum(axis=0)
     return pd.DataFrame(
         {
-            "class": class_names(result),
+            "class": get_class_names(result),
             "rows": np.bincount(truth, minlength=len(matrix)),
-            "precision": share(hits, named),
-            "recall": share(hits, true),
-            "F1": share(2 * hits, true + named),
+            "precision": divide_or_nan(correct, predicted_totals),
+            "recall": divide_or_nan(correct, true_totals),
+            "F1": divide_or_nan(2 * correct, true_totals + predicted_totals),
         }
     )
 
 
-def confused_pairs(result: Result, most: int = 10) -> pd.DataFrame:
-    matrix, names = confusion(result), np.array(class_names(result))
-    wrong = matrix - np.diag(matrix.diagonal())
-    top = np.argsort(-wrong, axis=None, kind="stable")[: min(most, np.count_nonzero(wrong))]
-    true, named = np.divmod(top, len(matrix))
-    counts = wrong[true, named]
+def tabulate_confused_pairs(result: Result, max_pairs: int = 10) -> pd.DataFrame:
+    """Return the pairs of a true and a predicted class with the most errors, the worst first."""
+    matrix = compute_confusion(result)
+    names = np.array(get_class_names(result))
+    errors = matrix - np.diag(matrix.diagonal())
+    n_pairs = min(max_pairs, np.count_nonzero(errors))
+    worst_cells = np.argsort(-errors, axis=None, kind="stable")[:n_pairs]
+    true, predicted = np.divmod(worst_cells, len(matrix))
+    counts = errors[true, predicted]
+    has_fractions = (matrix % 1).any()
     return pd.DataFrame(
         {
             "true": names[true],
-            "predicted": names[named],
-            "rows": counts if (matrix % 1).any() else counts.astype(int),
+            "predicted": names[predicted],
+            "rows": counts if has_fractions else counts.astype(int),
             "share of the true class": counts / matrix.sum(axis=1)[true],
         }
     )
 
 
-def reliability(stated: np.ndarray, came: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each tenth of probability that has rows: mean stated, share that came true, and rows."""
-    tenth = np.minimum((stated * 10).astype(int), 9)
-    total, said, true, squares = (
-        np.bincount(tenth, weights * values, 10) for values in (1, stated, came, weights)
+def compute_calibration_curve(
+    probabilities: np.ndarray, outcomes: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return an array of shape (3, bins), for the bins of probability that have rows.
+
+    Its rows are the mean probability, the share of true `outcomes`, and the number of rows. With
+    unequal weights, that is the number of equal rows that would give the same variance.
+    """
+    bins = np.minimum((probabilities * N_CALIBRATION_BINS).astype(int), N_CALIBRATION_BINS - 1)
+
+    def sum_by_bin(values: np.ndarray) -> np.ndarray:
+        return np.bincount(bins, values, N_CALIBRATION_BINS)
+
+    totals = sum_by_bin(weights)
+    curve = np.array(
+        [
+            divide_or_nan(sum_by_bin(weights * probabilities), totals),
+            divide_or_nan(sum_by_bin(weights * outcomes), totals),
+            divide_or_nan(totals**2, sum_by_bin(weights * weights)),
+        ]
     )
-    # With unequal weights, the rows are those that would give the same variance.
-    return np.array([share(said, total), share(true, total), share(total**2, squares)])[
-        :, total > 0
-    ]
+    return curve[:, totals > 0]
 
 
-def target_names(result: Result) -> list[str]:
-    name, count = result.facts["target"], len(held_out_of(result, "regression").scores)
-    named = model_of(result).layout.get("targets")
-    return named or ([name] if count == 1 else [f"{name}[{index}]" for index in range(count)])
-
-
-def target_table(result: Result) -> pd.DataFrame:
-    held_out, metrics = (
-        held_out_of(result, "regression"),
-        [METRICS[m] for m in ("rmse", "mae", "r2")],
-    )
+def tabulate_targets(result: Result) -> pd.DataFrame:
+    """Return each regression target's RMSE, MAE and R²."""
+    held_out = get_held_out(result, "regression")
+    metrics = [METRICS[name] for name in ("rmse", "mae", "r2")]
     rows = []
-    for j, name in enumerate(target_names(result)):
-        one = (held_out.truth[:, [j]], held_out.scores[None, [j]], held_out.weights)
-        rows.append({"target": name} | {m.label: m.quote(m.loss(*one)[0]) for m in metrics})
+    for target, name in enumerate(get_target_names(result)):
+        truth = held_out.truth[:, [target]]
+        outputs = held_out.scores[None, [target]]
+        scores = {
+            metric.label: metric.quote(metric.loss(truth, outputs, held_out.weights)[0])
+            for metric in metrics
+        }
+        rows.append({"target": name} | scores)
     return pd.DataFrame(rows)

@@ -7,24 +7,45 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from hpo import reports
 from hpo.core.errors import InputError
 from hpo.core.files import write_file
 from hpo.core.words import format_list
+from hpo.data.images.features import ImageFeatures
+from hpo.reports import style
 from hpo.reports.page import Page
-from hpo.reports.run import class_plots, column_plots, numbers
-from hpo.reports.run.report import not_drawn
-from hpo.reports.run.search_plots import population
-from hpo.reports.run.summary import headline, score_table, side_by_side, summary_lines
-from hpo.reports.style import SIZE, new_axes, save_figure
+from hpo.reports.run import class_plots, column_plots, model_plots, numbers, probe_plots, summary
+from hpo.reports.run.requirements import explain_not_drawn
+from hpo.reports.run.sample_plots import plot_samples
+from hpo.reports.run.search_plots import infer_population_size, plot_convergence
+from hpo.reports.run.surface import plot_surface
 from hpo.reports.tables import write_table
 from hpo.results.result import Result
 
 FORMATS = ("png", "svg", "pdf")
-MOST_TARGETS = 3
-MOST_SLICES = 8
-USUAL_PANELS = 2  # of effects, unless the figures are wanted as files: they slow a small run
+# These trade the completeness of the report against its length and the time to draw it.
+MAX_TARGETS = 3
+MAX_SLICES = 8
+MAX_BEST_TRIALS = 10
+MAX_FAILURE_REASONS = 5
+MAX_LISTED_COLUMNS = 60
+USUAL_PANELS = 2  # More effects would slow a small run, so they come only with figures as files.
+
+# A plot is called as `plot(result, ax=ax)`.
+Plot = Callable[..., Axes]
+_PLOTS_ON_REQUEST: dict[str, Plot] = {
+    "landscape": probe_plots.plot_landscape,
+    "slices": probe_plots.plot_slices,
+    "learning-curve": probe_plots.plot_learning_curve,
+    "surface": plot_surface,
+}
+_TARGET_PLOTS: dict[str, Plot] = {
+    "samples": plot_samples,
+    "predictions": model_plots.plot_predictions,
+    "residuals": model_plots.plot_residuals,
+}
 CAPTIONS = {
     "confusion": "The {rows} by true and predicted class. Shading is the share of the true class.",
     "roc": "ROC of the {rows}: a class against the rest.",
@@ -55,222 +76,276 @@ CAPTIONS = {
 
 
 class RunPage:
-    """Builds the page, and saves into `out` the figures that are also wanted as files."""
+    """The report of a run. It also saves into `out` the figures that are wanted as files."""
 
     def __init__(self, result: Result, out: Path, figures: tuple[str, ...]) -> None:
-        self.result, self.facts, self.out, self.asked = result, result.facts, out, figures
-        title = (
-            "Tuning {model} on {dataset}"
-            if "model" in self.facts
-            else "Minimising with {optimizer}"
-        )
-        self.page = Page(title.format_map(result.facts))
-        self._missing: list[str] = []
-        self._words = {"rows": numbers.source(result), "below": _why_below(result.trials)}
+        self.result = result
+        self.facts = result.facts
+        self.out = out
+        self.requested = figures
+        if "model" in self.facts:
+            self.page = Page(f"Tuning {self.facts['model']} on {self.facts['dataset']}")
+        else:
+            self.page = Page(f"Minimising with {self.facts['optimizer']}")
+        self._wants_files = any(suffix in figures for suffix in FORMATS)
+        self._reasons_not_drawn: list[str] = []
+        self._caption_fields = {
+            "rows": numbers.describe_held_out(result),
+            "below": _explain_trials_below_line(result.trials),
+        }
 
     def write(self) -> list[str]:
-        """Returns why any figure that was asked for is not drawn."""
-        self.page.headline(headline(self.facts))
-        self.page.finding(summary_lines(self.facts))
-        if len(both := side_by_side(self.facts)):
-            more = " Precision, recall and F1 are means over the classes." * ("F1" in both)
-            caption = f"The tuned model. Its training rows flatter it.{more}"
-            self._scores(both, caption, "training-and-test")
-        if self.facts.get("test"):
-            self._scores(score_table(self.facts), "Scores on the test rows.", "scores")
+        """Write report.html, and return why any figure that was asked for is not drawn."""
+        self.page.headline(summary.format_headline(self.facts))
+        self.page.finding(summary.summary_lines(self.facts))
+        self._add_scores()
         if self.result.held_out is not None:
-            self._model()
-        if self.result.held_out is not None and self.facts["options"]["features"] is None:
-            self._columns()
-        self._search()
-        self._on_request()
-        self._settings()
+            self._add_model_section()
+            has_images = self.facts["options"]["features"] is not None
+            if not has_images:
+                self._add_columns_section()
+        self._add_search_section()
+        self._add_requested_figures()
+        self._add_settings()
         self.page.versions(self.facts["versions"])
         self.page.write(self.out / "report.html")
-        return self._missing
+        return self._reasons_not_drawn
 
-    def _scores(self, table: pd.DataFrame, caption: str, name: str) -> None:
-        """Whoever asks for the figures as files is writing a paper, and gets these as files too."""
+    def _add_scores(self) -> None:
+        train_and_test = summary.side_by_side(self.facts)
+        if len(train_and_test):
+            caption = "The tuned model. Its training rows flatter it."
+            if "F1" in train_and_test:
+                caption += " Precision, recall and F1 are means over the classes."
+            self._add_score_table(train_and_test, caption, "training-and-test")
+        if self.facts.get("test"):
+            test_scores = summary.score_table(self.facts)
+            self._add_score_table(test_scores, "Scores on the test rows.", "scores")
+
+    def _add_score_table(self, table: pd.DataFrame, caption: str, name: str) -> None:
         self.page.table(table, caption, name)
-        if {*FORMATS} & {*self.asked}:
+        if self._wants_files:  # Whoever wants the figures as files is writing a paper.
             write_table(table, self.out / name)
 
-    def _skip(self, kind: str, reason: InputError) -> None:
-        self.page.paragraph(line := not_drawn(kind, reason))
-        self._missing += [line] * (kind in self.asked)
-
-    def _figure(
-        self, kind: str, plot: Callable[..., Any], size: Any = SIZE, number: int | None = None
+    def _add_plot(
+        self,
+        kind: str,
+        plot: Plot,
+        size: tuple[float, float] = style.SIZE,
+        number: int | None = None,
     ) -> None:
+        """Draw a plot and add it to the page, or else add the reason why it cannot be drawn."""
         try:
-            figure = plot(self.result, ax=new_axes(size)).figure
+            ax = plot(self.result, ax=style.new_axes(size))
         except InputError as error:
-            self._skip(kind, error)
+            self._add_reason_not_drawn(kind, error)
             return
-        self._show(kind, figure, number)
+        self._add_figure(kind, style.get_figure(ax), number)
 
-    def _show(self, kind: str, figure: Any, number: int | None) -> None:
+    def _add_reason_not_drawn(self, kind: str, reason: InputError) -> None:
+        line = explain_not_drawn(kind, reason)
+        self.page.paragraph(line)
+        if kind in self.requested:
+            self._reasons_not_drawn.append(line)
+
+    def _add_figure(self, kind: str, figure: Figure, number: int | None) -> None:
+        """Add a figure to the page, and save its files. A `number` tells those of a kind apart."""
         name = kind if number is None else f"{kind}-{number}"
-        png = self.page.figure(figure, CAPTIONS[kind].format_map(self._words))
-        if kind.startswith("convergence") or {kind, "png"} & set(self.asked):
+        png = self.page.figure(figure, CAPTIONS[kind].format_map(self._caption_fields))
+        if kind.startswith("convergence") or kind in self.requested or "png" in self.requested:
             write_file(self.out / f"{name}.png", png)
-        figure.set_layout_engine("none")  # the first drawing has laid it out
-        for suffix in {"svg", "pdf"} & set(self.asked):
-            save_figure(figure, self.out / f"{name}.{suffix}")
+        figure.set_layout_engine("none")  # The first drawing has laid it out.
+        for suffix in ("svg", "pdf"):
+            if suffix in self.requested:
+                style.save_figure(figure, self.out / f"{name}.{suffix}")
 
-    def _model(self) -> None:
-        page, result = self.page, self.result
-        page.heading("The model")
-        if result.test_rows is None:
-            page.paragraph(
+    def _add_model_section(self) -> None:
+        self.page.heading("The model")
+        if self.result.test_rows is None:
+            self.page.paragraph(
                 "Without test rows, this section shows out-of-fold predictions. They flatter the "
                 "model, since its parameters, probabilities and intervals were fitted to them."
             )
-        if result.objective.dataset.sample_weight is not None:
-            page.paragraph("Rows count by their weights in scores, curves and confusions.")
-        if self.facts["classes"]:
-            self._classes()
+        if numbers.get_objective(self.result).dataset.sample_weight is not None:
+            self.page.paragraph("Rows count by their weights in scores, curves and confusions.")
+        if classes := self.facts["classes"]:
+            self._add_classification(len(classes))
         else:
-            self._targets()
+            self._add_regression()
         if "pruning" in self.facts:
-            self._figure("alphas", reports.plot_alphas)
-        if rows := self.facts.get("influential_rows"):
-            caption = "The most influential rows, counted from 1 among the usable rows."
-            table = pd.DataFrame(rows).rename(columns={"alpha": "|α|"})
-            table = table.astype({"target": str}) if self.facts["classes"] else table
-            page.table(table, f"{caption} Wrong labels tend to show up here.", "influential-rows")
+            self._add_plot("alphas", model_plots.plot_alphas)
+        if self.facts.get("influential_rows"):
+            self._add_influential_rows()
 
-    def _classes(self) -> None:
-        result, rows = self.result, numbers.source(self.result)
-        self._figure("confusion", reports.plot_confusion, class_plots.confusion_size(result))
-        self._figure("samples", reports.plot_samples)
-        self._figure("roc", reports.plot_roc)
-        self._figure("calibration", reports.plot_calibration)
-        images = hasattr(numbers.model_of(result).encoder, "prepare")
-        if images and (count := len(class_plots.misread(result))):
-            self._figure("misread", reports.plot_misread, class_plots.gallery_size(count))
-        self.page.table(numbers.class_table(result), f"Each class, on the {rows}.", "classes")
-        if len(self.facts["classes"]) > 2 and len(pairs := numbers.confused_pairs(result)):
-            self.page.table(pairs, "The most confused pairs.", "confused-pairs")
+    def _add_classification(self, n_classes: int) -> None:
+        result = self.result
+        confusion_size = class_plots.choose_confusion_size(result)
+        self._add_plot("confusion", class_plots.plot_confusion, confusion_size)
+        self._add_plot("samples", plot_samples)
+        self._add_plot("roc", class_plots.plot_roc)
+        self._add_plot("calibration", class_plots.plot_calibration)
+        if isinstance(numbers.get_model(result).encoder, ImageFeatures):
+            n_errors = len(class_plots.find_worst_errors(result))
+            if n_errors:
+                gallery_size = class_plots.choose_gallery_size(n_errors)
+                self._add_plot("misread", class_plots.plot_misread, gallery_size)
+        caption = f"Each class, on the {numbers.describe_held_out(result)}."
+        self.page.table(numbers.tabulate_classes(result), caption, "classes")
+        if n_classes > 2:
+            pairs = numbers.tabulate_confused_pairs(result)
+            if len(pairs):
+                self.page.table(pairs, "The most confused pairs.", "confused-pairs")
 
-    def _targets(self) -> None:
-        count = len(numbers.target_names(self.result))
-        for target in range(min(count, MOST_TARGETS)):
-            for kind in ("samples", "predictions", "residuals"):
-                plot = partial(getattr(reports, f"plot_{kind}"), target=target)
-                self._figure(kind, plot, number=target if count > 1 else None)
-        if count > 1:
-            caption = f"Each target, on the {numbers.source(self.result)}."
-            caption += f" The figures show the first {MOST_TARGETS}." * (count > MOST_TARGETS)
-            self.page.table(numbers.target_table(self.result), caption, "targets")
+    def _add_regression(self) -> None:
+        n_targets = len(numbers.get_target_names(self.result))
+        for target in range(min(n_targets, MAX_TARGETS)):
+            number = target if n_targets > 1 else None
+            for kind, plot in _TARGET_PLOTS.items():
+                self._add_plot(kind, partial(plot, target=target), number=number)
+        if n_targets > 1:
+            caption = f"Each target, on the {numbers.describe_held_out(self.result)}."
+            if n_targets > MAX_TARGETS:
+                caption += f" The figures show the first {MAX_TARGETS}."
+            self.page.table(numbers.tabulate_targets(self.result), caption, "targets")
 
-    def _columns(self) -> None:
-        result, classes = self.result, self.facts["classes"]
+    def _add_influential_rows(self) -> None:
+        table = pd.DataFrame(self.facts["influential_rows"]).rename(columns={"alpha": "|α|"})
+        if self.facts["classes"]:  # Labels are shown as they are, even if they are numbers.
+            table = table.astype({"target": str})
+        caption = (
+            "The most influential rows, counted from 1 among the usable rows. "
+            "Wrong labels tend to show up here."
+        )
+        self.page.table(table, caption, "influential-rows")
+
+    def _add_columns_section(self) -> None:
+        result = self.result
         self.page.heading("The columns")
         if self.facts["forecast"]:
             self.page.paragraph(
                 "The model predicts the change from the last known value, and sees the target's "
                 "past as differences from that value."
             )
-        count = 1 if classes else len(numbers.target_names(result))
-        most = column_plots.MOST_PANELS if {*FORMATS} & {*self.asked} else USUAL_PANELS
+        n_classes = len(self.facts["classes"] or ())
+        n_targets = 1 if n_classes else len(numbers.get_target_names(result))
+        max_panels = column_plots.MAX_PANELS if self._wants_files else USUAL_PANELS
         try:
-            targets = range(min(count, MOST_TARGETS))
-            each = [column_plots.leading_effects(result, target, most) for target in targets]
+            effects_by_target = [
+                column_plots.compute_leading_effects(result, target, max_panels)
+                for target in range(min(n_targets, MAX_TARGETS))
+            ]
         except InputError as error:
-            self._skip("effects", error)
+            self._add_reason_not_drawn("effects", error)
             return
-        self._words["output"] = "probabilities" if classes else "predictions"
+        self._caption_fields["output"] = "probabilities" if n_classes else "predictions"
         if len(self.facts["features"]) > 1:
-            size = column_plots.bars_size(result)
-            self._figure("importances", column_plots.plot_importances, size)
-        for target, effects in enumerate(each):
-            self._words["limits"] = column_plots.left_out(effects, len(classes or ()))
-            figure = column_plots.effects_figure(result, effects, target)
-            self._show("effects", figure, target if count > 1 else None)
+            size = column_plots.choose_bars_size(result)
+            self._add_plot("importances", column_plots.plot_importances, size)
+        for target, effects in enumerate(effects_by_target):
+            self._caption_fields["limits"] = column_plots.describe_omissions(effects, n_classes)
+            figure = column_plots.draw_effect_panels(result, effects, target)
+            self._add_figure("effects", figure, target if n_targets > 1 else None)
 
-    def _search(self) -> None:
-        page, trials = self.page, self.result.trials
-        page.heading("The search")
-        self._figure("convergence", reports.plot_convergence)
-        if population(self.result):
-            by_iteration = partial(reports.plot_convergence, x="iterations")
-            self._figure("convergence-iterations", by_iteration)
-        best = trials[trials["state"] == "complete"].nsmallest(10, "selection")
+    def _add_search_section(self) -> None:
+        self.page.heading("The search")
+        self._add_plot("convergence", plot_convergence)
+        if infer_population_size(self.result):
+            self._add_plot("convergence-iterations", partial(plot_convergence, x="iterations"))
+        self._add_best_trials()
+        reasons = Counter(self.result.trials["error"].dropna()).most_common(MAX_FAILURE_REASONS)
+        if reasons:
+            table = pd.DataFrame(reasons, columns=["reason", "trials"])
+            self.page.table(table, "The commonest reasons why trials failed.")
+
+    def _add_best_trials(self) -> None:
+        trials = self.result.trials
+        best = trials[trials["state"] == "complete"].nsmallest(MAX_BEST_TRIALS, "selection")
         caption = "The best trials, numbered as in the figure; trials.csv has them all."
-        hidden = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
+        hidden_columns = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
         if best["selection"].equals(best["value"]):
-            hidden.append("selection")
+            hidden_columns.append("selection")
         else:
             caption += (
                 " Selection is what ranks them: a smooth stand-in for the error, which chance "
                 "moves less, or the value plus a penalty. So the lowest value need not win."
             )
-        page.table(best.drop(columns=hidden), caption, "best-trials")
-        if reasons := Counter(trials["error"].dropna()).most_common(5):
-            table = pd.DataFrame(reasons, columns=["reason", "trials"])
-            page.table(table, "The commonest reasons why trials failed.")
+        self.page.table(best.drop(columns=hidden_columns), caption, "best-trials")
 
-    def _on_request(self) -> None:
-        kinds = [kind for kind in self.asked if kind not in FORMATS]
+    def _add_requested_figures(self) -> None:
+        kinds = [kind for kind in self.requested if kind not in FORMATS]
         if kinds:
             self.page.heading("More figures")
         for kind in kinds:
             if kind == "swarm":
-                self._swarm()
-            elif (
-                kind == "slices" and self.result.objective is not None and self.result.probes.ranges
-            ):
-                for number, name in enumerate(list(self.result.probes.ranges)[:MOST_SLICES], 1):
-                    self._figure(kind, partial(reports.plot_slices, parameter=name), number=number)
-            else:
-                self._figure(kind, getattr(reports, f"plot_{kind.replace('-', '_')}"))
+                self._add_swarm()
+            elif kind == "slices" and self._has_numeric_parameters():
+                self._add_slices()
+            else:  # Without numeric parameters, the plot of the slices gives the reason.
+                self._add_plot(kind, _PLOTS_ON_REQUEST[kind])
 
-    def _swarm(self) -> None:
-        from hpo.reports.run.probe_plots import swarm_gif
+    def _has_numeric_parameters(self) -> bool:
+        return self.result.objective is not None and bool(self.result.probes.ranges)
 
+    def _add_slices(self) -> None:
+        names = list(self.result.probes.ranges)[:MAX_SLICES]
+        for number, name in enumerate(names, 1):
+            plot = partial(probe_plots.plot_slices, parameter=name)
+            self._add_plot("slices", plot, number=number)
+
+    def _add_swarm(self) -> None:
         try:
-            gif = swarm_gif(self.result)
+            gif = probe_plots.render_swarm_gif(self.result)
         except InputError as error:
-            self._skip("swarm", error)
+            self._add_reason_not_drawn("swarm", error)
             return
-        self.page.image(gif, CAPTIONS["swarm"], "gif")
+        self.page.add_image(gif, CAPTIONS["swarm"], "gif")
         write_file(self.out / "swarm.gif", gif)
 
-    def _settings(self) -> None:
+    def _add_settings(self) -> None:
         facts = self.facts
-        shown = ("target", "task", "rows", "training_rows", "metric", "seed", "optimizer", "budget")
-        settings = {name: facts.get(name) for name in shown}
+        names = ("target", "task", "rows", "training_rows", "metric", "seed", "optimizer", "budget")
+        settings = {name: facts.get(name) for name in names}
         if "features" in facts:
-            settings |= {
-                "columns": format_list(facts["features"], 60, str),
-                "plan": facts["plan"]["summary"],
-            }
-        options = facts.get("options", {}).items()
-        settings |= {k: v for k, v in options if v is not None and v is not False and k != "space"}
-        own = facts["optimizer_settings"].items()
-        settings |= {f"{facts['optimizer']}: {k}": v for k, v in own if k != "type"}
-        settings |= {f"range of {k}": _range(entry) for k, entry in facts["space"].items()}
+            settings["columns"] = format_list(facts["features"], MAX_LISTED_COLUMNS, str)
+            settings["plan"] = facts["plan"]["summary"]
+        for name, value in facts.get("options", {}).items():
+            if value is not None and value is not False and name != "space":
+                settings[name] = value
+        for name, value in facts["optimizer_settings"].items():
+            if name != "type":
+                settings[f"{facts['optimizer']}: {name}"] = value
+        for name, dimension in facts["space"].items():
+            settings[f"range of {name}"] = _describe_dimension(dimension)
         self.page.settings(settings)
-        for line in facts.get("notes", ()):
-            self.page.paragraph(line)
+        for note in facts.get("notes", ()):
+            self.page.paragraph(note)
 
 
-def _why_below(trials: pd.DataFrame) -> str:
-    below = set(trials["state"][trials["value"] < trials["best_so_far"]])
-    causes = ["it was scored on a subsample"] * ("subsample" in below)
-    causes += ["trials are ranked by selection, not by value"] * bool(below - {"subsample"})
-    return f" A trial can lie below the line because {', or because '.join(causes)}." * bool(causes)
+def _explain_trials_below_line(trials: pd.DataFrame) -> str:
+    """Return a sentence for the caption, after a space, if any trial is below the best so far."""
+    states_below = set(trials["state"][trials["value"] < trials["best_so_far"]])
+    causes = []
+    if "subsample" in states_below:
+        causes.append("it was scored on a subsample")
+    if states_below - {"subsample"}:
+        causes.append("trials are ranked by selection, not by value")
+    if not causes:
+        return ""
+    return f" A trial can lie below the line because {', or because '.join(causes)}."
 
 
-def _range(entry: dict[str, Any]) -> str:
-    if "low" in entry:
-        scale = {"LogUniform": ", log scale", "Integer": ", whole numbers"}.get(entry["type"], "")
-        text = f"{entry['low']:g} to {entry['high']:g}{scale}"
-    elif "options" in entry:
-        text = ", ".join(map(str, entry["options"]))
+def _describe_dimension(dimension: dict[str, Any]) -> str:
+    """Put one entry of `facts["space"]` into words."""
+    if "low" in dimension:
+        scales = {"LogUniform": ", log scale", "Integer": ", whole numbers"}
+        text = f"{dimension['low']:g} to {dimension['high']:g}{scales.get(dimension['type'], '')}"
+    elif "options" in dimension:
+        text = ", ".join(map(str, dimension["options"]))
+    elif "value" in dimension:
+        text = f"fixed at {dimension['value']}"
     else:
-        text = f"fixed at {entry['value']}" if "value" in entry else f"any of {entry['size']}"
-    if when := entry.get("when"):
-        text += f", where {when[0]} is {' or '.join(map(str, when[1]))}"
+        text = f"any of {dimension['size']}"
+    if dimension.get("when"):
+        parent, values = dimension["when"]
+        text += f", where {parent} is {' or '.join(map(str, values))}"
     return text

@@ -6,21 +6,14 @@ from pathlib import Path
 from hpo.core.errors import check_known
 from hpo.core.files import write_file
 from hpo.core.words import parse_names
+from hpo.reports.run.requirements import REQUIREMENTS, explain_not_drawn
 from hpo.reports.tables import to_csv
 from hpo.results.result import Result
 from hpo.search.space import Uniform
 
 FIGURES = ("landscape", "slices", "swarm", "learning-curve", "surface", "png", "svg", "pdf")
-NEEDS = {
-    "landscape": "A landscape needs two numeric parameters that were searched. "
-    "For one, use the slices.",
-    "slices": "Slices need a numeric parameter that was searched. Give one a range.",
-    "swarm": "It needs a population that moves over two numeric parameters. "
-    "Use an optimizer such as pso.",
-    "surface": "A surface needs a model of at least two features, and no lags.",
-}
-# A file by which to tell that a folder was given each of FIGURES before.
-_TRACES = {kind: [f"{kind}.png"] for kind in FIGURES} | {
+# For each of FIGURES, any of these files shows that a folder was given it before.
+_TELLTALE_FILES = {kind: [f"{kind}.png"] for kind in FIGURES} | {
     "slices": ["slices-1.png"],
     "swarm": ["swarm.gif"],
     "png": ["confusion.png", "predictions.png", "predictions-0.png"],
@@ -30,26 +23,33 @@ _TRACES = {kind: [f"{kind}.png"] for kind in FIGURES} | {
 
 
 def check_figures(names: str | Iterable[str] | None) -> tuple[str, ...]:
-    """Names from a list, or from text such as "landscape,svg", each one of FIGURES."""
+    """Return the names in a list, or in text such as "landscape,svg", if all are in `FIGURES`."""
     text = names if isinstance(names, str) else ",".join(names or ())
-    cleaned = tuple(filter(None, parse_names(text.replace("_", "-"))))
-    for name in cleaned:
+    figures = tuple(name for name in parse_names(text.replace("_", "-")) if name)
+    for name in figures:
         check_known("figure", name, FIGURES)
-    return cleaned
-
-
-def not_drawn(kind: str, reason: object) -> str:
-    return f"The {kind} figure is not drawn. {reason}"
+    return figures
 
 
 def foreseen(
-    figures: Iterable[str], space: Mapping[str, object], population: bool, plane: bool
+    figures: Iterable[str], space: Mapping[str, object], has_population: bool, has_plane: bool
 ) -> list[str]:
-    """Why figures will not apply, as far as that is known before the search."""
-    numeric = sum(isinstance(dimension, Uniform) for dimension in space.values())
-    met = {"landscape": numeric > 1, "slices": numeric > 0, "swarm": population and numeric > 1}
-    met["surface"] = plane
-    return [not_drawn(kind, NEEDS[kind]) for kind in figures if not met.get(kind, True)]
+    """Return why any of `figures` will not be drawn, as far as that is known before the search.
+
+    `has_plane` says whether the model's inputs span a plane on which to draw its surface.
+    """
+    n_numeric = sum(isinstance(dimension, Uniform) for dimension in space.values())
+    is_drawable = {
+        "landscape": n_numeric > 1,
+        "slices": n_numeric > 0,
+        "swarm": has_population and n_numeric > 1,
+        "surface": has_plane,
+    }
+    return [
+        explain_not_drawn(kind, REQUIREMENTS[kind])
+        for kind in figures
+        if not is_drawable.get(kind, True)
+    ]
 
 
 def write_run_report(
@@ -58,17 +58,23 @@ def write_run_report(
     figures: tuple[str, ...] = (),
     say: Callable[[str], None] | None = None,
 ) -> None:
-    """`figures` adds those that cost extra evaluations, and formats in which to save them all.
+    """Write a run's tables, figures and report.html into the folder `out`.
 
-    Those that the folder already has are kept. `say` is told why any are not drawn.
+    `figures` adds those that cost extra evaluations, and formats in which to save them all. Those
+    that the folder already has are kept. `say` is told why any of them is not drawn.
     """
-    earlier = [kind for kind, files in _TRACES.items() if any((out / f).exists() for f in files)]
-    figures = check_figures([*earlier, *figures])
+    earlier_figures = [
+        kind
+        for kind, names in _TELLTALE_FILES.items()
+        if any((out / name).exists() for name in names)
+    ]
+    figures = check_figures([*earlier_figures, *figures])
     write_file(out / "trials.csv", to_csv(result.trials))
     if result.predictions is not None:
         write_file(out / "predictions.csv", to_csv(result.predictions))
-    from hpo.reports.run.page import RunPage
+    from hpo.reports.run.page import RunPage  # This loads Matplotlib, which only a report needs.
 
-    for line in RunPage(result, out, figures).write():
-        if say:
-            say(line)
+    reasons = RunPage(result, out, figures).write()
+    if say:
+        for reason in reasons:
+            say(reason)

@@ -1,64 +1,86 @@
-"""Predicted and actual values, row by row or over time."""
+"""Predicted and true values, row by row or over time."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from hpo.core.rows import predict_codes
+from hpo.data.layout import is_forecast
 from hpo.reports import style
 from hpo.reports.languages import worded
 from hpo.reports.run import numbers
-from hpo.reports.run.model_plots import one_target
+from hpo.reports.run.model_plots import get_target_values, label_target
 from hpo.results.result import Result
 
-MOST_SAMPLES, MOST_STEPS = 100, 300
+MAX_SAMPLES = 100  # The markers of more rows would run together, so lines then go without them.
+MAX_FORECAST_STEPS = 300  # A series still reads as a line at this length.
+MAX_CLASS_TICKS = 25  # More labels than this would overlap on the vertical axis.
+
+# These are the formats of a time axis whose ticks are years, months, days, hours, minutes or
+# seconds. They replace Matplotlib's defaults, which have English names of months.
+_TICK_FORMATS = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%S.%f"]
+_OFFSET_FORMATS = ["", "", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d"]
+_ZERO_FORMATS = ["", "%Y-%m", "%m-%d", "%m-%d", "%H:%M", "%H:%M"]
 
 
 def plot_samples(
     result: Result, target: int = 0, most: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The last `most` held-out rows in the order of the data; those of a forecast, by time."""
-    model = numbers.model_of(result)
-    held_out = numbers.held_out_of(result, model.task)
-    most = most or (MOST_STEPS if "forecast" in model.layout else MOST_SAMPLES)
-    shown = np.unique(held_out.rows, return_index=True)[1]  # repeated folds hold a row twice
-    at = np.arange(1, len(shown) + 1)[-most:]
-    shown, label = (
-        shown[-most:],
-        "out-of-fold sample" if result.test_rows is None else "test sample",
-    )
-    ax, size = style.axes(ax), 4.5 if len(shown) <= 100 else 3
-    if model.classes is None:
-        true, predicted, name = one_target(result, target)
-        looks = ("-", "--") if len(shown) > 100 else ("o-", "x--")
-    else:
-        true, predicted, looks = held_out.truth, predict_codes(held_out.scores), ("o", "x")
-        names, name = style.distinct(numbers.class_names(result), 18), worded("class")
-        step = len(names) // 25 + 1
-        ax.set_yticks(range(0, len(names), step), names[::step], size=10 if len(names) < 13 else 7)
-    rows = result.objective.dataset if result.test_rows is None else result.test_rows
-    if rows.last_observed is not None and rows.timeline:
-        at, label = rows.timeline.dates[held_out.rows[shown]], style.literal(rows.timeline.name)
-    else:
-        label = worded(label)
-    ax.plot(
-        at, true[shown], looks[0], color=style.BLUE, lw=1, ms=size, mfc="none", label=worded("true")
-    )
-    ax.plot(
-        at, predicted[shown], looks[1], color=style.RED, lw=1, ms=size, label=worded("predicted")
-    )
-    if at.dtype.kind == "M":
-        from matplotlib import dates
+    """Plot the last held-out rows in order. See `hpo.Result.plot_samples`."""
+    model = numbers.get_model(result)
+    held_out = numbers.get_held_out(result, model.task)
+    if not most:
+        most = MAX_FORECAST_STEPS if is_forecast(model.layout) else MAX_SAMPLES
+    in_order = np.unique(held_out.rows, return_index=True)[1]  # Repeated folds hold a row twice.
+    shown = in_order[-most:]
+    is_crowded = len(shown) > MAX_SAMPLES
 
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
-        forms = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%S.%f"]  # no English names of months
-        starts, ends = (
-            ["", "%Y-%m", "%m-%d", "%m-%d", *forms[3:5]],
-            ["", "", "%Y", *["%Y-%m-%d"] * 3],
-        )
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, None, forms, ends, starts))
+    ax = style.axes(ax)
+    if model.classes is None:
+        y_label = label_target(result, target)
+        true, predicted = get_target_values(result, target)
+        true_format, predicted_format = ("-", "--") if is_crowded else ("o-", "x--")
+    else:
+        y_label = worded("class")
+        true = held_out.truth
+        predicted = predict_codes(held_out.scores)
+        true_format, predicted_format = "o", "x"
+        _set_class_ticks(ax, numbers.get_class_names(result))
+
+    dataset = numbers.get_held_out_dataset(result)
+    if dataset.is_forecast and dataset.timeline:
+        x = dataset.timeline.dates[held_out.rows[shown]]
+        x_label = style.literal(dataset.timeline.name)
+    else:
+        x = np.arange(1, len(in_order) + 1)[-most:]
+        x_label = worded("out-of-fold sample" if result.test_rows is None else "test sample")
+
+    line: style.Properties = {"lw": 1, "ms": 3 if is_crowded else 4.5}
+    ax.plot(x, true[shown], true_format, color=style.BLUE, mfc="none", label=worded("true"), **line)
+    ax.plot(
+        x, predicted[shown], predicted_format, color=style.RED, label=worded("predicted"), **line
+    )
+    if x.dtype.kind == "M":
+        _set_date_ticks(ax)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    ax.set(xlabel=label, ylabel=name)
-    style.legend_above(ax)
+    ax.set(xlabel=x_label, ylabel=y_label)
+    style.add_legend_above(ax)
     return style.finished(ax)
+
+
+def _set_class_ticks(ax: Axes, class_names: list[str]) -> None:
+    labels = style.distinct(class_names, 18)
+    step = len(labels) // MAX_CLASS_TICKS + 1
+    ax.set_yticks(range(0, len(labels), step), labels[::step], size=10 if len(labels) < 13 else 7)
+
+
+def _set_date_ticks(ax: Axes) -> None:
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+    formatter = dates.ConciseDateFormatter(
+        locator, formats=_TICK_FORMATS, offset_formats=_OFFSET_FORMATS, zero_formats=_ZERO_FORMATS
+    )
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(formatter)

@@ -1,7 +1,8 @@
 """Figures of the search that need only its trials."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,12 +12,15 @@ from hpo.core.errors import InputError
 from hpo.reports import style
 from hpo.reports.languages import worded
 from hpo.results.result import Result
-from hpo.search.history import History
+from hpo.search.history import History, Trial
 from hpo.validation.metrics import METRICS
 
+LOG_SCALE_RATIO = 8  # Losses that span more than this would flatten the good ones on a plain axis.
+FAILURE_HEIGHT = 0.98  # A failed trial has no value, so it is marked at this share of the height.
 
-def loss_label(result: Result) -> str:
-    """What the trials' values are. Lower is always better."""
+
+def label_loss(result: Result) -> str:
+    """Return an axis label for the trials' values, of which lower is always better."""
     name = result.facts.get("metric")
     if name is None:
         return worded("value")
@@ -29,81 +33,110 @@ def loss_label(result: Result) -> str:
     return worded("validation {}", label) if metric.origin is None else f"1 − {label}"
 
 
-def plot_convergence(result: Result, x: str = "trials", ax: Axes | None = None) -> Axes:
-    """The best value so far, against "trials", "iterations" or "seconds"."""
-    if style.check_axis(x, "iterations") == "iterations":
-        return _by_iteration(result, ax)
-    return draw_convergence(result.history, x, loss_label(result), style.axes(ax))
+def infer_population_size(result: Result) -> int:
+    """Return the size of the first batch if more batches follow it, or else 0.
 
-
-def population(result: Result) -> int:
-    """The size of the first batch, if more batches follow it. auto has no population."""
+    The default tuner proposes batches, but has no population.
+    """
     trials = result.history.trials
-    first = sum(trial.batch == 0 for trial in trials)
-    return first if result.optimizer != "auto" and 1 < first < len(trials) else 0
+    first_batch_size = sum(trial.batch == 0 for trial in trials)
+    if result.optimizer != "auto" and 1 < first_batch_size < len(trials):
+        return first_batch_size
+    return 0
 
 
-def _by_iteration(result: Result, ax: Axes | None) -> Axes:
-    """As in a comparison, an iteration is as many trials as the population."""
-    if not (size := population(result)):
+def plot_convergence(
+    result: Result,
+    x: Literal["trials", "iterations", "seconds"] = "trials",
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the value of the best trial so far. See `hpo.Result.plot_convergence`."""
+    style.check_axis(x, "iterations")
+    if x == "iterations":
+        return _plot_by_iteration(result, ax)
+    return draw_convergence(result.history, x, label_loss(result), style.axes(ax))
+
+
+def _plot_by_iteration(result: Result, ax: Axes | None) -> Axes:
+    """Plot by iteration, which here, as in a comparison, is as many trials as the population."""
+    size = infer_population_size(result)
+    if not size:
         raise InputError(f"The search by {result.optimizer} had no iterations. Plot it by trials.")
     trials = result.history.trials
-    rounds = [trials[start : start + size] for start in range(0, len(trials), size)]
-    best = np.array([own[-1].best_so_far for own in rounds])
-    valued = ([t.value for t in own if math.isfinite(t.value)] or [math.nan] for own in rounds)
-    usual, at = np.array([np.median(values) for values in valued]), np.arange(1, len(rounds) + 1)
-    ax, marker = style.axes(ax), "o" if len(rounds) <= 50 else ""
-    ax.plot(at, best, marker=marker, ms=4, color=style.BLUE, lw=2, label=worded("best so far"))
-    ax.plot(at, usual, "--", color=style.GREY, label=worded("median of the iteration"))
-    scale_losses(ax, np.r_[best, usual])
+    iterations = [trials[start : start + size] for start in range(0, len(trials), size)]
+    best = np.array([iteration[-1].best_so_far for iteration in iterations])
+    medians = np.array([_compute_median_value(iteration) for iteration in iterations])
+    x = np.arange(1, len(iterations) + 1)
+
+    ax = style.axes(ax)
+    marker = "o" if len(iterations) <= 50 else ""
+    ax.plot(x, best, marker=marker, ms=4, color=style.BLUE, lw=2, label=worded("best so far"))
+    ax.plot(x, medians, "--", color=style.GREY, label=worded("median of the iteration"))
+    scale_losses(ax, np.r_[best, medians])
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    ax.set(xlabel=worded("iterations"), ylabel=loss_label(result))
-    style.legend_above(ax)
+    ax.set(xlabel=worded("iterations"), ylabel=label_loss(result))
+    style.add_legend_above(ax)
     return style.finished(ax)
 
 
-def draw_convergence(history: History, x: str, label: str, ax: Axes) -> Axes:
+def _compute_median_value(trials: Sequence[Trial]) -> float:
+    """Return the median value of the trials that did not fail, or NaN if all did."""
+    values = [trial.value for trial in trials if math.isfinite(trial.value)]
+    return float(np.median(values)) if values else math.nan
+
+
+def draw_convergence(history: History, x: str, y_label: str, ax: Axes) -> Axes:
+    """Draw each trial and the best so far, against `x`, which is "trials" or "seconds"."""
     trials = history.trials
-    at = np.array([trial.number if x == "trials" else trial.elapsed for trial in trials])
-    values, best = np.array([(trial.value, trial.best_so_far) for trial in trials]).T
-    states = np.array([trial.state for trial in trials])
-    dots: dict[str, dict[str, Any]] = {
-        "trial": {"marker": ".", "color": style.GREY, "alpha": 0.8 if len(trials) < 300 else 0.3},
-        "on a subsample": {"marker": "o", "color": style.GREEN, "mfc": "none", "ms": 5},
-        "failed": {"marker": "x", "color": "black", "ms": 4, "transform": ax.get_xaxis_transform()},
-    }
-    heights = np.where(states == "failed", 0.98, values)
-    kinds = (np.isin(states, ["complete", "cached"]), states == "subsample", states == "failed")
-    for (name, look), chosen in zip(dots.items(), kinds, strict=True):
-        if total := int(chosen.sum()):
-            shown = np.flatnonzero(chosen)[style.thinned(total)]
-            name = worded(name) if len(shown) == total else worded("{} (sample)", worded(name))
-            ax.plot(at[shown], heights[shown], linestyle="", label=name, **look)
+    positions = np.array([trial.number if x == "trials" else trial.elapsed for trial in trials])
+    values = np.array([trial.value for trial in trials])
+    _draw_trials(ax, positions, values, np.array([trial.state for trial in trials]))
     if history.best is not None:
-        steps = np.flatnonzero(np.isfinite(best) & (best != np.r_[math.nan, best[:-1]]))
-        steps = np.r_[steps, len(best) - 1]
-        ax.step(
-            at[steps],
-            best[steps],
-            where="post",
-            color=style.BLUE,
-            lw=2,
-            label=worded("best so far"),
-        )
-        ax.plot(
-            at[history.best.number], history.best.value, "*", color=style.RED, ms=14, mec="white"
-        )
+        _draw_best_so_far(ax, positions, np.array([trial.best_so_far for trial in trials]))
+        best = history.best
+        ax.plot(positions[best.number], best.value, "*", color=style.RED, ms=14, mec="white")
     scale_losses(ax, values)
     if x == "trials":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    ax.set(xlabel=worded("trial number" if x == "trials" else x), ylabel=label)
-    style.legend_above(ax)
+    ax.set(xlabel=worded("trial number" if x == "trials" else x), ylabel=y_label)
+    style.add_legend_above(ax)
     return style.finished(ax)
 
 
+def _draw_trials(ax: Axes, positions: np.ndarray, values: np.ndarray, states: np.ndarray) -> None:
+    """Draw a marker for each trial, by its state. Of very many trials, a sample is drawn."""
+    heights = np.where(states == "failed", FAILURE_HEIGHT, values)
+
+    def draw_group(name: str, group_states: list[str], marker: style.Properties) -> None:
+        members = np.flatnonzero(np.isin(states, group_states))
+        if not len(members):
+            return
+        shown = members[style.sample_indices(len(members))]
+        label = worded(name)
+        if len(shown) < len(members):
+            label = worded("{} (sample)", label)
+        ax.plot(positions[shown], heights[shown], linestyle="", label=label, **marker)
+
+    dot = {"marker": ".", "color": style.GREY, "alpha": 0.8 if len(states) < 300 else 0.3}
+    ring = {"marker": "o", "color": style.GREEN, "mfc": "none", "ms": 5}
+    cross = {"marker": "x", "color": "black", "ms": 4, "transform": ax.get_xaxis_transform()}
+    draw_group("trial", ["complete", "cached"], dot)
+    draw_group("on a subsample", ["subsample"], ring)
+    draw_group("failed", ["failed"], cross)
+
+
+def _draw_best_so_far(ax: Axes, positions: np.ndarray, best: np.ndarray) -> None:
+    """Draw a step line through the trials at which `best` changes, and on to the last trial."""
+    previous = np.r_[math.nan, best[:-1]]
+    changes = np.flatnonzero(np.isfinite(best) & (best != previous))
+    steps = np.r_[changes, len(best) - 1]
+    label = worded("best so far")
+    ax.step(positions[steps], best[steps], where="post", color=style.BLUE, lw=2, label=label)
+
+
 def scale_losses(ax: Axes, values: np.ndarray) -> None:
-    """A log scale where the worst values would otherwise flatten the good ones."""
+    """Use a log scale where the worst values would otherwise flatten the good ones."""
     finite = values[np.isfinite(values)]
-    if finite.size and 0 < 8 * finite.min() < finite.max():
+    if finite.size and 0 < LOG_SCALE_RATIO * finite.min() < finite.max():
         ax.set_yscale("log")
         style.log_ticks(ax.yaxis, finite.min(), finite.max())

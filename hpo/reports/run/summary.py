@@ -1,102 +1,140 @@
 """A run's finding in plain words, from the facts of result.json alone."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import cast
 
 import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS
 from hpo.core.words import format_count
 from hpo.reports.tables import cell
+from hpo.results.facts import Facts, HeldOutScores, TestFacts
 from hpo.validation.metrics import USUAL
 
-Facts = Mapping[str, Any]
+# These keep a line of the summary readable. result.json has the full lists.
+MAX_KEPT_COLUMNS = 40
+MAX_LEADING_COLUMNS = 5
+MAX_LEAD_RATIO = 50  # A column is not named if the leader's share is this many times its own.
+
+TIE_TOLERANCE = 1e-9  # A smaller relative gain over the baseline is only rounding.
 
 
-def headline(facts: Facts) -> str:
-    """The one line to read if nothing else is."""
+def format_headline(facts: Facts) -> str:
+    """Return the one line to read if nothing else is read."""
     if "validation" not in facts:
         return f"Best value: {facts['best_value']:.6g}"
-    label, doubt = facts["metric_label"], "".join(f". {line[:-1]}" for line in _verdict(facts))
+    label = facts["metric_label"]
     if test := facts["test"]:
-        details = ", ".join(
-            filter(None, [_interval(test.get("interval")), format_count(test["rows"], "row")])
-        )
-        return f"Test {label}: {_number(test['score'])} ({details}){doubt}"
-    if nested := facts.get("nested"):
-        return f"Nested {label}: {_number(nested['score'])}{doubt}"
-    return f"No test score. Validation {label}: {_number(facts['validation']['score'])}{doubt}"
+        score = _format_test_score(test, label)
+    elif nested := facts.get("nested"):
+        score = f"Nested {label}: {_format_score(nested['score'])}"
+    else:
+        score = f"No test score. Validation {label}: {_format_score(facts['validation']['score'])}"
+    doubts = [line.removesuffix(".") for line in _compare_with_baseline(facts)]
+    return ". ".join([score, *doubts])
+
+
+def summary_lines(facts: Facts) -> list[str]:
+    """Return the lines of plain text that the command line prints and the report opens with."""
+    parameters = f"Best parameters: {_format_parameters(facts)}."
+    if "validation" not in facts:
+        metric = f" (validation {facts['metric']})" if "metric" in facts else ""
+        best_value = f"Best value: {facts['best_value']:.6g}{metric}."
+        return [parameters, best_value, *_describe_search(facts)]
+    return [
+        parameters,
+        *_describe_validation(facts),
+        *_describe_test(facts),
+        *_compare_with_baseline(facts),
+        *_compare_with_seasonal_forecasts(facts),
+        *_describe_selection(facts),
+        *_describe_importances(facts),
+        *_describe_pruning(facts),
+        *_describe_search(facts),
+        *_describe_saved_model(facts),
+    ]
 
 
 def side_by_side(facts: Facts) -> pd.DataFrame:
-    """The four scores that papers quote, on the training rows and on the test rows."""
+    """Return the four scores that papers quote, on the training rows and on the test rows."""
     return pd.DataFrame(
-        {"scored on": {"train": "training"}.get(split, split)}
+        {"scored on": "training" if split == "train" else split}
         | {HEADINGS.get(key, key): score for key, score in scores.items()}
         for split, scores in facts.get("scores", {}).items()
     )
 
 
-def summary_lines(facts: Facts) -> list[str]:
-    """What the command line prints and the report opens with. The lines are plain text."""
-    lines = [f"Best parameters: {_parameters(facts)}."]
-    if "validation" not in facts:
-        metric = f" (validation {facts['metric']})" if "metric" in facts else ""
-        return [*lines, f"Best value: {facts['best_value']:.6g}{metric}.", *_search(facts)]
-    parts = (_validation, _test, _verdict, _seasonal, _columns, _leaders, _pruning, _search, _saved)
-    return lines + [line for part in parts for line in part(facts)]
-
-
 def score_table(facts: Facts) -> pd.DataFrame:
-    """A row for each model that was scored on the test rows. Empty without test rows."""
+    """Return a row for each model that was scored on the test rows. It is empty without those."""
     test = facts.get("test")
     if not test:
         return pd.DataFrame()
-    scored = {
+    models: dict[str, HeldOutScores | None] = {
         "tuned": test,
         "tuned, without twins": test.get("without_twins"),
         "untuned": test.get("untuned"),
     }
-    constant = "majority class" if facts["classes"] else "training mean"
-    scored |= test.get("naive") or {constant: test.get("baseline")}
-    shown = {"score": facts["metric_label"]}
-    shown |= {k: m.label for k, m in USUAL.items() if k in test and m.label != shown["score"]}
+    if test.get("naive"):
+        models.update(test["naive"])
+    else:
+        models["majority class" if facts["classes"] else "training mean"] = test.get("baseline")
+    labels = {"score": facts["metric_label"]}
+    for key, metric in USUAL.items():
+        if key in test and metric.label != facts["metric_label"]:
+            labels[key] = metric.label
     return pd.DataFrame(
-        {"model": name, "rows": scores["rows"]} | {label: scores[k] for k, label in shown.items()}
-        for name, scores in scored.items()
+        {"model": name, "rows": scores["rows"]}
+        | {label: _get_score(scores, key) for key, label in labels.items()}
+        for name, scores in models.items()
         if scores
     )
 
 
-def _number(value: Any) -> str:
-    return cell(value) or "undefined"
-
-
-def percent(share: float) -> str:
+def format_percent(share: float) -> str:
+    """Format a share in whole percent, or with one decimal if it would round to less than 10%."""
     return f"{share:.0%}" if share >= 0.0995 or not share else f"{share:.1%}"
 
 
-def _assigned(params: Facts) -> str:
-    return ", ".join(
-        f"{name} = {f'{value:.6g}' if isinstance(value, float) else value}"
-        for name, value in params.items()
-    )
+def _get_score(scores: HeldOutScores, key: str) -> float | None:
+    """Look up a score by a metric's key, which a TypedDict allows only for literal keys."""
+    return cast(Mapping[str, float | None], scores)[key]
 
 
-def _selects(facts: Facts) -> bool:
+def _format_score(score: float | None) -> str:
+    return cell(score) or "undefined"
+
+
+def _get_interval(test: TestFacts) -> tuple[float, float] | None:
+    """Return the ends of the test score's 95% interval, or None if either is undefined."""
+    low, high = test.get("interval") or (None, None)
+    return None if low is None or high is None else (low, high)
+
+
+def _format_test_score(test: TestFacts, label: str) -> str:
+    details = format_count(test["rows"], "row")
+    if interval := _get_interval(test):
+        details = f"95% interval {cell(interval[0])} to {cell(interval[1])}, {details}"
+    return f"Test {label}: {_format_score(test['score'])} ({details})"
+
+
+def _selects_features(facts: Facts) -> bool:
     return bool(facts.get("options", {}).get("select_features"))
 
 
-def _masks(facts: Facts) -> list[str]:
-    return [name for name, dimension in facts["space"].items() if dimension["type"] == "Mask"]
+def _format_parameters(facts: Facts) -> str:
+    """List the best parameters. A mask of columns is left out, since another line names them."""
+    masks = set()
+    if _selects_features(facts):
+        masks = {name for name, dimension in facts["space"].items() if dimension["type"] == "Mask"}
+    assignments = [
+        f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in facts["best_params"].items()
+        if name not in masks
+    ]
+    return ", ".join(assignments) or "none"
 
 
-def _parameters(facts: Facts) -> str:
-    hidden = _masks(facts) if _selects(facts) else []
-    return _assigned({k: v for k, v in facts["best_params"].items() if k not in hidden}) or "none"
-
-
-def _constant(facts: Facts) -> str:
+def _name_baseline(facts: Facts) -> str:
     if facts.get("forecast"):
         return "persistence (the last known value)"
     if facts["classes"]:
@@ -104,113 +142,160 @@ def _constant(facts: Facts) -> str:
     return "always predicting the training mean"
 
 
-def _validation(facts: Facts) -> Iterator[str]:
-    validation, label = facts["validation"], facts["metric_label"]
-    searched = any(dimension["type"] != "Fixed" for dimension in facts["space"].values())
-    folds, rows = validation["folds"], f"{facts['training_rows']:,} training rows"
-    scored = f"{format_count(folds, 'fold')} of {rows}"
-    if folds < (among := validation.get("of_folds", folds)):
-        scored = f"{validation['scored_rows']:,} of {rows}: {folds} of {among} folds"
-        scored += f", by a model of {validation['fitted_rows']:,}"
-    caution = " This is optimistic, since the parameters were tuned on it." * searched
-    yield f"Validation {label}: {_number(validation['score'])} ({scored}).{caution}"
+def _describe_validation(facts: Facts) -> Iterator[str]:
+    validation = facts["validation"]
+    label = facts["metric_label"]
+    n_folds = validation["folds"]
+    n_all_folds = validation.get("of_folds", n_folds)
+    rows = f"{facts['training_rows']:,} training rows"
+    if n_folds < n_all_folds:
+        scope = (
+            f"{validation['scored_rows']:,} of {rows}: {n_folds} of {n_all_folds} folds, "
+            f"by a model of {validation['fitted_rows']:,}"
+        )
+    else:
+        scope = f"{format_count(n_folds, 'fold')} of {rows}"
+    line = f"Validation {label}: {_format_score(validation['score'])} ({scope})."
+    if any(dimension["type"] != "Fixed" for dimension in facts["space"].values()):
+        line += " This is optimistic, since the parameters were tuned on it."
+    yield line
     if shared := validation["shared_by_folds"]:
         yield f"The folds share their {' and '.join(shared)}, found without targets or test rows."
     if nested := facts.get("nested"):
         yield (
-            f"Nested {label}: {_number(nested['score'])} (standard deviation "
-            f"{_number(nested['std'])} over {len(nested['values'])} outer folds). "
+            f"Nested {label}: {_format_score(nested['score'])} (standard deviation "
+            f"{_format_score(nested['std'])} over {len(nested['values'])} outer folds). "
             "This estimates the whole tuning procedure on rows that it did not see."
         )
 
 
-def _interval(ends: Any) -> str:
-    return f"95% interval {cell(ends[0])} to {cell(ends[1])}" if ends and None not in ends else ""
-
-
-def _test(facts: Facts) -> Iterator[str]:
-    test, label = facts["test"], facts["metric_label"]
+def _describe_test(facts: Facts) -> Iterator[str]:
+    test = facts["test"]
     if not test:
         yield "No test score: no rows were set aside for a test."
         return
-    details = [_interval(test.get("interval")), format_count(test["rows"], "row")]
-    also = ["accuracy"] if facts["classes"] else ["rmse", "r2"]
-    others = "".join(
-        f"; {USUAL[k].label} {_number(test[k])}" for k in also if USUAL[k].label != label
-    )
-    yield f"Test {label}: {_number(test['score'])} ({', '.join(filter(None, details))}){others}."
-    for name, own in test.get("targets", {}).items():
-        each = ", ".join(f"{USUAL[key].label} {_number(score)}" for key, score in own.items())
-        yield f"Test of {name!r}: {each}."
-    peers = {"the untuned model": test.get("untuned"), _constant(facts): test.get("baseline")}
-    peers |= {k: v for k, v in test.get("naive", {}).items() if k != "persistence"}
-    if beside := [f"{name} gets {_number(s['score'])}" for name, s in peers.items() if s]:
-        beside[-1] = "and " * (len(beside) > 1) + beside[-1]
-        yield f"On the same rows, {', '.join(beside)}."
-    if twins := test.get("twins"):
-        rest = test.get("without_twins")
-        yield f"Test rows with an exact twin among the training rows: {twins:,}. " + (
-            f"Test {label} is {_number(test['score'])} with them and "
-            f"{_number(rest['score'])} without."
-            if rest
-            else "No others are left, so the test score says nothing about new rows."
+    label = facts["metric_label"]
+    line = _format_test_score(test, label)
+    usual_keys = ["accuracy"] if facts["classes"] else ["rmse", "r2"]
+    for key in usual_keys:
+        if USUAL[key].label != label:
+            line += f"; {USUAL[key].label} {_format_score(_get_score(test, key))}"
+    yield f"{line}."
+    for name, scores in test.get("targets", {}).items():
+        texts = [f"{USUAL[key].label} {_format_score(score)}" for key, score in scores.items()]
+        yield f"Test of {name!r}: {', '.join(texts)}."
+    yield from _describe_other_models(test, _name_baseline(facts))
+    yield from _describe_duplicates(test, label)
+    if n_unknown := test.get("unknown_labels"):
+        yield (
+            f"Test rows with a label that training never saw: {n_unknown:,}. They count as errors."
         )
-    if unknown := test.get("unknown_labels"):
-        yield f"Test rows with a label that training never saw: {unknown:,}. They count as errors."
     if test.get("coverage_90") is not None:
         yield f"The 90% prediction intervals hold {test['coverage_90']:.1%} of the test targets."
 
 
-def _verdict(facts: Facts) -> Iterator[str]:
-    test = facts["test"] or {}
-    baseline = test.get("baseline")
-    if baseline and None not in (test["value"], baseline["value"]):
-        where, own, floor = "On the test rows", test["value"], baseline["value"]
+def _get_seasonal_forecasts(test: TestFacts) -> dict[str, HeldOutScores]:
+    """Return the naive forecasts other than persistence, which is the baseline."""
+    return {name: scores for name, scores in test.get("naive", {}).items() if name != "persistence"}
+
+
+def _describe_other_models(test: TestFacts, baseline_name: str) -> Iterator[str]:
+    models = {"the untuned model": test.get("untuned"), baseline_name: test.get("baseline")}
+    models.update(_get_seasonal_forecasts(test))
+    clauses = [
+        f"{name} gets {_format_score(scores['score'])}" for name, scores in models.items() if scores
+    ]
+    if len(clauses) > 1:
+        clauses[-1] = f"and {clauses[-1]}"
+    if clauses:
+        yield f"On the same rows, {', '.join(clauses)}."
+
+
+def _describe_duplicates(test: TestFacts, label: str) -> Iterator[str]:
+    n_duplicates = test.get("twins")
+    if not n_duplicates:
+        return
+    if without_duplicates := test.get("without_twins"):
+        consequence = (
+            f"Test {label} is {_format_score(test['score'])} with them and "
+            f"{_format_score(without_duplicates['score'])} without."
+        )
     else:
-        where, own = "In validation", facts["best_value"]
-        floor = facts["validation"]["baseline_value"]
-    if floor is not None and own >= floor - 1e-9 * abs(floor):
-        yield f"{where}, the model is no better than {_constant(facts)}."
-    elif baseline and baseline["score"] is not None and _interval(test["interval"]):
-        low, high = test["interval"]
-        if low <= baseline["score"] <= high:
-            yield f"The test rows do not show that the model is better than {_constant(facts)}."
+        consequence = "No others are left, so the test score says nothing about new rows."
+    yield f"Test rows with an exact twin among the training rows: {n_duplicates:,}. {consequence}"
 
 
-def _seasonal(facts: Facts) -> Iterator[str]:
-    test = facts["test"] or {}
-    for name, naive in test.get("naive", {}).items():
-        if name != "persistence" and naive["value"] <= test["value"]:
+def _compare_with_baseline(facts: Facts) -> Iterator[str]:
+    """Yield a warning if the model is no better than the baseline, or not clearly better."""
+    test: TestFacts = facts["test"] or {}
+    baseline = test.get("baseline")
+    baseline_loss: float | None
+    if baseline and test["value"] is not None and baseline["value"] is not None:
+        where = "On the test rows"
+        loss = test["value"]
+        baseline_loss = baseline["value"]
+    else:
+        where = "In validation"
+        loss = facts["best_value"]
+        baseline_loss = facts["validation"]["baseline_value"]
+    name = _name_baseline(facts)
+    if baseline_loss is not None and loss >= baseline_loss - TIE_TOLERANCE * abs(baseline_loss):
+        yield f"{where}, the model is no better than {name}."
+    elif baseline and baseline["score"] is not None:
+        interval = _get_interval(test)
+        if interval and interval[0] <= baseline["score"] <= interval[1]:
+            yield f"The test rows do not show that the model is better than {name}."
+
+
+def _compare_with_seasonal_forecasts(facts: Facts) -> Iterator[str]:
+    test = facts["test"]
+    if not test or test["value"] is None:
+        return
+    for name, scores in _get_seasonal_forecasts(test).items():
+        if scores["value"] is not None and scores["value"] <= test["value"]:
             yield f"On the test rows, the model is no better than {name}."
 
 
-def _columns(facts: Facts) -> Iterator[str]:
-    if _selects(facts):
-        kept, among = facts["features"], facts.get("columns") or facts["space"]["features"]["size"]
-        more = f" and {len(kept) - 40:,} more (see result.json)" if len(kept) > 40 else ""
-        yield f"Kept {len(kept):,} of {format_count(among, 'column')}: {', '.join(kept[:40])}{more}."
-
-
-def _leaders(facts: Facts) -> Iterator[str]:
-    shares = list(facts.get("importances", {}).items())
-    top = [(name, share) for name, share in shares[:5] if share > shares[0][1] / 50]
-    if top and len(shares) > 1:
-        named = ", ".join(f"{name} ({percent(share)})" for name, share in top)
-        yield f"The model relies most on {named}."
-
-
-def _pruning(facts: Facts) -> Iterator[str]:
-    if not (pruning := facts.get("pruning")):
+def _describe_selection(facts: Facts) -> Iterator[str]:
+    if not _selects_features(facts):
         return
-    before, after = pruning["before"], pruning["after"]
+    kept = facts["features"]
+    n_columns = facts.get("columns") or facts["space"]["features"]["size"]
+    names = ", ".join(kept[:MAX_KEPT_COLUMNS])
+    if len(kept) > MAX_KEPT_COLUMNS:
+        names += f" and {len(kept) - MAX_KEPT_COLUMNS:,} more (see result.json)"
+    yield f"Kept {len(kept):,} of {format_count(n_columns, 'column')}: {names}."
+
+
+def _describe_importances(facts: Facts) -> Iterator[str]:
+    shares = list(facts.get("importances", {}).items())
+    if len(shares) < 2:
+        return
+    _, largest_share = shares[0]
+    leaders = [
+        f"{name} ({format_percent(share)})"
+        for name, share in shares[:MAX_LEADING_COLUMNS]
+        if share > largest_share / MAX_LEAD_RATIO
+    ]
+    if leaders:
+        yield f"The model relies most on {', '.join(leaders)}."
+
+
+def _describe_pruning(facts: Facts) -> Iterator[str]:
+    pruning = facts.get("pruning")
+    if not pruning:
+        return
     if "keep" not in pruning["params"]:
         yield "Pruning kept every row: each smaller model lost more than the tolerance."
         return
+    before = pruning["before"]
+    after = pruning["after"]
+    scores = {"validation": (before["validation"], after["validation"])}
+    if "test" in before:
+        scores["test"] = (before["test"], after["test"])
     changes = "; ".join(
-        f"{part} {facts['metric_label']} {_number(before[part])} before, "
-        f"{_number(after[part])} after"
-        for part in ("validation", "test")
-        if part in before
+        f"{split} {facts['metric_label']} {_format_score(old)} before, {_format_score(new)} after"
+        for split, (old, new) in scores.items()
     )
     yield (
         f"Pruning kept {after['centres']:,} of {format_count(before['centres'], 'row')}, with C = "
@@ -218,7 +303,7 @@ def _pruning(facts: Facts) -> Iterator[str]:
     )
 
 
-def _search(facts: Facts) -> Iterator[str]:
+def _describe_search(facts: Facts) -> Iterator[str]:
     trials = format_count(facts["evaluations"], "trial")
     yield f"Search: {trials} by {facts['optimizer']} in {facts['seconds']:,.2f} s."
     for name, end in facts["edges"].items():
@@ -237,7 +322,7 @@ def _search(facts: Facts) -> Iterator[str]:
         yield "A callback stopped the search: this is the best so far."
 
 
-def _saved(facts: Facts) -> Iterator[str]:
+def _describe_saved_model(facts: Facts) -> Iterator[str]:
     if facts["fitted_rows"] > facts["training_rows"]:
         yield (
             f"The test score is that of the model fitted on the {facts['training_rows']:,} "

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,27 +9,26 @@ from matplotlib.colors import to_rgba_array
 
 from hpo.core.errors import InputError, unknown_name_error
 from hpo.model.model import Model
+from hpo.reports import style
 from hpo.reports.languages import worded
-from hpo.reports.run.numbers import model_of
-from hpo.reports.run.report import NEEDS
-from hpo.reports.style import (
-    COLOURS,
-    axes,
-    distinct,
-    finished,
-    legend_above,
-    literal,
-    series,
-    thinned,
-)
+from hpo.reports.run import numbers
+from hpo.reports.run.model_plots import label_target
+from hpo.reports.run.requirements import REQUIREMENTS
 from hpo.results.result import Result
+
+MAX_ROWS = 1_000  # More markers would cover the surface.
+BLOCK_POINTS = 2_000  # The grid is predicted in blocks of about this size, to bound the memory.
+MARGIN = 0.05  # The plane extends beyond the rows by this share of their range.
+MIN_NAMED_SHARE = 1 / 70  # A region with a smaller share of the plane has no room for its name.
 
 
 @dataclass(frozen=True)
 class Plane:
+    """Two directions in the space of the model's inputs."""
+
     labels: list[str]
-    rows: np.ndarray  # the training rows on the plane
-    lift: Callable[[np.ndarray], np.ndarray]  # points of the plane as the predictor's input
+    rows: np.ndarray  # The training rows on the plane, of shape (rows, 2).
+    to_features: Callable[[np.ndarray], np.ndarray]  # It maps points to the predictor's input.
 
 
 def plot_surface(
@@ -40,108 +37,149 @@ def plot_surface(
     points: int = 150,
     ax: Axes | None = None,
 ) -> Axes:
-    """The predicted class or (first) target, under a sample of the training rows.
-
-    With two named `features`, the others stay at their median. Without, the plane is that of the
-    model's only two features, or else of the first two principal components of the scaled rows.
-    """
-    model, dataset = model_of(result), result.objective.dataset
-    if dataset.last_observed is not None:
-        raise InputError(NEEDS["surface"])
-    sample = thinned(len(dataset), 1_000)
-    encoded = model.encoder.encode(dataset.take(sample).X)
+    """Plot the predicted class or first target over a plane. See `hpo.Result.plot_surface`."""
+    model = numbers.get_model(result)
+    objective = numbers.get_objective(result)
+    if objective.dataset.is_forecast:
+        raise InputError(REQUIREMENTS["surface"])
+    sample = style.sample_indices(len(objective.dataset), MAX_ROWS)
+    encoded = model.encoder.encode(objective.dataset.take(sample).X)
+    targets = objective.rows.y[sample]
     if features is None and len(model.features) == 2 and not model.encoder.categorical.any():
         features = model.features
-    plane = _components(model, encoded) if features is None else _features(model, encoded, features)
-    low, high = np.nanmin(plane.rows, axis=0), np.nanmax(plane.rows, axis=0)
-    margin = np.where(high > low, 0.05 * (high - low), 1.0)
+    if features is None:
+        plane = _build_component_plane(model, encoded)
+    else:
+        plane = _build_feature_plane(model, encoded, features)
+    xs, ys, scores = _predict_grid(model, plane, points)
+
+    ax = style.axes(ax)
+    if model.classes is None:
+        contours = ax.contourf(xs, ys, scores[:, :, 0], 12, cmap="viridis")
+        dots: style.Properties = {"norm": contours.norm, "edgecolors": "white", "linewidths": 0.4}
+        ax.scatter(plane.rows[:, 0], plane.rows[:, 1], s=12, c=targets[:, 0], **dots)
+        ax.figure.colorbar(contours, ax=ax, label=worded("predicted {}", label_target(result, 0)))
+    else:
+        _draw_class_regions(ax, xs, ys, scores, model.classes)
+        _draw_class_members(ax, plane.rows, targets, model.classes)
+    ax.set(xlabel=plane.labels[0], ylabel=plane.labels[1], xlim=xs[[0, -1]], ylim=ys[[0, -1]])
+    return style.finished(ax)
+
+
+def _predict_grid(
+    model: Model, plane: Plane, points: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the x and y values of a grid around the rows, and the scores (y, x, outputs)."""
+    low = np.nanmin(plane.rows, axis=0)
+    high = np.nanmax(plane.rows, axis=0)
+    margin = np.where(high > low, MARGIN * (high - low), 1.0)
     xs, ys = np.linspace(low - margin, high + margin, points).T
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    blocks = np.array_split(grid, max(1, len(grid) // 2_000))
-    scores = np.concatenate([model.predictor.scores(plane.lift(block)) for block in blocks])
-    ax, y = axes(ax), result.objective.rows.y[sample]
-    if model.classes is None:
-        filled = ax.contourf(xs, ys, scores[:, 0].reshape(points, points), 12, cmap="viridis")
-        dots: dict[str, Any] = {"norm": filled.norm, "edgecolors": "white", "linewidths": 0.4}
-        ax.scatter(plane.rows[:, 0], plane.rows[:, 1], 12, y[:, 0], **dots)
-        target = literal(model.target, 30) + "[0]" * (y.shape[1] > 1)
-        ax.figure.colorbar(filled, ax=ax, label=worded("predicted {}", target))
-    else:
-        _regions(ax, xs, ys, scores.reshape(points, points, -1), model.classes)
-        _members(ax, plane.rows, y, model.classes)
-    ax.set(xlabel=plane.labels[0], ylabel=plane.labels[1], xlim=xs[[0, -1]], ylim=ys[[0, -1]])
-    return finished(ax)
+    blocks = np.array_split(grid, max(1, len(grid) // BLOCK_POINTS))
+    scores = np.concatenate([model.predictor.scores(plane.to_features(block)) for block in blocks])
+    return xs, ys, scores.reshape(points, points, -1)
 
 
-def _features(model: Model, encoded: np.ndarray, features: Sequence[str]) -> Plane:
-    categorical = model.encoder.categorical
-    numeric = [name for name, skip in zip(model.features, categorical, strict=True) if not skip]
+def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[str]) -> Plane:
+    """Return the plane of two numeric features, with the others at their typical values."""
     if isinstance(features, str) or len(set(features)) != 2 or len(features) != 2:
         raise InputError("Give the names of two different features, or none.")
-    for name in set(features) - set(numeric):
-        raise unknown_name_error("numeric feature", name, numeric)
+    categorical = model.encoder.categorical
+    numeric_names = [name for index, name in enumerate(model.features) if not categorical[index]]
+    for name in features:
+        if name not in numeric_names:
+            raise unknown_name_error("numeric feature", name, numeric_names)
     columns = [model.features.index(name) for name in features]
-    usual = np.array([_usual(*pair) for pair in zip(encoded.T, categorical, strict=True)])
+    typical_row = np.array(
+        [
+            _find_typical_value(column, is_categorical)
+            for column, is_categorical in zip(encoded.T, categorical, strict=True)
+        ]
+    )
 
-    def lift(points: np.ndarray) -> np.ndarray:
-        rows = np.tile(usual, (len(points), 1))
+    def to_features(points: np.ndarray) -> np.ndarray:
+        rows = np.tile(typical_row, (len(points), 1))
         rows[:, columns] = points
         return model.transform(rows)
 
-    return Plane([literal(name, 40) for name in features], encoded[:, columns], lift)
+    labels = [style.literal(name, 40) for name in features]
+    return Plane(labels=labels, rows=encoded[:, columns], to_features=to_features)
 
 
-def _usual(column: np.ndarray, categorical: bool) -> float:
+def _find_typical_value(column: np.ndarray, is_categorical: bool) -> float:
+    """Return the commonest category or the median, or NaN if every value is missing."""
     present = column[~np.isnan(column)]
     if not present.size:
         return np.nan
-    return float(np.bincount(present.astype(int)).argmax() if categorical else np.median(present))
+    if is_categorical:
+        return float(np.bincount(present.astype(int)).argmax())
+    return float(np.median(present))
 
 
-def _components(model: Model, encoded: np.ndarray) -> Plane:
-    """Of the columns as they are scaled. Learned ramps would bend the rows away from any plane."""
-    seen = model.transform.preprocessing(encoded)
-    centre = seen.mean(axis=0)
-    _, sizes, directions = np.linalg.svd(seen - centre, full_matrices=False)
-    if len(sizes) < 2 or not sizes[0]:
-        raise InputError(NEEDS["surface"])
-    shares, both = sizes**2 / (sizes**2).sum(), directions[:2]
+def _build_component_plane(model: Model, encoded: np.ndarray) -> Plane:
+    """Return the plane of the first two principal components of the scaled columns.
+
+    The family's steps come after it, since learned ramps would bend the rows away from any plane.
+    """
+    scaled = model.transform.preprocessing(encoded)
+    centre = scaled.mean(axis=0)
+    _, singular_values, directions = np.linalg.svd(scaled - centre, full_matrices=False)
+    if len(singular_values) < 2 or not singular_values[0]:
+        raise InputError(REQUIREMENTS["surface"])
+    components = directions[:2]
+    variance_shares = singular_values**2 / (singular_values**2).sum()
     labels = [
-        worded("component {} ({} of the variance)", i + 1, f"{shares[i]:.0%}") for i in range(2)
+        worded("component {} ({} of the variance)", number, f"{share:.0%}")
+        for number, share in enumerate(variance_shares[:2], 1)
     ]
 
-    def lift(points: np.ndarray) -> np.ndarray:
-        return reduce(lambda rows, step: step(rows), model.transform.steps, points @ both + centre)
+    def to_features(points: np.ndarray) -> np.ndarray:
+        rows = points @ components + centre
+        for step in model.transform.steps:
+            rows = step(rows)
+        return rows
 
-    return Plane(labels, (seen - centre) @ both.T, lift)
+    return Plane(labels=labels, rows=(scaled - centre) @ components.T, to_features=to_features)
 
 
-def _regions(ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, classes: Any) -> None:
-    scores = np.dstack([-scores, scores]) if scores.shape[2] == 1 else scores
-    codes, (second, first) = scores.argmax(axis=2), np.sort(scores)[..., -2:].transpose(2, 0, 1)
-    tints = to_rgba_array(COLOURS)[:, :3] * 0.2 + 0.8
-    names = distinct(classes, 12)
-    present, areas = np.unique(codes, return_counts=True)
-    for code, area in zip(present, areas, strict=True):
-        inside = codes == code
+def _draw_class_regions(
+    ax: Axes, xs: np.ndarray, ys: np.ndarray, scores: np.ndarray, classes: np.ndarray
+) -> None:
+    """Tint and outline the region in which each class is predicted."""
+    if scores.shape[2] == 1:  # Two classes have one output, which is positive for the second.
+        scores = np.dstack([-scores, scores])
+    predicted = scores.argmax(axis=2)
+    sorted_scores = np.sort(scores)
+    highest = sorted_scores[..., -1]
+    second_highest = sorted_scores[..., -2]
+    tints = to_rgba_array(style.COLOURS)[:, :3] * 0.2 + 0.8
+    names = style.distinct(classes, 12)
+    colours_repeat = len(classes) > len(style.COLOURS)
+    codes, areas = np.unique(predicted, return_counts=True)
+    for code, area in zip(codes, areas, strict=True):
+        inside = predicted == code
         # A class's lead over the best other one passes through 0 smoothly, unlike `inside`.
-        lead = scores[..., code] - np.where(inside, second, first)
+        lead = scores[..., code] - np.where(inside, second_highest, highest)
         ax.contourf(xs, ys, lead, [0, lead.max() + 1], colors=[tints[code % len(tints)]])
         if lead.min() < 0 < lead.max():
             ax.contour(xs, ys, lead, [0], colors="#555555", linewidths=0.6)
-        if len(classes) > len(COLOURS) and area > codes.size / 70:  # colours repeat: name it
-            cells = np.argwhere(inside)
-            row, column = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()]
-            box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1}
-            name = names[code]
-            ax.text(xs[column], ys[row], name, ha="center", va="center", size=8, bbox=box)
+        if colours_repeat and area / predicted.size > MIN_NAMED_SHARE:
+            _name_region(ax, xs, ys, inside, names[code])
 
 
-def _members(ax: Axes, rows: np.ndarray, y: np.ndarray, classes: Any) -> None:
-    names = distinct(classes, 14)
-    for code in np.unique(y):
-        style = series(code)
-        style.update(linestyle="", ms=3.5, mec="white", mew=0.3, label=names[code])
-        ax.plot(*rows[y == code].T, **style)
-    if len(classes) <= len(COLOURS):
-        legend_above(ax, markerscale=1.7)
+def _name_region(ax: Axes, xs: np.ndarray, ys: np.ndarray, inside: np.ndarray, name: str) -> None:
+    """Write the name at the region's point that is nearest to its centre, which may lie outside."""
+    points = np.argwhere(inside)
+    row, column = points[np.abs(points - points.mean(axis=0)).sum(axis=1).argmin()]
+    box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1}
+    ax.text(xs[column], ys[row], name, ha="center", va="center", size=8, bbox=box)
+
+
+def _draw_class_members(ax: Axes, rows: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> None:
+    names = style.distinct(classes, 14)
+    for code in np.unique(codes):
+        marker = style.series(code)
+        marker.update(linestyle="", ms=3.5, mec="white", mew=0.3)
+        ax.plot(*rows[codes == code].T, **marker, label=names[code])
+    if len(classes) <= len(style.COLOURS):
+        style.add_legend_above(ax, markerscale=1.7)

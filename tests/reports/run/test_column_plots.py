@@ -52,11 +52,13 @@ def test_a_curve_is_of_the_positive_class(rows):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["en", "zh"])
 def test_no_label_of_the_effects_is_cut_off_or_hides_another(result, name):
-    if name == "zh" and not style.chinese_font():
+    if name == "zh" and not style.find_chinese_font():
         pytest.skip("No Chinese font is installed")
     with language(name):
-        figure = column_plots.effects_figure(result, column_plots.leading_effects(result))
-    style.png_bytes(figure)
+        figure = column_plots.draw_effect_panels(
+            result, column_plots.compute_leading_effects(result)
+        )
+    style.render_png(figure)
     ticks = {ax.get_xlabel(): ax.get_xticklabels() for ax in figure.axes}
     assert set(ticks) == {r"\$a_\$", "b", "kind"}
     assert ticks["b"][-1].get_text() == {"en": "missing", "zh": "缺失"}[name]
@@ -71,19 +73,21 @@ def test_no_label_of_the_effects_is_cut_off_or_hides_another(result, name):
 
 def test_a_long_target_name_fits_beside_one_row_of_panels(rows):
     result = hpo.tune(rows[0], pd.Series(rows[1], name="MEDIAN_VALUE_OF_A_HOUSE_IN_USD"), budget=1)
-    figure = column_plots.effects_figure(result, column_plots.leading_effects(result, most=2))
-    style.png_bytes(figure)
+    figure = column_plots.draw_effect_panels(
+        result, column_plots.compute_leading_effects(result, max_columns=2)
+    )
+    style.render_png(figure)
     assert all(figure.bbox.contains(*end) for end in figure.texts[0].get_window_extent().corners())
 
 
 def test_more_effects_are_drawn_on_request(result, tmp_path, monkeypatch):
-    panels, draw = [], column_plots.effects_figure
+    panels, draw = [], column_plots.draw_effect_panels
 
     def counting(result, effects, target):
         panels.append(len(effects))
         return draw(result, effects, target)
 
-    monkeypatch.setattr(column_plots, "effects_figure", counting)
+    monkeypatch.setattr(column_plots, "draw_effect_panels", counting)
     for figures in ((), ("png",)):
         write_run_report(result, tmp_path, figures)
     assert panels == [2, 3] and (tmp_path / "effects.png").exists()
@@ -92,8 +96,8 @@ def test_more_effects_are_drawn_on_request(result, tmp_path, monkeypatch):
 def test_the_caption_says_what_is_left_out():
     X = pd.DataFrame({"letter": list("abcdefghijkl") * 10})
     result = hpo.tune(X, np.arange(120) % 6, task="classification", budget=1)
-    effects = column_plots.leading_effects(result)
-    figure = column_plots.effects_figure(result, effects)
+    effects = column_plots.compute_leading_effects(result)
+    figure = column_plots.draw_effect_panels(result, effects)
     assert len(figure.legends[0].texts) == 5 and len(figure.axes[0].get_xticks()) == 8
-    said = column_plots.left_out(effects, 6)
+    said = column_plots.describe_omissions(effects, 6)
     assert "Of letter, only the commonest" in said and "The 5 classes" in said

@@ -32,8 +32,8 @@ def test_confusion_and_class_scores_equal_scikit_learn(three):
     shown = {t.get_position(): t.get_text() for t in three.plot_confusion(ax=new_axes()).texts}
     assert shown == {(j, i): f"{matrix[i, j]:.0f}" for i in range(3) for j in range(3)}
     expected = metrics.precision_recall_fscore_support(*pair, sample_weight=weights)[:3]
-    assert np.allclose(numbers.class_table(three)[["precision", "recall", "F1"]].T, expected)
-    top = numbers.confused_pairs(three).iloc[0]
+    assert np.allclose(numbers.tabulate_classes(three)[["precision", "recall", "F1"]].T, expected)
+    top = numbers.tabulate_confused_pairs(three).iloc[0]
     worst = (matrix * (1 - np.eye(3))).max()
     assert top["rows"] == matrix[int(top["true"]), int(top["predicted"])] == worst
 
@@ -64,7 +64,7 @@ def test_regression_figures_show_the_chosen_target(curve):
     true, predicted = curve.test_rows.y[:, 1], curve.model.predict(curve.test_rows.X)[:, 1]
     assert np.allclose(curve.plot_predictions(1, new_axes()).lines[0].get_data(), [predicted, true])
     assert np.allclose(curve.plot_residuals(1, new_axes()).lines[0].get_ydata(), true - predicted)
-    assert np.isclose(numbers.target_table(curve)["R²"][1], metrics.r2_score(true, predicted))
+    assert np.isclose(numbers.tabulate_targets(curve)["R²"][1], metrics.r2_score(true, predicted))
 
 
 def test_convergence_follows_the_best_trial_and_marks_failures():
@@ -126,7 +126,7 @@ def test_sixteen_series_differ_in_colour_or_line():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("text", ["$x_$", r"\$x_$ $", "_hidden", "a\0b", "类别"])
 def test_labels_are_drawn_as_typed(text, tmp_path):
-    if text == "类别" and not style.chinese_font():
+    if text == "类别" and not style.find_chinese_font():
         pytest.skip("No Chinese font is installed")
     ax = new_axes((2, 2))
     ax.plot([0, 1], label=style.literal(text))

@@ -61,8 +61,25 @@ def test_figures_that_do_not_apply_are_explained(tmp_path):
 def test_several_targets(tmp_path):
     result = hpo.tune(X, np.sin(X[:, :2]), optimizer="random", budget=4, out=tmp_path)
     html = (tmp_path / "report.html").read_text("utf-8")
-    assert html.count("<img") == 10 and "y[1]" in html
+    assert html.count("<img") == 10 and "Each target, on the" in html
     assert escape(summary_lines(result.facts)[1]) in html
+
+
+def test_unnamed_targets_have_the_same_names_everywhere(tmp_path):
+    y = np.sin(X[:, :2])
+    result = hpo.tune(X, y, optimizer="random", budget=4, test_size=0.3, out=tmp_path)
+    html = (tmp_path / "report.html").read_text("utf-8")
+    assert "y[0]" not in html and "y[1]" not in html
+    target_table = html.split("Each target, on the")[1].split("</table>")[0]
+    assert re.findall(r"<tr><td[^>]*>([^<]*)</td>", target_table) == ["1", "2"]
+    assert list(result.test["targets"]) == ["1", "2"]
+    for target, name in enumerate(["1", "2"]):
+        assert escape(f"Test of '{name}':") in html
+        assert f"prediction_{name}" in result.predictions
+        ax = result.plot_predictions(target, ax=style.new_axes())
+        assert ax.get_xlabel() == f"predicted target {name}"
+    colour_bar = result.plot_surface(points=10, ax=style.new_axes()).figure.axes[-1]
+    assert colour_bar.get_ylabel() == "predicted target 1"
 
 
 def test_names_of_figures_are_checked():
@@ -144,18 +161,18 @@ def test_a_refused_resume_names_only_what_was_changed(first, second, words, tmp_
 
 def test_chinese_labels_and_one_message_without_a_font(monkeypatch):
     result = hpo.tune(X, np.array(["甲", "乙", "丙"])[Y], optimizer="pso", budget=20)
-    if style.chinese_font():
+    if style.find_chinese_font():
         with language("zh"):
             ax = result.plot_convergence("iterations", style.new_axes())
         assert (ax.get_xlabel(), ax.get_ylabel()) == ("迭代次数", "验证集错误率")
         assert ax.lines[0].get_ydata()[-1] == result.best_value
-    monkeypatch.setattr(style, "chinese_font", list)
-    style._say_no_font.cache_clear()
+    monkeypatch.setattr(style, "find_chinese_font", list)
+    style._warn_once_of_missing_font.cache_clear()
     with pytest.raises(hpo.InputError, match="No font"):
         hpo.tune(X, Y, language="zh")
     with pytest.warns(UserWarning, match="No font") as caught:
         for plot in (result.plot_confusion, result.plot_samples):
-            style.png_bytes(plot(ax=style.new_axes()).figure)
+            style.render_png(plot(ax=style.new_axes()).figure)
     assert len(caught) == 1
 
 
@@ -173,7 +190,7 @@ def test_long_class_names_stay_distinct():
 def test_slices_of_auto_pass_through_its_best_trial(options):
     result = hpo.tune(X, np.sin(X[:, 0]) + X[:, 1], **options)
     for name in result.probes.ranges:
-        values, losses = result.probes.slice(name, 2)
+        values, losses = result.probes.compute_slice(name, 2)
         assert losses[values.index(result.best_params[name])] == pytest.approx(
             result.best_value, 1e-3
         )
@@ -185,5 +202,5 @@ def test_no_label_is_cut_off(scale):
     result = hpo.tune(X, scale * (X[:, 0] + 20), optimizer="random", budget=2)
     for plot in (result.plot_samples, result.plot_residuals, result.plot_convergence):
         ax = plot(ax=style.new_axes())
-        style.png_bytes(ax.figure)
+        style.render_png(ax.figure)
         assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
