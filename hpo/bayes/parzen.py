@@ -57,7 +57,7 @@ class Parzen(BayesClassifier):
             if start == stop:
                 continue
             for queries in split_slice(slice(0, len(X)), max(32, _BLOCK // (stop - start))):
-                distances = pairs.base(slice(start, stop), queries)
+                distances = pairs.compute_base(slice(start, stop), queries)
                 nearest = distances.min(axis=0)
                 distances -= nearest
                 yield Distances(code, queries, nearest, distances)
@@ -67,7 +67,7 @@ class Parzen(BayesClassifier):
         window = Kernel("rbf", self.bandwidth)
         for code, queries, nearest, beyond in blocks:
             weights = self.weights[self.bounds[code] : self.bounds[code + 1]]
-            sums = weights @ window.apply(beyond, np.empty_like(beyond), np)
+            sums = weights @ window.evaluate(beyond, np.empty_like(beyond), get_device("cpu"))
             joint[queries, code] = np.log(sums) - nearest / (2 * self.bandwidth**2)
         return joint
 

@@ -7,6 +7,7 @@ a shift of the diagonal, and one reduction of S K S serves every C.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,138 +17,188 @@ from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.machine import Machine
 
 
-class Exact:
-    """Fits on one set of rows. `order` gives, for each centre, the row that it is."""
+class PairSystem(NamedTuple):
+    """The training problem of one one-vs-one pair."""
 
-    def __init__(
-        self, rows: Rows, n_ovo_classes: int, device: str = "cpu", cache: bool = False
-    ) -> None:
-        self.n_ovo_classes = n_ovo_classes
-        self.order = (
-            np.argsort(rows.y, kind="stable") if self.n_ovo_classes else np.arange(len(rows))
-        )
-        self.rows = rows.take(self.order) if self.n_ovo_classes else rows
-        self.bounds: tuple[int, ...] = ()
-        if self.n_ovo_classes:
-            self.bounds = (0, *np.bincount(rows.y, minlength=self.n_ovo_classes).cumsum().tolist())
-        self.device, self.cache = device, cache
-        self._pairwise: dict[bool, Pairwise] = {}
-
-    def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
-        """A fit for each C. `weights` replace those of the rows."""
-        device = get_device(self.device)
-        weights = self.rows.weights if weights is None else weights
-        if self.n_ovo_classes:
-            root = None if weights is None else device.put(np.sqrt(weights))
-            coef, bias = self._fit_pairs(kernel, 1 / Cs, root, device)
-        else:
-            coef, bias = solve([self.system(kernel, weights)], 1 / Cs, kernel.definite, device)[0]
-        return Machine(
-            kernel, self.rows.X, coef, bias, self.n_ovo_classes, self.bounds, self.device
-        )
-
-    def system(self, kernel: Kernel, weights: np.ndarray | None) -> "System":
-        device = get_device(self.device)
-        root = None if weights is None else device.put(np.sqrt(weights))
-        return System(self.matrix(kernel), device.put(self.rows.targets()), root, device)
-
-    def pairwise(self, kernel: Kernel) -> Pairwise:
-        if kernel.radial not in self._pairwise:
-            X, device = self.rows.X, get_device(self.device)
-            self._pairwise[kernel.radial] = Pairwise(X, X, kernel.radial, device, self.cache)
-        return self._pairwise[kernel.radial]
-
-    def matrix(self, kernel: Kernel) -> Array:
-        return self.pairwise(kernel).triangle(kernel, slice(0, len(self.rows)))
-
-    def pair_systems(self, kernel: Kernel) -> Iterator[tuple[int, int, np.ndarray, Array, Array]]:
-        """Each pair's classes, rows, kernel matrix and targets. No block is computed twice."""
-        blocks, n = self.pairwise(kernel), len(self.rows)
-        classes = [slice(*ends) for ends in pairwise(self.bounds)]
-        own = [blocks.triangle(kernel, span) for span in classes]
-        every = np.arange(n)
-        for a, first in enumerate(classes[:-1]):
-            across, size = blocks.block(kernel, first, slice(first.stop, n)), len(own[a])
-            for b, second in enumerate(classes[a + 1 :], a + 1):
-                index = np.concatenate([every[first], every[second]])
-                matrix = blocks.device.empty(len(index), len(index))
-                matrix[:size, :size], matrix[size:, size:] = own[a], own[b]
-                matrix[:size, size:] = across[
-                    :, second.start - first.stop : second.stop - first.stop
-                ]
-                targets = blocks.device.empty(1, len(index))
-                targets[:, :size], targets[:, size:] = 1.0, -1.0
-                yield a, b, index, matrix, targets
-
-    def _fit_pairs(
-        self, kernel: Kernel, shifts: np.ndarray, root: Array, device: Device
-    ) -> tuple[Array, Array]:
-        k, ends = self.n_ovo_classes, self.bounds
-        coef = device.zeros(len(shifts), k, len(self.rows))
-        bias = device.zeros(len(shifts), k * (k - 1) // 2)
-        for pair, (a, b, index, matrix, targets) in enumerate(self.pair_systems(kernel)):
-            part = None if root is None else root[index]
-            if not len(index) or (part is not None and not part.any()):
-                continue
-            system = System(matrix, targets, part, device)
-            alpha, offset = solve([system], shifts, kernel.definite, device)[0]
-            size = ends[a + 1] - ends[a]
-            coef[:, b, ends[a] : ends[a + 1]] = alpha[:, 0, :size]
-            coef[:, a, ends[b] : ends[b + 1]] = -alpha[:, 0, size:]
-            bias[:, pair] = offset[:, 0]
-        return coef, bias
+    first: int  # The class whose target is +1.
+    second: int  # The class whose target is -1.
+    row_index: np.ndarray  # The rows of both classes, among the solver's sorted rows.
+    matrix: Array  # Their kernel matrix.
+    targets: Array  # Of shape (1, rows).
 
 
 class System:
-    """`root` is √w, or None. Solving it destroys `matrix`."""
+    """One bordered system. Solving it destroys `matrix`.
 
-    def __init__(self, matrix: Array, targets: Array, root: Array, device: Device) -> None:
-        self.matrix, self.root = matrix, root
+    `targets` has the shape (outputs, n), and `root_weights` is √w, or None for equal weights.
+    """
+
+    def __init__(self, matrix: Array, targets: Array, root_weights: Array, device: Device) -> None:
+        self.matrix = matrix
+        self.root_weights = root_weights
+        # The means go straight into the bias, so that an offset in the targets costs no digits.
+        self.target_means = targets.sum(1) / len(matrix)
         self.sides = device.empty(len(targets) + 1, len(matrix))
-        self.level = targets.sum(1) / len(matrix)  # solved apart, so that an offset costs no digits
-        self.sides[0], self.sides[1:] = 1.0, targets - self.level[:, None]
-        if root is not None:
-            self.sides *= root
-            weigh(matrix, root)
+        self.sides[0] = 1.0
+        self.sides[1:] = targets - self.target_means[:, None]
+        if root_weights is not None:
+            self.sides *= root_weights
+            weigh(matrix, root_weights)
 
-    def mix(self, sides: Array, solutions: Array) -> Array:
-        """Takes the bias out."""
+    def eliminate_bias(self, sides: Array, solutions: Array) -> Array:
+        """Return A⁻¹(y − b), of shape (shifts, outputs, n), and keep b as `bias`."""
         totals = solutions @ sides[0]
         self.bias = totals[:, 1:] / totals[:, :1]
         return solutions[:, 1:] - self.bias[..., None] * solutions[:, :1]
 
 
-def solve(
+class Exact:
+    """The exact solver on one set of rows, which it can fit with any kernel and C.
+
+    Under one-vs-one it sorts the rows by class, and class c has those from `bounds[c]` to
+    `bounds[c + 1]`. `order` gives the original index of each of its `rows`. With `cache`, the
+    distances are kept from one fit to the next.
+    """
+
+    def __init__(
+        self, rows: Rows, n_ovo_classes: int, device: str = "cpu", cache: bool = False
+    ) -> None:
+        self.n_ovo_classes = n_ovo_classes
+        self.device = device
+        self.cache = cache
+        self.bounds: tuple[int, ...] = ()
+        if n_ovo_classes:
+            self.order = np.argsort(rows.y, kind="stable")
+            self.rows = rows.take(self.order)
+            class_sizes = np.bincount(rows.y, minlength=n_ovo_classes)
+            self.bounds = (0, *class_sizes.cumsum().tolist())
+        else:
+            self.order = np.arange(len(rows))
+            self.rows = rows
+        self._pairwise_by_radial: dict[bool, Pairwise] = {}
+
+    def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
+        """Return a machine with a fit for each C. `weights` replace those of the rows."""
+        if weights is None:
+            weights = self.rows.weights
+        if self.n_ovo_classes:
+            coef, bias = self._fit_pairs(kernel, 1 / Cs, weights)
+        else:
+            system = self.build_system(kernel, weights)
+            coef, bias = _solve([system], 1 / Cs, kernel.definite, get_device(self.device))[0]
+        return Machine(
+            kernel=kernel,
+            centres=self.rows.X,
+            coef=coef,
+            bias=bias,
+            n_ovo_classes=self.n_ovo_classes,
+            bounds=self.bounds,
+            device=self.device,
+        )
+
+    def build_system(self, kernel: Kernel, weights: np.ndarray | None) -> System:
+        """Return the one system of all the rows, for regression or one-vs-rest."""
+        device = get_device(self.device)
+        root_weights = None if weights is None else device.put(np.sqrt(weights))
+        return System(self.matrix(kernel), device.put(self.rows.targets()), root_weights, device)
+
+    def matrix(self, kernel: Kernel) -> Array:
+        """Return the kernel matrix (rows, rows). Only its upper triangle is initialised."""
+        return self._get_pairwise(kernel).compute_triangle(kernel, slice(0, len(self.rows)))
+
+    def pair_systems(self, kernel: Kernel) -> Iterator[PairSystem]:
+        """Yield the problem of each one-vs-one pair. No kernel value is computed twice."""
+        blocks = self._get_pairwise(kernel)
+        n_rows = len(self.rows)
+        all_rows = np.arange(n_rows)
+        spans = [slice(start, stop) for start, stop in pairwise(self.bounds)]
+        within_class = [blocks.compute_triangle(kernel, span) for span in spans]
+        for first, first_span in enumerate(spans[:-1]):
+            n_first = len(within_class[first])
+            later_start = first_span.stop
+            against_later = blocks.block(kernel, first_span, slice(later_start, n_rows))
+            for second, second_span in enumerate(spans[first + 1 :], first + 1):
+                row_index = np.concatenate([all_rows[first_span], all_rows[second_span]])
+                columns = slice(second_span.start - later_start, second_span.stop - later_start)
+                matrix = blocks.device.empty(len(row_index), len(row_index))
+                matrix[:n_first, :n_first] = within_class[first]
+                matrix[n_first:, n_first:] = within_class[second]
+                matrix[:n_first, n_first:] = against_later[:, columns]
+                targets = blocks.device.empty(1, len(row_index))
+                targets[:, :n_first] = 1.0
+                targets[:, n_first:] = -1.0
+                yield PairSystem(first, second, row_index, matrix, targets)
+
+    def _get_pairwise(self, kernel: Kernel) -> Pairwise:
+        if kernel.radial not in self._pairwise_by_radial:
+            self._pairwise_by_radial[kernel.radial] = Pairwise(
+                self.rows.X, self.rows.X, kernel.radial, get_device(self.device), self.cache
+            )
+        return self._pairwise_by_radial[kernel.radial]
+
+    def _fit_pairs(
+        self, kernel: Kernel, shifts: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[Array, Array]:
+        """Return coef (shifts, classes, rows) and bias (shifts, pairs), as `Machine` has them."""
+        device = get_device(self.device)
+        root_weights = None if weights is None else device.put(np.sqrt(weights))
+        n_classes = self.n_ovo_classes
+        bounds = self.bounds
+        coef = device.zeros(len(shifts), n_classes, len(self.rows))
+        bias = device.zeros(len(shifts), n_classes * (n_classes - 1) // 2)
+        for pair, (first, second, index, matrix, targets) in enumerate(self.pair_systems(kernel)):
+            pair_roots = None if root_weights is None else root_weights[index]
+            if not len(index) or (pair_roots is not None and not pair_roots.any()):
+                continue  # A pair with no row to learn from has the output 0.
+            system = System(matrix, targets, pair_roots, device)
+            alpha, pair_bias = _solve([system], shifts, kernel.definite, device)[0]
+            n_first = bounds[first + 1] - bounds[first]
+            coef[:, second, bounds[first] : bounds[first + 1]] = alpha[:, 0, :n_first]
+            coef[:, first, bounds[second] : bounds[second + 1]] = -alpha[:, 0, n_first:]
+            bias[:, pair] = pair_bias[:, 0]
+        return coef, bias
+
+
+def _solve(
     systems: Sequence[System], shifts: np.ndarray, definite: bool, device: Device
 ) -> list[tuple[Array, Array]]:
-    """For systems of one size: α (shifts, outputs, n) and b (shifts, outputs)."""
-    parts = [(system.matrix, system.sides, system.mix) for system in systems]
-    return [
-        (alpha if own.root is None else alpha * own.root, own.bias + own.level)
-        for own, alpha in zip(systems, device.solve_each(parts, shifts, definite), strict=True)
-    ]
+    """Return α (shifts, outputs, n) and b (shifts, outputs) of each system. All have one size."""
+    batch = [(system.matrix, system.sides, system.eliminate_bias) for system in systems]
+    fits = []
+    for system, alpha in zip(systems, device.solve_batch(batch, shifts, definite), strict=True):
+        if system.root_weights is not None:
+            alpha = alpha * system.root_weights
+        fits.append((alpha, system.bias + system.target_means))
+    return fits
 
 
 def fit_together(solvers: Sequence[Exact], kernel: Kernel, Cs: np.ndarray) -> list[Machine]:
-    """The fits on sets of rows of one size, which a GPU factorises in one call."""
+    """Return each solver's fit. All have as many rows, so a GPU factorises them in one call."""
     if solvers[0].n_ovo_classes:
         return [solver.fit(kernel, Cs) for solver in solvers]
-    device = get_device(solvers[0].device)
-    systems = [solver.system(kernel, solver.rows.weights) for solver in solvers]
-    fits = zip(solvers, solve(systems, 1 / Cs, kernel.definite, device), strict=True)
-    return [Machine(kernel, own.rows.X, *fit, device=own.device) for own, fit in fits]
+    systems = [solver.build_system(kernel, solver.rows.weights) for solver in solvers]
+    fits = _solve(systems, 1 / Cs, kernel.definite, get_device(solvers[0].device))
+    return [
+        Machine(kernel=kernel, centres=solver.rows.X, coef=coef, bias=bias, device=solver.device)
+        for solver, (coef, bias) in zip(solvers, fits, strict=True)
+    ]
 
 
-def weigh(matrix: Array, root: Array) -> None:
-    """K becomes S K S, in place."""
-    with np.errstate(all="ignore"):  # the junk below the diagonal may overflow
-        matrix *= root
-        matrix *= root[:, None]
+def weigh(matrix: Array, root_weights: Array) -> None:
+    """Turn K into S K S in place, where S = diag(root_weights)."""
+    with np.errstate(all="ignore"):  # The uninitialised values below the diagonal may overflow.
+        matrix *= root_weights
+        matrix *= root_weights[:, None]
 
 
-def exact_bytes(rows: int, class_sizes: np.ndarray | None) -> int:
-    """The kernel matrices of one exact fit. Give `class_sizes` for one-vs-one."""
+def exact_bytes(n_rows: int, class_sizes: np.ndarray | None, device: str = "cpu") -> int:
+    """Return the bytes of one exact fit's kernel matrices. Give `class_sizes` for one-vs-one."""
+    itemsize = get_device(device).dtype.itemsize
     if class_sizes is None:
-        return 8 * rows**2
+        return itemsize * n_rows**2
     sizes = np.sort(class_sizes).astype(float)
-    return int(8 * ((sizes**2).sum() + 2 * sizes[-1] * rows + sizes[-2:].sum() ** 2))
+    within_classes = (sizes**2).sum()
+    # One class's block against the later classes is still held while the next is computed.
+    across_classes = 2 * sizes[-1] * n_rows
+    largest_pair = sizes[-2:].sum() ** 2
+    return int(itemsize * (within_classes + across_classes + largest_pair))

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.lssvm.devices import REDUNDANT, Array, Device, Mix, inverse_spectrum, is_safe
+from hpo.lssvm.cpu import Array, Combine, Device
 
 try:
     import torch
@@ -16,13 +15,14 @@ except ImportError:
         'This device needs PyTorch. Run pip install torch, or use device "cpu".'
     ) from None
 
-# Batched Cholesky holds the system once for each shift. Beyond this, one eigh serves them all.
-BATCH = 4
+# Batched Cholesky holds the system once for each shift. Beyond this many shifts, one
+# eigendecomposition serves them all.
+MAX_BATCHED_SHIFTS = 4
 
 
 @contextmanager
-def _room() -> Iterator[None]:
-    """PyTorch's own error for a full GPU is no MemoryError."""
+def _raise_as_memory_error() -> Iterator[None]:
+    """Turn PyTorch's own error for a full GPU into a MemoryError."""
     try:
         yield
     except torch.cuda.OutOfMemoryError as error:
@@ -32,31 +32,35 @@ def _room() -> Iterator[None]:
 
 
 class _Tensor(torch.Tensor):
-    """Any arithmetic may find the GPU full, and its results are of this class again."""
+    """A tensor whose arithmetic raises MemoryError on a full GPU, as does that of its results."""
 
     @classmethod
-    def __torch_function__(cls, *call: Any, **named: Any) -> Any:
-        with _room():
-            return super().__torch_function__(*call, **named)
+    def __torch_function__(cls, *args: object, **kwargs: object) -> object:
+        with _raise_as_memory_error():
+            return super().__torch_function__(*args, **kwargs)
 
 
-class Torch(Device):
+class TorchDevice(Device):
+    """A device that PyTorch drives. `name` is PyTorch's: "cpu", "cuda" or "cuda:N"."""
+
     xp = torch
     strip = 2048
-    copies = 2 * BATCH + 1  # a batch and its factors; `eigh` needs four or more
+    # A batch and its factors stand beside the matrix. `eigh` needs four copies or more.
+    copies = 2 * MAX_BATCHED_SHIFTS + 1
 
     def __init__(self, name: str) -> None:
-        found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        if name != "cpu" and ("cuda:0" if name == "cuda" else name) not in found:
+        available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        full_name = "cuda:0" if name == "cuda" else name
+        if name != "cpu" and full_name not in available:
             raise InputError(
                 f"There is no device {name!r}: PyTorch {torch.__version__} sees "
-                f'{", ".join(found) or "no GPU"}. Use device "cpu", or install a CUDA build of '
+                f'{", ".join(available) or "no GPU"}. Use device "cpu", or install a CUDA build of '
                 "PyTorch on a machine with an NVIDIA GPU."
             )
         self.name = name
-        self._like = {"dtype": torch.float64, "device": name}
+        self._tensor_options = {"dtype": getattr(torch, self.dtype.name), "device": name}
         # The first call loads the library, and is not safe among threads (PyTorch's #90613).
-        torch.linalg.cholesky_ex(torch.ones(1, 1, **self._like))
+        torch.linalg.cholesky_ex(torch.ones(1, 1, **self._tensor_options))
 
     def memory(self) -> int | None:
         if self.name == "cpu":
@@ -64,42 +68,68 @@ class Torch(Device):
         return int(torch.cuda.get_device_properties(self.name).total_memory)
 
     def put(self, array: np.ndarray) -> Array:
-        with _room():
-            return torch.tensor(np.ascontiguousarray(array), **self._like).as_subclass(_Tensor)
+        with _raise_as_memory_error():
+            tensor = torch.tensor(np.ascontiguousarray(array), **self._tensor_options)
+            return tensor.as_subclass(_Tensor)
 
     def get(self, array: Array) -> np.ndarray:
         return array.cpu().numpy()
 
     def empty(self, *shape: int) -> Array:
-        with _room():
-            return torch.empty(shape, **self._like).as_subclass(_Tensor)
+        with _raise_as_memory_error():
+            return torch.empty(shape, **self._tensor_options).as_subclass(_Tensor)
 
     def zeros(self, *shape: int) -> Array:
         return self.empty(*shape).zero_()
 
     def solve(
-        self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool, mix: Mix
+        self, matrix: Array, sides: Array, shifts: np.ndarray, definite: bool, combine: Combine
     ) -> Array:
-        return self.solve_each([(matrix, sides, mix)], shifts, definite)[0]
+        return self.solve_batch([(matrix, sides, combine)], shifts, definite)[0]
 
-    def solve_each(
-        self, systems: Sequence[tuple[Array, Array, Mix]], shifts: np.ndarray, definite: bool
+    def solve_batch(
+        self, systems: Sequence[tuple[Array, Array, Combine]], shifts: np.ndarray, definite: bool
     ) -> list[Array]:
-        matrices, sides, mixes = zip(*systems, strict=True)
-        trace = float(torch.stack([matrix.trace() for matrix in matrices]).max())
-        small = len(shifts) <= BATCH or len(systems) > 1
-        if small and is_safe(trace, shifts, definite):
-            solutions = self._by_cholesky(matrices, torch.stack(sides), shifts)
+        matrices, all_sides, combines = zip(*systems, strict=True)
+        largest_trace = float(torch.stack([matrix.trace() for matrix in matrices]).max())
+        batching_pays = len(shifts) <= MAX_BATCHED_SHIFTS or len(systems) > 1
+        if batching_pays and self.precision.is_safe(largest_trace, shifts, definite):
+            all_solutions = self._solve_by_batched_cholesky(
+                matrices, torch.stack(all_sides), shifts
+            )
         else:
-            spectra = (self.inverse_roots(matrix, shifts, definite) for matrix in matrices)
-            solutions = [
-                ((own @ roots) * scales[:, None]) @ roots.T
-                for own, (roots, scales) in zip(sides, spectra, strict=True)
-            ]
-        return [mix(*own) for mix, *own in zip(mixes, sides, solutions, strict=True)]
+            all_solutions = []
+            for matrix, sides in zip(matrices, all_sides, strict=True):
+                roots, scales = self.inverse_roots(matrix, shifts, definite)
+                all_solutions.append(((sides @ roots) * scales[:, None]) @ roots.T)
+        return [
+            combine(sides, solutions)
+            for combine, sides, solutions in zip(combines, all_sides, all_solutions, strict=True)
+        ]
 
-    def _by_cholesky(self, matrices: Sequence[Array], sides: Array, shifts: np.ndarray) -> Array:
-        """Solutions (systems, shifts, sides, n), from one call."""
+    def inverse_roots(
+        self, matrix: Array, shifts: np.ndarray, definite: bool
+    ) -> tuple[Array, Array]:
+        eigenvalues, vectors = self._decompose(matrix)
+        return vectors, self.put(self.precision.invert_spectrum(self.get(eigenvalues), shifts))
+
+    def build_whitener(self, matrix: Array) -> tuple[np.ndarray, Array]:
+        # PyTorch has no pivoted Cholesky. Dropping small eigenvalues has the same effect.
+        tolerance = self.precision.redundant * float(matrix.diagonal().max())
+        eigenvalues, vectors = self._decompose(matrix)
+        kept = eigenvalues > tolerance
+        all_rows = np.arange(len(matrix))
+        if not kept.any():
+            return all_rows, self.zeros(1, len(matrix))
+        return all_rows, (vectors[:, kept] / eigenvalues[kept].sqrt()).T
+
+    def whiten(self, whitener: Array, block: Array) -> Array:
+        return whitener @ block
+
+    def _solve_by_batched_cholesky(
+        self, matrices: Sequence[Array], sides: Array, shifts: np.ndarray
+    ) -> Array:
+        """Return the solutions (systems, shifts, sides, n), from one call."""
         systems = self.empty(len(matrices), len(shifts), *matrices[0].shape)
         for copies, matrix in zip(systems, matrices, strict=True):
             copies[:] = matrix.triu_().T
@@ -108,23 +138,6 @@ class Torch(Device):
         solutions = torch.cholesky_solve(sides.mT[:, None], factors).mT
         return solutions.masked_fill((failed != 0)[..., None, None], np.nan)
 
-    def inverse_roots(
-        self, matrix: Array, shifts: np.ndarray, definite: bool
-    ) -> tuple[Array, Array]:
-        eigenvalues, vectors = self._eigh(matrix)
-        return vectors, self.put(inverse_spectrum(self.get(eigenvalues), shifts))
-
-    def whitener(self, matrix: Array) -> tuple[np.ndarray, Array]:
-        # PyTorch has no pivoted Cholesky; dropping small eigenvalues has the same effect.
-        floor = REDUNDANT * float(matrix.diagonal().max())
-        eigenvalues, vectors = self._eigh(matrix)
-        kept = eigenvalues > floor
-        if not kept.any():
-            return np.arange(len(matrix)), self.zeros(1, len(matrix))
-        return np.arange(len(matrix)), (vectors[:, kept] / eigenvalues[kept].sqrt()).T
-
-    def _eigh(self, matrix: Array) -> tuple[Array, Array]:
+    def _decompose(self, matrix: Array) -> tuple[Array, Array]:
+        """Return the eigenvalues and the eigenvectors of a symmetric matrix."""
         return torch.linalg.eigh(matrix.triu_(), UPLO="U")
-
-    def whiten(self, whitener: Array, block: Array) -> Array:
-        return whitener @ block

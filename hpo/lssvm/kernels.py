@@ -4,22 +4,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from hpo.core.errors import InputError, check_known, check_positive, check_whole
 from hpo.core.rows import split_slice
-from hpo.lssvm.devices import Array, Device
+from hpo.lssvm.devices import Array, Device, get_device
 
-# Below exp(-60) = 1e-26 a kernel value changes no result, but its products would underflow into
-# denormal numbers, which are many times slower.
-_FLOOR = -60.0
+# The origin of the distances is the median of about this many rows, which is cheap to find.
+_ORIGIN_ROWS = 16
+# A triangle is computed in about this many strips. More strips waste fewer values below the
+# diagonal, but each costs a call, so none has fewer rows than _MIN_STRIP_ROWS.
+_TRIANGLE_STRIPS = 12
+_MIN_STRIP_ROWS = 80
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """One of `KERNELS`, with its parameters."""
+    """One of `KERNELS`, with its parameters. The fields' names are keys in model files."""
 
     name: str = "rbf"
     sigma: float = 1.0
@@ -35,48 +37,73 @@ class Kernel:
 
     @property
     def radial(self) -> bool:
+        """Whether the kernel is a function of distances, and not of dot products."""
         return KERNELS[self.name].radial
 
     @property
     def definite(self) -> bool:
+        """Whether the kernel is positive definite at these parameters."""
         return self.offset >= KERNELS[self.name].definite_from
 
-    def apply(self, base: Array, out: Array, xp: Any) -> Array:
-        """Write the kernel of `base`, squared distances or else dot products, into `out`."""
-        KERNELS[self.name].formula(self, base, out, xp)
+    def evaluate(self, base: Array, out: Array, device: Device) -> Array:
+        """Write the kernel's values into `out`, and return that.
+
+        `base` holds squared distances for a radial kernel, and dot products for any other.
+        """
+        KERNELS[self.name].formula(self, base, out, device)
         return out
 
+    def compute_diagonal(self, X: np.ndarray) -> np.ndarray:
+        """Return k(x, x) for each row x of X, of shape (rows,)."""
+        device = get_device("cpu")
+        if self.radial:
+            base = device.zeros(len(X))
+        else:
+            base = device.put(np.einsum("ij,ij->i", X, X, dtype=float))
+        return self.evaluate(base, device.empty(len(X)), device)
 
-def _rbf(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
-    """exp(-‖x−z‖² / (2σ²))"""
-    exponent = squares * (-0.5 / kernel.sigma**2)
-    xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
+    def apply(self, base: Array, out: Array, xp: object) -> Array:
+        return self.evaluate(base, out, get_device("cpu"))
 
 
-def _laplace(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
-    """exp(-‖x−z‖ / σ)"""
-    exponent = xp.sqrt(squares)
+def _exponentiate(exponent: Array, out: Array, device: Device) -> None:
+    """Clip `exponent` in place, and write its exponential into `out`."""
+    device.xp.clip(exponent, device.precision.lowest_exponent, 1.0, out=exponent)
+    device.xp.exp(exponent, out=out)
+
+
+def _evaluate_rbf(kernel: Kernel, squares: Array, out: Array, device: Device) -> None:
+    """Compute exp(-‖x−z‖² / (2σ²))."""
+    _exponentiate(squares * (-0.5 / kernel.sigma**2), out, device)
+
+
+def _evaluate_laplace(kernel: Kernel, squares: Array, out: Array, device: Device) -> None:
+    """Compute exp(-‖x−z‖ / σ)."""
+    exponent = device.xp.sqrt(squares)
     exponent *= -1 / kernel.sigma
-    xp.exp(xp.clip(exponent, _FLOOR, 1.0, out=exponent), out=out)
+    _exponentiate(exponent, out, device)
 
 
-def _matern(kernel: Kernel, squares: Array, out: Array, xp: Any) -> None:
-    """(1 + r)·exp(-r), where r = √3·‖x−z‖ / σ"""
-    falls = xp.sqrt(squares)
-    falls *= -math.sqrt(3) / kernel.sigma
-    xp.exp(xp.clip(falls, _FLOOR, 1.0, out=falls), out=out)
-    falls -= 1
-    falls *= -1
-    out *= falls
+def _evaluate_matern(kernel: Kernel, squares: Array, out: Array, device: Device) -> None:
+    """Compute (1 + r)·exp(-r), where r = √3·‖x−z‖ / σ."""
+    exponent = device.xp.sqrt(squares)
+    exponent *= -math.sqrt(3) / kernel.sigma
+    _exponentiate(exponent, out, device)
+    # The exponent -r becomes the factor 1 + r in place.
+    exponent -= 1
+    exponent *= -1
+    out *= exponent
 
 
-def _linear(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
+def _evaluate_linear(kernel: Kernel, dots: Array, out: Array, device: Device) -> None:
+    """Compute x·z."""
     out[...] = dots
 
 
-def _poly(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
+def _evaluate_poly(kernel: Kernel, dots: Array, out: Array, device: Device) -> None:
+    """Compute (x·z / σ² + offset) to the power `degree`."""
     inner = dots / kernel.sigma**2 + kernel.offset
-    if float(abs(inner).max()) > 1e150 ** (1 / kernel.degree):
+    if float(abs(inner).max()) > device.precision.largest_kernel_value ** (1 / kernel.degree):
         raise InputError(
             f"The polynomial kernel overflows at degree {kernel.degree}. "
             "Lower the degree, raise sigma, or scale the features."
@@ -84,92 +111,136 @@ def _poly(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
     out[...] = inner ** int(kernel.degree)
 
 
-def _sigmoid(kernel: Kernel, dots: Array, out: Array, xp: Any) -> None:
-    xp.tanh(dots / kernel.sigma**2 + kernel.offset, out=out)
+def _evaluate_sigmoid(kernel: Kernel, dots: Array, out: Array, device: Device) -> None:
+    """Compute tanh(x·z / σ² + offset)."""
+    device.xp.tanh(dots / kernel.sigma**2 + kernel.offset, out=out)
 
 
 @dataclass(frozen=True)
 class KernelKind:
-    """All that is known of a kernel."""
+    """A kernel's formula, and what the solvers and the tuner must know of it.
 
-    formula: Callable[[Kernel, Array, Array, Any], None]
+    Attributes
+    ----------
+    formula : callable
+        Writes the kernel's values. It takes the kernel and the arguments of `Kernel.evaluate`.
+    searched : tuple of str
+        The parameters that the default space searches.
+    derived : tuple of str
+        The parameters that follow from the data unless they are given.
+    radial : bool
+        Whether it is a function of distances, and not of dot products.
+    definite_from : float
+        The least offset at which it is positive definite.
+    offsets : tuple of float
+        The range of offsets to search. Where several kernels compete, the highest range is used.
+    lowest_c : float
+        The lowest C to search.
+    only_width : float or None
+        The one length scale to try, in typical distances between rows. It is set where the length
+        scale matters little once it is large.
+    interpolating_c : float
+        From about this C on, the model fits every row, so a higher C changes nothing.
+    """
+
+    formula: Callable[[Kernel, Array, Array, Device], None]
     searched: tuple[str, ...] = ()
-    derived: tuple[str, ...] = ()  # parameters that follow from the data unless they are given
-    radial: bool = False  # a function of distances, and not of dot products
-    definite_from: float = -math.inf  # the least offset at which it is positive definite
-    offsets: tuple[float, float] = (-2.0, 1.0)  # the range to search; of several, the highest
+    derived: tuple[str, ...] = ()
+    radial: bool = False
+    definite_from: float = -math.inf
+    offsets: tuple[float, float] = (-2.0, 1.0)
     lowest_c: float = 1e-2
-    # Set where the width matters little once it is wide: the one to try, in typical distances.
     only_width: float | None = None
-    interpolating_c: float = math.inf  # from about here it fits every row, whatever C is
+    interpolating_c: float = math.inf
 
 
 KERNELS = {
-    "rbf": KernelKind(_rbf, ("sigma",), radial=True),
-    "laplace": KernelKind(_laplace, ("sigma",), radial=True, only_width=4.0, interpolating_c=1e4),
-    "matern": KernelKind(_matern, ("sigma",), radial=True),
-    "linear": KernelKind(_linear, lowest_c=1e-4),
-    "poly": KernelKind(
-        _poly, ("degree", "offset"), ("sigma",), definite_from=0, offsets=(0.0, 3.0), lowest_c=1e-4
+    "rbf": KernelKind(_evaluate_rbf, searched=("sigma",), radial=True),
+    "laplace": KernelKind(
+        _evaluate_laplace, searched=("sigma",), radial=True, only_width=4.0, interpolating_c=1e4
     ),
-    "sigmoid": KernelKind(_sigmoid, ("sigma", "offset"), definite_from=math.inf),
+    "matern": KernelKind(_evaluate_matern, searched=("sigma",), radial=True),
+    "linear": KernelKind(_evaluate_linear, lowest_c=1e-4),
+    "poly": KernelKind(
+        _evaluate_poly,
+        searched=("degree", "offset"),
+        derived=("sigma",),
+        definite_from=0,
+        offsets=(0.0, 3.0),
+        lowest_c=1e-4,
+    ),
+    "sigmoid": KernelKind(_evaluate_sigmoid, searched=("sigma", "offset"), definite_from=math.inf),
 }
 
 
 class Pairwise:
-    """Kernel values between the rows of `left` and of `right`, for kernels of one kind.
+    """Kernel values between the rows of `left` and of `right`, computed on demand in blocks.
 
-    With `cache`, the distances or dot products of each block are kept for the next kernel.
+    It serves either radial kernels or the others, as `radial` says. With `cache`, the distances or
+    dot products of each block are kept for the next kernel.
     """
 
     def __init__(
         self, left: np.ndarray, right: np.ndarray, radial: bool, device: Device, cache: bool = False
     ) -> None:
-        self.radial, self.device, self.shape = radial, device, (len(left), len(right))
+        self.radial = radial
+        self.device = device
+        self.shape = (len(left), len(right))
         self._cache: dict[tuple[int, ...], Array] | None = {} if cache else None
         if radial:
-            # ‖x−z‖² = [x, ‖x‖², 1] · [−2z, 1, ‖z‖²], one matrix product. It cancels badly far from
-            # the origin, so that moves among the rows first, to a point that no outlier can drag.
-            sample = np.sort(left[:: len(left) // 16 + 1], axis=0)
+            # ‖x−z‖² = [x, ‖x‖², 1] · [−2z, 1, ‖z‖²] is one matrix product. It cancels badly far
+            # from the origin, so the origin first moves to a median, which no outlier can drag.
+            sample = np.sort(left[:: len(left) // _ORIGIN_ROWS + 1], axis=0)
             origin = sample[len(sample) // 2]
-            left, right = _extended(left, origin, -2), _extended(right, origin, -1)
+            left = _append_norms(left, origin, norm_column=-2)
+            right = _append_norms(right, origin, norm_column=-1)
             right[:, :-2] *= -2
-        left, right = np.asarray(left, float), np.asarray(right, float)
-        self._left, self._right = device.put(left), device.put(right)
+        self._left = device.put(left)
+        self._right = device.put(right)
 
     def block(self, kernel: Kernel, rows: slice, columns: slice, out: Array = None) -> Array:
+        """Return the kernel values (rows, columns), written into `out` if that is given."""
         if out is None:
             out = self.device.empty(rows.stop - rows.start, columns.stop - columns.start)
         if columns.stop > columns.start:
             for strip in split_slice(rows, self.device.strip):
-                place = out[strip.start - rows.start : strip.stop - rows.start]
-                kernel.apply(self.base(strip, columns), place, self.device.xp)
+                destination = out[strip.start - rows.start : strip.stop - rows.start]
+                kernel.evaluate(self.compute_base(strip, columns), destination, self.device)
         return out
 
-    def triangle(self, kernel: Kernel, span: slice) -> Array:
-        """The symmetric block at `span`. Only its upper triangle is computed; the rest is junk."""
+    def compute_triangle(self, kernel: Kernel, span: slice) -> Array:
+        """Return the symmetric block (span, span). Only its upper triangle is initialised."""
         size = span.stop - span.start
         out = self.device.empty(size, size)
-        for strip in split_slice(span, min(max(size // 12, 80), self.device.strip)):
-            first, last = strip.start - span.start, strip.stop - span.start
-            self.block(kernel, strip, slice(strip.start, span.stop), out[first:last, first:])
+        strip_rows = min(max(size // _TRIANGLE_STRIPS, _MIN_STRIP_ROWS), self.device.strip)
+        for strip in split_slice(span, strip_rows):
+            start = strip.start - span.start
+            stop = strip.stop - span.start
+            self.block(kernel, strip, slice(strip.start, span.stop), out[start:stop, start:])
         return out
 
-    def base(self, rows: slice, columns: slice) -> Array:
-        """Squared distances for radial kernels, dot products for the others."""
+    def compute_base(self, rows: slice, columns: slice) -> Array:
+        """Return squared distances (rows, columns) for radial kernels, and else dot products."""
         key = (rows.start, rows.stop, columns.start, columns.stop)
         if self._cache is not None and key in self._cache:
             return self._cache[key]
         values = self._left[rows] @ self._right[columns].T
-        if self.radial:  # what is left of an exact zero is rounding, and its root would be 1e-8
-            values[values < 2e-14 * self._left[rows, -2:-1]] = 0
+        if self.radial:
+            # Rounding leaves a little of an exact zero, and its root would lose half the digits.
+            squared_norms = self._left[rows, -2:-1]
+            values[values < self.device.precision.zero_distance * squared_norms] = 0
         if self._cache is not None:
             self._cache[key] = values
         return values
 
 
-def _extended(rows: np.ndarray, origin: np.ndarray, norm_column: int) -> np.ndarray:
-    extended = np.ones((len(rows), rows.shape[1] + 2))
-    moved = np.subtract(rows, origin, out=extended[:, :-2], dtype=float)
-    extended[:, norm_column] = np.einsum("ij,ij->i", moved, moved)
+def _append_norms(X: np.ndarray, origin: np.ndarray, norm_column: int) -> np.ndarray:
+    """Return X − origin with two more columns: its squared norms at `norm_column`, and ones.
+
+    This is done on the host in double precision, so that the device gets rows that are centred
+    before they are rounded.
+    """
+    extended = np.ones((len(X), X.shape[1] + 2))
+    centred = np.subtract(X, origin, out=extended[:, :-2], dtype=float)
+    extended[:, norm_column] = np.einsum("ij,ij->i", centred, centred)
     return extended

@@ -1,47 +1,58 @@
-"""LAPACK and BLAS calls that work in place and release the GIL, which SciPy's wrappers do not."""
+"""LAPACK and BLAS calls that work in place and release the GIL, which SciPy's wrappers do not.
+
+A routine is named without its prefix, as in "potrf", and the dtype picks the prefix. Every real
+argument, array or scalar, must be of that dtype.
+"""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+Argument = int | bytes | np.floating | np.ndarray
+
+_PREFIXES = {"float32": "s", "float64": "d"}
+
+_get_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+_get_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
-def lapack(name: str, *arguments: Any) -> int:
+def call_lapack(name: str, dtype: np.dtype, *arguments: Argument) -> int:
     """Call a LAPACK routine with all its arguments but the last, and return that one, `info`."""
     info = ctypes.c_int()
-    _routine("lapack", name)(*map(_reference, arguments), ctypes.byref(info))
+    _load_routine("lapack", name, dtype)(*map(_to_pointer, arguments), ctypes.byref(info))
     return info.value
 
 
-def blas(name: str, *arguments: Any) -> None:
-    _routine("blas", name)(*map(_reference, arguments))
+def call_blas(name: str, dtype: np.dtype, *arguments: Argument) -> None:
+    """Call a BLAS routine, which writes its result into one of the arguments."""
+    _load_routine("blas", name, dtype)(*map(_to_pointer, arguments))
 
 
 @cache
-def _routine(library: str, name: str) -> Any:
+def _load_routine(library: str, name: str, dtype: np.dtype) -> Callable[..., None]:
     # SciPy loads slowly, and a saved model predicts without it.
-    capsule = import_module(f"scipy.linalg.cython_{library}").__pyx_capi__[name]
-    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
+    routines = import_module(f"scipy.linalg.cython_{library}").__pyx_capi__
+    capsule = routines[_PREFIXES[dtype.name] + name]
+    address = _get_capsule_pointer(capsule, _get_capsule_name(capsule))
+    return ctypes.CFUNCTYPE(None)(address)
 
 
-def _reference(value: Any) -> Any:
-    kind = type(value)
-    if kind is int:
+def _to_pointer(value: Argument) -> object:
+    """Return a pointer to the value, since Fortran takes every argument by reference."""
+    if type(value) is int:
         return ctypes.byref(ctypes.c_int(value))
-    if kind is bytes:
+    if type(value) is bytes:
         return value
-    if kind is float or kind is np.float64:
+    if type(value) is np.float64:
         return ctypes.byref(ctypes.c_double(value))
-    if kind is np.float32:
-        return ctypes.byref(ctypes.c_float(value))
+    if type(value) is np.float32:
+        return ctypes.byref(ctypes.c_float(float(value)))
     # from_buffer refuses an array that is read-only or not contiguous.
-    return ctypes.byref(ctypes.c_char.from_buffer(value))
+    return ctypes.byref(ctypes.c_char.from_buffer(value))  # type: ignore[arg-type]

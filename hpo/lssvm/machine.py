@@ -1,6 +1,6 @@
 """A fitted model: f(x) = Σ coefᵢ k(x, centreᵢ) + bias."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -9,18 +9,31 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.rows import split_slice
-from hpo.lssvm.devices import Array, Device, get_device
+from hpo.lssvm.devices import Array, get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.one_vs_one import class_scores, pairs
+
+SINGULAR_SYSTEM = "The linear system is singular at these parameters. Lower C, or change sigma."
+
+# A block of queries has at most this many strips' worth of rows, which bounds its kernel values.
+_QUERY_STRIPS = 8
+# One-vs-one holds a margin for every two classes and every row of a block. Blocks shrink to keep
+# these within _MAX_MARGINS, but not below _MIN_QUERY_ROWS, since each block costs calls.
+_MAX_MARGINS = 2**18
+_MIN_QUERY_ROWS = 16
 
 
 @dataclass(frozen=True)
 class Machine:
-    """Fits that differ in C: `coef` is (fits, outputs, centres), `bias` (fits, outputs).
+    """One or more fits on the same centres, which differ only in C.
 
-    One-vs-one sets `duels` to the number of classes, and has an output a pair. The exact model also
-    sorts its centres by class and gives each class's start in `bounds`. A centre then takes part
-    only in its own class's duels, so `coef` has a row an opponent, signed for the centre's class.
+    `coef` has the shape (fits, outputs, centres), and `bias` the shape (fits, outputs). Both are
+    arrays of `device`.
+
+    One-vs-one sets `n_ovo_classes` to the number of classes, and has an output for each pair. The
+    exact solver then also sorts the centres by class, and gives each class's start in `bounds`. A
+    centre takes part only in the pairs of its own class, so that `coef` has a row for each opposing
+    class, signed in favour of the centre's class.
     """
 
     kind: ClassVar[str] = "lssvm"
@@ -33,56 +46,70 @@ class Machine:
     device: str = "cpu"
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        """Scores of the first fit, a row for each row of X."""
+        """Return the scores of the first fit, of shape (rows, classes or targets)."""
         return self.path_scores(X)[0].T
 
     def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
-        """X against the centres, in blocks of a size that does not grow with X."""
+        """Yield the centres against X, in blocks whose size does not grow with X."""
         device = get_device(self.device)
-        for block in split_slice(slice(0, len(X)), query_rows(self.n_ovo_classes, device.strip)):
+        block_rows = query_rows(self.n_ovo_classes, device.strip)
+        for block in split_slice(slice(0, len(X)), block_rows):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 
-    def path_scores(self, X: np.ndarray, queries: Any = None) -> np.ndarray:
-        """Scores (fits, classes or targets, rows). `queries` are those of X, if they were kept."""
-        scores, start = (
-            np.empty((len(self.coef), self.n_ovo_classes or self.bias.shape[1], len(X))),
-            0,
-        )
+    def path_scores(self, X: np.ndarray, queries: Iterable[Pairwise] | None = None) -> np.ndarray:
+        """Return the scores of every fit, of shape (fits, classes or targets, rows).
+
+        `queries` are the blocks of X, if the caller has kept them.
+        """
+        n_scores = self.n_ovo_classes or self.bias.shape[1]
+        scores = np.empty((len(self.coef), n_scores, len(X)))
+        start = 0
         for block in queries or self.queries(X):
-            outputs = self.outputs(block)
+            outputs = self._compute_outputs(block)
+            if self.n_ovo_classes:
+                outputs = class_scores(outputs, self.n_ovo_classes)
             stop = start + block.shape[1]
-            scores[..., start:stop] = (
-                class_scores(outputs, self.n_ovo_classes) if self.n_ovo_classes else outputs
-            )
+            scores[..., start:stop] = outputs
             start = stop
         return scores
 
-    def outputs(self, block: Pairwise) -> np.ndarray:
+    def _compute_outputs(self, block: Pairwise) -> np.ndarray:
+        """Return f(x) for a block of queries, of shape (fits, outputs, rows)."""
         device = block.device
-        if not self.bounds:
-            sums = self._sum(block, slice(0, len(self.centres)), device)
-        else:
-            parts = [self._sum(block, slice(*ends), device) for ends in pairwise(self.bounds)]
-            by_class, (first, second) = device.xp.stack(parts), pairs(self.n_ovo_classes)
+        if self.bounds:
+            spans = [slice(start, stop) for start, stop in pairwise(self.bounds)]
+            # The shape is (the centres' class, fits, the opposing class, rows).
+            by_class = device.xp.stack([self._sum_centres(block, span) for span in spans])
+            first, second = pairs(self.n_ovo_classes)
             sums = (by_class[first, :, second] - by_class[second, :, first]).swapaxes(0, 1)
+        else:
+            sums = self._sum_centres(block, slice(0, len(self.centres)))
         return device.get(sums + self.bias[..., None])
 
-    def _sum(self, block: Pairwise, centres: slice, device: Device) -> Array:
-        coef, rows = self.coef.reshape(-1, len(self.centres)), slice(0, block.shape[1])
-        total = device.zeros(len(coef), rows.stop)
-        for strip in split_slice(centres, device.strip):
-            total += coef[:, strip] @ block.block(self.kernel, strip, rows)
+    def _sum_centres(self, block: Pairwise, centres: slice) -> Array:
+        """Return Σ coefᵢ k(x, centreᵢ) over some centres, of shape (fits, rows of coef, rows)."""
+        coef = self.coef.reshape(-1, len(self.centres))
+        n_rows = block.shape[1]
+        total = block.device.zeros(len(coef), n_rows)
+        for strip in split_slice(centres, block.device.strip):
+            total += coef[:, strip] @ block.block(self.kernel, strip, slice(0, n_rows))
         return total.reshape(*self.coef.shape[:2], -1)
 
     def on(self, device: str) -> "Machine":
-        """This fit on `device`. On the CPU it needs nothing but NumPy. Refused if singular."""
-        get, put = get_device(self.device).get, get_device(device).put
-        coef, bias = get(self.coef), get(self.bias)
+        """Return this machine on `device`, or raise InputError if a fit was singular.
+
+        On the CPU it needs nothing but NumPy.
+        """
+        source = get_device(self.device)
+        destination = get_device(device)
+        coef = source.get(self.coef)
+        bias = source.get(self.bias)
         if not np.isfinite(coef).all():
             raise InputError(SINGULAR_SYSTEM)
-        return replace(self, coef=put(coef), bias=put(bias), device=device)
+        return replace(self, coef=destination.put(coef), bias=destination.put(bias), device=device)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Return the JSON settings and the arrays that a model file stores of the first fit."""
         settings = {
             "kernel": asdict(self.kernel),
             "duels": self.n_ovo_classes,
@@ -92,13 +119,18 @@ class Machine:
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Machine":
-        fit = arrays["centres"], arrays["coef"][None], arrays["bias"][None]
-        return cls(Kernel(**settings["kernel"]), *fit, settings["duels"], tuple(settings["bounds"]))
+        """Rebuild a machine from what `state` returned."""
+        return cls(
+            kernel=Kernel(**settings["kernel"]),
+            centres=arrays["centres"],
+            coef=arrays["coef"][None],
+            bias=arrays["bias"][None],
+            n_ovo_classes=settings["duels"],
+            bounds=tuple(settings["bounds"]),
+        )
 
 
 def query_rows(n_ovo_classes: int, strip: int) -> int:
-    """The rows that are scored at once: fewer where there are many pairs of classes."""
-    return min(8 * strip, max(16, 2**18 // max(1, n_ovo_classes**2)))
-
-
-SINGULAR_SYSTEM = "The linear system is singular at these parameters. Lower C, or change sigma."
+    """Return how many rows are scored at once: fewer where there are many pairs of classes."""
+    rows_within_margins = _MAX_MARGINS // max(1, n_ovo_classes**2)
+    return min(_QUERY_STRIPS * strip, max(_MIN_QUERY_ROWS, rows_within_margins))

@@ -14,49 +14,79 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpo.lssvm.lapack import blas, lapack
+from hpo.lssvm.lapack import call_blas, call_lapack
+
+# For rows further apart, products would fall among float32's denormal numbers, which are very slow.
+_MAX_R_SQUARED = 200
 
 
-class Slope(NamedTuple):
-    """L, and its gradient by the logarithm of each feature's weight and of C."""
+class Evidence(NamedTuple):
+    """The loss L, and its gradient by the logarithms of the features' weights and of C."""
 
     loss: float
-    weights: np.ndarray
-    C: float
+    weight_gradient: np.ndarray
+    c_gradient: float
 
 
-def evidence(E: np.ndarray, Y: np.ndarray, noise: np.ndarray) -> Slope | None:
-    """`noise` is 1 / (C·w). It computes in the precision of E, and gives None where that fails."""
-    n, kind, one = len(E), "s" if E.dtype == np.float32 else "d", E.dtype.type(1)
+def compute_evidence(E: np.ndarray, Y: np.ndarray, noise: np.ndarray) -> Evidence | None:
+    """Return the loss and its gradient, or None if the system is singular or Y is all zero.
+
+    E (n, features) and Y (n, m) have one dtype, in which everything is computed. `noise` (n,) is
+    1 / (C·w). The n × n arrays are reused in place, under the name of what they hold at the time.
+    """
+    n, m = Y.shape
+    dtype = E.dtype
+
+    # r² = 3·‖a−b‖² = −6·(a·b − ‖a‖²/2 − ‖b‖²/2)
     r = E @ E.T
-    squares = r.diagonal() / 2
-    r -= squares
-    r -= squares[:, None]
+    half_norms = r.diagonal() / 2
+    r -= half_norms
+    r -= half_norms[:, None]
     r *= -6
-    # Further apart, products would fall among the denormal numbers, which are very slow.
-    np.sqrt(r.clip(0, 200, out=r), out=r)
-    fall = np.exp(-r)
-    A = np.multiply(np.add(r, 1, out=r), fall, out=r)
+    r.clip(0, _MAX_R_SQUARED, out=r)
+    np.sqrt(r, out=r)
+    decay = np.exp(-r)
+
+    A = r
+    A += 1
+    A *= decay
     A.flat[:: n + 1] = 1 + noise
-    if lapack(f"{kind}potrf", b"L", n, A, n):
+    failed = call_lapack("potrf", dtype, b"L", n, A, n)
+    if failed:
         return None
     half_log_det = float(np.log(A.diagonal()).sum())
-    lapack(f"{kind}potri", b"L", n, A, n)  # from here on, only the upper triangle counts
-    alpha = _times(A, Y, kind)
-    fit = float(np.vdot(Y, alpha))
-    if not fit > 0:
+
+    inverse = A  # From here on, only the upper triangle counts.
+    call_lapack("potri", dtype, b"L", n, inverse, n)
+    alpha = _multiply_symmetric(inverse, Y)
+    data_fit = float(np.vdot(Y, alpha))
+    if not data_fit > 0:
         return None
-    G, m = A, Y.shape[1]
-    blas(f"{kind}syrk", b"L", b"T", n, m, one * (-n / fit), alpha, m, one, G, n)
-    by_c = -float(G.diagonal() @ noise) / 2
-    G *= fall
-    G.flat[:: n + 1] = 0  # it would cancel, at the cost of digits
-    both = _times(G, np.column_stack([E, np.ones(n, E.dtype)]), kind)
-    by_weight = -3 * np.einsum("ij,ij->j", E, both[:, -1:] * E - both[:, :-1])
-    return Slope(half_log_det + n / 2 * math.log(fit), by_weight.astype(float), by_c)
+
+    G = inverse
+    scale = dtype.type(-n / data_fit)
+    call_blas("syrk", dtype, b"L", b"T", n, m, scale, alpha, m, dtype.type(1), G, n)
+    c_gradient = -float(G.diagonal() @ noise) / 2
+
+    H = G  # Its factor −1.5 is left for the end, where it makes the 2 a −3.
+    H *= decay
+    H.flat[:: n + 1] = 0  # The diagonal would cancel, at the cost of digits.
+    products = _multiply_symmetric(H, np.column_stack([E, np.ones(n, dtype)]))
+    row_sums = products[:, -1:]
+    weight_gradient = -3 * np.einsum("ij,ij->j", E, row_sums * E - products[:, :-1])
+    return Evidence(
+        loss=half_log_det + n / 2 * math.log(data_fit),
+        weight_gradient=weight_gradient.astype(float),
+        c_gradient=c_gradient,
+    )
 
 
-def _times(symmetric: np.ndarray, other: np.ndarray, kind: str) -> np.ndarray:
-    (n, m), product, number = other.shape, np.empty_like(other), other.dtype.type
-    blas(f"{kind}symm", b"R", b"L", m, n, number(1), symmetric, n, other, m, number(0), product, m)
+def _multiply_symmetric(symmetric: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return symmetric @ other, reading only the upper triangle of `symmetric`."""
+    n, m = other.shape
+    dtype = other.dtype
+    product = np.empty_like(other)
+    one = dtype.type(1)
+    zero = dtype.type(0)
+    call_blas("symm", dtype, b"R", b"L", m, n, one, symmetric, n, other, m, zero, product, m)
     return product

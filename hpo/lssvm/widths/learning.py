@@ -12,7 +12,7 @@ import numpy as np
 
 from hpo.core.rows import Rows
 from hpo.core.threads import blas_threads
-from hpo.lssvm.widths.evidence import evidence
+from hpo.lssvm.widths.evidence import compute_evidence
 from hpo.lssvm.widths.expansion import Expansion, expand
 
 WIDTHS = ("shared", "learned")
@@ -121,9 +121,11 @@ class _Climb:
         noise = 1 / (FIRST_C * np.exp(self.logs[1]) * weights).clip(1e-6, HIGHEST_C)
         centred = rows.y - (weights @ rows.y / len(rows)).astype(np.float32)
         E = rows.X * np.exp(self.logs_of_weights(), dtype=np.float32)
-        if np.ptp(rows.y, axis=0).any() and (slope := evidence(E, centred, noise)):
-            own, self.steps = slope.weights, 0.9 * self.steps + 1
-            for kind, part in enumerate((own.sum(), slope.C, np.bincount(self.owner, own), own)):
+        if np.ptp(rows.y, axis=0).any() and (slope := compute_evidence(E, centred, noise)):
+            own, self.steps = slope.weight_gradient, 0.9 * self.steps + 1
+            for kind, part in enumerate(
+                (own.sum(), slope.c_gradient, np.bincount(self.owner, own), own)
+            ):
                 gradient = self.worth * part + self.logs[kind] / self.deviations[kind] ** 2
                 squares = self.squares[kind] = 0.9 * self.squares[kind] + gradient**2
                 usual = (squares + 0.2 * squares.mean() * (kind > 1)) / self.steps

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from hpo.lssvm.widths.evidence import evidence
+from hpo.lssvm.widths.evidence import compute_evidence
 from tests.textbook import close, gram, some_weights, table
 
 ROWS, STEP = 50, 1e-5
@@ -29,7 +29,7 @@ def dense(E, Y, noise):
 @CASES
 def test_it_is_the_gaussian_density_of_the_targets(outputs, weights):
     parts = problem(outputs, weights)
-    close(evidence(*parts).loss, dense(*parts))
+    close(compute_evidence(*parts).loss, dense(*parts))
 
 
 @CASES
@@ -40,18 +40,21 @@ def test_the_gradient_equals_finite_differences(outputs, weights):
         return dense(E * np.exp(logs[:-1]), Y, noise / np.exp(logs[-1]))
 
     expected = [(moved(step) - moved(-step)) / (2 * STEP) for step in STEP * np.eye(5)]
-    found = evidence(E, Y, noise)
-    close([*found.weights, found.C], expected, 1e-6)
+    found = compute_evidence(E, Y, noise)
+    close([*found.weight_gradient, found.c_gradient], expected, 1e-6)
 
 
 @CASES
 def test_float32_comes_close(outputs, weights):
     E, Y, noise = problem(outputs, weights)
-    exact, rough = evidence(E, Y, noise), evidence(np.float32(E), np.float32(Y), noise)
+    exact, rough = (
+        compute_evidence(E, Y, noise),
+        compute_evidence(np.float32(E), np.float32(Y), noise),
+    )
     close(np.hstack(rough), np.hstack(exact), 2e-3)
 
 
 def test_it_gives_nothing_for_a_singular_system_or_targets_of_zero():
     E, Y, noise = problem(1, np.ones(ROWS))
-    assert evidence(0 * E, Y, 0 * noise) is None
-    assert evidence(E, 0 * Y, noise) is None
+    assert compute_evidence(0 * E, Y, 0 * noise) is None
+    assert compute_evidence(E, 0 * Y, noise) is None
