@@ -1,32 +1,12 @@
-"""Fast, honest hyperparameter tuning for LSSVM and other kernel classifiers."""
+"""Fast, honest hyperparameter tuning for LSSVM and other kernel classifiers.
 
-from hpo.core.lazy import lazy_names
+Start with `hpo.tune`, or with the scikit-learn estimators `hpo.AutoLSSVC` and `hpo.AutoLSSVR`.
+"""
+
+import lazy_loader
 
 __version__ = "0.2.0"
 
-_MODULES = {
-    "core.errors": "InputError",
-    "search.space": "Uniform LogUniform Integer Choice When Space",
-    "search.objective": "Proposal Evaluation",
-    "search.optimizer": "CubeOptimizer BoxOptimizer",
-    "optimizers.pso": "PSO",
-    "lssvm.estimators": "LSSVC LSSVR",
-    "validation.objective": "CrossValidation",
-    "data.images.features": "ImageFeatures",
-    "reports.run.live": "LiveConvergence",
-    "tuning.auto.choices": "Auto",
-    "tuning.estimators": "AutoLSSVC AutoLSSVR",
-    "tuning.tune": "tune",
-    "tuning.minimize": "minimize",
-    "comparing.compare": "compare",
-    "results.comparison": "Comparison",
-    "results.result": "Result load_result",
-    "model.model": "Model",
-    "model.file": "load",
-    "tuning.search_cv": "SearchCV",
-}
-__all__, __getattr__ = lazy_names(__name__, _MODULES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The public names are listed in __init__.pyi, where editors and type checkers read them too. Each
+# is imported on first use, so that `import hpo` loads no numerical library.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,7 @@
 """The `hpo` command: its subcommands, and how it ends.
 
-A command's module imports NumPy and the rest inside its functions, so that `--help` is quick.
+A command's module imports NumPy and the other numerical libraries inside its functions, so that
+`--help` is quick.
 """
 
 import gc
@@ -26,15 +27,21 @@ from hpo.core.errors import InputError
 from hpo.core.interface import Interface, use_interface
 from hpo.search.code import users_code_is_loaded, users_line
 
+# A full garbage collection walks every object of every library, which took a fifth of a small
+# command's time. One is considered after this many collections of the middle generation, where
+# Python's default is 10.
+_FULL_COLLECTION_THRESHOLD = 500
+
 
 class _Command(TyperCommand):
-    """Refuses a second value for an option, which would silently replace the first."""
+    """A command that refuses a second value for an option, which would replace the first."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
-        for option in given:
-            plain_flag = getattr(option, "is_flag", False) and not option.secondary_opts
-            if given.count(option) > 1 and not (option.multiple or plain_flag):
+        # The parser lists each option once for every time that it occurs.
+        occurrences: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in occurrences:
+            is_plain_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if occurrences.count(option) > 1 and not (option.multiple or is_plain_switch):
                 ctx.fail(
                     f"{option.opts[0]} is given more than once, and takes one value. Keep one."
                 )
@@ -63,7 +70,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _root(
+def _handle_root_flags(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
@@ -80,8 +87,8 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     try:
         with use_interface(Interface.COMMAND_LINE):
             app(arguments, prog_name="hpo")
-    except SystemExit as end:
-        return int(end.code or 0)
+    except SystemExit as exit_request:
+        return int(exit_request.code or 0)
     except InputError as error:
         warn(f"Error: {error}")
     except OSError as error:
@@ -90,24 +97,28 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         warn("Error: The memory ran out. Close other programs, or tune with a smaller --memory.")
     except Exception as error:
-        if not (place := users_line(error)):
+        # An error in the user's own code is shown with its line. Any other is a bug in hpo.
+        place = users_line(error)
+        if not place:
             raise
         warn(f"Error: {place}{type(error).__name__}: {error}")
     return 1
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and end the process with its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    # A full collection walks every object of every library: a fifth of a small command's time.
-    gc.set_threshold(*gc.get_threshold()[:2], 500)
+    young_threshold, middle_threshold, _ = gc.get_threshold()
+    gc.set_threshold(young_threshold, middle_threshold, _FULL_COLLECTION_THRESHOLD)
     status = execute()
     if status == INTERRUPTED:
         _leave_threads_behind()
-    if not users_code_is_loaded():  # which may leave a file for the collector to close
-        gc.freeze()  # spares the collections at exit
+    # Freezing spares the collections at exit, but the user's code may need them to close a file.
+    if not users_code_is_loaded():
+        gc.freeze()
     sys.exit(status)
 
 
@@ -115,7 +126,8 @@ def _leave_threads_behind() -> None:
     """End at once: a normal exit would free OpenBLAS's buffers under threads still using them."""
     from multiprocessing import active_children
 
-    if not active_children():  # worker processes do need the normal exit, which stops them
+    # Worker processes do need the normal exit, which stops them.
+    if not active_children():
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(INTERRUPTED)

@@ -3,34 +3,45 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
     from rich.progress import Progress
 
-INTERRUPTED = 130  # the exit status after Ctrl-C
+INTERRUPTED = 130  # The exit status after Ctrl-C: by the shells' convention, 128 + SIGINT.
+# The bar is short, which leaves the rest of the line to the stage and the detail.
+_BAR_WIDTH = 20
+# More refreshes would look smoother, and take more time from the work.
+_REFRESHES_PER_SECOND = 5
 
 
 def say(*lines: str) -> None:
+    """Print the lines to stdout."""
     print(*lines, sep="\n", flush=True)
 
 
 def warn(*lines: str) -> None:
+    """Print the lines to stderr."""
     print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
-def table_lines(frame: "pd.DataFrame") -> list[str]:
-    """The frame in aligned columns, numbers flush right."""
+def format_table(frame: "pd.DataFrame") -> list[str]:
+    """Return the frame as lines of aligned columns, with numbers flush right."""
     from rich.cells import cell_len
 
     from hpo.reports.tables import cells, numeric
 
     columns = []
-    for texts, right in zip(zip(*cells(frame), strict=True), numeric(frame), strict=True):
+    column_texts = zip(*cells(frame), strict=True)
+    for texts, is_numeric in zip(column_texts, numeric(frame), strict=True):
+        # A Chinese character takes two cells of the terminal, so `len` would misalign the columns.
         width = max(map(cell_len, texts))
-        padded = [(" " * (width - cell_len(text)), text) for text in texts]
-        columns.append([gap + text if right else text + gap for gap, text in padded])
+        column = []
+        for text in texts:
+            padding = " " * (width - cell_len(text))
+            column.append(padding + text if is_numeric else text + padding)
+        columns.append(column)
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
@@ -50,9 +61,9 @@ class Bar:
     def update(
         self, done: float | None = None, detail: str | None = None, total: int | None = None
     ) -> None:
-        """Change what is given."""
+        """Change the values that are given, and leave the others."""
         if self._progress:
-            fields: dict = {} if detail is None else {"detail": detail}
+            fields: dict[str, Any] = {} if detail is None else {"detail": detail}
             self._progress.update(self._progress.task_ids[0], completed=done, total=total, **fields)
 
     def say(self, *lines: str) -> None:
@@ -66,7 +77,7 @@ class Bar:
 
 @contextmanager
 def progress_bar(stage: str, total: int | None = None, *, hidden: bool = False) -> Iterator[Bar]:
-    """A bar that leaves no trace when the block ends."""
+    """Show a bar that leaves no trace when the block ends."""
     if hidden or not sys.stderr.isatty():
         yield Bar(None)
         return
@@ -75,13 +86,17 @@ def progress_bar(stage: str, total: int | None = None, *, hidden: bool = False) 
 
     columns = (
         TextColumn("{task.description}", markup=False),
-        BarColumn(20),
+        BarColumn(_BAR_WIDTH),
         TimeElapsedColumn(),
         TextColumn("{task.fields[detail]}", markup=False),
     )
     console = Console(stderr=True)
     with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=5
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=_REFRESHES_PER_SECOND,
     ) as progress:
         bar = Bar(progress)
         bar.stage(stage, total)

@@ -6,15 +6,17 @@ from typing import Annotated
 
 import typer
 
+from hpo.cli.flags import with_flags
 
+
+@with_flags
 def draw(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model.hpo tuned on images, or its folder.")
     ],
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in the web browser.")] = True,
+    *,
+    port: int,
+    browser: bool,
 ) -> None:
     """Draw a character in the browser, and see what a model reads."""
     import threading
@@ -25,6 +27,7 @@ def draw(
 
     with PadServer(load(model), port) as server, suppress(KeyboardInterrupt):
         print(f"The drawing pad is at {server.url} (Ctrl-C stops it).", flush=True)
-        if browser:  # some browsers do not return until they are closed
+        if browser:
+            # Some browsers do not return until they are closed, so a thread opens the page.
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()

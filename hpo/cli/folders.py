@@ -4,55 +4,64 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 from hpo.core.errors import InputError
 
 RUNS = Path("hpo-runs")
+# A longer name would say more about the data, and be harder to type in `hpo predict`.
+_LONGEST_STEM = 40
+# The kinds of record that a run writes by itself. A journal with any other belongs to a study.
+_RUN_RECORDS = {"settings", "plan", "trials", "finished"}
 
 
 @contextmanager
-def run_folder(out: Path | None, name: str) -> Iterator[Path]:
-    """`out`, or a new hpo-runs/NAME-N. A new folder is removed if the run fails without work."""
+def open_out_folder(out: Path | None, name: str) -> Iterator[Path]:
+    """Yield `out`, or a new hpo-runs/NAME-N. Remove a new folder if the run fails without work."""
     place = RUNS if out is None else out.expanduser()
     if place.is_file():
         raise InputError(f"{place} is a file. Give a folder for the results with --out.")
-    made = [path for path in (place, *place.parents) if not path.exists()]
-    folder = _numbered(name) if out is None else place
+    new_folders = [path for path in (place, *place.parents) if not path.exists()]
+    folder = _make_numbered_folder(name) if out is None else place
     try:
         yield folder
     except BaseException:
         with suppress(OSError, InputError):
-            if out is None or made:
+            if out is None or new_folders:
                 _discard_if_unused(folder)
-            for path in made:
+            for path in new_folders:
                 if path.exists():
                     path.rmdir()
         raise
 
 
-def _numbered(name: str) -> Path:
-    """The number is above all earlier ones, and mkdir settles a race for it."""
+def _make_numbered_folder(name: str) -> Path:
+    """Create and return hpo-runs/NAME-N, where N is above all earlier numbers."""
     stem = Path(name.removeprefix("sklearn:")).name.split(".")[0]
-    stem = re.sub(r"\W+", "-", stem)[:40].strip("-") or "run"
+    stem = re.sub(r"\W+", "-", stem)[:_LONGEST_STEM].strip("-") or "run"
     RUNS.mkdir(exist_ok=True)
-    ends = [path.name.removeprefix(f"{stem}-") for path in RUNS.glob(f"{stem}-*")]
-    numbers = count(1 + max((int(end) for end in ends if end.isdecimal()), default=0))
+    suffixes = [path.name.removeprefix(f"{stem}-") for path in RUNS.glob(f"{stem}-*")]
+    number = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
     while True:
+        number += 1
+        folder = RUNS / f"{stem}-{number}"
+        # If another process takes the number first, mkdir fails and the next one is tried.
         with suppress(FileExistsError):
-            (folder := RUNS / f"{stem}-{next(numbers)}").mkdir()
+            folder.mkdir()
             return folder
 
 
 def _discard_if_unused(folder: Path) -> None:
+    """Remove the folder if it holds nothing but a journal without finished work."""
     from hpo.search.journal import JOURNAL, holds_work, locked, read_journal
 
     if not folder.is_dir():
         return
-    with locked(journal := folder / JOURNAL):  # refused where another process took the folder
+    journal = folder / JOURNAL
+    # The lock is refused if another process has taken the folder.
+    with locked(journal):
         records = read_journal(journal) if journal.exists() else []
-        others = [path for path in folder.iterdir() if JOURNAL not in path.name]
-        bare = all(record.keys() & {"settings", "plan", "trials", "finished"} for record in records)
-    if bare and not holds_work(records) and not others:
+        other_files = [path for path in folder.iterdir() if JOURNAL not in path.name]
+    has_only_run_records = all(record.keys() & _RUN_RECORDS for record in records)
+    if has_only_run_records and not holds_work(records) and not other_files:
         shutil.rmtree(folder)

@@ -104,7 +104,7 @@ def _spell_toml_value(value: object) -> str:
         return "{ " + ", ".join(entries) + " }"
     if value is None or isinstance(value, tuple):
         value = _spell_text(value)
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _spell_text(value: object) -> str:

@@ -1,30 +1,39 @@
-"""Minimising any objective."""
+"""`hpo.minimize`: the search alone, for any objective."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from hpo.core.describing import to_plain_json
 from hpo.core.errors import InputError
+from hpo.core.options.checks import check_option_types
 from hpo.reports.run import report
 from hpo.results.folder import as_begun, open_run_dir, store
 from hpo.results.identities import of_objective
 from hpo.results.result import Result, search_facts
 from hpo.search.functions import functions_named
 from hpo.search.objective import FunctionObjective, Objective
+from hpo.search.optimizer import Optimizer
 from hpo.search.space import Space
 from hpo.search.study import Callback, check_run
+from hpo.tuning.auto.choices import Auto
 from hpo.tuning.progress import with_progress
 from hpo.tuning.search import Search, get_optimizer
+from hpo.validation.keywords import check_keywords
 from hpo.validation.objective import CrossValidation
 
+# A name is any text, since it may be FILE.py:CLASS.
+OptimizerLike: TypeAlias = str | Optimizer | type[Optimizer] | Auto
+ObjectiveLike: TypeAlias = str | Objective | Callable[[dict[str, Any]], float]
 
+
+@check_keywords
 def minimize(
-    objective: Any,
-    space: Mapping[str, Any] | None = None,
+    objective: ObjectiveLike,
+    space: Mapping[str, object] | None = None,
     *,
-    optimizer: Any = "pso",
-    settings: Mapping[str, Any] | None = None,
+    optimizer: OptimizerLike = "pso",
+    settings: Mapping[str, object] | None = None,
     budget: int | None = None,
     population: int | None = None,
     iterations: int | None = None,
@@ -35,32 +44,98 @@ def minimize(
     verbose: bool = False,
     out: str | Path | None = None,
 ) -> Result:
-    """Minimise an objective such as `CrossValidation`, or a function of a dict over `space`."""
-    search = Search(get_optimizer(optimizer or "pso", settings), budget, n_jobs, callback)
+    """Minimise an objective such as `CrossValidation`, or a function over a search space.
+
+    Parameters
+    ----------
+    objective : callable, objective or str
+        A function from a dict of parameters to a loss, an objective such as `CrossValidation`,
+        or a test function such as "function:sphere:30".
+    space : dict, optional
+        The dimension of each parameter, such as ``{"a": hpo.Uniform(0, 1)}``. A function needs
+        it. For a `CrossValidation` it replaces entries of the objective's own space.
+    optimizer : str, optimizer or optimizer class, default="pso"
+        A name such as "pso", "tpe" or "grid", your own as "FILE.py:CLASS", or an object such as
+        ``hpo.PSO()``. "auto" needs a `CrossValidation` objective.
+    settings : dict, optional
+        The settings of an optimizer that is given by name, such as ``{"particles": 30}``.
+    budget : int, optional
+        The most trials in a run. By default 100, or 1,500 over a mask of columns; "auto" stops when
+        it is done.
+    population : int, optional
+        The size of a swarm or population.
+    iterations : int, optional
+        With `population`, the budget is ``population * iterations`` trials. 50 by default.
+    seed : int, default=0
+        The seed of the search.
+    n_jobs : int, optional
+        The number of workers. By default every core. The trials do not depend on it.
+    callback : callable, optional
+        Called with the history after each batch of trials. Returning True stops the search.
+    timeout : float, optional
+        End in about this many seconds, with the best trial so far. A running trial is never broken
+        off.
+    verbose : bool, default=False
+        Whether to print the progress.
+    out : str or Path, optional
+        A folder for the run's files and its report. The same call with the same folder resumes.
+
+    Returns
+    -------
+    Result
+        The `best_params`, the `best_value` and all `trials`. No model is fitted.
+
+    Raises
+    ------
+    InputError
+        If the objective or an option cannot be used.
+
+    See Also
+    --------
+    tune : Tune a model, and refit it.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> def loss(params):
+    ...     return (params["a"] - 2) ** 2
+    >>> result = hpo.minimize(loss, {"a": [1, 2, 3]}, optimizer="grid", n_jobs=1)
+    >>> result.best_params
+    {'a': 2}
+    """
+    check_option_types({"space": space})  # It may be positional, and then is not checked yet.
+    search = Search(
+        optimizer=get_optimizer(optimizer or "pso", settings),
+        budget=budget,
+        n_jobs=n_jobs,
+        callback=callback,
+    )
     search = search.sized(population, iterations).within(timeout)
-    search = with_progress(search) if verbose else search
+    if verbose:
+        search = with_progress(search)
     check_run(seed=seed)
     search.check_resumable(out)
-    objective = search.adapted(as_objective(objective, space))
-    with open_run_dir(out, lambda: search.identity(seed) | of_objective(objective)) as journal:
-        objective = as_begun(objective, journal)
-        history = search.run(objective, seed, journal)
-        facts = search_facts(history, objective, search.optimizer) | {"seed": seed}
-        if isinstance(objective, CrossValidation):
-            facts["metric"] = objective.metric.name
-        result = Result(history, to_plain_json(facts), objective=objective)
+    searched = search.adapted(build_objective(objective, space))
+    with open_run_dir(out, lambda: search.identity(seed) | of_objective(searched)) as journal:
+        searched = as_begun(searched, journal)
+        history = search.run(searched, seed, journal)
+        facts = search_facts(history, searched, search.optimizer) | {"seed": seed}
+        if isinstance(searched, CrossValidation):
+            facts["metric"] = searched.metric.name
+        result = Result(history, to_plain_json(facts), objective=searched)
         if out is not None:
             store(result, Path(out))
             report.write_run_report(result, Path(out))
     return result
 
 
-def as_objective(objective: Any, space: Mapping[str, Any] | None) -> Any:
+def build_objective(objective: ObjectiveLike, space: Mapping[str, object] | None) -> Objective:
+    """Return an objective from a test function's name, an objective, or a function and a space."""
     if isinstance(objective, str) and space is None:
-        found = functions_named(objective)
-        if len(found) > 1:
+        functions = functions_named(objective)
+        if len(functions) > 1:
             raise InputError(f"{objective} is several functions. Name one, or use hpo.compare.")
-        return found[0]
+        return functions[0]
     if isinstance(objective, Objective):
         if space is None:
             return objective

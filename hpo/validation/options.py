@@ -7,6 +7,9 @@ from typing import Any, Self
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known, unknown_name_error
+from hpo.core.interface import spell_option
+from hpo.core.options.checks import check_option_types
+from hpo.core.options.table import OPTIONS
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.preprocess import Preprocessing
 from hpo.families import family_named, option_owners
@@ -17,101 +20,128 @@ from hpo.search.study import check_run
 from hpo.validation.chosen_metric import with_scorer
 from hpo.validation.metrics import metric_named
 
+# For these options None is a choice, namely "none". For all others it leaves the choice open.
+_NONE_IS_A_CHOICE = ("scale", "class_weight")
+
 
 @dataclass(frozen=True)
 class Options:
-    """The options of `tune`, `compare` and `CrossValidation`; docs/options.md explains each.
+    """The options that `tune`, `compare` and `CrossValidation` share; `tune` documents each.
 
-    None means that the user left the choice open. `own` holds those that belong to the family.
+    None means that the user left the choice open. `own` holds the options that belong to the
+    model family, such as `kernel`. A test holds the fields and their defaults to the table of
+    options.
     """
 
     seed: int = 0
-    # validation
-    cv: Any = None
+    # The validation.
+    cv: Any = None  # a number, "loo", a splitter or a list of (train, test) rows
     cv_repeats: int = 1
     ordered: bool | None = None
-    metric: Any = None
-    positive: Any = None
+    metric: Any = None  # a name, a scorer or a function
+    positive: object = None
     selection: str | None = None
-    # features
-    features: Any = None
+    # The features.
+    features: Any = None  # names, or an ImageFeatures
     scale: str | None = "auto"
     clip: float | None = None
     pca: float | None = None
     gap_indicators: bool = True
-    select_features: bool | str = False  # True searches a mask, and "ranked" a number of columns
+    select_features: bool | str = False  # True searches a mask, and "ranked" a number of columns.
     feature_penalty: float | None = None
-    # model
+    # The model.
     model: str | None = None
-    class_weight: Any = "auto"
+    class_weight: str | Mapping[Any, float] | None = "auto"
     space: Mapping[str, Any] | None = None
     memory: str | float | None = None
     own: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
-        """Every option, those of the families too."""
-        owned = {name: family.options()[name] for name, family in option_owners().items()}
-        return field_defaults(cls) | owned
+        """Return the default of every option, including those of all families."""
+        family_defaults = {name: family.options()[name] for name, family in option_owners().items()}
+        return field_defaults(cls) | family_defaults
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """Options by name, checked for whatever would be refused on any data."""
-        defaults, shared = cls.defaults(), field_defaults(cls)
-        for name in given.keys() - defaults:
-            raise unknown_name_error("option", name, defaults)
-        # None leaves a choice open, except for these two, where it means "none".
-        given = {k: v for k, v in given.items() if v is not None or k in ("scale", "class_weight")}
-        own = {name: value for name, value in given.items() if name not in shared}
-        options = cls(**{name: given[name] for name in given.keys() - own}, own=own)
+    def of(cls, given: Mapping[str, object]) -> Self:
+        """Return the options with these values, checked for whatever any data would refuse."""
+        defaults = cls.defaults()
+        unknown = [name for name in given if name not in defaults]
+        if unknown:
+            raise unknown_name_error("option", unknown[0], defaults)
+        chosen = {
+            name: value
+            for name, value in check_option_types(given).items()
+            if value is not None or name in _NONE_IS_A_CHOICE
+        }
+        field_names = field_defaults(cls).keys()
+        field_values = {name: value for name, value in chosen.items() if name in field_names}
+        family_values = {name: value for name, value in chosen.items() if name not in field_names}
+        options = cls(**field_values, own=family_values)
         options._check()
         return options
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "metric", with_scorer(self.metric))
-        if isinstance(self.cv, Iterator):  # such as KFold().split(X), which can be read only once
+        # An iterator such as KFold().split(X) can be read only once.
+        if isinstance(self.cv, Iterator):
             object.__setattr__(self, "cv", list(self.cv))
-        if type(self.cv).__name__ == "TimeSeriesSplit":  # so that test rows come from the end
+        # Folds in time order need test rows from the end. The name spares importing scikit-learn.
+        if type(self.cv).__name__ == "TimeSeriesSplit":
             object.__setattr__(self, "ordered", True)
 
     def _check(self) -> None:
         check_run(seed=self.seed)
         memory_budget(self.memory)
-        check_known("selection", self.selection, ["metric", "smooth"])
+        check_known("selection", self.selection, OPTIONS["selection"].choices)
         if self.feature_penalty is not None and not self.feature_penalty >= 0:
-            raise InputError(f"feature_penalty is {self.feature_penalty}. Give 0 or more.")
+            raise InputError(
+                f"{spell_option('feature_penalty')} is {self.feature_penalty}. Give 0 or more."
+            )
         if self.select_features and self.features is not None:
             raise InputError("Feature selection is for the columns of a table, not for images.")
-        if self.space is not None and not isinstance(self.space, Mapping):
-            raise InputError('A space is a dict, such as {"C": hpo.LogUniform(0.1, 100)}.')
         if "estimator" in self.own and (self.model is not None or self.space is None):
             raise InputError("An estimator needs a space of its parameters, and no model name.")
-        _ = self.preprocessing, self.family.space(Scales())
+        # The preprocessing, the family and its space check their own options as they are built.
+        _ = self.preprocessing
+        self.family.space(Scales())
         if self.metric is not None and not callable(self.metric):
             self.family.check_task(metric_named(self.metric).task == CLASSIFICATION)
 
     def flat(self) -> dict[str, Any]:
-        shared = {name: getattr(self, name) for name in field_defaults(self)}
-        return self.defaults() | shared | dict(self.own)
+        """Return the value of every option by name, including those of all families."""
+        field_values = {name: getattr(self, name) for name in field_defaults(self)}
+        return self.defaults() | field_values | dict(self.own)
 
-    def updated(self, **changes: Any) -> Self:
+    def updated(self, **changes: object) -> Self:
+        """Return a checked copy with these options changed."""
         return self.of(self.flat() | changes)
 
     @cached_property
     def family(self) -> Family:
-        kind, owners = family_named(self.model, self.own), option_owners()
-        own = {name: value for name, value in self.own.items() if name in kind.options()}
-        for name in [name for name in self.own if name not in own]:
-            if self.own[name] not in (False, owners[name].options()[name]):
+        """The model family with its options. Another family's option must be off or unchanged."""
+        family_class = family_named(self.model, self.own)
+        owners = option_owners()
+        accepted = {}
+        for name, value in self.own.items():
+            if name in family_class.options():
+                accepted[name] = value
+            elif value not in (False, owners[name].options()[name]):
                 raise InputError(
                     f"The option {name} is for {owners[name].title}. Leave it out for this model."
                 )
-        given = self.space.entries() if isinstance(self.space, Space) else dict(self.space or {})
-        return kind(given=given, seed=self.seed, selects=self.select_features, **own)
+        entries = self.space.entries() if isinstance(self.space, Space) else dict(self.space or {})
+        return family_class(given=entries, seed=self.seed, selects=self.select_features, **accepted)
 
     @property
     def preprocessing(self) -> Preprocessing:
-        """Columns are standardised by default. Image features come balanced, and are not."""
-        default = "standard" if self.features is None else None
-        scale = default if self.scale == "auto" else None if self.scale == "none" else self.scale
-        return Preprocessing(scale, self.clip, self.pca, self.gap_indicators)
+        """The preprocessing of each fold's features."""
+        scale = self.scale
+        if scale == "none":
+            scale = None
+        elif scale == "auto":
+            # Columns are standardised. Image features are already on comparable scales.
+            scale = "standard" if self.features is None else None
+        return Preprocessing(
+            scale=scale, clip=self.clip, pca=self.pca, gap_indicators=self.gap_indicators
+        )

@@ -7,7 +7,7 @@ from typer.main import get_command
 
 import hpo as library
 from hpo.cli.app import app
-from hpo.cli.folders import run_folder
+from hpo.cli.folders import open_out_folder
 from hpo.core.errors import InputError
 from hpo.reports.run.report import FIGURES
 from hpo.reports.run.summary import summary_lines
@@ -143,15 +143,18 @@ def test_a_refused_run_leaves_no_folder(hpo, table, typed, out):
 
 def test_a_new_folder_is_never_an_earlier_one(hpo):
     Path("hpo-runs/my-data-7").mkdir(parents=True)
-    with run_folder(None, "in/my data.csv.gz") as first, run_folder(None, "my data") as second:
+    with (
+        open_out_folder(None, "in/my data.csv.gz") as first,
+        open_out_folder(None, "my data") as second,
+    ):
         assert (first.name, second.name) == ("my-data-8", "my-data-9")
 
 
 def test_a_failure_removes_no_folder_that_was_there_or_holds_results(hpo):
     Path("mine").mkdir()
-    with pytest.raises(InputError), run_folder(Path("mine"), "data"):
+    with pytest.raises(InputError), open_out_folder(Path("mine"), "data"):
         raise InputError
-    with pytest.raises(InputError), run_folder(Path("new"), "data") as folder:
+    with pytest.raises(InputError), open_out_folder(Path("new"), "data") as folder:
         folder.mkdir()
         (folder / "runs.csv").touch()
         raise InputError

@@ -83,7 +83,7 @@ def first_options(folder, text):
     "text", ["feature_penalty = 0.1", 'optimizers = [{optimizer = "pso", feature_penalty = 0.1}]']
 )
 def test_a_feature_penalty_needs_feature_selection(tmp_path, text):
-    with pytest.raises(InputError, match="select-features"):
+    with pytest.raises(InputError, match="feature_penalty goes with select_features"):
         first_options(tmp_path, text)
     assert first_options(tmp_path, f"select_features = true\n{text}").feature_penalty == 0.1
 

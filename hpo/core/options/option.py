@@ -11,14 +11,16 @@ from pathlib import Path
 class ValueType:
     """A type of value, as Python gives it and as it is typed in a command or a study file.
 
-    `description` completes the sentence "Give ...", and `accepts` tests a Python value.
-    `text_type` is what a flag or a key is converted to. A `repeatable` flag collects a list.
+    `accepts` tests a Python value. In the refusal of one, `fault` completes "which is ..." and
+    `description` completes "Give ...". `text_type` is what a flag or a key is converted to, and a
+    `repeatable` flag collects a list.
     """
 
     description: str
     accepts: Callable[[object], bool]
     text_type: type = str
     repeatable: bool = False
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,12 @@ def _is_number(value: object) -> bool:
 
 
 def _is_whole(value: object) -> bool:
-    """Return whether the value is a whole number. A float such as 1e3 is one."""
-    if not isinstance(value, Real) or is_bool(value):
-        return False
-    return isinstance(value, Integral) or float(value).is_integer()
+    return isinstance(value, Integral) and not is_bool(value)
+
+
+def _has_whole_value(value: object) -> bool:
+    """Return whether the value is an integer, or a float such as 1e3 that equals one."""
+    return _is_whole(value) or (isinstance(value, float) and value.is_integer())
 
 
 def _is_text(value: object) -> bool:
@@ -85,6 +89,7 @@ def _is_text(value: object) -> bool:
 
 
 def _is_names(value: object) -> bool:
+    """Return whether the value is text or a collection. Its entries are checked by name later."""
     return isinstance(value, Iterable) and not isinstance(value, Mapping | bytes)
 
 
@@ -107,20 +112,26 @@ def _is_selection_mode(value: object) -> bool:
 
 
 SWITCH = ValueType("True or False", is_bool, bool)
-WHOLE = ValueType("a whole number", _is_whole, int)
+WHOLE = ValueType("a whole number", _has_whole_value, int)
 NUMBER = ValueType("a number", _is_number, float)
 TEXT = ValueType("text", _is_text)
 TEXTS = ValueType("a list of texts", _is_names, repeatable=True)
-NAMES = ValueType("a name, or a list of names", _is_names)
+NAMES = ValueType("a name, or a list of names", _is_names, fault="not a name")
 PATH = ValueType("a path", lambda value: isinstance(value, str | os.PathLike), Path)
 FUNCTION = ValueType("a function", callable)
 LABEL = ValueType("the label of one class", lambda value: _is_text(value) or not _is_names(value))
 SIZE = ValueType('a size such as "4GB"', lambda value: _is_text(value) or _is_number(value))
 SETTINGS = ValueType('a dict, such as {"particles": 30}', _is_mapping, repeatable=True)
 SPACE = ValueType('a dict, such as {"C": hpo.LogUniform(0.1, 100)}', _is_mapping, repeatable=True)
+KEYWORDS = ValueType("a dict from names to values", _is_mapping)
 WEIGHTS = ValueType("an array with a weight for each row", _is_array)
 ESTIMATOR = ValueType("a scikit-learn estimator", _is_object)
-IMAGE_FEATURES = ValueType("an hpo.ImageFeatures", _is_object)
+IMAGE_FEATURES = ValueType(
+    'names such as "hog", or an hpo.ImageFeatures',
+    lambda value: _is_text(value) or _is_object(value),
+)
+# scikit-learn's estimators take a level here, so verbose=1 is a habit worth allowing.
+VERBOSITY = ValueType("True or False", lambda value: is_bool(value) or _is_whole(value), bool)
 SELECTION_MODE = ValueType('True, False or "ranked"', _is_selection_mode, bool)
 TOLERANCE = ValueType(
     "True, False or a tolerance", lambda value: is_bool(value) or _is_number(value), bool

@@ -15,6 +15,7 @@ from hpo.core.options.option import (
     FUNCTION,
     GROUPS,
     IMAGE_FEATURES,
+    KEYWORDS,
     LABEL,
     METRIC,
     NAMES,
@@ -30,6 +31,7 @@ from hpo.core.options.option import (
     TEXT,
     TEXTS,
     TOLERANCE,
+    VERBOSITY,
     WEIGHTS,
     WHOLE,
     Option,
@@ -269,6 +271,7 @@ _MODEL = _in_panel(
         choices=get_args(choices.ModelName),
     ),
     Option("estimator", ESTIMATOR, "", "A scikit-learn estimator to tune over the space."),
+    Option("family_options", KEYWORDS, "", "Options of a model family that have no keyword."),
     Option(
         "kernel",
         NAMES,
@@ -395,7 +398,7 @@ _OUTPUT = [
         "the same folder resumes.",
     ),
     Option("optuna", PATH, "--optuna FILE", "Also export the runs for optuna-dashboard."),
-    Option("verbose", SWITCH, "", "Print the plan and the progress.", default=False),
+    Option("verbose", VERBOSITY, "", "Print the plan and the progress.", default=False),
     Option("callback", FUNCTION, "", "Called after each batch with the history."),
     Option("progress", FUNCTION, "", "Called with the runs done and their total."),
 ]
