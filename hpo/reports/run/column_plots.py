@@ -23,7 +23,7 @@ from hpo.results.result import Result
 MAX_BARS = 8
 MAX_PANELS = 6
 MAX_CURVES = 5
-MIN_EFFECT_SHARE = 0.01  # A less important column has a flat curve, and gets no panel.
+MIN_EFFECT_SHARE = 0.01  # A less important column hardly moves the curve, and gets no panel.
 
 # This many letters of tick labels fit along the whole figure, and along one of two panels.
 FULL_WIDTH_LETTERS = 60
