@@ -78,7 +78,7 @@ class _AutoEstimator(BaseEstimator):
             check_known("parameter of fit", name, ["groups", "sample_weight"])
         table = self._check_table(X, reset=True)
         if isinstance(table, np.ndarray) and np.isnan(table).any():
-            table = pd.DataFrame(table)  # `tune` imputes only in a DataFrame.
+            table = np.ma.masked_invalid(table)  # `tune` refuses NaN in a plain array.
 
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):

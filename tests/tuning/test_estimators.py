@@ -84,3 +84,9 @@ def test_every_column_of_a_plain_array_is_a_feature(kind, start):
     np.testing.assert_array_equal(auto.predict(array), expected.predict(array))
     array[3, 1] = np.nan  # The fit saw no missing value, but a new row may have one.
     assert np.isfinite(auto.predict(array)).all()
+
+
+def test_missing_values_in_a_plain_array_are_imputed():
+    array = X[["a", "noise"]].to_numpy()
+    expected = hpo.tune(pd.DataFrame(array), VALUE).model.predict(pd.DataFrame(array))
+    np.testing.assert_array_equal(hpo.AutoLSSVR().fit(array, VALUE).predict(array), expected)
