@@ -56,8 +56,8 @@ TEXTBOOK = {
 @pytest.mark.parametrize("name", TEXTBOOK)
 def test_values_equal_the_textbook_formula(name):
     points = np.random.default_rng(0).uniform(-12, 12, (20, 4))
-    found = StandardFunction(name, 4, centred=True).evaluate_points(points)
-    assert found == pytest.approx([TEXTBOOK[name](list(x)) for x in points], rel=1e-12)
+    values = StandardFunction(name, 4, centred=True).evaluate_points(points)
+    assert values == pytest.approx([TEXTBOOK[name](list(x)) for x in points], rel=1e-12)
 
 
 def test_the_quartics_noise_is_uniform_and_repeats():
@@ -72,7 +72,8 @@ def test_the_quartics_noise_is_uniform_and_repeats():
 @pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"quartic"}))
 def test_the_optimum_is_inside_and_off_the_centre(name, dimensions):
     function = StandardFunction(name, dimensions)
-    (low, high), least = function.space.bounds, -418.9829 * dimensions * (name == "schwefel-2.26")
+    low, high = function.space.bounds
+    least = -418.9829 * dimensions if name == "schwefel-2.26" else 0
     assert function.evaluate_points(function.optimum[None]) == pytest.approx(
         least, rel=1e-6, abs=1e-12
     )
