@@ -12,7 +12,6 @@ from hpo.data.columns import series_numbers
 from hpo.data.forecast.lags import Lags
 from hpo.data.forecast.series import in_order, with_times
 from hpo.data.formats.raw import ReadOptions
-from hpo.data.layout import is_forecast
 from hpo.data.reading.column_matching import require_columns
 from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, RawRows, join_rows
 from hpo.data.reading.sources import Source, read_source
@@ -141,9 +140,10 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
 
 
 def _get_design(model: FittedModel) -> Lags:
-    if not is_forecast(model.layout):
+    design = Lags.from_layout(model.layout)
+    if design is None:
         raise InputError("This model was tuned without lags, and makes no forecasts. Use predict.")
-    return Lags.from_json(model.layout["forecast"])
+    return design
 
 
 def _list_series_columns(design: Lags) -> dict[str, bool]:
