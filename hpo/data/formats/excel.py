@@ -2,13 +2,13 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from python_calamine import (
+    CalamineSheet,
     CalamineWorkbook,
     MergedCellsNotSupported,
     SheetTypeEnum,
@@ -16,92 +16,138 @@ from python_calamine import (
 )
 
 from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data import limits
 from hpo.data.formats.raw import RawTable, ReadOptions, lookup
 from hpo.data.parsing import is_number, strings, text_of
 
-_FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\sr="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\sr="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+# A sheet's XML states its dimension before any cell, so only its start is unpacked.
+_DIMENSION_BYTES = 4096
+# Sheets are compared by their first rows alone, since each cell is converted in Python.
+_SAMPLE_ROWS = 200
+# A sheet without numbers is a table of categories if it has this many rows, and its cells occur
+# more than this often on average. A description is short, and does not repeat itself.
+_MIN_CATEGORY_ROWS = 10
+_MIN_CATEGORY_REPEATS = 3
+
+
+class _Content(IntEnum):
+    """What a sheet holds. The higher its value, the likelier the sheet is the data."""
+
+    DESCRIPTION = 0
+    SMALL_TABLE_OR_LIST = 1
+    TABLE = 2
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[RawTable]:
+    """Yield the sheet that the user names, or else the one with the table, as one block."""
     if zipfile.is_zipfile(path):
         _check_extents(path)
-    with path.open("rb") as file:  # by content, since the extension may be wrong
+    with path.open("rb") as file:  # An open file is read by content. The extension may be wrong.
         book = CalamineWorkbook.from_filelike(file)
-    sheet = _sheet(book, _choose_sheet(book, options.sheet))
+    sheet = _load_sheet(book, _choose_sheet(book, options.sheet))
     if sheet.start is None:
         return
     limits.check_shape(sheet.height, sheet.width)
     rows = sheet.to_python()
     top, left = sheet.start
-    for (first, column), (last, right) in _merged(sheet):
-        if column == right and first >= top and 0 <= column - left < sheet.width:
-            for row in rows[first - top + 1 : last - top + 1]:  # one label for a run of rows
-                row[column - left] = rows[first - top][column - left]
+    # Cells that are merged down one column give one label to a run of rows.
+    for (first_row, first_column), (last_row, last_column) in _get_merged_ranges(sheet):
+        column = first_column - left
+        if first_column == last_column and first_row >= top and 0 <= column < sheet.width:
+            for row in rows[first_row - top + 1 : last_row - top + 1]:
+                row[column] = rows[first_row - top][column]
     columns = [strings([text_of(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
     notes = (f"Read the sheet {sheet.name!r}.",) if len(book.sheet_names) > 1 else ()
-    yield RawTable(columns, np.arange(len(rows)) + top + 1, notes=notes)
+    yield RawTable(columns, lines=np.arange(len(rows)) + top + 1, notes=notes)
 
 
-def _sheet(book: Any, name: str) -> Any:
+def _load_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # ods
+    except MergedCellsNotSupported:  # calamine does not read the merged cells of an ods file.
         return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _merged(sheet: Any) -> list[Any]:
-    with suppress(MergedCellsNotSupported):
+def _get_merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """Return the (row, column) of the first and the last cell of each merged range."""
+    try:
         return sheet.merged_cell_ranges
-    return []
+    except MergedCellsNotSupported:
+        return []
 
 
 def _check_extents(path: Path) -> None:
-    """calamine allocates a sheet's whole rectangle, however few of its cells are filled."""
+    """Refuse a sheet whose rectangle is too large. calamine allocates all of it, filled or not."""
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as part:
-                    end = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-                if end and int(end[2]) * _column_number(end[1]) > limits.MAX_CELLS:
-                    # The dimension also counts cells that are only formatted.
-                    filled = _FILLED.findall(archive.read(name)) or [(b"A", b"1")]
-                    width = max(map(_column_number, {column for column, _ in filled}))
-                    limits.check_shape(max(int(row) for _, row in filled), width)
+            if not (name.startswith("xl/worksheets/") and name.endswith(".xml")):
+                continue
+            with archive.open(name) as member:
+                corner = _DIMENSION.search(member.read(_DIMENSION_BYTES))
+            if corner and int(corner[2]) * _parse_column_letters(corner[1]) > limits.MAX_CELLS:
+                # The dimension also counts cells that are only formatted.
+                filled = _FILLED_CELL.findall(archive.read(name)) or [(b"A", b"1")]
+                height = max(int(row) for _, row in filled)
+                width = max(map(_parse_column_letters, {letters for letters, _ in filled}))
+                limits.check_shape(height, width)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((c - 64) * 26**i for i, c in enumerate(reversed(letters)))
+def _parse_column_letters(letters: bytes) -> int:
+    """Return a column's position from 1, such as 27 for AA."""
+    position = 0
+    for letter in letters:
+        position = 26 * position + letter - ord("A") + 1
+    return position
 
 
-def _choose_sheet(book: Any, wanted: str | None) -> str:
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
+    """Return the name of the wanted sheet, or else of the one that looks most like a table."""
     if wanted is not None:
-        if (index := lookup(wanted, book.sheet_names)) is None:
+        index = lookup(wanted, book.sheet_names)
+        if index is None:
             raise unknown_name_error("sheet", wanted, book.sheet_names)
         return book.sheet_names[index]
-    names = [
+    visible = [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ] or book.sheet_names
+    ]
+    names = visible or book.sheet_names
     if len(names) == 1:
         return names[0]
-    ranks = {name: _rank(_sheet(book, name).to_python(nrows=200)) for name in names}
-    best = [name for name in names if ranks[name] == max(ranks.values())]
-    if len(best) > 1 and ranks[best[0]]:
+    contents = {
+        name: _classify_sheet(_load_sheet(book, name).to_python(nrows=_SAMPLE_ROWS))
+        for name in names
+    }
+    best_content = max(contents.values())
+    best = [name for name in names if contents[name] == best_content]
+    if len(best) > 1 and best_content != _Content.DESCRIPTION:
         raise InputError(
-            f"The sheets {format_list(best)} each hold a table. Choose one with --sheet."
+            f"The sheets {format_list(best)} each hold a table. "
+            f"Choose one with {spell_option('sheet')}."
         )
     return best[0]
 
 
-def _rank(rows: list[list[Any]]) -> int:
-    """2 for a table, 1 for what may be a small table or a list of terms, 0 for a description."""
-    filled = [[text for cell in row if (text := text_of(cell).strip())] for row in rows]
-    wide = [row for row in filled if len(row) > 1]
-    numeric = sum(any(is_number(text) for text in row) for row in wide)
-    repeats = len({text for row in wide for text in row}) < sum(map(len, wide)) / 3
-    if numeric >= max(limits.MIN_ROWS, len(wide) / 2) or (len(wide) >= 10 and repeats):
-        return 2
-    return int(len(wide) > 1 or numeric > 0)
+def _classify_sheet(rows: Sequence[Sequence[object]]) -> _Content:
+    """Judge a sheet by those of its rows that have more than one filled cell."""
+    table_rows = []
+    for row in rows:
+        texts = [text_of(cell).strip() for cell in row]
+        filled = [text for text in texts if text]
+        if len(filled) > 1:
+            table_rows.append(filled)
+    n_numeric_rows = sum(any(is_number(text) for text in row) for row in table_rows)
+    if n_numeric_rows >= max(limits.MIN_ROWS, len(table_rows) / 2):
+        return _Content.TABLE
+    cells = [text for row in table_rows for text in row]
+    repeats_itself = len(set(cells)) < len(cells) / _MIN_CATEGORY_REPEATS
+    if len(table_rows) >= _MIN_CATEGORY_ROWS and repeats_itself:
+        return _Content.TABLE
+    if len(table_rows) > 1 or n_numeric_rows > 0:
+        return _Content.SMALL_TABLE_OR_LIST
+    return _Content.DESCRIPTION

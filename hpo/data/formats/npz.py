@@ -7,7 +7,8 @@ import numpy as np
 from hpo.core.errors import InputError
 
 
-def variables(path: Path) -> dict[str, np.ndarray]:
+def read_variables(path: Path) -> dict[str, np.ndarray]:
+    """Return the arrays in the file by name. The one array of a .npy file is named X."""
     try:
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(stored, np.ndarray):

@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_known
+from hpo.core.interface import spell_option
 from hpo.data.columns import categories_of
 from hpo.data.labels import TASKS
-from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, Cells, fold, read_numbers, spell
+from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, Cells, cells_of, fold, read_numbers, spell
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,35 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     categorical: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()  # numbers that are features although they look like ids
-    missing: tuple[str, ...] = ()  # numbers that stand for a gap, or "none"
+    keep: tuple[str, ...] = ()  # These columns are features, although they look like ids.
+    missing: tuple[str, ...] = ()  # These numbers stand for a missing value. "none" rules any out.
     encoding: str | None = None
-    no_groups: bool | None = None  # the rows are independent, whatever they look like
+    no_groups: bool | None = None  # The rows are independent, whatever they look like.
     lags: int | None = None
     horizon: int | None = None
 
     @classmethod
-    def of(cls, typed: Mapping[str, Any]) -> "ReadOptions":
-        """From those of `typed` that are its own and not None."""
-        given = {name: typed[name] for name in field_defaults(cls) if typed.get(name) is not None}
-        if "task" in given:
-            given["task"] = given["task"].strip().lower()
-        given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-        return cls(**given)
+    def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        """Build from those of `options` that are fields of this class and are not None."""
+        fields: dict[str, Any] = {}
+        for name in field_defaults(cls):
+            value = options.get(name)
+            if value is not None:
+                fields[name] = tuple(value) if isinstance(value, list) else value
+        if "task" in fields:
+            fields["task"] = fields["task"].strip().lower()
+        return cls(**fields)
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return (self.target,) if isinstance(self.target, str) else self.target or ()
+        """The targets that the user names, if any."""
+        if isinstance(self.target, str):
+            return (self.target,)
+        return self.target or ()
 
     @property
     def first_target(self) -> str | None:
+        """The first target that the user names, or None."""
         return next(iter(self.targets), None)
 
     def __post_init__(self) -> None:
@@ -62,107 +70,183 @@ class ReadOptions:
             ) from None
         check_known("task", self.task, TASKS)
         if self.no_groups and self.groups is not None:
-            raise InputError("--groups and --no-groups contradict each other. Leave one out.")
+            raise InputError(
+                f"{spell_option('groups')} and {spell_option('no_groups')} contradict each other. "
+                "Leave one out."
+            )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
 
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model knows of its training file. Empty when a file is read for tuning."""
+    """What a model knows of its training file. It is empty when a file is read for tuning.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The names of the features, if the training file had a header.
+    categories : frozenset of str
+        The categories of all features, and the classes.
+    features : int
+        The number of feature columns.
+    base : int or None
+        The index of the first feature, 0 or 1, if the training file was in LIBSVM's format.
+    """
 
     names: tuple[str, ...] = ()
-    categories: frozenset[str] = frozenset()  # and classes
+    categories: frozenset[str] = frozenset()
     features: int = 0
     base: int | None = None
 
 
 @dataclass(frozen=True)
 class RawTable:
-    """Consecutive rows of a file, column by column, with no cell interpreted yet."""
+    """Consecutive rows of a file, column by column, with no cell interpreted yet.
+
+    Attributes
+    ----------
+    columns : list
+        Each column, as Arrow strings or as a NumPy array of numbers.
+    lines : ndarray of shape (n_rows,)
+        Each row's number in the file, for messages.
+    unit : str
+        What messages call a row: "row" or "line".
+    names : tuple of str or None
+        The column names, with "" for a column without one. None means that a header may still be
+        among the rows.
+    header : bool
+        Whether the features have names.
+    widths : ndarray of shape (n_rows,) or None
+        The number of cells in each row, in formats where rows can differ.
+    separator : str
+        The separator of delimited text.
+    encoding_note : str
+        The note for the user if an encoding other than UTF-8 was detected.
+    target, weights : int or None
+        The columns that the format itself marks as the target and as the rows' weights.
+    categories, dates : frozenset of int
+        The columns that the format declares to be categorical, and to be dates.
+    test_sheet : str or None
+        The variable that holds the file's own test rows.
+    base : int or None
+        The index of a LIBSVM file's first feature.
+    notes : tuple of str
+        What the user should know about how the file was read.
+    """
 
     columns: list[Cells]
-    lines: np.ndarray  # each row's number in the file, for messages
+    lines: np.ndarray
     unit: str = "row"
-    names: tuple[str, ...] | None = None  # None: a header may be among the rows. "": no name
-    header: bool = False  # whether the features have names
-    widths: np.ndarray | None = None  # cells in each row, where rows can differ
+    names: tuple[str, ...] | None = None
+    header: bool = False
+    widths: np.ndarray | None = None
     separator: str = ""
-    encoding_note: str = ""  # where an encoding other than UTF-8 was detected
-    target: int | None = None  # where the format itself marks the target
-    categories: frozenset[int] = frozenset()  # columns that the format declares as such
-    dates: frozenset[int] = frozenset()  # likewise
-    weights: int | None = None  # where the format itself gives each row a weight
-    test_sheet: str | None = None  # the variable that holds the file's own test rows
-    base: int | None = None  # LIBSVM's first index
+    encoding_note: str = ""
+    target: int | None = None
+    categories: frozenset[int] = frozenset()
+    dates: frozenset[int] = frozenset()
+    weights: int | None = None
+    test_sheet: str | None = None
+    base: int | None = None
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_columns(cls, columns: list[Cells], names: tuple[str, ...] | None) -> "RawTable":
+        """Build a table of stored columns, whose rows are counted from 1."""
+        return cls(columns, lines=np.arange(1, len(columns[0]) + 1), names=names)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, target: int | None = None) -> "RawTable":
+        """Build a table from a DataFrame. Columns named 0, 1, 2 and so on count as unnamed."""
+        names = tuple(str(name) for name in frame.columns)
+        has_header = names != tuple(map(str, range(len(names))))
+        columns = []
+        categorical = set()
+        for position, (_, series) in enumerate(frame.items()):
+            if series.dtype.kind == "b":
+                # As text, booleans stay True and False where they are labels.
+                series = series.astype("string")
+            if isinstance(series.dtype, pd.CategoricalDtype):
+                categorical.add(position)
+            columns.append(cells_of(series))
+        table = cls.from_columns(columns, names if has_header else ("",) * len(names))
+        return replace(table, header=has_header, target=target, categories=frozenset(categorical))
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def keep(self, rows: np.ndarray) -> "RawTable":
-        """The rows that a mask marks."""
-        if rows.all():
+    def select_rows(self, mask: np.ndarray) -> "RawTable":
+        """Return the rows that a boolean mask marks. Consecutive rows are not copied."""
+        if mask.all():
             return self
-        start, count = int(rows.argmax()), int(rows.sum())
-        if rows[start : start + count].all():
-            columns = [_part(cells, start, count) for cells in self.columns]
+        start = int(mask.argmax())
+        n_rows = int(mask.sum())
+        if mask[start : start + n_rows].all():
+            columns = [_slice_cells(cells, start, n_rows) for cells in self.columns]
         else:
-            mask = pa.array(rows)
+            arrow_mask = pa.array(mask)
             columns = [
-                c[rows] if isinstance(c, np.ndarray) else c.filter(mask) for c in self.columns
+                cells[mask] if isinstance(cells, np.ndarray) else cells.filter(arrow_mask)
+                for cells in self.columns
             ]
-        widths = None if self.widths is None else self.widths[rows]
-        return replace(self, columns=columns, lines=self.lines[rows], widths=widths)
+        widths = None if self.widths is None else self.widths[mask]
+        return replace(self, columns=columns, lines=self.lines[mask], widths=widths)
 
-    def texts(self, start: int, stop: int) -> list[list[str]]:
-        """These rows' cells, without surrounding spaces."""
+    def get_texts(self, start: int, stop: int) -> list[list[str]]:
+        """Return the cells of these rows as text, row by row, without surrounding spaces."""
+        slices = (_slice_cells(cells, start, stop - start) for cells in self.columns)
         columns = [
-            map(spell, part.tolist()) if isinstance(part, np.ndarray) else part.to_pylist()
-            for part in (_part(cells, start, stop - start) for cells in self.columns)
+            map(spell, cells.tolist()) if isinstance(cells, np.ndarray) else cells.to_pylist()
+            for cells in slices
         ]
         return [[text.strip() for text in row] for row in zip(*columns, strict=True)]
 
-    def place(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]}"
-
     def name(self, column: int) -> str:
+        """Return the column's name, or "" if it has none."""
         return self.names[column] if self.names else ""
 
     def label(self, column: int) -> str:
-        """The column's name, or its position where it has none."""
+        """Return the column's name, or its position, as in #3, if it has none."""
         return self.name(column) or f"#{column + 1}"
 
-    def numbers(self, column: int, mark: str) -> np.ndarray:
-        return read_numbers(self.columns[column], mark, partial(self.where, column))
+    def numbers(self, column: int, decimal: str) -> np.ndarray:
+        """Parse a column as floats (n_rows,), with NaN for missing values."""
+        return read_numbers(self.columns[column], decimal, partial(self.locate_cell, column))
 
     def labels(self, column: int, known: Collection[str] = ()) -> pd.Categorical:
-        """As categories. A word such as "null" is one if it is declared, or `known` to a model."""
-        gaps = DECLARED_GAPS if column in self.categories else TEXT_GAPS.difference(known)
-        return categories_of(self.columns[column], gaps)
+        """Parse a column as categories.
 
-    def where(self, column: int, row: int) -> str:
+        A word such as "null" is a missing value, unless the format declares the column's
+        categories or the word is `known` to a model.
+        """
+        missing_words = DECLARED_GAPS if column in self.categories else TEXT_GAPS.difference(known)
+        return categories_of(self.columns[column], missing_words)
+
+    def locate_row(self, row: int) -> str:
+        """Return a row's place in the file for a message, such as "line 7"."""
+        return f"{self.unit} {self.lines[row]}"
+
+    def locate_cell(self, column: int, row: int) -> str:
+        """Return a cell's place in the file for a message, such as "line 7, column 'age'"."""
         name = self.name(column)
-        return f"{self.place(row)}, column {repr(name) if name else column + 1}"
+        return f"{self.locate_row(row)}, column {repr(name) if name else column + 1}"
 
 
-def _part(cells: Cells, start: int, count: int) -> Cells:
-    return (
-        cells[start : start + count] if isinstance(cells, np.ndarray) else cells.slice(start, count)
-    )
-
-
-def numbered(columns: list[Cells], **fields: object) -> RawTable:
-    """A raw table of stored columns, whose rows are counted from 1."""
-    return RawTable(columns, np.arange(1, len(columns[0]) + 1), **fields)  # type: ignore[arg-type]
+def _slice_cells(cells: Cells, start: int, length: int) -> Cells:
+    if isinstance(cells, np.ndarray):
+        return cells[start : start + length]
+    return cells.slice(start, length)
 
 
 def lookup(wanted: object, names: list[str]) -> int | None:
-    """The index of what the user named: exactly, in another case, or by position from 1."""
+    """Return the index of what the user named: exactly, in another case, or by position from 1."""
     text = str(wanted).strip()
     if text in names:
         return names.index(text)
-    folded = [fold(name) for name in names]
-    if fold(text) in folded:
-        return folded.index(fold(text))
-    return int(text) - 1 if text.isdecimal() and 1 <= int(text) <= len(names) else None
+    folded_names = [fold(name) for name in names]
+    if fold(text) in folded_names:
+        return folded_names.index(fold(text))
+    if text.isdecimal() and 1 <= int(text) <= len(names):
+        return int(text) - 1
+    return None

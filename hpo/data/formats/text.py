@@ -4,50 +4,77 @@ import bz2
 import codecs
 import gzip
 import lzma
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import chardet
 
 from hpo.core.errors import InputError
+from hpo.core.interface import spell_option
 from hpo.data import limits
 
-_PACKED: dict[Any, Any] = {
-    b"\x1f\x8b": gzip.open,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
-
-
-def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
-    with path.open("rb") as file:
-        start = file.read(8)
-    opener = next((own for magic, own in _PACKED.items() if start.startswith(magic)), open)
-    return opener(path, mode, **options)
+_GZIP_MAGIC = b"\x1f\x8b"
+_BZIP2_MAGICS = tuple(b"BZh%d1AY" % level for level in range(1, 10))
+_XZ_MAGIC = b"\xfd7zXZ\0"
+_MAGIC_BYTES = 8  # None of the signatures above is longer.
+# One block is the sample for the encoding: a larger one is surer, but slower to examine.
+_BLOCK_BYTES = 2**18
+# A block ends with its line, so that no character is cut. This bounds a file without line ends.
+_MAX_LINE_BYTES = 2**24
 
 
 def open_text(path: Path, encoding: str | None = None) -> tuple[IO[str], tuple[str, ...]]:
-    """The text, with every kind of line end read as a newline, and a note on its encoding."""
-    sample, size = b"", 0
-    with _open(path, "rb") as file:
-        while block := file.read(2**18) + file.readline(2**24):
-            size += len(block)
-            limits.check_bytes(size)
-            if not sample and _tells(block):
-                words = dict.fromkeys(block.replace(b",", b" ").replace(b";", b" ").split())
-                sample = b"".join(word + b"\n" for word in words if _tells(word))
-    found = encoding or chardet.detect(sample, prefer_superset=True)["encoding"]
-    if found is None:
+    """Open a file as text, in which every kind of line end reads as a newline.
+
+    Return the stream, and a note if an encoding other than UTF-8 had to be detected.
+    """
+    opener = _choose_opener(path)
+    with opener(path, "rb") as file:
+        sample = _sample_and_check_size(file)
+    chosen = encoding or chardet.detect(sample, prefer_superset=True)["encoding"]
+    if chosen is None:
         raise InputError(
             f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8, "
-            "or name its encoding with --encoding."
+            f"or name its encoding with {spell_option('encoding')}."
         )
-    if (name := codecs.lookup(found).name) in ("utf-8", "utf-8-sig"):
-        return _open(path, "rt", encoding="utf_8_sig"), ()
-    note = f"Read the text as {name}. If names look garbled, pass --encoding."
-    return _open(path, "rt", encoding=name), () if encoding else (note,)
+    codec = codecs.lookup(chosen).name
+    if codec in ("utf-8", "utf-8-sig"):
+        return opener(path, "rt", encoding="utf_8_sig"), ()
+    note = f"Read the text as {codec}. If names look garbled, pass {spell_option('encoding')}."
+    notes = () if encoding else (note,)
+    return opener(path, "rt", encoding=codec), notes
 
 
-def _tells(text: bytes) -> bool:
-    """Plain ASCII reads alike in every encoding, and a table's numbers would drown the rest."""
+def _choose_opener(path: Path) -> Callable[..., IO]:
+    """Return the function like `open` that undoes the file's compression, if it has any."""
+    with path.open("rb") as file:
+        start = file.read(_MAGIC_BYTES)
+    if start.startswith(_GZIP_MAGIC):
+        return gzip.open
+    if start.startswith(_BZIP2_MAGICS):
+        return bz2.open
+    if start.startswith(_XZ_MAGIC):
+        return lzma.open
+    return open
+
+
+def _sample_and_check_size(file: IO[bytes]) -> bytes:
+    """Return the distinct words that reveal the encoding, from the first block that has some.
+
+    The file is read to its end, to hold its unpacked size to the limit.
+    """
+    sample = b""
+    n_bytes = 0
+    while block := file.read(_BLOCK_BYTES) + file.readline(_MAX_LINE_BYTES):
+        n_bytes += len(block)
+        limits.check_bytes(n_bytes)
+        if not sample and _reveals_encoding(block):
+            words = dict.fromkeys(block.replace(b",", b" ").replace(b";", b" ").split())
+            sample = b"".join(word + b"\n" for word in words if _reveals_encoding(word))
+    return sample
+
+
+def _reveals_encoding(text: bytes) -> bool:
+    # Plain ASCII reads alike in every encoding, and a table's numbers would drown the rest.
     return not text.isascii() or b"\0" in text

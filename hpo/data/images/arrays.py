@@ -152,7 +152,7 @@ def _mat_shapes(path: Path) -> Shapes:
     from scipy.io.matlab import MatReadError
 
     try:
-        return matlab.shapes(path)
+        return matlab.read_shapes(path)
     except (MatReadError, IndexError) as error:
         raise InputError(f"{path} cannot be read. In MATLAB, save it with '-v7'.") from error
 
@@ -175,7 +175,7 @@ def _read_mat(path: Path, labelled: bool) -> Images:
     if _is_emnist(path, shapes):
         return _read_emnist(loadmat(path, simplify_cells=True)["dataset"], labelled, path)
     images, labels, notes = _names(shapes, labelled, path)
-    stored = matlab.variables(path)
+    stored = matlab.read_variables(path)
     stack = stored[images].reshape(shapes[images])
     column = np.atleast_1d(stored[labels]) if labels else None
     # MATLAB counts images along the last axis; a file written from Python, along the first.

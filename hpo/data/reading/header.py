@@ -1,4 +1,8 @@
-"""Where a table starts: below any title, with or without a row of names."""
+"""Finds where a table starts: below any title, with or without a row of names.
+
+Each cell is missing, a value (a number, a date or a boolean) or a word. The usual header is a row
+of words above columns of values. The rest of this module deals with the cases that are not usual.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,180 +11,306 @@ from statistics import median_high
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.core.interface import spell_option
 from hpo.data.columns import is_date, is_id_name, is_target_name
 from hpo.data.formats.raw import Expected, RawTable
 from hpo.data.parsing import BOOLEANS, NUMBER_GAPS, fold, is_number, key, parse_numbers, strings
 
-GAP, VALUE, WORD = range(3)
+MISSING, VALUE, WORD = range(3)
+
+# The sample's cells are classified one by one in Python, so a wider table gets fewer rows.
+_SAMPLE_CELLS = 10_000
+_MAX_SAMPLE_ROWS = 200
+_MIN_SAMPLE_ROWS = 12
+_VERY_WIDE_COLUMNS = 5_000
+_MIN_VERY_WIDE_SAMPLE_ROWS = 6
+# A model's column names are looked for this far down. More rows would allow a longer preamble.
+_MAX_NAMES_ROW = 50
+# Fewer names than this could be matched by chance if they are numbers.
+_MIN_NUMERIC_NAMES = 3
+_SHOWN_CHARACTERS = 60  # A message quotes no more of a cell.
+
+# The longer a run of even steps, the less likely it is to be data. These lengths are needed of
+# 0, 1, 2..., of any other even steps, and of even steps whose numbers also occur below them.
+_MIN_COUNTING_NAMES = 3
+_MIN_EVEN_NAMES = 5
+_CERTAIN_EVEN_NAMES = 8
+
+# In a smaller table, a row of data could be sorted and far from the other rows by chance.
+_MIN_AXIS_COLUMNS = 5
+_MIN_AXIS_ROWS = 4
+_MAX_AXIS_COLUMNS = 200  # This bounds the time that the test takes on a wide table.
+# An axis lies this many ranges away from the cells below it, in this share of the columns.
+# Lower values would find more axes, and take more rows of outliers for one.
+_AXIS_DISTANCE = 5
+_AXIS_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Top:
-    header: int | None  # the row of names
-    start: int  # the first row of data
-    width: int  # the cells in most rows of data
-    valued: np.ndarray  # which columns hold numbers, dates or booleans
+class TableStart:
+    """Where the names and the data begin, and what the data looks like.
+
+    Attributes
+    ----------
+    header_row : int or None
+        The row of names, if there is one.
+    first_data_row : int
+        The first row below any title, header and units.
+    width : int
+        The number of cells in most rows of data.
+    value_columns : ndarray of bool, shape (n_columns,)
+        The columns that hold numbers, dates or booleans.
+    """
+
+    header_row: int | None
+    first_data_row: int
+    width: int
+    value_columns: np.ndarray
 
 
-def kind_of(text: str) -> int:
+def classify_cell(text: str) -> int:
+    """Return VALUE for a number, boolean or date, MISSING for a missing value, and else WORD."""
     if is_number(text) or fold(text) in BOOLEANS or is_date(text):
         return VALUE
-    return GAP if fold(text) in NUMBER_GAPS else WORD
+    return MISSING if fold(text) in NUMBER_GAPS else WORD
 
 
-class _Head:
-    """A table's first rows, none of them empty, measured against the later ones among them."""
+class _FirstRows:
+    """A table's first rows, none of them empty. Their later half shows what the data looks like.
+
+    Attributes
+    ----------
+    rows : list of list of str
+        The cells.
+    kinds : ndarray of shape (n_rows, n_columns)
+        Each cell's kind: MISSING, VALUE or WORD.
+    value_columns : ndarray of bool, shape (n_columns,)
+        The columns that hold more values than words.
+    n_words, n_values : ndarray of shape (n_rows,)
+        The words and the values that each row has in those columns.
+    widths, n_filled : ndarray of shape (n_rows,)
+        The cells in each row, and those of them that are not empty.
+    usual_width : int
+        The most common width.
+    is_sparse : ndarray of bool, shape (n_rows,)
+        The rows that are much emptier than the data, or are comments.
+    """
 
     def __init__(self, raw: RawTable) -> None:
-        fewest = 12 if len(raw.columns) < 5_000 else 6
-        self.rows = rows = raw.texts(0, max(fewest, min(200, 10_000 // len(raw.columns))))
-        later = slice(len(rows) // 2, None)
-        kind = {text: kind_of(text) for text in set().union(*rows)}
-        self.kinds = kinds = np.array([[kind[text] for text in row] for row in rows])
-        self.valued = (kinds[later] == VALUE).sum(0) > (kinds[later] == WORD).sum(0)
-        self.words = (kinds[:, self.valued] == WORD).sum(1)
-        self.values = (kinds[:, self.valued] == VALUE).sum(1)
-        even = np.full(len(rows), len(raw.columns))
-        self.widths = even if raw.widths is None else raw.widths[: len(rows)]
-        self.width = Counter(self.widths[later].tolist()).most_common(1)[0][0]
-        self.filled = filled = np.array([sum(map(bool, row)) for row in rows])
-        usual = median_high(filled[later].tolist())
-        comment = np.array([row[0].startswith("#") for row in rows]) & (self.widths != self.width)
-        self.sparse = (2 * filled < usual) | ((filled == 1) & (usual > 1)) | comment
+        n_columns = len(raw.columns)
+        is_very_wide = n_columns >= _VERY_WIDE_COLUMNS
+        min_rows = _MIN_VERY_WIDE_SAMPLE_ROWS if is_very_wide else _MIN_SAMPLE_ROWS
+        rows = raw.get_texts(0, max(min_rows, min(_MAX_SAMPLE_ROWS, _SAMPLE_CELLS // n_columns)))
+        later_half = slice(len(rows) // 2, None)
+        self.rows = rows
 
-    def below_titles(self) -> int:
-        worded = self.words > 0 if self.valued.any() else (self.kinds == WORD).any(1)
-        title = self.sparse & ((self.widths < self.width) | (worded & (self.values == 0)))
-        return int(title.argmin())
+        kind_by_text = {text: classify_cell(text) for text in set().union(*rows)}
+        self.kinds = np.array([[kind_by_text[text] for text in row] for row in rows])
+        data_kinds = self.kinds[later_half]
+        self.value_columns = (data_kinds == VALUE).sum(axis=0) > (data_kinds == WORD).sum(axis=0)
+        self.n_words = (self.kinds[:, self.value_columns] == WORD).sum(axis=1)
+        self.n_values = (self.kinds[:, self.value_columns] == VALUE).sum(axis=1)
 
-    def words_above_numbers(self) -> int | None:
-        """The likeliest header among the rows of words that come before any data."""
-        data = (self.values > self.words) & ~self.sparse & (self.widths >= self.width - 1)
-        worded = (self.words > self.values) & ~self.sparse & (data.cumsum() == 0)
+        if raw.widths is None:
+            self.widths = np.full(len(rows), n_columns)
+        else:
+            self.widths = raw.widths[: len(rows)]
+        self.usual_width = Counter(self.widths[later_half].tolist()).most_common(1)[0][0]
+
+        self.n_filled = np.array([sum(map(bool, row)) for row in rows])
+        usual_filled = median_high(self.n_filled[later_half].tolist())
+        is_half_empty = 2 * self.n_filled < usual_filled
+        is_lone_cell = (self.n_filled == 1) & (usual_filled > 1)
+        starts_with_hash = np.array([row[0].startswith("#") for row in rows])
+        is_comment = starts_with_hash & (self.widths != self.usual_width)
+        self.is_sparse = is_half_empty | is_lone_cell | is_comment
+
+    def skip_titles(self) -> int:
+        """Return the first row that is not a title: a sparse row that is short or only words."""
+        if self.value_columns.any():
+            has_words = self.n_words > 0
+        else:
+            has_words = (self.kinds == WORD).any(axis=1)
+        has_only_words = has_words & (self.n_values == 0)
+        is_title = self.is_sparse & ((self.widths < self.usual_width) | has_only_words)
+        return int(is_title.argmin())
+
+    def skip_padded_titles(self, start: int) -> int:
+        """Return the first row from `start` on that is not sparse, or has a value."""
+        is_title = self.is_sparse & (self.n_values == 0)
+        return start + int(is_title[start:].argmin())
+
+    def find_words_above_values(self) -> int | None:
+        """Return the likeliest header among the rows of words that come before any data."""
+        is_wide_enough = self.widths >= self.usual_width - 1
+        is_data = (self.n_values > self.n_words) & ~self.is_sparse & is_wide_enough
+        is_above_data = is_data.cumsum() == 0
+        is_candidate = (self.n_words > self.n_values) & ~self.is_sparse & is_above_data
 
         def rank(row: int) -> tuple[bool, bool, int]:
-            fits = self.widths[row] == self.width
-            return fits, any(map(is_target_name, self.rows[row])), self.filled[row]
+            has_usual_width = self.widths[row] == self.usual_width
+            names_target = any(map(is_target_name, self.rows[row]))
+            return has_usual_width, names_target, self.n_filled[row]
 
-        return max(np.flatnonzero(worded).tolist(), key=rank, default=None)
+        return max(np.flatnonzero(is_candidate).tolist(), key=rank, default=None)
 
-    def row_naming(self, known: tuple[str, ...]) -> int | None:
-        """The first row with most of the names that a model expects."""
-        names = {key(name) for name in known}
+    def find_known_names(self, known_names: tuple[str, ...]) -> int | None:
+        """Return the first row that has most of the names that a model expects."""
+        if not known_names:
+            return None
+        names = {key(name) for name in known_names}
         words = {name for name in names if not is_number(name)}
-        for i, row in enumerate(self.rows[:50] if names else ()):
-            keys = {key(text) for text in row}
-            if 2 * len(words & keys) > len(words) or (len(names) > 2 and names <= keys):
-                return i
+        for index, row in enumerate(self.rows[:_MAX_NAMES_ROW]):
+            cells = {key(text) for text in row}
+            has_most_words = 2 * len(words & cells) > len(words)
+            has_all_names = len(names) >= _MIN_NUMERIC_NAMES and names <= cells
+            if has_most_words or has_all_names:
+                return index
         return None
 
-    def holds_categories(self, row: int, known: frozenset[str]) -> bool:
-        keys = [key(self.rows[row][j]) for j in np.flatnonzero(~self.valued)]
-        mostly_known = 2 * sum(text in known for text in keys) > len(keys)
-        return mostly_known or _recurs(self.rows[row:], ~self.valued)
+    def holds_any_name(self, row: int, names: tuple[str, ...]) -> bool:
+        """Return whether a cell of the row is one of `names`. Numbers are positions, not names."""
+        if not names:
+            return False
+        cells = {fold(text) for text in self.rows[row]}
+        return any(fold(name) in cells and not is_number(name) for name in names)
+
+    def holds_categories(self, row: int, known_categories: frozenset[str]) -> bool:
+        """Return whether most of the row's words are a model's categories, or recur below it."""
+        word_columns = ~self.value_columns
+        words = [key(self.rows[row][column]) for column in np.flatnonzero(word_columns)]
+        mostly_known = 2 * sum(word in known_categories for word in words) > len(words)
+        return mostly_known or _recurs_below(self.rows[row:], word_columns)
 
     def holds_units(self, row: int) -> bool:
-        dashes = sum(self.rows[row][j] in ("-", "–") for j in np.flatnonzero(self.valued))
-        no_numbers = self.values[row] == 0 and self.words[row] + dashes > 1
-        return no_numbers and not _recurs(self.rows[row:], ~self.valued)
+        """Return whether the row has only words and dashes where the data has values."""
+        cells = [self.rows[row][column] for column in np.flatnonzero(self.value_columns)]
+        n_dashes = sum(cell in ("-", "–") for cell in cells)
+        has_no_values = self.n_values[row] == 0 and self.n_words[row] + n_dashes > 1
+        return has_no_values and not _recurs_below(self.rows[row:], ~self.value_columns)
 
 
-def find_top(raw: RawTable, header: bool | None, expected: Expected, asked: tuple[str, ...]) -> Top:
-    head = _Head(raw)
-    first = head.below_titles()
-    if header is None and not expected.features:  # a cell that --target names is a name
-        cells = {fold(text) for text in head.rows[first]} if asked else set()
-        if any(fold(name) in cells and not is_number(name) for name in asked):
-            header = True
-    row = None if header is False else _header_row(raw, head, first, bool(header), expected)
-    if row is None:
-        return Top(None, first, head.width, head.valued)
-    start = row + 1
-    while start < len(head.rows) - 1 and head.holds_units(start):
-        start += 1
-    return Top(row, start, head.width, head.valued)
+def find_table_start(
+    raw: RawTable, has_header: bool | None, expected: Expected, target_names: tuple[str, ...]
+) -> TableStart:
+    """Find the header and the first row of data. `has_header` is None unless the user says."""
+    sample = _FirstRows(raw)
+    first_row = sample.skip_titles()
+    # A cell that the user names as the target is a column's name.
+    is_open = has_header is None and not expected.features
+    if is_open and sample.holds_any_name(first_row, target_names):
+        has_header = True
+    header_row = None
+    if has_header is not False:
+        header_row = _find_header_row(raw, sample, first_row, expected, is_certain=bool(has_header))
+    if header_row is not None:
+        first_row = header_row + 1
+        while first_row < len(sample.rows) - 1 and sample.holds_units(first_row):
+            first_row += 1
+    return TableStart(
+        header_row=header_row,
+        first_data_row=first_row,
+        width=sample.usual_width,
+        value_columns=sample.value_columns,
+    )
 
 
-def _header_row(
-    raw: RawTable, head: _Head, first: int, certain: bool, expected: Expected
+def _find_header_row(
+    raw: RawTable, sample: _FirstRows, first_row: int, expected: Expected, *, is_certain: bool
 ) -> int | None:
-    if (row := head.row_naming(expected.names)) is not None:
-        return row
-    row = head.words_above_numbers()
-    if certain:
-        return first if row is None else row
-    start = first if row is None else row
-    if head.valued.sum() <= 1 and head.holds_categories(start, expected.categories):
+    """Return the row of names, or None. With `is_certain`, the table is known to have one."""
+    known_names_row = sample.find_known_names(expected.names)
+    if known_names_row is not None:
+        return known_names_row
+    words_row = sample.find_words_above_values()
+    candidate = first_row if words_row is None else words_row
+    if is_certain:
+        return candidate
+    # With at most one column of values, a row of words may just as well be a row of categories.
+    if sample.value_columns.sum() <= 1 and sample.holds_categories(candidate, expected.categories):
         return None
-    full = first + int((head.sparse & (head.values == 0))[first:].argmin())  # below a padded title
-    if row is None and _is_header(raw, head.rows[full:], head.kinds[full], head.valued, full):
-        return full
-    return row
+    if words_row is not None:
+        return words_row
+    candidate = sample.skip_padded_titles(first_row)
+    return candidate if _is_unusual_header(raw, sample, candidate) else None
 
 
-def _recurs(rows: list[list[str]], columns: np.ndarray) -> bool:
-    """Whether most of the first row's words come again below them, as categories do."""
-    again = [
-        any(fold(row[j]) == fold(rows[0][j]) for row in rows[1:])
-        for j in np.flatnonzero(columns)
-        if rows[0][j]
-    ]
-    return sum(again) > len(again) / 2
-
-
-def _is_header(
-    raw: RawTable, rows: list[list[str]], kinds: np.ndarray, valued: np.ndarray, row: int
-) -> bool:
-    """For a first row that is not plainly words above numbers."""
+def _recurs_below(rows: list[list[str]], column_mask: np.ndarray) -> bool:
+    """Return whether most of the first row's words come again below them, as categories do."""
     first = rows[0]
-    words = np.flatnonzero(kinds == WORD)
-    if any(is_target_name(first[j]) or (valued[j] and is_id_name(first[j])) for j in words):
-        return not _recurs(rows, kinds == WORD)
-    if not valued.any():
+    recurs = [
+        any(fold(row[column]) == fold(first[column]) for row in rows[1:])
+        for column in np.flatnonzero(column_mask)
+        if first[column]
+    ]
+    return sum(recurs) > len(recurs) / 2
+
+
+def _is_unusual_header(raw: RawTable, sample: _FirstRows, row: int) -> bool:
+    """Return whether a first row that is not plainly words above values is a header anyway."""
+    rows = sample.rows[row:]
+    cells = rows[0]
+    kinds = sample.kinds[row]
+    word_columns = np.flatnonzero(kinds == WORD)
+    words_among_values = [column for column in word_columns if sample.value_columns[column]]
+    names_target = any(is_target_name(cells[column]) for column in word_columns)
+    names_id = any(is_id_name(cells[column]) for column in words_among_values)
+    if names_target or names_id:
+        return not _recurs_below(rows, kinds == WORD)
+    if not sample.value_columns.any():
         return True
-    if _is_scale([text for text in first if kind_of(text) == VALUE], rows[1:]) or _is_axis(
-        rows, kinds == VALUE
-    ):
+    values = [cells[column] for column in np.flatnonzero(kinds == VALUE)]
+    if _is_even_scale(values, rows[1:]) or _is_uneven_axis(rows, kinds == VALUE):
         return True
-    if odd := [j for j in words if valued[j]]:
+    if words_among_values:
+        column = int(words_among_values[0])
         raise InputError(
-            f"In {raw.where(int(odd[0]), row)}, {first[odd[0]][:60]!r} is not a number, but "
-            "others in that row are. Correct the cell, or pass --header if the row holds the "
-            "column names."
+            f"In {raw.locate_cell(column, row)}, {cells[column][:_SHOWN_CHARACTERS]!r} is not a "
+            "number, but others in that row are. Correct the cell, or pass "
+            f"{spell_option('header', True)} if the row holds the column names."
         )
     return False
 
 
-def _is_scale(texts: list[str], below: list[list[str]]) -> bool:
-    """Names such as pandas' 0, 1, 2..., years or wavelengths: even steps, unlike the data."""
+def _is_even_scale(texts: list[str], rows_below: list[list[str]]) -> bool:
+    """Recognise names in even steps, such as pandas' 0, 1, 2..., years or wavelengths."""
     try:
         steps = np.diff([float(text) for text in texts])
     except ValueError:
         return False
-    short = len(texts) >= 3 and texts == [str(j) for j in range(len(texts))]
-    if not below or not (short or len(texts) >= 5) or not steps[0]:
+    counts_from_zero = texts == [str(number) for number in range(len(texts))]
+    min_names = _MIN_COUNTING_NAMES if counts_from_zero else _MIN_EVEN_NAMES
+    if not rows_below or len(texts) < min_names:
         return False
-    if not np.allclose(steps, steps[0]):
+    if steps[0] == 0 or not np.allclose(steps, steps[0]):
         return False
-    fractions = any("." in text for row in below for text in row)
-    cells = {text for row in below for text in row}
-    return len(texts) >= 8 or fractions or not cells & set(texts)
+    if len(texts) >= _CERTAIN_EVEN_NAMES:
+        return True
+    # A short scale must also look unlike the data.
+    cells_below = {text for row in rows_below for text in row}
+    return any("." in text for text in cells_below) or cells_below.isdisjoint(texts)
 
 
-def _is_axis(rows: list[list[str]], columns: np.ndarray) -> bool:
-    """Names such as uneven wavelengths: they only rise or only fall, far from the cells below."""
-    chosen = np.flatnonzero(columns)[:200]
+def _is_uneven_axis(rows: list[list[str]], column_mask: np.ndarray) -> bool:
+    """Recognise names such as uneven wavelengths: they are sorted, and far from the cells below."""
+    columns = np.flatnonzero(column_mask)[:_MAX_AXIS_COLUMNS]
 
-    def numbers(rows: list[list[str]]) -> np.ndarray:
-        cells = strings([row[j] for row in rows for j in chosen])
-        return parse_numbers(cells, ",", str)[0].reshape(len(rows), -1)
+    def parse(text_rows: list[list[str]]) -> np.ndarray:
+        cells = strings([row[column] for row in text_rows for column in columns])
+        return parse_numbers(cells, ",", str)[0].reshape(len(text_rows), -1)
 
-    if len(chosen) < 5 or len(rows) < 4:
+    if len(columns) < _MIN_AXIS_COLUMNS or len(rows) < _MIN_AXIS_ROWS:
         return False
-    names = numbers(rows[:1])[0]
-    if not ((np.diff(names) > 0).all() or (np.diff(names) < 0).all()):
+    names = parse(rows[:1])[0]
+    steps = np.diff(names)
+    if not ((steps > 0).all() or (steps < 0).all()):
         return False
-    below = np.sort(numbers(rows[1:]), axis=0)  # gaps sort last
-    known, each = np.isfinite(below).sum(axis=0), np.arange(len(chosen))
-    low, high = below[known // 10, each], below[known - 1 - known // 10, each]  # not a total
-    return bool(np.mean(np.maximum(names - high, low - names) > 5 * (high - low)) >= 0.8)
+    below = np.sort(parse(rows[1:]), axis=0)  # Missing values sort last.
+    n_known = np.isfinite(below).sum(axis=0)
+    # Each column's range leaves out a tenth at either end, so that a total does not widen it.
+    n_trimmed = n_known // 10
+    positions = np.arange(len(columns))
+    low = below[n_trimmed, positions]
+    high = below[n_known - 1 - n_trimmed, positions]
+    distance = np.maximum(names - high, low - names)
+    return bool(np.mean(distance > _AXIS_DISTANCE * (high - low)) >= _AXIS_SHARE)

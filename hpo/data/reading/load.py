@@ -1,90 +1,76 @@
-"""Reading a file for tuning."""
+"""Reads a file for tuning: from its raw cells to a `Dataset`.
+
+`table.py` finds the rows and the names, and `roles.py` says what each column is for. This module
+parses the columns, leaves out the rows without a label, and records the file's `Layout`.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hpo.core.errors import InputError
-from hpo.data.columns import (
-    ROW_NUMBER,
-    Column,
-    categories_of,
-    is_whole,
-    left_out_notes,
-)
+from hpo.core.interface import spell_option
+from hpo.data.columns import ROW_NUMBER, Column, categories_of, is_whole, left_out_notes
 from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
 from hpo.data.forecast.series import check_request, lagged
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.gap_codes import code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
+from hpo.data.layout import Layout
 from hpo.data.parsing import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
-from hpo.data.reading.roles import Roles, assign_roles, type_file_column
+from hpo.data.reading.roles import Roles, assign_roles, spell_column_option, type_file_column
 from hpo.data.reading.table import read_table
 
-_TOGETHER = 250
+# In a wide table of short columns, the cost of a call outweighs the parsing, so columns are parsed
+# in batches. One cell that is not a plain number sends its whole batch to the slower way.
+_BATCH_COLUMNS = 250
+_MAX_BATCHED_ROWS = 5_000
+# Threads pay for their overhead only on long columns.
+_MIN_THREADED_ROWS = 20_000
+_MAX_EXACT_INTEGER = 2**53  # Above this, a float64 no longer holds every whole number.
+
+Values = np.ndarray | pd.Categorical
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
     """Read a file, or sklearn:NAME, keeping the order of its rows."""
-    if (options.lags, options.horizon) != (None, None):
+    if options.lags is not None or options.horizon is not None:
         check_request(options.lags, options.horizon, options.task)
         options = replace(options, task=REGRESSION)
     raw = read_table(source, options)
     try:
-        dataset = replace(_dataset(raw, options), name=Path(source).name)
+        dataset = replace(_build_dataset(raw, options), name=Path(source).name)
         return lagged(dataset, options.lags, options.horizon) if options.lags else dataset
-    except InputError as error:  # garbled cells or names may be the real cause
+    except InputError as error:  # Cells or names garbled by a wrong encoding may be the real cause.
         raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
 
 
-def _dataset(raw: RawTable, options: ReadOptions) -> Dataset:
-    mark = options.decimal or decimal_mark(raw.columns, raw.separator)
-    roles = assign_roles(raw, options, mark)
-    columns = _typed(_parsed_together(raw, roles, mark), roles, mark, options.task)
-    numbers = {
-        raw.label(j): column.values
-        for j, column in columns.items()
-        if isinstance(column.values, np.ndarray) and not column.unfit
-    }
-    codes = find_codes(numbers, options.missing)
-    for j in [j for j in columns if raw.label(j) in codes]:
-        columns[j] = Column(without_codes(columns[j].values, codes[raw.label(j)]))
-    targets = [columns.pop(j).values for j in roles.targets]
-    dataset, labelled = _with_target(raw, roles, targets, mark, options)
-    if not labelled.all():
-        columns = {j: column.take(labelled) for j, column in columns.items()}
-    dataset, names, unfit = _with_features(raw, roles, columns, dataset, bool(options.lags))
-    if options.task is None and roles.targets[0] not in roles.categories:
+def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
+    decimal = options.decimal or decimal_mark(raw.columns, raw.separator)
+    roles = assign_roles(raw, options, decimal)
+    columns = _parse_columns(_parse_in_batches(raw, roles, decimal), roles, decimal, options.task)
+    columns, missing_codes, missing_notes = _replace_missing_codes(raw, columns, options)
+
+    targets = [columns.pop(column).values for column in roles.targets]
+    dataset, is_labelled = _start_dataset(raw, roles, targets, decimal, options)
+    if not is_labelled.all():
+        columns = {column: parsed.take(is_labelled) for column, parsed in columns.items()}
+    dataset, names, left_out = _add_features(dataset, raw, roles, columns, bool(options.lags))
+    if options.task is None and roles.targets[0] not in roles.categorical:
         dataset = with_task_from_features(dataset)
-    advice = _advice(raw, roles, unfit)
-    unfit |= {raw.label(j): reason for j, reason in roles.aside.items()}
-    notes = (*raw.notes, *roles.notes, *left_out_notes(unfit), *advice, *code_notes(numbers, codes))
-    names |= {j: raw.label(j) for j in roles.aside} | {j: _name(raw, j) for j in roles.targets}
-    sides = {"groups": roles.groups, "weights": roles.weights}
-    layout = {
-        "header": raw.header,
-        "columns": [names[j] for j in sorted(names)],
-        "target": sorted(names).index(roles.targets[0]),
-        "target_name": names[roles.targets[0]],
-        "left_out": unfit | {names[j]: "another target" for j in roles.targets[1:]},
-        "roles": {role: raw.label(j) for role, j in sides.items() if j is not None},
-        "decimal": mark,
-        "separator": raw.separator,
-        "base": raw.base,
-    }
-    if codes:
-        layout["missing"] = {names[j]: codes[raw.label(j)] for j in names if raw.label(j) in codes}
-    if len(targets) > 1:
-        layout["targets"] = [names[j] for j in roles.targets]
+
+    advice = _suggest_keeping_counters(raw, roles, left_out)
+    left_out |= {raw.label(column): reason for column, reason in roles.excluded.items()}
+    notes = (*raw.notes, *roles.notes, *left_out_notes(left_out), *advice, *missing_notes)
+    layout = _build_layout(raw, roles, names, left_out, decimal, missing_codes)
     return replace(
         dataset,
-        lines=raw.lines[labelled],
+        lines=raw.lines[is_labelled],
         unit=raw.unit,
         test_sheet=raw.test_sheet,
         notes=(*notes, *dataset.notes),
@@ -92,111 +78,228 @@ def _dataset(raw: RawTable, options: ReadOptions) -> Dataset:
     )
 
 
-def _name(raw: RawTable, j: int) -> str:
-    return raw.name(j) or f"column {j + 1}"
-
-
-def _advice(raw: RawTable, roles: Roles, unfit: dict[str, str]) -> list[str]:
-    """The option for a left-out counter that may yet matter."""
-    counters = [name for j in roles.candidates if unfit.get(name := raw.name(j)) == ROW_NUMBER]
-    return [f"If {name!r} is a measurement, pass --keep {name!r}." for name in counters]
-
-
-def _parsed_together(raw: RawTable, roles: Roles, mark: str) -> RawTable:
-    """In a wide table, the plain numbers of many columns are parsed in one call."""
-    columns, plain = list(raw.columns), [j for j in roles.candidates if j not in roles.categories]
-    for start in range(1, len(plain) - _TOGETHER if len(raw) < 5_000 else 0, _TOGETHER):
-        own = [
-            j for j in plain[start : start + _TOGETHER] if not isinstance(columns[j], np.ndarray)
+def _parse_in_batches(raw: RawTable, roles: Roles, decimal: str) -> RawTable:
+    """Return the table with its plain numbers already parsed, if it is wide and short."""
+    if len(raw) >= _MAX_BATCHED_ROWS:
+        return raw
+    columns = list(raw.columns)
+    numeric = [column for column in roles.candidates if column not in roles.categorical]
+    # The first candidate and the last few, where ids and words usually stand, are left out.
+    for start in range(1, len(numeric) - _BATCH_COLUMNS, _BATCH_COLUMNS):
+        batch = [
+            column
+            for column in numeric[start : start + _BATCH_COLUMNS]
+            if not isinstance(columns[column], np.ndarray)
         ]
-        numbers = plain_numbers(joined([columns[j] for j in own]), mark) if own else None
+        if not batch:
+            continue
+        numbers = plain_numbers(joined([columns[column] for column in batch]), decimal)
         if numbers is not None:
-            for j, values in zip(own, numbers.reshape(len(own), -1), strict=True):
-                columns[j] = values
+            for column, values in zip(batch, numbers.reshape(len(batch), -1), strict=True):
+                columns[column] = values
     return replace(raw, columns=columns)
 
 
-def _typed(raw: RawTable, roles: Roles, mark: str, task: str | None) -> dict[int, Column]:
-    """The targets and the candidates for features."""
+def _parse_columns(
+    raw: RawTable, roles: Roles, decimal: str, task: str | None
+) -> dict[int, Column]:
+    """Return the targets and the candidates for features, parsed, by their position."""
 
-    def target(j: int) -> Any:
+    def parse_target(column: int) -> Values:
         if task == REGRESSION:
-            return raw.numbers(j, mark)
-        if j in roles.categories and (j not in raw.categories or _has_gap_words(raw, j)):
-            return raw.labels(j)
-        remedy = f", or pass --categorical {j + 1}"
-        return read_labels(raw.columns[j], mark, partial(raw.where, j), remedy)
+            return raw.numbers(column, decimal)
+        is_declared = column in raw.categories
+        if column in roles.categorical and (not is_declared or _has_missing_words(raw, column)):
+            return raw.labels(column)
+        remedy = f", or pass {spell_column_option('categorical', column + 1)}"
+        return read_labels(raw.columns[column], decimal, partial(raw.locate_cell, column), remedy)
 
-    def feature(j: int) -> Column:
-        if j in roles.kept and j not in roles.categories:
-            return Column(raw.numbers(j, mark))
-        return type_file_column(raw, j, mark, category=j in roles.categories)
+    def parse_feature(column: int) -> Column:
+        is_categorical = column in roles.categorical
+        if column in roles.kept and not is_categorical:
+            return Column(raw.numbers(column, decimal))
+        return type_file_column(raw, column, decimal, category=is_categorical)
 
-    targets = {j: Column(target(j)) for j in roles.targets}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL
-        features = list((pool.map if len(raw) > 20_000 else map)(feature, roles.candidates))
+    targets = {column: Column(parse_target(column)) for column in roles.targets}
+    if len(raw) > _MIN_THREADED_ROWS:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow parses numbers without the GIL.
+            features = list(pool.map(parse_feature, roles.candidates))
+    else:
+        features = [parse_feature(column) for column in roles.candidates]
     return targets | dict(zip(roles.candidates, features, strict=True))
 
 
-def _has_gap_words(raw: RawTable, j: int) -> bool:
-    return any(fold(text) in NUMBER_GAPS for text in raw.labels(j).categories)
+def _has_missing_words(raw: RawTable, column: int) -> bool:
+    """Return whether a declared category is a word that would otherwise be a missing value."""
+    return any(fold(text) in NUMBER_GAPS for text in raw.labels(column).categories)
 
 
-def _with_features(
-    raw: RawTable, roles: Roles, columns: dict[int, Column], dataset: Dataset, forecast: bool
-) -> tuple[Dataset, dict[int, str], dict[str, str]]:
-    """With its features; every candidate's name by position; and why some are left out."""
-    names = {j: raw.label(j) for j in columns}
-    asked = roles.kept | (roles.categories - raw.categories)
-    labels, wanted = list(names.values()), {i for i, j in enumerate(names) if j in asked}
-    dataset, unfit = with_columns(dataset, list(columns.values()), labels, labels, wanted, forecast)
-    if not raw.header:
-        features = [j for j, name in names.items() if name not in unfit]
-        names |= {j: f"x{i + 1}" for i, j in enumerate(features)}
-        dataset.X.columns = pd.RangeIndex(len(features))
-    return dataset, names, unfit
+def _replace_missing_codes(
+    raw: RawTable, columns: dict[int, Column], options: ReadOptions
+) -> tuple[dict[int, Column], dict[str, list[float]], list[str]]:
+    """Turn codes such as -999 into NaN.
+
+    Return the columns, the codes by each column's label, and the notes on them.
+    """
+    numbers = {
+        raw.label(column): parsed.values
+        for column, parsed in columns.items()
+        if isinstance(parsed.values, np.ndarray) and not parsed.unfit
+    }
+    codes = find_codes(numbers, options.missing)
+    cleaned = dict(columns)
+    for column, parsed in columns.items():
+        if raw.label(column) in codes:
+            cleaned[column] = Column(without_codes(parsed.values, codes[raw.label(column)]))
+    return cleaned, codes, list(code_notes(numbers, codes))
 
 
-def _with_target(
-    raw: RawTable, roles: Roles, targets: list[Any], mark: str, options: ReadOptions
+def _start_dataset(
+    raw: RawTable, roles: Roles, targets: list[Values], decimal: str, options: ReadOptions
 ) -> tuple[Dataset, np.ndarray]:
-    """A dataset still without features, and which of the raw table's rows it has."""
-    name, notes, y = ", ".join(_name(raw, j) for j in roles.targets), [], targets[0]
-    task = options.task or (CLASSIFICATION if roles.targets[0] in roles.categories else None)
-    if len(targets) > 1:
-        if task == CLASSIFICATION or not all(isinstance(t, np.ndarray) for t in targets):
-            raise InputError("Several targets must all be numbers. For classes, give one --target.")
-        y = np.column_stack(targets)
-    labelled = ~np.any([pd.isna(values) for values in targets], axis=0)
-    if not labelled.any():
-        raise InputError(f"The target {name!r} is empty. Fill it in, or choose another --target.")
-    if count := int((~labelled).sum()):
-        rows, first = ("1 row", "") if count == 1 else (f"{count:,} rows", "first in ")
-        place = raw.place(int(labelled.argmin()))
-        notes.append(f"Left out {rows} without a label ({first}{place}).")
-    raw, y = raw.keep(labelled), y[labelled]
+    """Return a data set that has no features yet, and a mask of the raw rows that it holds."""
+    name = ", ".join(_get_target_name(raw, column) for column in roles.targets)
+    task = options.task
+    if not task and roles.targets[0] in roles.categorical:
+        task = CLASSIFICATION
+    y = targets[0] if len(targets) == 1 else _stack_targets(targets, task)
+
+    is_labelled = ~np.any([pd.isna(values) for values in targets], axis=0)
+    if not is_labelled.any():
+        raise InputError(
+            f"The target {name!r} is empty. Fill it in, or choose another {spell_option('target')}."
+        )
+    notes = _describe_unlabelled(raw, is_labelled)
+    raw = raw.select_rows(is_labelled)
+    y = y[is_labelled]
     if isinstance(y, pd.Categorical):
-        y, merged = merge_spellings(y.remove_unused_categories())
-        notes += merged
-    groups, weights = _groups_and_weights(raw, roles, mark)
+        y, spelling_notes = merge_spellings(y.remove_unused_categories())
+        notes += spelling_notes
+
+    groups = _read_groups(raw, roles.groups)
+    weights = _read_weights(raw, roles.weights, decimal)
     dataset = checked(raw, y, task, name, False if options.no_groups else groups, weights)
     y = dataset.y
-    if dataset.task == CLASSIFICATION and y.dtype.kind == "f" and is_whole(y):
-        y = y.astype(np.int64) if np.abs(y).max() < 2**53 else y
-    return replace(dataset, y=y, notes=tuple(notes)), labelled
+    has_float_classes = dataset.task == CLASSIFICATION and y.dtype.kind == "f"
+    if has_float_classes and is_whole(y) and np.abs(y).max() < _MAX_EXACT_INTEGER:
+        y = y.astype(np.int64)
+    return replace(dataset, y=y, notes=tuple(notes)), is_labelled
 
 
-def _groups_and_weights(raw: RawTable, roles: Roles, mark: str) -> tuple[Any, Any]:
-    groups = weights = None
-    if (j := roles.groups) is not None:
-        groups = merge_spellings(_complete(raw, j, categories_of(raw.columns[j])))[0]
-    if (j := roles.weights) is not None:
-        weights = _complete(raw, j, raw.numbers(j, mark))
-    return groups, weights
+def _get_target_name(raw: RawTable, column: int) -> str:
+    return raw.name(column) or f"column {column + 1}"
 
 
-def _complete(raw: RawTable, column: int, values: Any) -> Any:
-    if (missing := pd.isna(values)).any():
-        place = raw.where(column, int(missing.argmax()))
+def _stack_targets(targets: list[Values], task: str | None) -> np.ndarray:
+    """Return several regression targets as one array (n_rows, n_targets)."""
+    if task == CLASSIFICATION or not all(isinstance(values, np.ndarray) for values in targets):
+        raise InputError(
+            f"Several targets must all be numbers. For classes, give one {spell_option('target')}."
+        )
+    return np.column_stack(targets)
+
+
+def _describe_unlabelled(raw: RawTable, is_labelled: np.ndarray) -> list[str]:
+    """Return a note on the rows without a label, or no note if there are none."""
+    n_unlabelled = int((~is_labelled).sum())
+    if not n_unlabelled:
+        return []
+    place = raw.locate_row(int(is_labelled.argmin()))
+    if n_unlabelled == 1:
+        return [f"Left out 1 row without a label ({place})."]
+    return [f"Left out {n_unlabelled:,} rows without a label (first in {place})."]
+
+
+def _read_groups(raw: RawTable, column: int | None) -> Values | None:
+    if column is None:
+        return None
+    groups = categories_of(raw.columns[column])
+    _check_complete(raw, column, groups)
+    return merge_spellings(groups)[0]
+
+
+def _read_weights(raw: RawTable, column: int | None, decimal: str) -> np.ndarray | None:
+    if column is None:
+        return None
+    weights = raw.numbers(column, decimal)
+    _check_complete(raw, column, weights)
+    return weights
+
+
+def _check_complete(raw: RawTable, column: int, values: Values) -> None:
+    is_missing = pd.isna(values)
+    if is_missing.any():
+        place = raw.locate_cell(column, int(is_missing.argmax()))
         raise InputError(f"In {place}, the cell is empty. Every row needs its group or weight.")
-    return values
+
+
+def _add_features(
+    dataset: Dataset, raw: RawTable, roles: Roles, columns: dict[int, Column], is_forecast: bool
+) -> tuple[Dataset, dict[int, str], dict[str, str]]:
+    """Make the candidates the data set's features, as far as they are fit for it.
+
+    Return the data set, every candidate's name by its position, and the reason why each unfit one
+    is left out. Without a header, the features are named x1, x2 and so on.
+    """
+    names = {column: raw.label(column) for column in columns}
+    labels = list(names.values())
+    requested = roles.kept | (roles.categorical - raw.categories)
+    wanted = {index for index, column in enumerate(columns) if column in requested}
+    dataset, left_out = with_columns(
+        dataset, list(columns.values()), labels, labels, wanted, is_forecast
+    )
+    if not raw.header:
+        features = [column for column, name in names.items() if name not in left_out]
+        names |= {column: f"x{number}" for number, column in enumerate(features, 1)}
+        dataset.X.columns = pd.RangeIndex(len(features))
+    return dataset, names, left_out
+
+
+def _suggest_keeping_counters(raw: RawTable, roles: Roles, left_out: dict[str, str]) -> list[str]:
+    """Return a note for each named column that was taken for row numbers, but may yet matter."""
+    return [
+        f"If {name!r} is a measurement, pass {spell_column_option('keep', name)}."
+        for name in map(raw.name, roles.candidates)
+        if left_out.get(name) == ROW_NUMBER
+    ]
+
+
+def _build_layout(
+    raw: RawTable,
+    roles: Roles,
+    candidate_names: dict[int, str],
+    left_out: dict[str, str],
+    decimal: str,
+    missing_codes: dict[str, list[float]],
+) -> Layout:
+    """Record how the file was read, so that new rows can be read in the same way."""
+    names = dict(candidate_names)
+    names |= {column: raw.label(column) for column in roles.excluded}
+    names |= {column: _get_target_name(raw, column) for column in roles.targets}
+    file_order = sorted(names)
+    first_target, *other_targets = roles.targets
+    role_names = {}
+    if roles.groups is not None:
+        role_names["groups"] = raw.label(roles.groups)
+    if roles.weights is not None:
+        role_names["weights"] = raw.label(roles.weights)
+    layout = Layout(
+        header=raw.header,
+        columns=[names[column] for column in file_order],
+        target=file_order.index(first_target),
+        target_name=names[first_target],
+        left_out=left_out | {names[column]: "another target" for column in other_targets},
+        roles=role_names,
+        decimal=decimal,
+        separator=raw.separator,
+        base=raw.base,
+    )
+    if missing_codes:
+        layout["missing"] = {
+            name: missing_codes[raw.label(column)]
+            for column, name in names.items()
+            if raw.label(column) in missing_codes
+        }
+    if other_targets:
+        layout["targets"] = [names[column] for column in roles.targets]
+    return layout

@@ -1,4 +1,8 @@
-"""Which column is the target where the user names none: the plain one, or else a question."""
+"""Guesses the target where the user names none. Where the guess would be unsafe, it asks.
+
+The first choice is the column that the format marks or that is named like a target. The second is
+the last usable column, unless it looks unfit or another column is named like a study's outcome.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
+from hpo.core.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data.columns import (
     EMPTY,
@@ -22,151 +27,259 @@ from hpo.data.columns import (
 from hpo.data.formats.raw import RawTable
 from hpo.data.parsing import distinct, fold, is_number
 
-# What a study predicts, wherever its column stands.
-_OUTCOME = re.compile(
+# These names say what a study predicts, wherever their column stands.
+_OUTCOME_NAME = re.compile(
     r"(?:is |has )?(?:diagnosis|outcome|survived|defaulted|churn(?:ed)?|attrition|exited|fraud|spam"
     r"|(?:fault|failure|defect)(?: ?(?:type|class|code|mode))?|y|target .*|.* (?:label|target)"
     r"|故障(?:类型|类别)?|诊断(?:结果)?)"
 )
-_UNSURE = re.compile(r"target .*|.* (?:label|target)")  # target_temp, record_label
-# What is as often a feature, and so only settles a doubt.
-_KIND = re.compile(
+# Among those, names such as target_temp and record_label may also belong to features.
+_AMBIGUOUS_OUTCOME_NAME = re.compile(r"target .*|.* (?:label|target)")
+# These names belong to features just as often, and so only settle a doubt.
+_WEAK_TARGET_NAME = re.compile(
     r"(?:.* )?(?:species|variety|cultivar|state|status|type|category|class|grade|quality|result"
     r"|default|response|output|price|cost|charges|score|yield)|.*(?:类型|状态|结果|等级|品种)"
 )
-_NUMBERED = re.compile(r"(\D*)\d+(?:[.,]\d+)?(\D*)")
-Typed = Callable[[int], Column]
+_NUMBERED_NAME = re.compile(r"(\D*)\d+(?:[.,]\d+)?(\D*)")
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.?-]")
+_NO_AFFIXES = ("", "")
+_SEVERAL_NAMED = "Several columns are named like a target"
+
+# The next limits trade needless questions against wrong guesses.
+# A target is rarely missing, so a column is doubted where more than this share of it is.
+_USUAL_MISSING_SHARE = 0.1
+_USUAL_MISSING_COUNT = 2  # So few missing values raise no doubt, even in a small table.
+_PLAUSIBLE_MISSING_SHARE = 0.5  # Up to this share, a doubted column may still be the target.
+# This many numbered columns are a spectrum of features. Fewer, such as Y1 and Y2, may be targets.
+_MIN_SPECTRUM_COLUMNS = 5
+# Whole numbers are taken for classes if there are few of them, and each has several rows.
+_MAX_NUMERIC_CLASSES = 20
+_MIN_ROWS_PER_CLASS = 4
+_MAX_LISTED_CANDIDATES = 12  # A message lists no more columns, so that it stays readable.
+
+ColumnParser = Callable[[int], Column]
 
 
-def named_target(raw: RawTable, free: list[int]) -> int | None:
-    """The column that the format marks as the target, or the one named like a target."""
-    if raw.target in free:
+def named_target(raw: RawTable, available: list[int]) -> int | None:
+    """Return the column that the format marks as the target, or the one named like a target."""
+    if raw.target in available:
         return raw.target
-    named = [j for j in free if is_target_name(raw.name(j))]
+    named = [column for column in available if is_target_name(raw.name(column))]
     if len(named) > 1:
-        raise _choose(raw, named, "Several columns are named like a target")
+        raise _build_choice_error(raw, named, _SEVERAL_NAMED)
     return named[0] if named else None
 
 
-def default_target(raw: RawTable, free: list[int], typed: Typed) -> tuple[int, str]:
-    """The target, and a note on why, unless its name or the format says it."""
-    typed, named = cache(typed), named_target(raw, free)
-    if named is not None and (named in (raw.target, free[-1])):
-        return named, ""
+def guess_target(raw: RawTable, available: list[int], parse: ColumnParser) -> tuple[int, str]:
+    """Return the target among the `available` columns, and a note on why it was chosen.
+
+    The note is empty if the choice is obvious. `parse` types a column, and is called only for the
+    columns that matter.
+    """
+    parse = cache(parse)
+    named = named_target(raw, available)
     if named is not None:
-        if rivals := _labels_named(_OUTCOME, raw, [j for j in free[-1:] if j != named], typed):
-            raise _choose(raw, [named, *rivals], "Several columns are named like a target")
-        return named, _taken(raw, named, "by its name")
-    last = _last_usable(raw, free, typed)
-    if empty := [j for j in free if _is(_OUTCOME, raw.name(j)) and typed(j).unfit == EMPTY]:
-        raise _choose(raw, [*empty, last], f"The column {_shown(raw, empty[0])} is empty")
-    others = [j for j in free if j != last]
-    series = _series(raw, free, last, typed)
-    outcomes = _labels_named(_OUTCOME, raw, others, typed)
-    if any(raw.name(j).lower() == "x" for j in free):  # then y is a coordinate
-        outcomes = [j for j in outcomes if raw.name(j).lower() != "y"]
-    if not (objection := _objection(raw, last, series, typed)):
-        if _is(_OUTCOME, raw.name(last)):
-            return last, ""
-        if not outcomes:
-            return last, _taken(raw, last, "a guess from its place as the last usable column")
-        if len(outcomes) > 1 or _is(_KIND, raw.name(last)) or _is(_UNSURE, raw.name(outcomes[0])):
-            raise _choose(raw, [*outcomes, last], "Several columns are named like a target")
-        return outcomes[0], _taken(raw, outcomes[0], "by its name and its few classes")
-    doubt = f"the last column, {_shown(raw, last)}, {objection}"
-    rest = [j for j in others if j not in series and not typed(j).unfit]
-    clear = outcomes or _labels_named(_KIND, raw, rest, typed)
-    if series:  # beside a spectrum only one column may be left; Y1 and Y2 may both be meant
-        clear = outcomes or (rest if len(series) >= 5 else [])
-    gappy = 0.1 < pd.isna(typed(last).values).mean() <= 0.5  # as a real target may be
-    if len(clear) == 1 and (outcomes or not gappy):
-        return clear[0], _taken(raw, clear[0], f"since {doubt}")
-    likely = clear or [j for j in rest if _is_labels(typed(j))] or rest[:1] + rest[1:][-1:]
-    candidates = [*series, *clear] if 0 < len(series) < 5 else [last, *likely]
-    raise _choose(raw, sorted(set(candidates)), doubt[0].upper() + doubt[1:])
+        last = available[-1]
+        if named in (raw.target, last):
+            return named, ""
+        if _find_named_classes(raw, [last], _OUTCOME_NAME, parse):
+            raise _build_choice_error(raw, [named, last], _SEVERAL_NAMED)
+        return named, _describe_choice(raw, named, "by its name")
+
+    last = _find_last_usable(raw, available, parse)
+    _check_outcomes_not_empty(raw, available, last, parse)
+    others = [column for column in available if column != last]
+    siblings = _find_numbered_siblings(raw, available, last, parse)
+    outcomes = _find_named_classes(raw, others, _OUTCOME_NAME, parse)
+    if any(raw.name(column).lower() == "x" for column in available):
+        # Beside a column x, the column y is a coordinate.
+        outcomes = [column for column in outcomes if raw.name(column).lower() != "y"]
+    objection = _find_objection(raw, last, siblings, parse)
+    if not objection:
+        return _choose_last_or_outcome(raw, last, outcomes)
+
+    doubt = f"last column, {_format_column(raw, last)}, {objection}"
+    usable = [column for column in others if column not in siblings and not parse(column).unfit]
+    favourites = outcomes or _find_weak_favourites(raw, usable, siblings, parse)
+    missing_share = pd.isna(parse(last).values).mean()
+    may_still_be_last = _USUAL_MISSING_SHARE < missing_share <= _PLAUSIBLE_MISSING_SHARE
+    if len(favourites) == 1 and (outcomes or not may_still_be_last):
+        return favourites[0], _describe_choice(raw, favourites[0], f"since the {doubt}")
+    if 0 < len(siblings) < _MIN_SPECTRUM_COLUMNS:
+        candidates = {*siblings, *favourites}
+    else:
+        candidates = {last, *(favourites or _suggest_targets(usable, parse))}
+    raise _build_choice_error(raw, sorted(candidates), f"The {doubt}")
 
 
-def _last_usable(raw: RawTable, free: list[int], typed: Typed) -> int:
-    """The last column that holds no ids, dates or remarks."""
-    for j in reversed(free):
-        column, name = typed(j), raw.name(j)
-        numbers = isinstance(column.values, np.ndarray)
-        serial = numbers and is_serial(column.values) and not is_counter(column.values)
-        if not column.unfit and not (serial and not name):
-            return j
-        if column.unfit == EMPTY and name and j == free[-1] and not is_remarks_name(name):
-            raise InputError(f"The last column, {name!r}, is empty. Name the target with --target.")
-        # species_id may well be the target, and so may rising whole numbers without a name.
-        if not mostly_distinct(column.values) if is_id_name(name) else serial:
+def _choose_last_or_outcome(raw: RawTable, last: int, outcomes: list[int]) -> tuple[int, str]:
+    """Choose between a last column that looks fit and the columns named like an outcome."""
+    if _matches(_OUTCOME_NAME, raw.name(last)):
+        return last, ""
+    if not outcomes:
+        return last, _describe_choice(raw, last, "a guess from its place as the last usable column")
+    if (
+        len(outcomes) > 1
+        or _matches(_WEAK_TARGET_NAME, raw.name(last))
+        or _matches(_AMBIGUOUS_OUTCOME_NAME, raw.name(outcomes[0]))
+    ):
+        raise _build_choice_error(raw, [*outcomes, last], _SEVERAL_NAMED)
+    return outcomes[0], _describe_choice(raw, outcomes[0], "by its name and its few classes")
+
+
+def _find_weak_favourites(
+    raw: RawTable, usable: list[int], siblings: list[int], parse: ColumnParser
+) -> list[int]:
+    """Return the columns that could replace a doubted last one, where none is named an outcome."""
+    if not siblings:
+        return _find_named_classes(raw, usable, _WEAK_TARGET_NAME, parse)
+    # Beside a spectrum, only one column may be left. But Y1 and Y2 may both be meant as targets.
+    return usable if len(siblings) >= _MIN_SPECTRUM_COLUMNS else []
+
+
+def _suggest_targets(usable: list[int], parse: ColumnParser) -> list[int]:
+    """Return the columns that hold classes, or else the first and the last."""
+    with_classes = [column for column in usable if _holds_classes(parse(column))]
+    return with_classes or usable[:1] + usable[-1:]
+
+
+def _check_outcomes_not_empty(
+    raw: RawTable, available: list[int], last: int, parse: ColumnParser
+) -> None:
+    empty = [
+        column
+        for column in available
+        if _matches(_OUTCOME_NAME, raw.name(column)) and parse(column).unfit == EMPTY
+    ]
+    if empty:
+        cause = f"The column {_format_column(raw, empty[0])} is empty"
+        raise _build_choice_error(raw, [*empty, last], cause)
+
+
+def _find_last_usable(raw: RawTable, available: list[int], parse: ColumnParser) -> int:
+    """Return the last column that holds no ids, dates or remarks."""
+    target_option = spell_option("target")
+    for column in reversed(available):
+        parsed = parse(column)
+        name = raw.name(column)
+        values = parsed.values
+        is_rising = isinstance(values, np.ndarray) and is_serial(values) and not is_counter(values)
+        if not parsed.unfit and (name or not is_rising):
+            return column
+        if parsed.unfit == EMPTY and name and column == available[-1] and not is_remarks_name(name):
             raise InputError(
-                f"The last column, {_shown(raw, j)}, could be the target or an id. "
-                "Name the target with --target, or leave this column out with --drop."
+                f"The last column, {name!r}, is empty. Name the target with {target_option}."
             )
-    raise InputError("No column can be the target: all hold ids, dates or text. Use --target.")
+        # species_id may well be the target, and so may rising whole numbers without a name.
+        may_be_target = not mostly_distinct(values) if is_id_name(name) else is_rising
+        if may_be_target:
+            raise InputError(
+                f"The last column, {_format_column(raw, column)}, could be the target or an id. "
+                f"Name the target with {target_option}, or leave this column out with "
+                f"{spell_option('drop')}."
+            )
+    raise InputError(
+        f"No column can be the target: all hold ids, dates or text. Use {target_option}."
+    )
 
 
-def _objection(raw: RawTable, j: int, series: list[int], typed: Typed) -> str:
-    """What speaks against the last column."""
-    name, values = raw.name(j), typed(j).values
-    gaps = pd.isna(values)
+def _find_objection(raw: RawTable, last: int, siblings: list[int], parse: ColumnParser) -> str:
+    """Return what speaks against the last column, as the end of a sentence, or else ""."""
+    name = raw.name(last)
+    values = parse(last).values
+    is_missing = pd.isna(values)
     if raw.header and not name:
         return "has no name"
-    if len(pd.unique(values[~gaps])) < 2:
+    if len(pd.unique(values[~is_missing])) < 2:
         return "has only one value"
-    if gaps.sum() > max(2, 0.1 * len(gaps)) and not _is(_OUTCOME, name):
-        return f"has {gaps.sum():,} gaps"
+    n_missing = is_missing.sum()
+    max_missing = max(_USUAL_MISSING_COUNT, _USUAL_MISSING_SHARE * len(is_missing))
+    if n_missing > max_missing and not _matches(_OUTCOME_NAME, name):
+        return f"has {n_missing:,} gaps"
     if is_remarks_name(name) and not isinstance(values, np.ndarray):
         return "is named like remarks"
-    return f"is numbered like {_shown(raw, series[-2])}" if series else ""
+    if siblings:
+        return f"is numbered like {_format_column(raw, siblings[-2])}"
+    return ""
 
 
-def _series(raw: RawTable, free: list[int], last: int, typed: Typed) -> list[int]:
-    """The columns numbered like the last, as wl1, wl2 or Y1, Y2 are.
+def _find_numbered_siblings(
+    raw: RawTable, available: list[int], last: int, parse: ColumnParser
+) -> list[int]:
+    """Return the columns numbered like `last`, itself included, as wl1, wl2 or Y1, Y2 are.
 
-    Not where every column is, as with V1, V2, V3, nor where the last alone holds classes.
+    There are none where every column is numbered so, as with V1, V2, V3, or where the last one
+    alone holds classes.
     """
-
-    def stem(j: int) -> tuple[str, ...] | None:
-        name = raw.name(j).lower()
-        match = _NUMBERED.fullmatch(name)
-        return ("", "") if is_number(name) else match and match.groups()
-
-    if (own := stem(last)) is None:
+    affixes = _split_affixes(raw.name(last))
+    if affixes is None:
         return []
-    series = [j for j in free if j <= last and stem(j) == own]
-    if len(series) < 2 or (_is_labels(typed(last)) and not _is_labels(typed(series[-2]))):
+    siblings = [
+        column
+        for column in available
+        if column <= last and _split_affixes(raw.name(column)) == affixes
+    ]
+    if len(siblings) < 2:
         return []
-    outside = set(free).difference(series)
-    return series if own == ("", "") or any(not typed(j).unfit for j in outside) else []
+    if _holds_classes(parse(last)) and not _holds_classes(parse(siblings[-2])):
+        return []
+    others = set(available).difference(siblings)
+    if affixes == _NO_AFFIXES or any(not parse(column).unfit for column in others):
+        return siblings
+    return []
 
 
-def _is(pattern: re.Pattern[str], name: str) -> bool:
-    return bool(pattern.fullmatch(fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.?-]", " ", name))))
+def _split_affixes(name: str) -> tuple[str, ...] | None:
+    """Return the text before and after the one number in a name, or None for any other name."""
+    name = name.lower()
+    if is_number(name):
+        return _NO_AFFIXES
+    match = _NUMBERED_NAME.fullmatch(name)
+    return match.groups() if match else None
 
 
-def _is_labels(column: Column) -> bool:
-    """Whether a column holds a few classes, and nearly every row has one."""
-    if column.unfit or pd.isna(column.values).mean() > 0.1:
+def _matches(pattern: re.Pattern[str], name: str) -> bool:
+    """Match a name as separate words, so that isFraud and is_fraud both read "is fraud"."""
+    return bool(pattern.fullmatch(fold(_WORD_BOUNDARY.sub(" ", name))))
+
+
+def _holds_classes(parsed: Column) -> bool:
+    """Return whether a column holds a few classes, and nearly every row has one."""
+    values = parsed.values
+    if parsed.unfit or pd.isna(values).mean() > _USUAL_MISSING_SHARE:
         return False
-    values = column.values
     if not isinstance(values, np.ndarray):
         return len(values.categories) > 1
-    texts = list(filter(None, distinct(values)[1]))
-    return 2 <= len(texts) <= min(20, len(values) / 4) and not any("." in text for text in texts)
+    _, texts = distinct(values)
+    labels = [text for text in texts if text]
+    max_classes = min(_MAX_NUMERIC_CLASSES, len(values) / _MIN_ROWS_PER_CLASS)
+    return 2 <= len(labels) <= max_classes and not any("." in label for label in labels)
 
 
-def _labels_named(names: re.Pattern[str], raw: RawTable, among: list[int], typed: Typed) -> list:
-    return [j for j in among if _is(names, raw.name(j)) and _is_labels(typed(j))]
+def _find_named_classes(
+    raw: RawTable, columns: list[int], pattern: re.Pattern[str], parse: ColumnParser
+) -> list[int]:
+    """Return those of `columns` that hold classes under a name that matches `pattern`."""
+    return [
+        column
+        for column in columns
+        if _matches(pattern, raw.name(column)) and _holds_classes(parse(column))
+    ]
 
 
-def _shown(raw: RawTable, j: int) -> str:
-    return repr(raw.name(j)) if raw.name(j) else f"column {j + 1}"
+def _format_column(raw: RawTable, column: int) -> str:
+    name = raw.name(column)
+    return repr(name) if name else f"column {column + 1}"
 
 
-def _taken(raw: RawTable, j: int, why: str) -> str:
-    return f"The target is {_shown(raw, j)}, {why}. --target names another."
+def _describe_choice(raw: RawTable, column: int, reason: str) -> str:
+    shown = _format_column(raw, column)
+    return f"The target is {shown}, {reason}. {spell_option('target')} names another."
 
 
-def _choose(raw: RawTable, candidates: list[int], cause: str) -> InputError:
-    names = format_list([_shown(raw, j) for j in candidates], 12, str)
-    return InputError(f"{cause}. Any of {names} could be the target. Choose with --target.")
+def _build_choice_error(raw: RawTable, candidates: list[int], cause: str) -> InputError:
+    shown = [_format_column(raw, column) for column in candidates]
+    names = format_list(shown, _MAX_LISTED_CANDIDATES, str)
+    return InputError(
+        f"{cause}. Any of {names} could be the target. Choose with {spell_option('target')}."
+    )

@@ -1,9 +1,10 @@
-"""Ids that recur, and whole numbers that are a quantity."""
+"""Ids that recur, and whole numbers that are a regression target."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from hpo.core.interface import Interface, use_interface
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.labels import infer_task
 from hpo.data.reading.load import load_dataset
@@ -11,11 +12,12 @@ from hpo.data.reading.load import load_dataset
 ROWS = np.arange(120)
 
 
-def load(tmp_path, name, values, **options):
+def load(tmp_path, name, values, interface=Interface.COMMAND_LINE, **options):
     noise = np.random.default_rng(0).normal(size=len(ROWS))
     path = tmp_path / "sorted.csv"
     pd.DataFrame({name: values, "noise": noise, "label": ROWS // 60}).to_csv(path, index=False)
-    return load_dataset(path, ReadOptions(**options))
+    with use_interface(interface):
+        return load_dataset(path, ReadOptions(**options))
 
 
 @pytest.mark.parametrize("name", ["subject", "Subject#", "patient_no", "subjectid", "patient_id"])
@@ -35,6 +37,11 @@ def test_a_flag_or_topic_of_that_name_is_a_feature(tmp_path, values):
 
 def test_distinct_ids_need_no_groups(tmp_path):
     assert not any("--groups" in note for note in load(tmp_path, "id", ROWS).notes)
+
+
+def test_a_study_file_is_told_its_own_key_for_keeping_a_column(tmp_path):
+    notes = load(tmp_path, "heat", ROWS + 20, Interface.STUDY_FILE).notes
+    assert """If 'heat' is a measurement, pass keep = ["heat"].""" in notes
 
 
 def test_a_rising_column_names_the_option_that_keeps_it(tmp_path):
