@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from hpo.data import limits
 from hpo.data.parsing import (
     TEXT_GAPS,
     Cells,
+    TextCells,
     Where,
     cells_of,
     check_numbers,
@@ -24,7 +25,49 @@ from hpo.data.parsing import (
     read_numbers,
 )
 
-ROW_NUMBER, ID, DATE, TEXT, EMPTY = "row numbers", "ids", "dates", "free text", "no values"
+# Floats, a Categorical, or the array of dates of a DataFrame's column.
+ColumnValues: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+
+# The reasons why a column is not a feature. Messages quote them, and model files store them.
+ROW_NUMBER = "row numbers"
+ID = "ids"
+DATE = "dates"
+TEXT = "free text"
+EMPTY = "no values"
+
+# Patterns are tried on about so many distinct texts, so that a long column costs no more.
+TEXT_SAMPLE_SIZE = 200
+# A column holds dates if more than this share of its texts do, which allows for some typos.
+MIN_DATE_SHARE = 0.6
+# A fraction among the first few values spares a pass over the whole column.
+_HEAD_ROWS = 32
+# The fewest rows in which a pattern is taken as more than chance. A weaker pattern needs more.
+_MIN_ID_ROWS = 10
+_MIN_SERIAL_ROWS = 20
+_MIN_UNNAMED_SERIAL_ROWS = 50
+# A counter rises by 1 in this share of its steps, which allows for some deleted rows.
+_MIN_UNIT_STEP_SHARE = 0.8
+# Ids are distinct in this share of the rows, which allows for some repeated records.
+_MIN_DISTINCT_SHARE = 0.9
+# Fewer different values than this are levels of a factor rather than subjects.
+MIN_SUBJECTS = 5
+# These tell words that are categories from typos among numbers. Typos are rare and seldom recur.
+_MAX_NUMERIC_LEVELS = 10
+_MIN_WORD_REPEATS = 3
+_MIN_WORD_SHARE = 0.05
+_MIN_LETTERED_CODES = 5
+_MIN_LETTERED_SHARE = 0.8
+# These tell categories from ids and free text. Up to 20 different texts can always be categories.
+_FEW_CATEGORIES = 20
+_MAX_ID_WORDS = 1.5
+_MIN_SENTENCE_WORDS = 5
+# With more than this many texts for each permitted category, merging spellings is not tried.
+_MAX_SPELLINGS_PER_CATEGORY = 3
+# Days or seconds since an epoch exceed this, and a year or a day of the year does not.
+_MIN_EPOCH_COUNT = 10_000
+# Numbers in this range may be dates that are written like 20240131.
+_FIRST_DIGIT_DATE = 1900_01_01
+_LAST_DIGIT_DATE = 2100_12_31
 
 _TARGET_NAME = re.compile(
     r"(?:class|label|target)(?:s|es|[ _-]?(?:id|label|name))?|类别|标签|分类|目标|類別|標籤"
@@ -38,14 +81,14 @@ _ID_NAME = re.compile(
 _MAYBE_ID_NAME = re.compile(
     r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
 )
-# Whom a row was measured on. Such ids recur, and a subject can also be a topic.
+# These say whom a row was measured on. Such ids recur, and a "subject" can also be a topic.
 _SUBJECT_NAME = re.compile(
     r"(?:subj|subject|patient|participant|person|speaker|user|customer|volunteer|donor"
     r"|animal|mouse|rat|writer|患者|受试者)"
     r"[ _.-]?(?:id|no|nr|num|number|#)?\.?"
 )
 # These mean something even where they count up in steps of 1.
-_QUANTITY_NAME = re.compile(
+_MEASUREMENT_NAME = re.compile(
     r"(?<![a-z])(?:year|yr|jahr|año|ano|année|month|week|day|hour|minute|second|time|age|cycle"
     r"|epoch|temp|temperature|dose|depth|height|length|width|distance|size|weight|mass|speed|angle"
     r"|pressure|voltage|frequency|wavelength|concentration|price|floor|level|degree)s?(?![a-z])"
@@ -54,7 +97,7 @@ _QUANTITY_NAME = re.compile(
 _REMARKS_NAME = re.compile(
     r"remarks?|comments?|notes?|bemerkung(?:en)?|kommentar|备注|備註|備考|비고"
 )
-_CODE = re.compile(r"[^\W\d].*\d.*")  # KX 84741
+_LETTERED_CODE = re.compile(r"[^\W\d].*\d.*")  # A ticket number such as KX 84741 matches.
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
@@ -71,92 +114,96 @@ _DATE = re.compile(
 
 @dataclass(frozen=True)
 class Column:
-    """Floats or a pandas Categorical, and what the column holds if it cannot be a feature."""
+    """A typed column, with the reason if it cannot be a feature."""
 
-    values: Any
-    unfit: str = ""
+    values: ColumnValues | None  # None where the values of an unusable column are not needed.
+    unfit: str = ""  # One of the reasons above, or empty for a feature.
 
     def take(self, rows: np.ndarray) -> "Column":
+        """Return the selected rows of the column."""
         return self if self.values is None else Column(self.values[rows], self.unfit)
 
 
 def is_target_name(name: str) -> bool:
+    """Return whether the name is a usual one for a target, such as `label`."""
     return bool(_TARGET_NAME.fullmatch(fold(name)))
 
 
 def is_id_name(name: str) -> bool:
-    words = fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))  # PassengerId
+    """Return whether the name alone shows that a column holds ids, as `PassengerId` does."""
+    words = fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))
     return bool(_ID_NAME.fullmatch(words)) and not is_target_name(name)
 
 
 def is_subject_name(name: str) -> bool:
+    """Return whether the name says whom a row was measured on, as `patient` does."""
     return bool(_SUBJECT_NAME.fullmatch(fold(name)))
 
 
-def is_quantity_name(name: str) -> bool:
-    return bool(_QUANTITY_NAME.search(fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+def is_measurement_name(name: str) -> bool:
+    """Return whether the name has a word such as `age` or `year`, also in camel case."""
+    words = fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+    return bool(_MEASUREMENT_NAME.search(words))
 
 
 def is_remarks_name(name: str) -> bool:
+    """Return whether the name is a usual one for free text, such as `comments`."""
     return bool(_REMARKS_NAME.fullmatch(fold(name)))
 
 
 def is_date(text: str) -> bool:
+    """Return whether the text is written like a date or a time of day."""
     return bool(_DATE.fullmatch(fold(text)))
 
 
 def is_whole(values: np.ndarray) -> bool:
-    return bool((values[:32] % 1 == 0).all() and (values == np.rint(values)).all())
+    """Return whether all the values are whole numbers. NaN is not one."""
+    return bool((values[:_HEAD_ROWS] % 1 == 0).all() and (values == np.rint(values)).all())
 
 
 def is_counter(values: np.ndarray) -> bool:
-    """Whether these are consecutive whole numbers in any order, or rise by 1 nearly always."""
-    if len(values) < 10 or not is_whole(values):
+    """Return whether these are consecutive whole numbers in any order, or mostly rise by 1."""
+    if len(values) < _MIN_ID_ROWS or not is_whole(values):
         return False
     steps = np.diff(values)
-    if steps.min() > 0 and np.mean(steps == 1) >= 0.8:
+    if steps.min() > 0 and np.mean(steps == 1) >= _MIN_UNIT_STEP_SHARE:
         return True
     return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
 
 
 def is_serial(values: np.ndarray) -> bool:
-    """Whether these look like row numbers from which some rows were removed."""
-    if len(values) < 20 or not is_whole(values):
+    """Return whether these look like row numbers from which some rows were removed."""
+    if len(values) < _MIN_SERIAL_ROWS or not is_whole(values):
         return False
     steps = np.diff(values)
-    return bool(steps.min() > 0 and steps.min() < steps.max())
+    return bool(0 < steps.min() < steps.max())
 
 
-def mostly_distinct(values: Any) -> bool:
+def mostly_distinct(values: ColumnValues) -> bool:
+    """Return whether these are texts or whole numbers that nearly all differ, as ids do."""
     if isinstance(values, np.ndarray) and not is_whole(values):
         return False
-    return len(pd.unique(values)) >= 0.9 * len(values)
+    return len(pd.unique(values)) >= _MIN_DISTINCT_SHARE * len(values)
 
 
-def categories_of(cells: Cells, gaps: Collection[str] = TEXT_GAPS) -> pd.Categorical:
-    """The cells as written, less surrounding spaces. Gaps are NaN."""
+def categories_of(cells: Cells, missing_texts: Collection[str] = TEXT_GAPS) -> pd.Categorical:
+    """Return the cells as categories, without surrounding spaces. A missing value is NaN."""
     codes, texts = distinct(cells)
-    kept = pd.Categorical([None if fold(text) in gaps else text.strip() for text in texts])
-    return kept.take(codes)
+    stripped = [None if fold(text) in missing_texts else text.strip() for text in texts]
+    return pd.Categorical(stripped).take(codes)
 
 
-def numbers_or_categories(
+def parse_numbers_or_categories(
     cells: Cells, mark: str, where: Where, remedy: str, label: bool = False
-) -> Any:
-    """Type a column. A few words among numbers are mistakes, never a reason for categories."""
-    values, stray = parse_numbers(cells, mark, where)
-    if stray.any():
-        numbers = values[~np.isnan(values)]
-        codes, texts = distinct(cells.filter(stray))
-        kinds, words = len(np.unique(numbers)), np.bincount(codes)
-        mostly_words = stray.sum() > len(numbers) and kinds <= max(10, len(words))
-        # Levels such as 2, 3, 4, "5 or more": few values, and the words come up again and again.
-        levels = kinds <= 10 and words.min() >= 3 and (label or stray.mean() >= 0.05)
-        lettered = sum(bool(_CODE.fullmatch(text.strip())) for text in texts[:200])
-        tickets = lettered >= max(5, 0.8 * len(texts[:200])) and stray.mean() >= 0.05
-        if mostly_words or levels or (tickets and is_whole(numbers)):
-            return categories_of(cells)
-    return check_numbers(cells, values, stray, where, remedy)
+) -> ColumnValues:
+    """Return a column as floats or as a Categorical.
+
+    A few words among numbers are mistakes that raise an error, never a reason for categories.
+    """
+    values, unparsed = parse_numbers(cells, mark, where)
+    if unparsed.any() and _are_words_intended(cells, values, unparsed, label):
+        return categories_of(cells)
+    return check_numbers(cells, values, unparsed, where, remedy)
 
 
 def type_column(
@@ -169,9 +216,10 @@ def type_column(
     label: bool = False,
     remedy: str,
 ) -> Column:
-    """The one rule for the columns of files and DataFrames. `category`: the user said so.
+    """Decide what a column holds. This is the one rule for files and DataFrames.
 
-    `label`: the column may be the target, in which a rare word is a class.
+    `category` says that the user declared it categorical. `label` says that it may be the target,
+    in which a rare word is a class. `remedy` ends the message about a mistyped number.
     """
     if category:
         return Column(within_limit(categories_of(cells), name))
@@ -179,89 +227,139 @@ def type_column(
         return Column(categories_of(cells), ID)
     if is_remarks_name(name) and parse_numbers(cells, ".", where)[1].any():
         remarks = categories_of(cells)
-        if fold(name) != "note" or remarks.isna().any():  # a note in every row may be a tone
+        # A `note` that every row has may be a musical one.
+        if fold(name) != "note" or remarks.isna().any():
             return Column(remarks, TEXT)
-    values = numbers_or_categories(cells, mark, where, remedy, label)
+    values = parse_numbers_or_categories(cells, mark, where, remedy, label)
     if pd.isna(values).all():
         return Column(values, EMPTY)
-    if _MAYBE_ID_NAME.fullmatch(fold(name)) and len(values) >= 10 and mostly_distinct(values):
+    may_be_id = _MAYBE_ID_NAME.fullmatch(fold(name))
+    if may_be_id and len(values) >= _MIN_ID_ROWS and mostly_distinct(values):
         return Column(values, ID)
-    if is_subject_name(name) and _numbered(values):
+    if is_subject_name(name) and _looks_like_subject_ids(values):
         return Column(values, ID)
     if isinstance(values, np.ndarray):
-        return Column(values, _unfit_numbers(values, name))
-    return Column(values, _unfit_text(values))
+        return Column(values, _screen_numbers(values, name))
+    return Column(values, _screen_text(values))
 
 
 def type_series(series: pd.Series, name: str) -> Column:
+    """Decide what a DataFrame's column holds, trusting a dtype of dates or of categories."""
     if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
         return Column(series.array, DATE)
     if isinstance(series.dtype, pd.CategoricalDtype):
         return Column(within_limit(series.array, name))
     remedy = ', or mark the column with .astype("category")'
-    return type_column(cells_of(series), name, row_in(name), remedy=remedy)
+    return type_column(cells_of(series), name, make_cell_locator(name), remedy=remedy)
 
 
 def series_numbers(series: pd.Series, name: str) -> np.ndarray:
-    return read_numbers(cells_of(series), "", row_in(name))
+    """Return a DataFrame's column as floats, or raise if a cell is not a number."""
+    return read_numbers(cells_of(series), "", make_cell_locator(name))
 
 
-def row_in(name: str) -> Where:
+def make_cell_locator(name: str) -> Where:
+    """Return a function that describes a row of this column for an error message."""
     return lambda row: f"row {row + 1}, column {name!r}"
 
 
-def _numbered(values: Any) -> bool:
-    """Whether these are five or more different whole numbers, or codes such as S01."""
-    if isinstance(values, np.ndarray):
-        known = np.unique(values[~np.isnan(values)])
-        return len(known) >= 5 and is_whole(known)
-    texts = values.categories
-    return len(texts) >= 5 and all(re.search(r"\d", text) for text in texts)
-
-
-def _unfit_numbers(values: np.ndarray, name: str) -> str:
-    if _DATE_NAME.search(fold(name)) and np.nanmin(values) > 10_000:  # days or seconds since
-        return DATE
-    if (values[:32] % 1 > 0).any():
-        return ""
-    known = values[~np.isnan(values)]
-    if known.min() >= 19_000_101 and known.max() <= 21_001_231:  # 20240131
-        month, day = known // 100 % 100, known % 100
-        if is_whole(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-            return DATE
-    if is_quantity_name(name):
-        return ""
-    return ROW_NUMBER if is_counter(known) or (len(known) >= 50 and is_serial(known)) else ""
-
-
-def _unfit_text(values: pd.Categorical) -> str:
-    texts, filled = list(values.categories), int((values.codes >= 0).sum())
-    sample = texts[:: max(1, len(texts) // 200)]
-    if np.mean([is_date(text) for text in sample]) > 0.6:
-        return DATE
-    if len(texts) > 3 * limits.MAX_CATEGORIES:
-        return TEXT
-    kinds, words = len({key(text) for text in texts}), np.mean([len(t.split()) for t in sample])
-    if kinds == filled >= 10:
-        return ID if words < 1.5 else TEXT
-    sentences = words >= 5 and kinds > 20
-    return TEXT if sentences or kinds > min(max(20, filled / 2), limits.MAX_CATEGORIES) else ""
-
-
 def within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
-    count = len(np.unique(values.codes[values.codes >= 0]))
-    if count > limits.MAX_CATEGORIES:
+    """Return `values`, or raise if too many of their categories are in use."""
+    n_categories = len(np.unique(values.codes[values.codes >= 0]))
+    if n_categories > limits.MAX_CATEGORIES:
         raise InputError(
-            f"Column {name!r} has {count:,} categories, and the limit is "
+            f"Column {name!r} has {n_categories:,} categories, and the limit is "
             f"{limits.MAX_CATEGORIES:,}. Merge the rare ones, or leave the column out."
         )
     return values
 
 
-def left_out_notes(unfit: dict[str, str]) -> list[str]:
-    """One sentence for each reason, from the names of the columns left out and their reasons."""
+def left_out_notes(left_out: dict[str, str]) -> list[str]:
+    """Return one sentence for each reason, given the reason for each column that is left out."""
     notes = []
-    for reason in dict.fromkeys(unfit.values()):
-        names = [name for name, why in unfit.items() if why == reason]
-        notes.append(f"Left out column{'s' * (len(names) > 1)} {format_list(names)}: {reason}.")
+    for reason in dict.fromkeys(left_out.values()):
+        names = [name for name in left_out if left_out[name] == reason]
+        noun = "columns" if len(names) > 1 else "column"
+        notes.append(f"Left out {noun} {format_list(names)}: {reason}.")
     return notes
+
+
+def _are_words_intended(
+    cells: TextCells, values: np.ndarray, unparsed: np.ndarray, label: bool
+) -> bool:
+    """Return whether the cells that are not numbers make the column categorical."""
+    numbers = values[~np.isnan(values)]
+    n_distinct_numbers = len(np.unique(numbers))
+    codes, words = distinct(cells.filter(unparsed))
+    word_counts = np.bincount(codes)
+    words_are_common = unparsed.mean() >= _MIN_WORD_SHARE
+
+    mostly_words = unparsed.sum() > len(numbers)
+    if mostly_words and n_distinct_numbers <= max(_MAX_NUMERIC_LEVELS, len(word_counts)):
+        return True
+
+    # Levels such as 2, 3, 4 and "5 or more" have few values, and their words recur.
+    words_recur = word_counts.min() >= _MIN_WORD_REPEATS
+    if n_distinct_numbers <= _MAX_NUMERIC_LEVELS and words_recur and (label or words_are_common):
+        return True
+
+    # Ticket numbers are whole numbers, some of which have letters in front.
+    sample = words[:TEXT_SAMPLE_SIZE]
+    n_lettered = sum(bool(_LETTERED_CODE.fullmatch(word.strip())) for word in sample)
+    mostly_lettered = n_lettered >= max(_MIN_LETTERED_CODES, _MIN_LETTERED_SHARE * len(sample))
+    return bool(mostly_lettered and words_are_common and is_whole(numbers))
+
+
+def _looks_like_subject_ids(values: ColumnValues) -> bool:
+    """Return whether these are enough different whole numbers, or codes such as S01."""
+    if isinstance(values, np.ndarray):
+        numbers = np.unique(values[~np.isnan(values)])
+        return len(numbers) >= MIN_SUBJECTS and is_whole(numbers)
+    texts = values.categories
+    return len(texts) >= MIN_SUBJECTS and all(re.search(r"\d", text) for text in texts)
+
+
+def _screen_numbers(values: np.ndarray, name: str) -> str:
+    """Return the reason why a column of numbers cannot be a feature, or "" if it can."""
+    if _DATE_NAME.search(fold(name)) and np.nanmin(values) > _MIN_EPOCH_COUNT:
+        return DATE
+    if (values[:_HEAD_ROWS] % 1 > 0).any():
+        return ""
+    numbers = values[~np.isnan(values)]
+    if _are_digit_dates(numbers):
+        return DATE
+    if is_measurement_name(name):
+        return ""
+    if is_counter(numbers) or (len(numbers) >= _MIN_UNNAMED_SERIAL_ROWS and is_serial(numbers)):
+        return ROW_NUMBER
+    return ""
+
+
+def _are_digit_dates(numbers: np.ndarray) -> bool:
+    """Return whether every number is a date that is written like 20240131."""
+    if numbers.min() < _FIRST_DIGIT_DATE or numbers.max() > _LAST_DIGIT_DATE:
+        return False
+    month = numbers // 100 % 100
+    day = numbers % 100
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    return is_whole(numbers) and bool(valid.all())
+
+
+def _screen_text(values: pd.Categorical) -> str:
+    """Return the reason why a column of text cannot be a feature, or "" if it can."""
+    texts = list(values.categories)
+    sample = texts[:: max(1, len(texts) // TEXT_SAMPLE_SIZE)]
+    if np.mean([is_date(text) for text in sample]) > MIN_DATE_SHARE:
+        return DATE
+    if len(texts) > _MAX_SPELLINGS_PER_CATEGORY * limits.MAX_CATEGORIES:
+        return TEXT
+    n_filled = int((values.codes >= 0).sum())
+    n_categories = len({key(text) for text in texts})
+    mean_words = np.mean([len(text.split()) for text in sample])
+    if n_categories == n_filled and n_filled >= _MIN_ID_ROWS:
+        return ID if mean_words < _MAX_ID_WORDS else TEXT
+    if mean_words >= _MIN_SENTENCE_WORDS and n_categories > _FEW_CATEGORIES:
+        return TEXT
+    # Beyond a few categories, they must have two rows each on average to be of any use.
+    max_categories = min(max(_FEW_CATEGORIES, n_filled / 2), limits.MAX_CATEGORIES)
+    return TEXT if n_categories > max_categories else ""

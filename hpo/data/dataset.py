@@ -3,18 +3,21 @@
 import re
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from os import PathLike
 from traceback import walk_stack
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError, check_known
+from hpo.core.interface import spell_option
 from hpo.core.words import format_count, format_list
 from hpo.data import limits
+from hpo.data.checks import check_per_row, check_target_values, check_weights, convert_to_floats
 from hpo.data.columns import (
     DATE,
     ID,
@@ -23,33 +26,75 @@ from hpo.data.columns import (
     is_target_name,
     is_whole,
     left_out_notes,
-    row_in,
     type_series,
 )
 from hpo.data.copies import equal_rows
-from hpo.data.diagnostics import follow_order, sampled
-from hpo.data.forecast.clock import is_clock
+from hpo.data.diagnostics import is_target_ordinal, sample_rows
+from hpo.data.forecast.clock import is_time_of_day
 from hpo.data.forecast.lags import Lags
-from hpo.data.forecast.stamps import as_times
-from hpo.data.labels import CLASSIFICATION, REGRESSION, TASKS, infer_task
+from hpo.data.forecast.stamps import reread_as_dates
+from hpo.data.labels import CLASSIFICATION, FEW_CLASSES, REGRESSION, TASKS, infer_task
 from hpo.data.layout import Layout, is_forecast
-from hpo.data.parsing import cells_of, key, read_numbers, spell
-from hpo.data.schema import Schema, as_table, column_names, finite, has_names
+from hpo.data.parsing import key
+from hpo.data.schema import Schema, TableLike, as_table, check_finite, column_names, has_names
 from hpo.data.subjects import find_subjects
 from hpo.data.target_transform import DifferenceTransform, IdentityTransform, TargetTransform
 from hpo.data.time_order import Timeline, find_timeline
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from PIL.Image import Image
+
+ImageLike: TypeAlias = "np.ndarray | Image | PathLike[str]"
+Features: TypeAlias = "np.ndarray | pd.DataFrame | list[ImageLike]"
+
+_MAX_LISTED_CLASSES = 12  # A summary gives the size of so many classes, to stay on one line.
+
 
 @dataclass(frozen=True)
 class Dataset:
-    """Features and target, with notes on what was left out.
+    """Features and a target that have been checked, with notes on what was left out.
 
-    X is an array, or a DataFrame of the feature columns, labelled 0, 1, 2... where the input had
-    no names. Images pass through untouched. `layout` is JSON; with it `read_rows` lines another
-    file up with this one.
+    Attributes
+    ----------
+    X : ndarray, DataFrame or list of images
+        The features. A DataFrame's columns are labelled 0, 1, 2... where the input had no names.
+        Images pass through untouched.
+    y : ndarray of shape (n_rows,) or (n_rows, n_targets)
+        The target on the model's scale. `original_y` has it in the user's units.
+    task : {"classification", "regression"}
+        The task that the user named, or that was inferred from the target.
+    name : str
+        The name of the data in summaries, such as that of its file.
+    target : str
+        The name of the target.
+    groups : ndarray of shape (n_rows,) or None
+        The rows of one group stay on one side of every split.
+    sample_weight : ndarray of shape (n_rows,) or None
+        The weight of each row.
+    notes : tuple of str
+        What the user should know about how the data was read.
+    layout : Layout
+        The columns of the input, by which new rows are lined up with it.
+    timeline : Timeline or None
+        The column of dates that puts the rows in order.
+    inferred_groups : bool
+        Whether groups may be inferred. It is False where the user gave them or asked for none.
+    lines : ndarray of shape (n_rows,) or None
+        Each row's number in its source. None means 1, 2, 3 and so on.
+    unit : str
+        What `lines` counts, such as "line" or "row".
+    from_python : bool
+        Whether the data was passed as X and y, and not read from a file.
+    test_sheet : str or None
+        The variable that holds the file's own test rows.
+    numbers : ndarray of shape (n_rows,) or None
+        Each row's index among the usable rows of the source. None means 0, 1, 2 and so on.
+    target_transform : TargetTransform
+        The map from the user's target to `y`.
     """
 
-    X: Any
+    X: Features
     y: np.ndarray
     task: str
     name: str = "data"
@@ -59,12 +104,12 @@ class Dataset:
     notes: tuple[str, ...] = ()
     layout: Layout = field(default_factory=Layout)
     timeline: Timeline | None = None
-    inferred_groups: bool = True  # False where the user gave the groups, or asked for none
-    lines: np.ndarray | None = None  # each row's number in its source, counted in `unit`
+    inferred_groups: bool = True
+    lines: np.ndarray | None = None
     unit: str = "row"
     from_python: bool = False
-    test_sheet: str | None = None  # the variable that holds its file's own test rows
-    numbers: np.ndarray | None = None  # each row's place among the usable rows, from 0
+    test_sheet: str | None = None
+    numbers: np.ndarray | None = None
     target_transform: TargetTransform = field(default_factory=IdentityTransform)
     # What validation/dependence.py finds on all the rows, and each part of them inherits.
     examined: bool = False
@@ -76,7 +121,7 @@ class Dataset:
 
     @property
     def newest_first(self) -> str | None:
-        """The column of dates, if they fall from row to row."""
+        """The name of the column of dates, if they fall from row to row."""
         return self.timeline.name if self.timeline and self.timeline.newest_first else None
 
     @property
@@ -118,289 +163,356 @@ class Dataset:
     def unknown(self) -> int:
         return self.forecast_gap
 
-    def take(self, rows: Any) -> "Dataset":
-        rows = np.arange(len(self))[rows]
+    def option(self, flag: str, keyword: str) -> str:
+        return keyword if self.from_python else flag
+
+    def take(self, rows: np.ndarray | slice | list[int]) -> "Dataset":
+        """Return the rows that indices, a mask or a slice select. They keep their row numbers."""
+        indices = np.arange(len(self))[rows]
+        X = self.X
         return replace(
             self,
-            X=[self.X[i] for i in rows] if isinstance(self.X, list) else self.X.take(rows, axis=0),
-            y=self.y[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
-            timeline=self.timeline and self.timeline.take(rows),
-            lines=rows + 1 if self.lines is None else self.lines[rows],
-            numbers=rows if self.numbers is None else self.numbers[rows],
-            target_transform=self.target_transform.take(rows),
+            X=[X[i] for i in indices] if isinstance(X, list) else X.take(indices, axis=0),
+            y=self.y[indices],
+            groups=None if self.groups is None else self.groups[indices],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[indices],
+            timeline=None if self.timeline is None else self.timeline.take(indices),
+            lines=indices + 1 if self.lines is None else self.lines[indices],
+            numbers=indices if self.numbers is None else self.numbers[indices],
+            target_transform=self.target_transform.take(indices),
         )
 
     def place(self, row: int) -> str:
+        """Return where a row stands in its source, such as "line 9", for a message."""
         return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
 
-    def option(self, flag: str, keyword: str) -> str:
-        """An option as this data's user would write it."""
-        return keyword if self.from_python else flag
-
     def noting(self, *notes: str) -> "Dataset":
-        """With more notes. A Python caller sees no summary, and gets each as a warning."""
-        for note in notes if self.from_python else ():
-            warn_caller(note)
+        """Return a copy with more notes. A Python caller sees no summary, and is warned of each."""
+        if self.from_python:
+            for note in notes:
+                _warn_caller(note)
         return replace(self, notes=(*self.notes, *notes))
 
     def describe(self) -> list[str]:
-        """What was understood, in a few lines."""
+        """Return a few lines that say how the data was understood."""
         if is_images(self.X):
-            return [f"{self.name}: {len(self):,} images", self._target_line(), *self.notes]
+            return [f"{self.name}: {len(self):,} images", self._describe_target(), *self.notes]
         schema = Schema.learn(self.X)
         matrix = schema.encode(self.X)
-        width, gaps = matrix.shape[1], int(np.isnan(matrix).sum())
-        lines = [f"{self.name}: {len(self):,} rows, {format_count(width, 'feature')}"]
-        lines.append(self._target_line())
-        if names := [schema.names[j] for j in np.flatnonzero(schema.categorical)]:
-            lines.append(f"Read as categories: {format_list(names)}.")
-        if gaps:
-            lines.append(f"Missing values, to be imputed: {gaps:,}.")
-        repeats = len(self) - int(equal_rows(matrix).max()) - 1
-        return [*lines, *self.notes, f"Duplicate rows (same features): {repeats:,}."]
+        lines = [
+            f"{self.name}: {len(self):,} rows, {format_count(matrix.shape[1], 'feature')}",
+            self._describe_target(),
+        ]
+        categorical_names = [schema.names[j] for j in np.flatnonzero(schema.categorical)]
+        if categorical_names:
+            lines.append(f"Read as categories: {format_list(categorical_names)}.")
+        n_missing = int(np.isnan(matrix).sum())
+        if n_missing:
+            lines.append(f"Missing values, to be imputed: {n_missing:,}.")
+        n_distinct = int(equal_rows(matrix).max()) + 1
+        return [*lines, *self.notes, f"Duplicate rows (same features): {len(self) - n_distinct:,}."]
 
-    def _target_line(self) -> str:
+    def _describe_target(self) -> str:
         start = f"Target {self.target!r}: {self.task}"
         if self.task == REGRESSION and len(self.targets) > 1:
             return f"Targets {format_list(self.targets)}: {self.task}"
         if self.task == REGRESSION:
-            return f"{start}, from {self.levels.min():g} to {self.levels.max():g}"
+            y = self.original_y
+            return f"{start}, from {y.min():g} to {y.max():g}"
         classes, counts = np.unique(self.y, return_counts=True)
-        if len(classes) > 12:
+        if len(classes) > _MAX_LISTED_CLASSES:
             return f"{start}, {len(classes)} classes of {counts.min():,} to {counts.max():,} rows"
-        each = ", ".join(f"{label}: {n:,}" for label, n in zip(classes, counts, strict=True))
-        return f"{start}, {len(classes)} classes ({each})"
+        sizes = [f"{label}: {count:,}" for label, count in zip(classes, counts, strict=True)]
+        return f"{start}, {len(classes)} classes ({', '.join(sizes)})"
 
 
 def target_names(layout: Layout, target: str, count: int) -> list[str]:
-    """Several targets without names of their own are numbered from 1."""
-    return layout.get("targets") or ([str(j + 1) for j in range(count)] if count > 1 else [target])
+    """Return the name of each of `count` targets, as every file, report and figure shows it.
+
+    One target is called `target`. Several without names of their own are numbered from 1.
+    """
+    names = layout.get("targets")
+    if names:
+        return names
+    if count > 1:
+        return [str(j + 1) for j in range(count)]
+    return [target]
 
 
-def forecast_hint(dataset: Dataset) -> str:
-    return (
-        f"To forecast the target from its own past, add {dataset.option('--lags 24', 'lags=24')}."
-    )
+def forecast_hint(dataset: Dataset | None = None) -> str:
+    """Return the sentence that tells the user how to ask for a forecast."""
+    return f"To forecast the target from its own past, add {spell_option('lags', 24)}."
 
 
-def warn_caller(message: str) -> None:
-    """A warning that points at the line that called into this package."""
+def is_images(X: object) -> bool:
+    """Return whether X is a stack of images, or a list of images or of their paths."""
+    if isinstance(X, list | tuple) and len(X):
+        first = X[0]
+        is_picture = hasattr(first, "getpixel") or hasattr(first, "__fspath__")
+        return is_picture or getattr(first, "ndim", 0) >= 2
+    return isinstance(X, np.ndarray) and X.ndim >= 3
+
+
+def equal_images(images: np.ndarray | Sequence[ImageLike]) -> np.ndarray:
+    """Return an id for each image, counted from 0, that equal images or equal paths share."""
+    if isinstance(images, np.ndarray):
+        return equal_rows(images)
+    hashes = []
+    for image in images:
+        array = np.asarray(str(image) if hasattr(image, "__fspath__") else image)
+        hashes.append(hash((array.shape, array.tobytes())))
+    return pd.factorize(pd.Series(hashes))[0]
+
+
+def _warn_caller(message: str) -> None:
+    """Issue a warning that points at the line that called into this package."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe())]
-    inside = takewhile(lambda name: name.startswith(("hpo.", "contextlib")), modules)
-    warnings.warn(message, UserWarning, stacklevel=len(list(inside)) + 1)
+    internal = list(takewhile(lambda name: name.startswith(("hpo.", "contextlib")), modules))
+    warnings.warn(message, UserWarning, stacklevel=len(internal) + 1)
+
+
+GroupsLike: TypeAlias = "ArrayLike | Literal[False] | None"
+
+# Up to so many whole numbers are read as classes without a remark.
+_MAX_OBVIOUS_CLASSES = 5
+# A target with such a name holds classes, whether or not the features follow its order.
+_CLASS_NAME = re.compile("class|label|code|type|类", re.I)
+# The order of a target is judged on so many rows, so that a long table costs no more.
+_ORDER_SAMPLE_ROWS = 5000
+# Gathering a DataFrame's columns into one block pays only where they are more than this.
+_MANY_COLUMNS = 100
 
 
 def dataset_from(
-    X: Any,
-    y: Any,
+    X: "TableLike | Sequence[ImageLike]",
+    y: TableLike,
     task: str | None = None,
-    groups: Any = None,
-    sample_weight: Any = None,
+    groups: GroupsLike = None,
+    sample_weight: "ArrayLike | None" = None,
     forecast: bool = False,
 ) -> Dataset:
     """Check what a Python caller passed, and leave out the columns that cannot be features.
 
-    `groups=False` says that the rows are independent. A `forecast` may do without features.
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns), or a sequence of images
+        The features. Only a DataFrame has columns left out.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        The target.
+    task : {"classification", "regression"}, optional
+        By default the task is inferred from the target.
+    groups : array-like of shape (n_rows,) or False, optional
+        The group of each row. By default they are inferred; False says that rows are independent.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    forecast : bool, default=False
+        Whether X is the DataFrame beside a series, which may then do without features.
+
+    Returns
+    -------
+    Dataset
+        The checked data. Each of its notes has been issued as a warning.
     """
     target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
-    open_task = task is None and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-    images = is_images(X)
-    table = (
-        (X if isinstance(X, np.ndarray) else list(X)) if images else X if forecast else as_table(X)
-    )
-    names = () if images else column_names(table)
-    if isinstance(table, np.ndarray) and not images:
-        table = finite(table, names, gaps=False)
+    if is_images(X):
+        images = X if isinstance(X, np.ndarray) else list(cast("Sequence[ImageLike]", X))
+        return replace(checked(images, y, task, target, groups, sample_weight), from_python=True)
+
+    table: pd.DataFrame = X if forecast else as_table(X)
+    names = column_names(table)
+    if isinstance(table, np.ndarray):
+        check_finite(table, names, allow_nan=False)
     dataset = replace(checked(table, y, task, target, groups, sample_weight), from_python=True)
-    if images:
-        return dataset
-    unfit: dict[str, str] = {}
+    left_out: dict[str, str] = {}
     if isinstance(table, pd.DataFrame):
-        columns = [type_series(s, name) for name, (_, s) in zip(names, table.items(), strict=True)]
-        for j, name in enumerate(names):
-            if name == target and table.iloc[:, j].tolist() == list(y):
-                columns[j] = Column(None, "the target itself")
-        dataset, unfit = with_columns(
+        columns = _type_frame(table, names, y, target)
+        dataset, left_out = with_columns(
             dataset, columns, list(table.columns), list(names), forecast=forecast
         )
-    layout = {"header": has_names(table), "columns": list(names), "target_name": target}
+
+    layout = dataset.layout.copy()
+    layout["header"] = has_names(table)
+    layout["columns"] = list(names)
+    layout["target_name"] = target
     if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and has_names(y):
         layout["targets"] = list(column_names(y))
-    dataset = replace(dataset, layout=dataset.layout | layout | {"left_out": unfit})
-    dataset = dataset.noting(*left_out_notes(unfit))
-    return with_task_from_features(dataset) if open_task else dataset
+    layout["left_out"] = left_out
+    dataset = replace(dataset, layout=layout).noting(*left_out_notes(left_out))
+    if task is None and not _has_categorical_dtype(y):
+        return with_task_from_features(dataset)
+    return dataset
+
+
+def checked(
+    X: Features,
+    y: TableLike,
+    task: str | None,
+    target: str,
+    groups: GroupsLike,
+    weights: "ArrayLike | None",
+) -> Dataset:
+    """Return a data set in which everything but the features is checked, for files and Python.
+
+    Only the length of X is used, so it may be a stand-in that `with_columns` replaces.
+    """
+    check_known("task", task, TASKS)
+    values = check_per_row(y, len(X), f"The target {target!r}", allow_2d=task != CLASSIFICATION)
+    n_rows = len(values)
+    if n_rows < limits.MIN_ROWS:
+        raise InputError(
+            f"There are too few rows to tune on: {n_rows}. At least {limits.MIN_ROWS} are needed."
+        )
+    if not task:
+        task = CLASSIFICATION if _has_categorical_dtype(y) else infer_task(values)
+    if task == REGRESSION:
+        values = convert_to_floats(values, target)
+    elif values.ndim > 1:
+        raise InputError(f"The target has {values.shape[1]} columns of labels. Pass one of them.")
+    distinct_values = check_target_values(values, task, target)
+    layout = Layout()
+    if task == CLASSIFICATION:
+        layout["classes"] = _normalise_classes(distinct_values)
+    has_groups = groups is not None and groups is not False
+    return Dataset(
+        X=X,
+        y=values,
+        task=task,
+        target=target,
+        groups=check_per_row(groups, n_rows, "groups") if has_groups else None,
+        sample_weight=None if weights is None else check_weights(weights, n_rows),
+        layout=layout,
+        inferred_groups=groups is None,
+    )
 
 
 def with_columns(
     dataset: Dataset,
     columns: list[Column],
-    labels: list[Any],
+    labels: Sequence[Hashable],
     names: list[str],
     features: Collection[int] = (),
     forecast: bool = False,
 ) -> tuple[Dataset, dict[str, str]]:
-    """The data set with what its columns give: features, time order and subjects; and why the
-    others are left out. `features` are those that the user wants as such."""
-    if dataset.inferred_groups and not forecast:
-        free = {j: column for j, column in enumerate(columns) if j not in features}
-        if found := find_subjects(free, names, dataset.y, dataset.task == CLASSIFICATION):
-            j, columns = found.column, list(columns)
-            columns[j] = Column(columns[j].values, columns[j].unfit or ID)
-            dataset = replace(dataset, groups=found.codes).noting(
-                f"The rows belong to {found.codes.max() + 1:,} subjects, by {names[j]!r}. Each "
-                "stays on one side of every split, so scores are those on new subjects; "
-                f"{dataset.option('--no-groups', 'groups=False')} treats the rows as independent."
-            )
-    if forecast:  # a time of day may complete the dates
-        columns = [
-            Column(c.values) if c.unfit == DATE and is_clock(c.values) else as_times(c)
-            for c in columns
-        ]
-    frame, unfit = feature_frame(columns, labels, names, dataset, forecast)
-    return replace(dataset, X=frame, timeline=find_timeline(columns, names)), unfit
+    """Give the data set the features, the time order and the subjects that its columns hold.
+
+    `labels` become the columns of X, and `names` are what messages call them. `features` are the
+    indices of the columns that the user wants as features. Return the new data set, and the reason
+    why each other column is left out.
+    """
+    if forecast:
+        columns = [_reread_for_forecast(column) for column in columns]
+    elif dataset.inferred_groups:
+        dataset, columns = _group_by_subjects(dataset, columns, names, features)
+    timeline = find_timeline(columns, names)
+    only_row_numbers = [column.unfit for column in columns] == [ROW_NUMBER]
+    if only_row_numbers and dataset.task == REGRESSION and not forecast:
+        columns = [Column(columns[0].values)]  # This is a curve sampled at x = 1, 2, 3...
+
+    left_out = {
+        name: column.unfit for name, column in zip(names, columns, strict=True) if column.unfit
+    }
+    kept = {
+        label: column for label, column in zip(labels, columns, strict=True) if not column.unfit
+    }
+    if kept:
+        frame = _build_frame(kept)
+    elif forecast:
+        frame = pd.DataFrame(index=range(len(dataset)))
+    else:
+        raise _build_no_features_error(left_out)
+    return replace(dataset, X=frame, timeline=timeline), left_out
 
 
 def with_task_from_features(dataset: Dataset) -> Dataset:
-    """Many whole numbers that looked like classes are a quantity if the features follow them."""
-    if dataset.task == REGRESSION or not _could_be_quantity(classes := np.unique(dataset.y)):
+    """Switch to regression if the classes are many whole numbers whose order the features follow.
+
+    Where whole numbers stay classes although they might not be, a note says so.
+    """
+    if dataset.task == REGRESSION:
         return dataset
-    if len(classes) > 10 and not re.search("class|label|code|type|类", dataset.target, re.I):
-        part = dataset.take(sampled(len(dataset), 5000))
-        if follow_order(Schema.learn(part.X).encode(part.X), part.y):
-            layout = {name: value for name, value in dataset.layout.items() if name != "classes"}
+    classes = np.unique(dataset.y)
+    are_whole_numbers = classes.dtype.kind in "fiu" and is_whole(classes)
+    if len(classes) <= _MAX_OBVIOUS_CLASSES or not are_whole_numbers:
+        return dataset
+    remedy = f"{spell_option('task')} can change that."
+    if len(classes) > FEW_CLASSES and not _CLASS_NAME.search(dataset.target):
+        sample = dataset.take(sample_rows(len(dataset), _ORDER_SAMPLE_ROWS))
+        if is_target_ordinal(Schema.learn(sample.X).encode(sample.X), sample.y):
+            layout = dataset.layout.copy()
+            layout.pop("classes", None)
             y = dataset.y.astype(np.float64)
             return replace(dataset, y=y, task=REGRESSION, layout=layout).noting(
                 "The features follow the order of the target's whole numbers, so it is read as a "
-                f"quantity; {dataset.option('--task', 'task=')} can change that."
+                f"quantity; {remedy}"
             )
     if is_target_name(dataset.target):
         return dataset
-    option = dataset.option("--task", "task=")
-    return dataset.noting(
-        f"The target's whole numbers are read as classes; {option} can change that."
+    return dataset.noting(f"The target's whole numbers are read as classes; {remedy}")
+
+
+def _has_categorical_dtype(y: object) -> bool:
+    return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+
+
+def _normalise_classes(classes: np.ndarray) -> list[str]:
+    """Return the labels as they are compared, or as they are written if two would then clash."""
+    keys = [key(label) for label in classes]
+    return keys if len(set(keys)) == len(keys) else [str(label) for label in classes]
+
+
+def _type_frame(
+    frame: pd.DataFrame, names: tuple[str, ...], y: pd.Series, target: str
+) -> list[Column]:
+    """Type each column of a caller's DataFrame, and mark the target if it is still among them."""
+    columns = []
+    for name, (_, series) in zip(names, frame.items(), strict=True):
+        column = type_series(series, name)
+        if name == target and series.tolist() == list(y):
+            column = Column(None, "the target itself")
+        columns.append(column)
+    return columns
+
+
+def _reread_for_forecast(column: Column) -> Column:
+    """Keep times of day, which may complete the dates, and look for more spellings of dates."""
+    if column.unfit == DATE and is_time_of_day(column.values):
+        return Column(column.values)
+    return reread_as_dates(column)
+
+
+def _group_by_subjects(
+    dataset: Dataset, columns: list[Column], names: list[str], features: Collection[int]
+) -> tuple[Dataset, list[Column]]:
+    """Make the column of subjects, if there is one, the groups instead of a feature."""
+    candidates = {j: column for j, column in enumerate(columns) if j not in features}
+    subjects = find_subjects(candidates, names, dataset.y, dataset.task == CLASSIFICATION)
+    if subjects is None:
+        return dataset, columns
+    j = subjects.column
+    columns = list(columns)
+    columns[j] = Column(columns[j].values, columns[j].unfit or ID)
+    grouped = replace(dataset, groups=subjects.codes).noting(
+        f"The rows belong to {subjects.count:,} subjects, by {names[j]!r}. Each "
+        "stays on one side of every split, so scores are those on new subjects; "
+        f"{spell_option('groups', False)} treats the rows as independent."
     )
+    return grouped, columns
 
 
-def feature_frame(
-    columns: list[Column], labels: list[Any], names: list[str], dataset: Dataset, forecast: bool
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The columns that can be features, and the names of the others with the reasons."""
-    if (
-        dataset.task == REGRESSION
-        and not forecast
-        and [column.unfit for column in columns] == [ROW_NUMBER]
-    ):
-        columns = [Column(columns[0].values)]  # a curve sampled at x = 1, 2, 3...
-    unfit = {name: c.unfit for name, c in zip(names, columns, strict=True) if c.unfit}
-    kept = {label: c.values for label, c in zip(labels, columns, strict=True) if not c.unfit}
-    if forecast and not kept:
-        return pd.DataFrame(index=range(len(dataset))), unfit
-    if not kept:
-        cause = " ".join(["No column is left to use as a feature.", *left_out_notes(unfit)])
-        hint = f" {forecast_hint(dataset)}" * (DATE in unfit.values())
-        raise InputError(f"{cause} The table needs numbers or categories beside its target.{hint}")
-    # Gathering the columns into one block pays only where they are many.
-    if len(kept) > 100 and all(isinstance(values, np.ndarray) for values in kept.values()):
-        return pd.DataFrame(np.array(list(kept.values())).T, columns=list(kept), copy=False), unfit
-    return pd.DataFrame(kept, copy=len(kept) > 100), unfit
+def _build_frame(columns: dict[Hashable, Column]) -> pd.DataFrame:
+    arrays = {label: column.values for label, column in columns.items()}
+    is_wide = len(arrays) > _MANY_COLUMNS
+    if is_wide and all(isinstance(values, np.ndarray) for values in arrays.values()):
+        return pd.DataFrame(np.array(list(arrays.values())).T, columns=list(arrays), copy=False)
+    return pd.DataFrame(arrays, copy=is_wide)
 
 
-def checked(X: Any, y: Any, task: str | None, target: str, groups: Any, weights: Any) -> Dataset:
-    """The checks on everything but the features, the same for files and for Python."""
-    check_known("task", task, TASKS)
-    declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-    y = _per_row(y, len(X), f"The target {target!r}", wide=task != CLASSIFICATION)
-    if len(y) < limits.MIN_ROWS:
-        raise InputError(
-            f"There are too few rows to tune on: {len(y)}. At least {limits.MIN_ROWS} are needed."
-        )
-    layout = {}
-    chosen = task or (CLASSIFICATION if declared else infer_task(y))
-    if chosen == REGRESSION:
-        y = _floats(y, target)
-    elif y.ndim > 1:
-        raise InputError(f"The target has {y.shape[1]} columns of labels. Pass one of them.")
-    classes, counts = np.unique(y, return_counts=True)
-    if len(classes) < 2:
-        raise InputError(
-            f"The target {target!r} has only one {'class' if chosen == CLASSIFICATION else 'value'}"
-            f", {_shown(classes.tolist()[0])}, so there is nothing to learn. Add rows with "
-            "another, or choose another target."
-        )
-    if chosen == CLASSIFICATION:
-        if len(classes) > limits.MAX_CATEGORIES or np.median(counts) == 1 < len(classes) - 10:
-            raise InputError(
-                f"The target {target!r} has {len(classes):,} classes in {len(y):,} rows, which "
-                "is too many. If it is a quantity, use the task regression; otherwise choose "
-                "another target."
-            )
-        keys = [key(label) for label in classes]
-        layout["classes"] = keys if len(set(keys)) == len(keys) else list(map(str, classes))
-    inferred = groups is None
-    groups = None if inferred or groups is False else _per_row(groups, len(y), "groups")
-    if weights is not None:
-        weights = _floats(_per_row(weights, len(y), "sample_weight"), "sample_weight")
-        if weights.min() < 0 or not weights.any():
-            raise InputError(
-                f"Sample weights must not be negative, nor all 0, but row {weights.argmin() + 1} "
-                f"has {weights.min():g}. Correct the weights."
-            )
-    return Dataset(X, y, chosen, "data", target, groups, weights, (), layout, None, inferred)
-
-
-def _shown(label: Any) -> str:
-    return spell(label) if isinstance(label, float) else repr(label)
-
-
-def _could_be_quantity(classes: np.ndarray) -> bool:
-    return len(classes) > 5 and classes.dtype.kind in "fiu" and is_whole(classes)
-
-
-def _per_row(values: Any, rows: int, what: str, *, wide: bool = False) -> np.ndarray:
-    """An array with a value for each row, none of them missing or infinite."""
-    if hasattr(values, "toarray"):
-        raise InputError(f"{what} is sparse. Pass its .toarray().")
-    array = np.asarray(values, object if isinstance(values, list | tuple) else None)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if not 1 <= array.ndim <= 1 + wide:
-        raise InputError(f"{what} has shape {array.shape}. Pass one value for each row.")
-    if len(array) != rows:
-        raise InputError(
-            f"{what} has {len(array):,} values, but X has {rows:,} rows. Pass one for each row."
-        )
-    bad, cause = pd.isna(array), "missing (NaN or None)"
-    if not bad.any():
-        if array.dtype == object:  # NumPy finds the one type that holds them all
-            array = np.array(array.tolist())
-        if array.dtype.kind == "f":
-            bad, cause = np.isinf(array), "infinite"
-    if bad.any():
-        row = int(np.argwhere(bad)[0, 0]) + 1
-        raise InputError(f"{what} is {cause} in row {row}. Fill it in, or remove the row.")
-    return array
-
-
-def _floats(values: np.ndarray, name: str) -> np.ndarray:
-    columns = values.reshape(len(values), -1).T
-    numbers = np.column_stack([read_numbers(cells_of(c), "", row_in(name)) for c in columns])
-    return _per_row(numbers, len(values), repr(name), wide=True)
-
-
-def is_images(X: Any) -> bool:
-    """Whether X is a stack of images, or a list of images or of their paths."""
-    if isinstance(X, list | tuple) and len(X):
-        first = X[0]
-        picture = hasattr(first, "getpixel") or hasattr(first, "__fspath__")
-        return picture or getattr(first, "ndim", 0) >= 2
-    return isinstance(X, np.ndarray) and X.ndim >= 3
-
-
-def equal_images(images: Any) -> np.ndarray:
-    """Numbers from 0 that are equal for equal images, or for equal paths."""
-    if isinstance(images, np.ndarray):
-        return equal_rows(images)
-    arrays = (np.asarray(str(x) if hasattr(x, "__fspath__") else x) for x in images)
-    return pd.factorize(pd.Series([hash((x.shape, x.tobytes())) for x in arrays]))[0]
+def _build_no_features_error(left_out: dict[str, str]) -> InputError:
+    sentences = [
+        "No column is left to use as a feature.",
+        *left_out_notes(left_out),
+        "The table needs numbers or categories beside its target.",
+    ]
+    if DATE in left_out.values():
+        sentences.append(forecast_hint())
+    return InputError(" ".join(sentences))

@@ -2,77 +2,125 @@
 
 import re
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.core.interface import has_option, spell_option
 from hpo.core.words import format_list
 from hpo.data.parsing import spell
 
-_NINES, _HUNDREDS = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?"), re.compile(r"-[1-9]00+")
-Codes = dict[str, list[float]]  # by column
+MissingCodes: TypeAlias = dict[str, list[float]]  # The codes of each column, by its name.
+
+_NINES = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?")
+_NEGATIVE_HUNDREDS = re.compile(r"-[1-9]00+")
+_MIN_CODE_SIZE = 99  # Neither pattern matches anything nearer to 0.
+# A code needs so many other values to stand out from. A round number such as -200 is more often
+# real than -999 is, and needs more.
+_MIN_VALUES_BESIDE_NINES = 2
+_MIN_VALUES_BESIDE_HUNDREDS = 5
+# A code's distance from the other values, in multiples of their range. Proving a code takes more
+# than applying one that another column has proved.
+_PROVING_DISTANCE = 2
+_APPLYING_DISTANCE = 0.5
+_PRICE_SAMPLE_SIZE = 20  # So many of the highest values show whether a column ends in 9s.
 
 
-def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> Codes:
-    """The codes that each column would read as gaps. `named` is what --missing gave.
+def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> MissingCodes:
+    """Return the codes that each column reads as missing. `named` holds those that the user gave.
 
-    A code recurs in some column, far from all else. It then counts in every column whose other
-    values it lies well outside of.
+    Where the user gave none, a code is proved by recurring in some column, far from all else. It
+    then counts in every column whose other values it lies well outside of.
     """
     if named:
-        codes = [] if [text.lower() for text in named] == ["none"] else list(map(_number, named))
-        return dict.fromkeys(columns, codes) if codes else {}
+        if [text.lower() for text in named] == ["none"]:
+            return {}
+        named_codes = [_parse_code(text) for text in named]
+        return dict.fromkeys(columns, named_codes)
     proven = {
-        float(end)
+        float(extreme)
         for values in columns.values()
-        for end in (np.fmin.reduce(values), np.fmax.reduce(values))
-        if abs(end) >= 99 and _is_code(values, float(end))
+        for extreme in (np.fmin.reduce(values), np.fmax.reduce(values))
+        if abs(extreme) >= _MIN_CODE_SIZE and _is_proven_code(values, float(extreme))
     }
-    found = {n: [c for c in sorted(proven) if _outside(v, c, 0.5)] for n, v in columns.items()}
-    return {name: codes for name, codes in found.items() if codes}
+    codes_by_column = {}
+    for name, values in columns.items():
+        codes = [code for code in sorted(proven) if _does_code_apply(values, code)]
+        if codes:
+            codes_by_column[name] = codes
+    return codes_by_column
 
 
 def without_codes(values: np.ndarray, codes: list[float] | None) -> np.ndarray:
+    """Return the values with NaN in place of the codes."""
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
-def code_notes(columns: Mapping[str, np.ndarray], codes: Codes) -> list[str]:
+def code_notes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCodes) -> list[str]:
+    """Return a note for each code that occurs, saying where it was read as missing."""
     notes = []
-    for code in sorted({code for own in codes.values() for code in own}):
-        counts = {n: int((columns[n] == code).sum()) for n, own in codes.items() if code in own}
-        if names := [name for name, count in counts.items() if count]:
-            notes.append(
-                f"Read {spell(code)} as missing, in {sum(counts.values()):,} cells of "
-                f"{format_list(names)}. --missing none keeps it as a number."
-            )
+    for code in sorted({code for codes in codes_by_column.values() for code in codes}):
+        counts = {
+            name: int((columns[name] == code).sum())
+            for name, codes in codes_by_column.items()
+            if code in codes
+        }
+        names = [name for name, count in counts.items() if count]
+        if not names:
+            continue
+        note = (
+            f"Read {spell(code)} as missing, in {sum(counts.values()):,} cells of "
+            f"{format_list(names)}."
+        )
+        if has_option("missing"):
+            note += f" {spell_option('missing', 'none')} keeps it as a number."
+        notes.append(note)
     return notes
 
 
-def _is_code(values: np.ndarray, end: float) -> bool:
-    nines = _NINES.fullmatch(spell(end))
-    if not (nines or _HUNDREDS.fullmatch(spell(end))) or (values == end).sum() < 2:
+def _is_proven_code(values: np.ndarray, extreme: float) -> bool:
+    """Return whether a column's lowest or highest value looks like a code and stands apart."""
+    is_nines = bool(_NINES.fullmatch(spell(extreme)))
+    if not (is_nines or _NEGATIVE_HUNDREDS.fullmatch(spell(extreme))):
         return False
-    others = values[(values != end) & ~np.isnan(values)]
-    if len(kinds := np.unique(others)) < (2 if nines else 5):
+    if (values == extreme).sum() < 2:
         return False
-    if end > 0 and np.mean([spell(kind)[-1] == "9" for kind in kinds[-20:].tolist()]) > 0.5:
-        return False  # 999 is one more price beside 49 and 199
-    return bool(nines and end < 0 <= others.min()) or _outside(values, end, 2)
-
-
-def _outside(values: np.ndarray, code: float, ranges: float) -> bool:
-    """Whether the code lies this many ranges from the other values, or is the only negative."""
-    others = values[(values != code) & ~np.isnan(values)]
-    if not len(others):
+    others = np.unique(_select_other_values(values, extreme))
+    if len(others) < (_MIN_VALUES_BESIDE_NINES if is_nines else _MIN_VALUES_BESIDE_HUNDREDS):
+        return False
+    if extreme > 0:
+        # Beside 49 and 199, 999 is one more price.
+        highest = others[-_PRICE_SAMPLE_SIZE:].tolist()
+        if np.mean([spell(value).endswith("9") for value in highest]) > 0.5:
+            return False
+    if is_nines and extreme < 0 <= others.min():
         return True
+    return _lies_outside(others, extreme, _PROVING_DISTANCE)
+
+
+def _does_code_apply(values: np.ndarray, code: float) -> bool:
+    """Return whether the code is a column's only value or only negative, or lies well outside."""
+    others = _select_other_values(values, code)
+    if not len(others) or code < 0 <= others.min():
+        return True
+    return _lies_outside(others, code, _APPLYING_DISTANCE)
+
+
+def _select_other_values(values: np.ndarray, code: float) -> np.ndarray:
+    return values[(values != code) & ~np.isnan(values)]
+
+
+def _lies_outside(others: np.ndarray, code: float, n_ranges: float) -> bool:
+    """Return whether the code lies more than `n_ranges` times their range from the others."""
     low, high = others.min(), others.max()
-    return bool(
-        max(low - code, code - high) > ranges * (high - low) or (ranges < 1 and code < 0 <= low)
-    )
+    return bool(max(low - code, code - high) > n_ranges * (high - low))
 
 
-def _number(text: str) -> float:
+def _parse_code(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"--missing is {text!r}. Give a number such as -999, or none.") from None
+        raise InputError(
+            f"{spell_option('missing')} is {text!r}. Give a number such as -999, or none."
+        ) from None

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from hpo.core.words import format_list
-from hpo.data.columns import categories_of, is_whole, numbers_or_categories
+from hpo.data.columns import ColumnValues, categories_of, is_whole, parse_numbers_or_categories
 from hpo.data.parsing import (
     BOOLEANS,
     NUMBER_GAPS,
@@ -20,147 +20,200 @@ from hpo.data.parsing import (
     key,
 )
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
+CLASSIFICATION = "classification"
+REGRESSION = "regression"
 TASKS = (CLASSIFICATION, REGRESSION)
-UNSEEN_CLASS, NO_LABEL = -1, -2
 
-_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
+# The codes that `match_labels` gives a label that is not one of the classes.
+UNSEEN_CLASS = -1
+NO_LABEL = -2
+
+# Whole numbers may be classes or a regression target. The more different values there are, the
+# more evidence it takes to call them classes, and above the last count they never are.
+FEW_CLASSES = 10
+_SEVERAL_CLASSES = 20
+_MAX_INFERRED_CLASSES = 100
+# The highest class number may exceed the count of classes by this factor, as some may be absent.
+_CLASS_NUMBER_SLACK = 1.1
+# A value that occurs so often is taken as intended, and not as a typo or the tail of a range.
+_MIN_REPEATS = 3
+# A bell's peak is at least so many times as high as its ends, and its neighbouring heights have
+# more than this correlation.
+_MIN_PEAK_RATIO = 4
+_MIN_BELL_CORRELATION = 0.5
+# Labels that differ only in case are codes if they are this short, and if the rarer spellings
+# have this many rows for each row of the commonest. A slip of the shift key is rarer.
+_MAX_CODE_LENGTH = 2
+_MIN_RARER_CASE_RATIO = 0.25
+_MAX_EXAMPLES = 4  # A note lists so many groups of spellings, to stay short.
+
+_BOOLEAN_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 def infer_task(y: np.ndarray) -> str:
-    """Text, two values, or few whole numbers for this many rows are classes."""
+    """Return classification for text, two values, or few whole numbers for this many rows."""
     if y.dtype.kind not in "fiu":
         return CLASSIFICATION
     if y.ndim > 1:
         return REGRESSION
     values, counts = np.unique(y, return_counts=True)
-    kinds, rows = len(values), len(y)
-    if kinds <= 2:
+    n_values = len(values)
+    if n_values <= 2:
         return CLASSIFICATION
-    if not is_whole(values) or (kinds > 10 and _is_bell(counts)):
+    if not is_whole(values) or (n_values > FEW_CLASSES and _is_bell_shaped(counts)):
         return REGRESSION
-    if kinds <= 20:
-        few = kinds <= rows / (2 if kinds <= 10 else 4)
-    else:  # many classes are numbered from 0 or 1, or at least all recur; a quantity thins out
-        numbered = values[0] in (0, 1) and values[-1] <= 1.1 * kinds
-        few = kinds <= min(100, rows / 3) and (numbered or counts.min() >= 3)
-    return CLASSIFICATION if few else REGRESSION
+    if n_values <= FEW_CLASSES:
+        are_classes = len(y) >= 2 * n_values
+    elif n_values <= _SEVERAL_CLASSES:
+        are_classes = len(y) >= 4 * n_values
+    elif n_values <= _MAX_INFERRED_CLASSES and len(y) >= _MIN_REPEATS * n_values:
+        # Many classes are numbered from 0 or 1, or at least all recur. The values of a regression
+        # target thin out towards its ends.
+        are_numbered = values[0] in (0, 1) and values[-1] <= _CLASS_NUMBER_SLACK * n_values
+        are_classes = are_numbered or counts.min() >= _MIN_REPEATS
+    else:
+        are_classes = False
+    return CLASSIFICATION if are_classes else REGRESSION
 
 
-def _is_bell(counts: np.ndarray) -> bool:
-    """Whether the values' counts rise to a peak and fall, as those of an age or a price do.
+def _is_bell_shaped(counts: np.ndarray) -> bool:
+    """Return whether the values' counts rise to a peak and fall, as those of an age or a price do.
 
     Class numbers are arbitrary, so neighbouring classes have unrelated sizes.
     """
-    if 4 * max(counts[0], counts[-1]) > counts.max():
+    if _MIN_PEAK_RATIO * max(counts[0], counts[-1]) > counts.max():
         return False
     heights = np.sqrt(counts) - np.sqrt(counts).mean()
-    return bool(heights[1:] @ heights[:-1] > 0.5 * (heights @ heights))
+    return bool(heights[1:] @ heights[:-1] > _MIN_BELL_CORRELATION * (heights @ heights))
 
 
-def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> Any:
-    """A file's target column: floats, or a Categorical where its spelling matters."""
-    values = numbers_or_categories(cells, mark, where, remedy, label=True)
+def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> ColumnValues:
+    """Return a file's target column as floats, or as a Categorical where its spelling matters."""
+    values = parse_numbers_or_categories(cells, mark, where, remedy, label=True)
     if isinstance(cells, np.ndarray) or not isinstance(values, np.ndarray):
         return values
-    if len(pd.unique(values)) > 100:
+    if len(pd.unique(values)) > _MAX_INFERRED_CLASSES or not _does_spelling_matter(cells):
         return values
+    labels = categories_of(cells)
+    missing_texts = NUMBER_GAPS - {"none"}
+    missing = [text for text in labels.categories if fold(text) in missing_texts]
+    return labels.remove_categories(missing)
+
+
+def _does_spelling_matter(cells: Cells) -> bool:
+    """Return whether reading these labels as numbers would lose 007, +1, true or "none"."""
     codes, written = distinct(cells)
     texts = {fold(text) for text in written}
-    counts = tallied(codes, [text.strip().replace(",", ".") for text in written])
-    padded = any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts)
-    if (
-        padded
-        or _padded_apart(counts)
-        or texts & set(BOOLEANS)
-        or ("none" in texts and len(texts) <= 10)
-    ):
-        labels = categories_of(cells)
-        gaps = [text for text in labels.categories if fold(text) in NUMBER_GAPS - {"none"}]
-        return labels.remove_categories(gaps)
-    return values
+    if any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts):
+        return True
+    if texts & set(BOOLEANS) or ("none" in texts and len(texts) <= FEW_CLASSES):
+        return True
+    counts = count_texts(codes, [text.strip().replace(",", ".") for text in written])
+    return bool(_find_padded_codes(counts))
 
 
-def tallied(codes: np.ndarray, texts: list[str]) -> Counter[str]:
-    """How many rows have each text. A row's code is its place in `texts`, or -1 for a gap."""
+def count_texts(codes: np.ndarray, texts: list[str]) -> Counter[str]:
+    """Count the rows of each text. A row's code is its index in `texts`, or -1 if it is missing."""
     counts: Counter[str] = Counter()
     sizes = np.bincount(codes[codes >= 0], minlength=len(texts)).tolist()
     for text, size in zip(texts, sizes, strict=True):
         counts[text] += size
-    return +counts
+    return +counts  # The unary plus drops the texts that no row has.
 
 
-def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
-    """The spellings of each label, the commonest first."""
+def find_distinct_spellings(counts: Counter[str]) -> set[str]:
+    """Return the labels that compare equal to another, and are yet classes of their own."""
+    return _find_cased_codes(counts) | _find_padded_codes(counts)
+
+
+def _group_spellings(counts: Counter[str]) -> dict[str, list[str]]:
+    """Return the spellings of each label, the commonest first."""
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
         spellings[key(text)].append(text)
     return spellings
 
 
-def kept_apart(counts: Counter[str]) -> set[str]:
-    """The labels that have another's key, and are yet classes of their own."""
-    return _cased_apart(counts) | _padded_apart(counts)
+def _find_padded_codes(counts: Counter[str]) -> set[str]:
+    """Return the codes that differ only in zeros, such as 1.1 and 1.10, or 07 and 007."""
+    spellings = _group_spellings(counts)
+    clashes = []
+    for number, texts in spellings.items():
+        if len(texts) == 1:
+            continue
+        is_decimal = "." in number
+        pattern = r"\d+\.\d+" if is_decimal else r"\d+"
+        if not all(re.fullmatch(pattern, text) for text in texts):
+            continue
+        if not is_decimal or counts[texts[1]] >= _MIN_REPEATS:
+            clashes.append(texts)
+    # Where most numbers have two spellings, they were only written by two programs.
+    few_clash = len(clashes) <= max(1, len(spellings) / 2)
+    labels_recur = _MIN_REPEATS * len(counts) <= counts.total()
+    if few_clash and labels_recur:
+        return {text for texts in clashes for text in texts}
+    return set()
 
 
-def _padded_apart(counts: Counter[str]) -> set[str]:
-    """Codes such as 1.1 and 1.10, or 07 and 007. Where most numbers have two spellings, they
-    were only written by two programs."""
-    spellings = _spellings(counts)
-    clashes = [
-        texts
-        for number, texts in spellings.items()
-        if len(texts) > 1
-        and all(re.fullmatch(r"\d+\.\d+" if "." in number else r"\d+", text) for text in texts)
-        and (counts[texts[1]] >= 3 or "." not in number)
-    ]
-    codes = len(clashes) <= max(1, len(spellings) / 2) and 3 * len(counts) <= counts.total()
-    return {text for texts in clashes for text in texts} if codes else set()
-
-
-def _cased_apart(counts: Counter[str]) -> set[str]:
-    """Short codes that differ only in case and are all common, like the genotypes AA and Aa."""
-    spellings = _spellings(counts)
+def _find_cased_codes(counts: Counter[str]) -> set[str]:
+    """Return short codes that differ only in case and are all common, like genotypes AA and Aa."""
+    spellings = _group_spellings(counts)
+    if len(spellings) == 2:  # Y, y, N and n are two classes.
+        return set()
     clashes = [texts for texts in spellings.values() if len(texts) > 1]
-    rarer = sum(counts[text] for texts in clashes for text in texts[1:])
-    common = rarer >= 0.25 * sum(counts[texts[0]] for texts in clashes)
+    n_commonest = sum(counts[texts[0]] for texts in clashes)
+    n_rarer = sum(counts[text] for texts in clashes for text in texts[1:])
     codes = {text for texts in clashes for text in texts}
-    short = all(len(text) <= 2 and text.isalpha() for text in codes)
-    return codes if common and short and len(spellings) != 2 else set()
+    are_short = all(len(text) <= _MAX_CODE_LENGTH and text.isalpha() for text in codes)
+    if are_short and n_rarer >= _MIN_RARER_CASE_RATIO * n_commonest:
+        return codes
+    return set()
 
 
 def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
-    """Give each class its commonest spelling. The labels have no gaps."""
+    """Return the labels in the commonest spelling of their class, and notes on what was merged.
+
+    No label may be missing.
+    """
     counts = Counter(labels.tolist())
-    spellings = _spellings(counts)
+    spellings = _group_spellings(counts)
     clashes = [texts for texts in spellings.values() if len(texts) > 1]
     if not clashes:
         return np.asarray(labels, str), []
-    apart = kept_apart(counts)
-    merged = [text if text in apart else spellings[key(text)][0] for text in labels.categories]
-    notes = {
-        "Labels that differ only in letter case or zeros stay apart": [
-            t for t in clashes if t[0] in apart
-        ],
-        "Different spellings count as one class": [t for t in clashes if t[0] not in apart],
-    }
-    return np.array(merged)[labels.codes], [
-        f"{start}: {format_list([' / '.join(texts) for texts in own], 4)}."
-        for start, own in notes.items()
-        if own
-    ]
+    kept = find_distinct_spellings(counts)
+    classes = [text if text in kept else spellings[key(text)][0] for text in labels.categories]
+    separate = [" / ".join(texts) for texts in clashes if texts[0] in kept]
+    merged = [" / ".join(texts) for texts in clashes if texts[0] not in kept]
+    notes = []
+    if separate:
+        examples = format_list(separate, _MAX_EXAMPLES)
+        notes.append(f"Labels that differ only in letter case or zeros stay apart: {examples}.")
+    if merged:
+        examples = format_list(merged, _MAX_EXAMPLES)
+        notes.append(f"Different spellings count as one class: {examples}.")
+    return np.array(classes)[labels.codes], notes
 
 
-def match_labels(y: Any, classes: Any) -> np.ndarray:
-    """Each label's index into `classes`: -1 for a class not among them, -2 for no label."""
-    exact = {str(label).strip(): j for j, label in enumerate(classes)}
-    keys = [key(label) for label in classes]
-    counts = Counter(keys)
-    numeric = np.asarray(classes).dtype.kind in "fiub"
-    loose = dict.fromkeys(NUMBER_GAPS if numeric else TEXT_GAPS, NO_LABEL)
-    if set(keys) <= set(_TRUTH):
-        loose |= {_TRUTH[text]: j for j, text in enumerate(keys)}
-    loose |= {text: j for j, text in enumerate(keys) if counts[text] == 1}
-    codes, labels = pd.factorize(pd.Series(y))
-    found = [exact.get(str(label).strip(), loose.get(key(label), UNSEEN_CLASS)) for label in labels]
-    return np.array([*found, NO_LABEL], np.intp)[codes]
+def match_labels(
+    y: Sequence[object] | np.ndarray | pd.Series, classes: Sequence[object] | np.ndarray
+) -> np.ndarray:
+    """Return each label's index into `classes`, or `UNSEEN_CLASS` or `NO_LABEL`.
+
+    The exact spelling is tried first, and then any spelling that fits only one class.
+    """
+    exact_codes = {str(label).strip(): code for code, label in enumerate(classes)}
+    class_keys = [key(label) for label in classes]
+    key_counts = Counter(class_keys)
+    are_numeric = np.asarray(classes).dtype.kind in "fiub"
+    loose_codes = dict.fromkeys(NUMBER_GAPS if are_numeric else TEXT_GAPS, NO_LABEL)
+    if set(class_keys) <= set(_BOOLEAN_SYNONYMS):
+        loose_codes |= {_BOOLEAN_SYNONYMS[text]: code for code, text in enumerate(class_keys)}
+    loose_codes |= {text: code for code, text in enumerate(class_keys) if key_counts[text] == 1}
+
+    indices, labels = pd.factorize(pd.Series(y))
+    codes = []
+    for label in labels:
+        loose_code = loose_codes.get(key(label), UNSEEN_CLASS)
+        codes.append(exact_codes.get(str(label).strip(), loose_code))
+    codes.append(NO_LABEL)  # pandas gives a missing value the index -1, which picks this.
+    return np.array(codes, np.intp)[indices]

@@ -4,13 +4,14 @@ from hpo.core.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 100_000
-MAX_CELLS = 250_000_000
-MAX_CATEGORIES = 1_000
+MAX_CELLS = 250_000_000  # As float64, these take 2 GB.
+MAX_CATEGORIES = 1_000  # Each category becomes a one-hot column, and each class an output.
 MAX_BYTES = 4 * 2**30
-MIN_ROWS = 4
+MIN_ROWS = 4  # With fewer, a split cannot leave two rows on each side.
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Raise if a table of at least this shape is too large."""
     for count, limit, unit in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
@@ -24,6 +25,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def check_bytes(unpacked: int) -> None:
+    """Raise if a file of this unpacked size is too large."""
     if unpacked > MAX_BYTES:
         raise InputError(
             f"The file holds more than {MAX_BYTES / 2**30:g} GiB unpacked, which is the limit. "

@@ -1,7 +1,8 @@
-"""Single cells: which are empty, which are the same text, and which hold a number.
+"""Single cells: which are missing, which are the same text, and which hold a number.
 
 A column of cells is a float64 array where the source stored numbers, and otherwise an Arrow
-array of strings without nulls, which may be in chunks.
+array of strings without nulls, which may be in chunks. Text is parsed by Arrow's kernels, and
+once for each distinct cell, because a Python loop over the rows would be far slower.
 """
 
 import re
@@ -9,7 +10,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,44 +18,73 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpo.core.errors import InputError
+from hpo.core.interface import has_option, spell_option
 
-Cells: TypeAlias = Any
-Where: TypeAlias = Callable[[int], str]  # a row's index -> "line 9, column 'acid'"
+TextCells: TypeAlias = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = np.ndarray | TextCells
+# Describes a row's index for an error message, such as "line 9, column 'acid'".
+Where: TypeAlias = Callable[[int], str]
 
-# "NA" and "None" are real categories often enough that they are gaps only among numbers.
+# The spellings of a missing value. "NA" and "None" are real categories often enough that they
+# count as missing only among numbers. Among categories that the user declared, so is "null".
 TEXT_GAPS = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
-DECLARED_GAPS = frozenset({"", "?", "nan"})  # among declared categories, "null" is one of them
-NUMBER_GAPS = TEXT_GAPS | {
-    *("na", "none", "n.a.", "n.a", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"),
-    *("#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
-}
+DECLARED_GAPS = frozenset({"", "?", "nan"})
+_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"}
+NUMBER_GAPS = (
+    TEXT_GAPS
+    | {"na", "none", "n.a.", "n.a", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"}
+    | _SPREADSHEET_ERRORS
+)
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
-_EXPONENT = r"(?:[ed][+-]?\d+)?"  # Fortran writes 1.5D+03
-_BARE = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.ASCII)
-# Either mark may be the decimal one; the other, a space or an apostrophe may group thousands.
-_PATTERNS = {
-    mark: rf"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+{lakh})(?:[{mark}]\d*)?"
-    rf"|[{mark}]\d+){_EXPONENT}(?: ?%)?$"
-    for mark, group, lakh in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
-}
-_EITHER = re.compile("|".join(_PATTERNS.values()), re.ASCII)
+# Longer digit strings stay text: no float is that long, and Python refuses to parse huge integers.
+_MAX_NUMBER_LENGTH = 400
+# From here on, `repr` writes a float with an exponent, and not every integer is a float.
+_MAX_PLAIN_INTEGER = 1e16
+# So many cells decide a file's decimal mark, which keeps the cost the same for any size of file.
+_MARK_SAMPLE_CELLS = 20_000
+# Where points outnumber commas by more than this, the commas are taken for mistakes.
+_POINTS_PER_STRAY_COMMA = 20
+# An error message quotes so many characters of a cell, to stay on about one line.
+_MAX_QUOTED_LENGTH = 60
+
+
+def _build_number_pattern(mark: str) -> str:
+    """Return the regular expression of a number whose decimal mark is `mark`.
+
+    The other mark, a space or an apostrophe may group the thousands.
+    """
+    other_mark = "," if mark == "." else "."
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{other_mark} '’]\d{{3}})+"
+    if mark == ".":
+        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # India groups in lakhs: 12,34,567.
+    exponent = r"(?:[ed][+-]?\d+)?"  # Fortran writes 1.5D+03.
+    return rf"^[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){exponent}(?: ?%)?$"
+
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.ASCII)
+_NUMBER_PATTERNS = {mark: _build_number_pattern(mark) for mark in (".", ",")}
+_ANY_NUMBER = re.compile("|".join(_NUMBER_PATTERNS.values()), re.ASCII)
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff\xad]")
 _CURRENCY = " ?[$€£¥₹] ?"
 
 
 def fold(text: object) -> str:
-    """Text without what people vary freely: letter case, spaces, and how accents are composed."""
-    if (plain := str(text)).isascii():
-        return " ".join(plain.lower().split())
-    plain = unicodedata.normalize("NFKC", plain)
-    return " ".join(_INVISIBLE.sub("", plain).casefold().split())
+    """Remove what people vary freely: letter case, spacing, and how accents are composed."""
+    written = str(text)
+    if written.isascii():
+        return " ".join(written.lower().split())
+    composed = unicodedata.normalize("NFKC", written)
+    return " ".join(_INVISIBLE.sub("", composed).casefold().split())
 
 
 def key(value: object) -> str:
-    """What makes two names, categories or labels the same: `fold`; "ok." is "ok"; 1.0 is 1."""
+    """Return the text by which two names, categories or labels are compared.
+
+    Beyond case and spacing, "ok." equals "ok", and 1.0 equals 1.
+    """
     text = fold(value)
-    if not _BARE.fullmatch(text) or len(text) > 400:
+    if not _PLAIN_NUMBER.fullmatch(text) or len(text) > _MAX_NUMBER_LENGTH:
         return text.removesuffix(".") or text
     if text.lstrip("+-").isdigit():
         return str(int(text))
@@ -62,30 +92,40 @@ def key(value: object) -> str:
 
 
 def spell(number: float) -> str:
+    """Write a float as a cell: a whole number has no point, and NaN is empty."""
     if number != number:
         return ""
-    return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
+    if number.is_integer() and abs(number) < _MAX_PLAIN_INTEGER:
+        return str(int(number))
+    return repr(number)
 
 
 def is_number(text: str) -> bool:
-    if _BARE.fullmatch(text):
+    """Return whether the text is a number under either decimal mark."""
+    if _PLAIN_NUMBER.fullmatch(text):
         return True
-    return bool(_EITHER.match(re.sub(_CURRENCY, "", fold(text).replace("−", "-"))))
+    without_currency = re.sub(_CURRENCY, "", fold(text).replace("−", "-"))
+    return bool(_ANY_NUMBER.match(without_currency))
 
 
 def text_of(value: object) -> str:
-    """A Python value as a cell. A float gets a spelling whose point cannot group thousands."""
+    """Write a Python value as a cell."""
     if isinstance(value, str):
         return value
     if isinstance(value, float | np.floating | Decimal):
         text = spell(float(value))
-        return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
+        # A fourth decimal shows that the point in 1.234 does not group thousands.
+        has_three_decimals = text[-4:-3] == "." and text[-3:].isdigit()
+        return text + "0" if has_three_decimals else text
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    return str(value)
 
 
 def cells_of(values: pd.Series | np.ndarray) -> Cells:
+    """Convert a Series or a 1-D array to a column of cells."""
     if values.dtype.kind == "c":
         raise InputError("Complex numbers cannot be used. Pass their real and imaginary parts.")
     if values.dtype.kind in "fiub":
@@ -99,163 +139,130 @@ def cells_of(values: pd.Series | np.ndarray) -> Cells:
     return strings([text_of(value) for value in pd.Series(values)])
 
 
-def strings(texts: Sequence[str]) -> Cells:
+def strings(texts: Sequence[str]) -> TextCells:
+    """Convert Python strings to a column of cells."""
     return pa.array(texts, pa.string())
 
 
 def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
-    """The different cells as text, and each row's index into them."""
+    """Return each row's index into the distinct cells, and those cells as text."""
     if isinstance(cells, np.ndarray):
         values, codes = np.unique(cells, return_inverse=True)
         return codes, [spell(value) for value in values.tolist()]
-    codes, texts = _coded(cells)
+    codes, texts = _dictionary_encode(cells)
     return codes, texts.to_pylist()
 
 
-def joined(parts: Sequence[Cells]) -> Cells:
-    """Columns of text end to end, without a copy."""
-    return pa.chunked_array(
-        [c for part in parts for c in getattr(part, "chunks", [part])], pa.string()
-    )
-
-
-def _coded(cells: Cells) -> tuple[np.ndarray, Cells]:
-    coded = joined([cells]).dictionary_encode().combine_chunks()
-    return coded.indices.to_numpy(), coded.dictionary
-
-
-def _flags(mask: Cells) -> np.ndarray:
-    return np.asarray(mask)
+def joined(columns: Sequence[TextCells]) -> TextCells:
+    """Concatenate columns of text without copying them."""
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array(chunks, pa.string())
 
 
 def is_blank(cells: Cells) -> np.ndarray:
+    """Return a mask of the cells that are NaN, empty or only white space."""
     if isinstance(cells, np.ndarray):
         return np.isnan(cells)
-    return _flags(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
-
-
-def _tidy(cells: Cells) -> Cells:
-    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
-        cells = pc.replace_substring_regex(cells, _INVISIBLE.pattern, "")
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-    if not pc.any(pc.match_substring_regex(cells, f"{_CURRENCY}|^['(]|-$")).as_py():
-        return cells
-    cells = pc.replace_substring_regex(cells, f"{_CURRENCY}|^'", "")
-    return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^([\d.,]+)-$", r"-\1\2")
-
-
-def _readings(tidy: Cells) -> dict[str, np.ndarray]:
-    return {mark: _flags(pc.match_substring_regex(tidy, rx)) for mark, rx in _PATTERNS.items()}
-
-
-def _proven_marks(fits: dict[str, np.ndarray]) -> dict[str, int]:
-    """How many cells can be read with only this decimal mark."""
-    counts = {".": int((fits["."] & ~fits[","]).sum()), ",": int((fits[","] & ~fits["."]).sum())}
-    return {mark: count for mark, count in counts.items() if count}
+    is_empty = pc.equal(pc.binary_length(cells), 0)
+    return np.asarray(pc.or_(is_empty, pc.utf8_is_space(cells)))
 
 
 def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
-    """The mark that a file's first cells prove: ".", ",", "" for no sign, or "?" for doubt."""
-    rows = max(2, 20_000 // max(len(columns), 1))
-    sample = [cells[:rows] for cells in columns if not isinstance(cells, np.ndarray)]
+    """Return the decimal mark that a file's first cells prove.
+
+    It is "." or ",", or "" if no cell shows a mark, or "?" if the cells leave it in doubt.
+    """
+    n_rows = max(2, _MARK_SAMPLE_CELLS // max(len(columns), 1))
+    sample = [cells[:n_rows] for cells in columns if not isinstance(cells, np.ndarray)]
     if not sample:
         return ""
-    codes, texts = _coded(joined(sample))
-    tidy, by_column = _tidy(texts), codes.reshape(len(sample), -1)
-    proven = _proven_marks({mark: fits[codes] for mark, fits in _readings(tidy).items()})
-    mark = max(proven, key=proven.__getitem__, default="")
-    mixed = len(proven) > 1 and proven["."] <= 20 * proven[","]
-    if mixed or (not proven and separator == ";") or _groups_thousands(tidy, by_column, mark):
+    codes, texts = _dictionary_encode(joined(sample))
+    cleaned = _clean_number_text(texts)
+    readable = {mark: matches[codes] for mark, matches in _match_each_mark(cleaned).items()}
+    proofs = _count_proofs(readable)
+    mark = _choose_most_proven(proofs)
+    if len(proofs) > 1 and proofs["."] <= _POINTS_PER_STRAY_COMMA * proofs[","]:
+        return "?"
+    if not proofs and separator == ";":  # Semicolons are usual where the comma is decimal.
+        return "?"
+    if _seems_to_group_thousands(cleaned, codes.reshape(len(sample), -1), mark):
         return "?"
     return mark
 
 
-def _groups_thousands(tidy: Cells, by_column: np.ndarray, mark: str) -> bool:
-    """Whether a column reads like 520, 1.020, 1.185: decimals would be 1.02, or else 520.000."""
-
-    def cells_like(pattern: str) -> np.ndarray:
-        return _flags(pc.match_substring_regex(tidy, pattern))[by_column]
-
-    point = f"[{mark or '.'}]"
-    grouped = cells_like(rf"^-?[1-9]\d?\d?{point}\d\d\d$")
-    alike = (grouped == cells_like(point)).all(1) & grouped.any(1)
-    if not alike.any():
-        return False
-    alike &= cells_like(r"^-?\d\d\d$").any(1)
-    return bool((alike & (grouped & cells_like("0$")).any(1)).any())
-
-
-def plain_numbers(cells: Cells, mark: str) -> np.ndarray | None:
-    """The values, if every cell is a number as programs write them."""
-    with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.float64()).to_numpy() if mark in (".", "") else None
-    return None
+def plain_numbers(cells: TextCells, mark: str) -> np.ndarray | None:
+    """Return the values if every cell is a number as programs write them, and otherwise None."""
+    if mark not in (".", ""):
+        return None
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np.ndarray]:
-    """The cells' values, correctly rounded, and which cells are neither a number nor a gap.
+    """Return the correctly rounded values, and a mask of cells neither numeric nor missing.
 
-    The column's own cells decide its decimal mark. `mark`, as `decimal_mark` gives it, settles
-    a column in which every cell reads both ways.
+    Both have shape (n_rows,). The column's own cells decide its decimal mark. The file's `mark`,
+    as `decimal_mark` gives it, settles a column in which every cell can be read both ways.
     """
-    none = np.zeros(len(cells), bool)
+    all_valid = np.zeros(len(cells), bool)
     if isinstance(cells, np.ndarray):
-        return cells, none
-    if (plain := plain_numbers(cells, mark)) is not None:
-        return plain, none
+        return cells, all_valid
+
+    # Two fast paths: plain numbers, and those with padding or the commonest missing values.
+    values = plain_numbers(cells, mark)
+    if values is not None:
+        return values, all_valid
     if mark in (".", ""):
         with suppress(pa.ArrowInvalid):
             filled = pc.if_else(pc.is_in(cells, strings(["", "?", "NA"])), "nan", cells)
-            return pc.ascii_trim_whitespace(filled).cast(pa.float64()).to_numpy(), none
-    codes, texts = _coded(cells)
-    tidy = _tidy(texts)
-    gaps = _flags(pc.is_in(tidy, strings(sorted(NUMBER_GAPS))))
-    if (gaps | _flags(pc.is_in(tidy, strings(list(BOOLEANS))))).all():
-        return np.array([BOOLEANS.get(text, np.nan) for text in tidy.to_pylist()])[codes], none
-    fits = _readings(tidy)
-    if proven := _proven_marks(fits):
-        mark = max(proven, key=proven.__getitem__)
+            return pc.ascii_trim_whitespace(filled).cast(pa.float64()).to_numpy(), all_valid
+
+    # From here on the arrays are over the distinct cells, and `codes` expands them to the rows.
+    codes, texts = _dictionary_encode(cells)
+    cleaned = _clean_number_text(texts)
+    is_missing = np.asarray(pc.is_in(cleaned, strings(sorted(NUMBER_GAPS))))
+    is_boolean = np.asarray(pc.is_in(cleaned, strings(list(BOOLEANS))))
+    if (is_missing | is_boolean).all():
+        values = np.array([BOOLEANS.get(text, np.nan) for text in cleaned.to_pylist()])
+        return values[codes], all_valid
+
+    readable = _match_each_mark(cleaned)
+    proofs = _count_proofs(readable)
+    if proofs:
+        mark = _choose_most_proven(proofs)
     elif mark in ("", "?"):
-        doubt = fits["."] & _flags(pc.match_substring_regex(tidy, "[.,]" if mark else ","))
-        if doubt.any() and fits["."][codes].mean() > 0.5 * (~gaps)[codes].mean():
-            row = int(doubt[codes].argmax())
-            raise InputError(
-                f"In {where(row)}, the mark in {cells[row].as_py().strip()!r} may start the "
-                "decimals or group thousands. Name the decimal mark: --decimal . or --decimal ,"
-            )
+        # A point is ambiguous only if the rest of the file raised a doubt; a comma always is.
+        ambiguous = readable["."] & _match(cleaned, "[.,]" if mark == "?" else ",")
+        if ambiguous.any() and readable["."][codes].mean() > 0.5 * (~is_missing)[codes].mean():
+            row = int(ambiguous[codes].argmax())
+            raise _build_ambiguous_mark_error(cells[row].as_py().strip(), where(row))
         mark = "."
-    values = _convert(tidy, fits[mark], mark)
-    values[_flags(pc.match_substring_regex(tidy, r"^[+-]?(inf|infinity|∞)$"))] = np.inf
-    return values[codes], (np.isnan(values) & ~gaps)[codes]
-
-
-def _convert(tidy: Cells, valid: np.ndarray, mark: str) -> np.ndarray:
-    text = pc.if_else(pa.array(valid), tidy, "nan")
-    percent = _flags(pc.ends_with(text, "%"))
-    text = pc.replace_substring_regex(text, "[, '’]" if mark == "." else "[. '’]", "")
-    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "d", "e")
-    # Moving the exponent keeps 7% the very float that 0.07 is, which dividing would not.
-    text = pc.replace_substring_regex(pc.replace_substring_regex(text, ".*e.*%", "nan"), "%", "e-2")
-    values = text.cast(pa.float64()).to_numpy().copy()
-    plain = valid & ~percent & (values != 0)
-    if percent.any() and plain.any():  # beside 7%, a bare 7 may mean 7 or 0.07
-        values[percent if percent.sum() < plain.sum() else plain] = np.nan
-    return values
+    values = _convert_to_floats(cleaned, readable[mark], mark)
+    values[_match(cleaned, r"^[+-]?(inf|infinity|∞)$")] = np.inf
+    unparsed = np.isnan(values) & ~is_missing
+    return values[codes], unparsed[codes]
 
 
 def check_numbers(
-    cells: Cells, values: np.ndarray, stray: np.ndarray, where: Where, remedy: str = ""
+    cells: TextCells, values: np.ndarray, unparsed: np.ndarray, where: Where, remedy: str = ""
 ) -> np.ndarray:
-    """`values`, once no cell is mistyped or infinite."""
-    if stray.any():
-        row, others = int(stray.argmax()), int(stray.sum()) - 1
-        more = f" (nor are {others:,} more cells)" if others else ""
+    """Return the `values` of `parse_numbers`, or raise if a cell is mistyped or infinite.
+
+    `remedy` continues the last sentence of the message about a mistyped cell.
+    """
+    if unparsed.any():
+        row = int(unparsed.argmax())
+        text = cells[row].as_py().strip()[:_MAX_QUOTED_LENGTH]
+        n_others = int(unparsed.sum()) - 1
+        others = f" (nor are {n_others:,} more cells)" if n_others else ""
         raise InputError(
-            f"In {where(row)}, {cells[row].as_py().strip()[:60]!r} is not a number like the rest "
-            f"of the column{more}. Correct the cell or empty it{remedy}."
+            f"In {where(row)}, {text!r} is not a number like the rest "
+            f"of the column{others}. Correct the cell or empty it{remedy}."
         )
-    if (infinite := np.isinf(values)).any():
+    infinite = np.isinf(values)
+    if infinite.any():
         raise InputError(
             f"In {where(int(infinite.argmax()))}, the value is infinite. "
             "Replace it with a number, or leave it missing."
@@ -264,4 +271,102 @@ def check_numbers(
 
 
 def read_numbers(cells: Cells, mark: str, where: Where) -> np.ndarray:
-    return check_numbers(cells, *parse_numbers(cells, mark, where), where)
+    """Return a column that must hold numbers as floats, with NaN for a missing value."""
+    values, unparsed = parse_numbers(cells, mark, where)
+    return check_numbers(cells, values, unparsed, where)
+
+
+def _build_ambiguous_mark_error(text: str, place: str) -> InputError:
+    if has_option("decimal"):
+        point = spell_option("decimal", ".")
+        comma = spell_option("decimal", ",")
+        remedy = f"Name the decimal mark: {point} or {comma}"
+    else:
+        remedy = "Convert the column to numbers first; pandas.read_csv can be told either mark."
+    return InputError(
+        f"In {place}, the mark in {text!r} may start the decimals or group thousands. {remedy}"
+    )
+
+
+def _dictionary_encode(cells: TextCells) -> tuple[np.ndarray, TextCells]:
+    """Return each row's index into the distinct cells, and those cells."""
+    encoded = joined([cells]).dictionary_encode().combine_chunks()
+    return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def _match(cells: TextCells, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern))
+
+
+def _clean_number_text(cells: TextCells) -> TextCells:
+    """Return the cells in lower case, without padding, currency signs or accounting notation."""
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+        cells = pc.replace_substring_regex(cells, _INVISIBLE.pattern, "")
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    if not pc.any(pc.match_substring_regex(cells, f"{_CURRENCY}|^['(]|-$")).as_py():
+        return cells
+    # A spreadsheet marks text with a leading apostrophe. Accounts write -5 as (5) or 5-.
+    cells = pc.replace_substring_regex(cells, f"{_CURRENCY}|^'", "")
+    return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^([\d.,]+)-$", r"-\1\2")
+
+
+def _match_each_mark(cleaned: TextCells) -> dict[str, np.ndarray]:
+    """Return, for each decimal mark, a mask of the cells that are numbers under it."""
+    return {mark: _match(cleaned, pattern) for mark, pattern in _NUMBER_PATTERNS.items()}
+
+
+def _count_proofs(readable: dict[str, np.ndarray]) -> dict[str, int]:
+    """Count the cells that only one decimal mark can read. A mark with none is left out."""
+    counts = {
+        ".": int((readable["."] & ~readable[","]).sum()),
+        ",": int((readable[","] & ~readable["."]).sum()),
+    }
+    return {mark: count for mark, count in counts.items() if count}
+
+
+def _choose_most_proven(proofs: dict[str, int]) -> str:
+    """Return the mark with more proofs, the point in a tie, or "" if neither has any."""
+    if not proofs:
+        return ""
+    return "." if proofs.get(".", 0) >= proofs.get(",", 0) else ","
+
+
+def _seems_to_group_thousands(cleaned: TextCells, codes: np.ndarray, mark: str) -> bool:
+    """Return whether some column reads like 520, 1.020, 1.185.
+
+    If that mark were decimal, the column would have 1.02, or else 520.000. `codes` has shape
+    (n_columns, n_rows) and indexes `cleaned`.
+    """
+
+    def match_cells(pattern: str) -> np.ndarray:
+        return _match(cleaned, pattern)[codes]
+
+    point = f"[{mark or '.'}]"
+    grouped = match_cells(rf"^-?[1-9]\d?\d?{point}\d\d\d$")
+    suspects = (grouped == match_cells(point)).all(axis=1) & grouped.any(axis=1)
+    if not suspects.any():
+        return False
+    has_bare_hundreds = match_cells(r"^-?\d\d\d$").any(axis=1)
+    has_trailing_zero = (grouped & match_cells("0$")).any(axis=1)
+    return bool((suspects & has_bare_hundreds & has_trailing_zero).any())
+
+
+def _convert_to_floats(cleaned: TextCells, valid: np.ndarray, mark: str) -> np.ndarray:
+    """Return the values of the `valid` cells under this decimal mark, and NaN for the others."""
+    text = pc.if_else(pa.array(valid), cleaned, "nan")
+    is_percent = np.asarray(pc.ends_with(text, "%"))
+    text = pc.replace_substring_regex(text, "[, '’]" if mark == "." else "[. '’]", "")
+    text = pc.replace_substring(text, ",", ".")
+    text = pc.replace_substring(text, "d", "e")
+    # Moving the exponent makes 7% the very float that 0.07 is, which dividing would not. A
+    # percentage that has an exponent already is not read.
+    text = pc.replace_substring_regex(text, ".*e.*%", "nan")
+    text = pc.replace_substring_regex(text, "%", "e-2")
+    values = text.cast(pa.float64()).to_numpy().copy()
+    is_bare = valid & ~is_percent & (values != 0)
+    if is_percent.any() and is_bare.any():
+        # Beside 7%, a bare 7 may mean 7 or 0.07, so the rarer form counts as mistyped.
+        rarer_form = is_percent if is_percent.sum() < is_bare.sum() else is_bare
+        values[rarer_form] = np.nan
+    return values

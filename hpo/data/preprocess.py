@@ -1,45 +1,76 @@
 """Imputation, clipping, scaling, one-hot encoding and PCA, learned from training rows alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from hpo.core.errors import InputError, unknown_name_error
 
 SCALINGS = ("standard", "minmax", "robust")
-_EPSILON = np.finfo(float).eps
-_MISSING = -2.0  # the category of an empty cell; -1 is a category that training never saw
+# The category of a missing value. The code -1 is taken by categories that training never saw.
+_MISSING_CATEGORY = -2.0
+# A relative difference of a few units in the last place is the rounding of a computation.
+_ROUNDING = 4 * np.finfo(float).eps
+# A column below the first size is examined for being what rounding left of a zero. Such a remnant
+# has few significant bits, or lies below the second size, which is the rounding of numbers near 1.
+_SUSPECT_SIZE = 1e-9
+_REMNANT_SIZE = 1e-15
+_REMNANT_BITS = 16
+# A principal component with less than this share of the first one's variance is rounding.
+_RANK_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class FittedPreprocessor:
-    """What was learned. An array that a step does not need is empty."""
+    """What the preprocessing learned. An array that no step needs is empty.
 
-    numeric: np.ndarray  # positions of the numeric columns that are kept
-    limits: np.ndarray  # (2, numeric): clip to these
+    The names of the attributes are those of the arrays in a model file.
+
+    Attributes
+    ----------
+    numeric : ndarray of shape (n_numeric,)
+        The positions of the numeric columns that are kept.
+    limits : ndarray of shape (2, n_numeric)
+        The lower and upper values to clip to.
+    fill : ndarray of shape (n_numeric,)
+        The medians that replace missing values.
+    shift, scale : ndarray of shape (n_numeric,)
+        What is subtracted from each column, and what it is then divided by.
+    levels : ndarray of shape (2, n_one_hot)
+        The input position and the category code of each one-hot feature.
+    centre : ndarray of shape (n_features,)
+        The mean that PCA subtracts.
+    components : ndarray of shape (n_features, n_components)
+        The principal axes.
+    gaps : ndarray of shape (n_indicators,)
+        The positions of the numeric columns that had missing values. Each gets a feature that is 1
+        where its value is missing.
+    """
+
+    numeric: np.ndarray
+    limits: np.ndarray
     fill: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
-    levels: np.ndarray  # (2, one-hot columns): the position and the category code of each
+    levels: np.ndarray
     centre: np.ndarray
     components: np.ndarray
-    # Positions of the numeric columns that had gaps: each gets a feature that is 1 for a gap.
     gaps: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property
     def sources(self) -> np.ndarray | None:
-        """The input column of each feature: numbers, then categories, then gaps. None with PCA."""
+        """The input column of each feature (numbers, categories, indicators), or None with PCA."""
         if self.components.size:
             return None
-        found = np.concatenate([self.numeric, self.levels[0], self.gaps])
-        return found if found.size else np.zeros(1, np.int64)
+        positions = np.concatenate([self.numeric, self.levels[0], self.gaps])
+        return positions if positions.size else np.zeros(1, np.int64)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Transform encoded rows (n_rows, n_columns) to features (n_rows, n_features)."""
         Z = X if len(self.numeric) == X.shape[1] else X[:, self.numeric]
-        if _has_gaps(Z):
+        if _has_missing(Z):
             Z = np.where(np.isnan(Z), self.fill, Z)
         if self.limits.size:
             Z = Z.clip(*self.limits)
@@ -48,12 +79,15 @@ class FittedPreprocessor:
             Z /= self.scale
         if self.levels.size:
             positions, codes = self.levels
-            Z = np.hstack([Z, np.nan_to_num(X[:, positions], nan=_MISSING) == codes])
+            one_hot = np.nan_to_num(X[:, positions], nan=_MISSING_CATEGORY) == codes
+            Z = np.hstack([Z, one_hot])
         if self.gaps.size:
             Z = np.hstack([Z, np.isnan(X[:, self.gaps])])
-        if not Z.shape[1]:  # every column was left out, and a model needs one
+        if not Z.shape[1]:  # Every column was left out, and a model needs one.
             Z = np.zeros((len(X), 1))
-        return (Z - self.centre) @ self.components if self.components.size else Z
+        if self.components.size:
+            Z = (Z - self.centre) @ self.components
+        return Z
 
 
 @dataclass(frozen=True)
@@ -61,15 +95,31 @@ class FittedPipeline:
     """The preprocessing, and the steps of a model family that follow it."""
 
     preprocessing: FittedPreprocessor
-    steps: tuple[Any, ...] = ()
+    steps: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return reduce(lambda Z, step: step(Z), self.steps, self.preprocessing(X))
+        """Transform encoded rows to the features that the predictor takes."""
+        Z = self.preprocessing(X)
+        for step in self.steps:
+            Z = step(Z)
+        return Z
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`clip` is the share cut off each tail; `pca` a count of components or share of variance."""
+    """The settings of the preprocessing.
+
+    Attributes
+    ----------
+    scale : {"standard", "minmax", "robust"} or None
+        How numeric columns are scaled.
+    clip : float or None
+        The share of each tail that is clipped.
+    pca : float or None
+        A number of principal components, or below 1 the share of the variance that they keep.
+    gap_indicators : bool
+        Whether a numeric column with missing values gets a feature that marks them.
+    """
 
     scale: str | None = "standard"
     clip: float | None = None
@@ -81,108 +131,146 @@ class Preprocessing:
             raise unknown_name_error("scaling", self.scale, [*SCALINGS, "none"])
         if self.clip is not None and not (isinstance(self.clip, Real) and 0 < self.clip < 0.5):
             raise InputError(f"clip is {self.clip!r}. Give the share of each tail, such as 0.01.")
-        pca = self.pca
-        number = isinstance(pca, Real) and not isinstance(pca, bool)
-        if pca is not None and not (number and pca > 0 and (pca < 1 or not pca % 1)):
+        if self.pca is not None and not _is_count_or_share(self.pca):
             raise InputError(
-                f"pca is {pca!r}. Give a number of components, or a share of variance such as 0.95."
+                f"pca is {self.pca!r}. Give a number of components, or a share of variance such "
+                "as 0.95."
             )
 
     def is_identity(self, X: np.ndarray) -> bool:
-        """Whether nothing that moves a kernel value is learned from these rows."""
-        return not (self.scale or self.clip or self.pca or _has_gaps(X))
+        """Return whether nothing that moves a kernel value is learned from these rows."""
+        return not (self.scale or self.clip or self.pca or _has_missing(X))
 
     def fit(self, X: np.ndarray, categorical: np.ndarray) -> FittedPreprocessor:
-        numeric, none = np.flatnonzero(~categorical), np.empty(0)
+        """Learn from encoded rows (n_rows, n_columns), given a mask of the categorical columns."""
+        unused = np.empty(0)
+        numeric = np.flatnonzero(~categorical)
         Z = X[:, numeric] if categorical.any() else X
-        fill, gaps = _medians(Z), numeric[:0]
-        if _has_gaps(Z):
-            empty = np.isnan(Z)
-            Z = np.where(empty, fill, Z)
+
+        fill = _compute_medians(Z)
+        indicated = numeric[:0]
+        if _has_missing(Z):
+            is_missing = np.isnan(Z)
+            Z = np.where(is_missing, fill, Z)
             if self.gap_indicators:
-                gaps = numeric[empty.any(axis=0) & ~empty.all(axis=0)]
-        limits = np.quantile(Z, [self.clip, 1 - self.clip], axis=0) if self.clip else none
+                indicated = numeric[is_missing.any(axis=0) & ~is_missing.all(axis=0)]
+
+        limits = unused
         if self.clip:
+            limits = np.quantile(Z, [self.clip, 1 - self.clip], axis=0)
             Z = Z.clip(*limits)
-        # A column that does not vary has no scale, and would enter new rows' distances unscaled.
-        if self.scale and not (kept := _varies(Z)).all():
-            Z, numeric, fill = Z[:, kept], numeric[kept], fill[kept]
-            limits = limits[:, kept] if self.clip else none
-        shift, scale = _scaling(Z, self.scale) if self.scale else (none, none)
-        levels = _levels(X, categorical)
-        transform = FittedPreprocessor(
-            numeric, limits, fill, shift, scale, levels, none, none, gaps
+
+        shift = scale = unused
+        if self.scale:
+            # A constant column has no scale, and would enter new rows' distances unscaled.
+            varies = _find_varying_columns(Z)
+            if not varies.all():
+                Z = Z[:, varies]
+                numeric = numeric[varies]
+                fill = fill[varies]
+                if self.clip:
+                    limits = limits[:, varies]
+            shift, scale = _fit_scaling(Z, self.scale)
+
+        fitted = FittedPreprocessor(
+            numeric=numeric,
+            limits=limits,
+            fill=fill,
+            shift=shift,
+            scale=scale,
+            levels=_list_one_hot_levels(X, categorical),
+            centre=unused,
+            components=unused,
+            gaps=indicated,
         )
         if self.pca is None:
-            return transform
-        centre, components = _principal_components(transform(X), self.pca)
-        return replace(transform, centre=centre, components=components)
+            return fitted
+        centre, components = _fit_pca(fitted(X), self.pca)
+        return replace(fitted, centre=centre, components=components)
 
 
-def _has_gaps(X: np.ndarray) -> bool:
+def _is_count_or_share(value: float) -> bool:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and value > 0 and (value < 1 or value % 1 == 0)
+
+
+def _has_missing(X: np.ndarray) -> bool:
+    # The minimum is NaN if any value is, and needs no temporary array.
     return bool(X.size and np.isnan(X.min()))
 
 
-def _medians(X: np.ndarray) -> np.ndarray:
-    """The median of each column's known values, or 0 where it has none."""
-    ordered = np.sort(X, axis=0)  # NaN sorts last
-    known, columns = len(X) - np.isnan(ordered).sum(axis=0), np.arange(X.shape[1])
-    medians = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
-    return np.where(known > 0, medians, 0.0)
+def _compute_medians(X: np.ndarray) -> np.ndarray:
+    """Return the median of each column's known values, or 0 where it has none."""
+    ordered = np.sort(X, axis=0)  # NaN sorts last.
+    n_known = len(X) - np.isnan(ordered).sum(axis=0)
+    columns = np.arange(X.shape[1])
+    medians = (ordered[(n_known - 1) // 2, columns] + ordered[n_known // 2, columns]) / 2
+    return np.where(n_known > 0, medians, 0.0)
 
 
-def _varies(Z: np.ndarray) -> np.ndarray:
-    """Which columns differ from row to row by more than the rounding of a computation."""
+def _find_varying_columns(Z: np.ndarray) -> np.ndarray:
+    """Return a mask of the columns that vary by more than the rounding of a computation."""
     low, high = Z.min(axis=0), Z.max(axis=0)
     size = np.maximum(-low, high)
-    varies = high / 2 - low / 2 > 4 * _EPSILON * size
+    varies = high / 2 - low / 2 > _ROUNDING * size  # Halving first avoids an overflow.
     # What is left of a difference that should be 0 has only a few significant bits, or scatters
-    # around 0 below the precision of the other columns. A quantity in tiny units does neither.
-    for j in np.flatnonzero(varies & (size < 1e-9)):
-        few_bits = not (np.frexp(Z[:, j])[0] * 2**16 % 1).any()
-        lost = low[j] <= 0 <= high[j] and size[j] < min(1e-15, 4 * _EPSILON * size.max())
-        varies[j] = not (few_bits or lost)
+    # around 0 below the precision of the other columns. A measurement in tiny units does neither.
+    for j in np.flatnonzero(varies & (size < _SUSPECT_SIZE)):
+        mantissas = np.frexp(Z[:, j])[0]
+        has_few_bits = not (mantissas * 2**_REMNANT_BITS % 1).any()
+        is_noise = low[j] <= 0 <= high[j] and size[j] < min(_REMNANT_SIZE, _ROUNDING * size.max())
+        varies[j] = not (has_few_bits or is_noise)
     return varies
 
 
-def _scaling(Z: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
+def _fit_scaling(Z: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shift and the scale of each column."""
     if method == "standard":
-        moved = Z - Z[0]  # so that a large offset costs no precision
-        shift, scale = Z[0] + moved.mean(axis=0), moved.std(axis=0)
+        offsets = Z - Z[0]  # A large common offset then costs no precision.
+        shift = Z[0] + offsets.mean(axis=0)
+        scale = offsets.std(axis=0)
     elif method == "minmax":
-        shift, scale = Z.min(axis=0), np.ptp(Z, axis=0)
+        shift = Z.min(axis=0)
+        scale = np.ptp(Z, axis=0)
     else:
-        low, shift, high = np.quantile(Z, [0.25, 0.5, 0.75], axis=0)
-        scale = high - low
-        tied = scale <= 4 * _EPSILON * np.abs(shift)  # most rows have one value
-        scale[tied] = Z[:, tied].std(axis=0)
+        lower_quartile, shift, upper_quartile = np.quantile(Z, [0.25, 0.5, 0.75], axis=0)
+        scale = upper_quartile - lower_quartile
+        # Where most rows have one value, the quartiles coincide.
+        is_tied = scale <= _ROUNDING * np.abs(shift)
+        scale[is_tied] = Z[:, is_tied].std(axis=0)
     if not np.isfinite(scale).all():
         raise InputError("A column holds numbers too large to scale. Correct or rescale it.")
     return shift, np.where(scale > 0, scale, 1.0)
 
 
-def _levels(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    found = [
-        (position, code)
-        for position in np.flatnonzero(categorical)
-        if len(codes := np.unique(np.nan_to_num(X[:, position], nan=_MISSING))) > 1
-        for code in codes
-    ]
-    return np.array(found, dtype=np.int64).reshape(-1, 2).T
+def _list_one_hot_levels(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """Return the position and code of each category, shape (2, n_one_hot). Constants have none."""
+    levels = []
+    for position in np.flatnonzero(categorical):
+        codes = np.unique(np.nan_to_num(X[:, position], nan=_MISSING_CATEGORY))
+        if len(codes) > 1:
+            levels += [(position, code) for code in codes]
+    return np.array(levels, dtype=np.int64).reshape(-1, 2).T
 
 
-def _principal_components(Z: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+def _fit_pca(Z: np.ndarray, count_or_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean (n_features,) and the principal axes (n_features, n_components)."""
     centre = Z.mean(axis=0)
     Z = Z - centre
-    wide = Z.shape[1] > len(Z)
-    variances, vectors = np.linalg.eigh(Z @ Z.T if wide else Z.T @ Z)
-    variances, vectors = variances[::-1], vectors[:, ::-1]
-    rank = int((variances > 1e-12 * variances[0]).sum())
+    # Z Zᵀ and Zᵀ Z have the same nonzero eigenvalues, so the smaller one is decomposed.
+    is_wide = Z.shape[1] > len(Z)
+    variances, vectors = np.linalg.eigh(Z @ Z.T if is_wide else Z.T @ Z)
+    variances = variances[::-1]
+    vectors = vectors[:, ::-1]
+    rank = int((variances > _RANK_TOLERANCE * variances[0]).sum())
     if not rank:
         return centre, np.eye(Z.shape[1], 1)
-    if size < 1:
-        size = int(np.searchsorted(variances[:rank].cumsum(), size * variances[:rank].sum())) + 1
-    kept = slice(0, min(int(size), rank))
-    if wide:
+    if count_or_share < 1:
+        wanted_variance = count_or_share * variances[:rank].sum()
+        n_components = int(np.searchsorted(variances[:rank].cumsum(), wanted_variance)) + 1
+    else:
+        n_components = int(count_or_share)
+    kept = slice(0, min(n_components, rank))
+    if is_wide:
         return centre, Z.T @ vectors[:, kept] / np.sqrt(variances[kept])
     return centre, vectors[:, kept].copy()

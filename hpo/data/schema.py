@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,67 +13,104 @@ from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data import limits
 from hpo.data.columns import DATE, TEXT, series_numbers, type_series
-from hpo.data.labels import kept_apart, tallied
+from hpo.data.labels import count_texts, find_distinct_spellings
 from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, key
 
-UNSEEN = -1
-_FEW_ROWS = 32  # up to here, pandas takes longer to hand over a column than Python to read it
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Table: TypeAlias = np.ndarray | pd.DataFrame
+TableLike: TypeAlias = "ArrayLike | pd.DataFrame"
+_CategoryCodes: TypeAlias = dict[str, float]  # The code of each text, with NaN for missing values.
+
+UNSEEN = -1  # The code of a category that training did not have.
+# Up to so many rows, pandas takes longer to hand over a column than Python takes to read it.
+_FEW_ROWS = 32
+# A number below this is certainly a finite float, also where it is a huge Python integer.
+_MAX_PLAIN_NUMBER = 1e300
+# Integer labels up to twice the width plus this are pandas' own, less some dropped columns. Larger
+# ones, such as wavelengths, are names.
+_LABEL_SLACK = 20
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The feature columns: their names, their categories, and where they stood in the input."""
+    """The feature columns of a table.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The name of each feature column.
+    categories : tuple
+        For each column its sorted categories, or None if it holds numbers.
+    positions : tuple of int
+        The index of each column in the training input.
+    width : int
+        The number of columns in the training input, including those that are not features.
+    named : bool
+        Whether the input had names. If it did not, `names` is x1, x2 and so on.
+    """
 
     names: tuple[str, ...]
-    categories: tuple[tuple[str, ...] | None, ...]  # None for a column of numbers
+    categories: tuple[tuple[str, ...] | None, ...]
     positions: tuple[int, ...]
     width: int
-    named: bool  # False where the input had no names, and `names` is x1, x2...
+    named: bool
 
     @classmethod
-    def learn(cls, X: Any) -> "Schema":
+    def learn(cls, X: TableLike) -> "Schema":
+        """Learn the names and the categories of the columns of X."""
         table = as_table(X)
-        names, width = column_names(table), table.shape[1]
+        names = column_names(table)
+        width = table.shape[1]
+        positions = tuple(range(width))
         if isinstance(table, np.ndarray):
-            return cls(names, (None,) * width, tuple(range(width)), width, False)
+            return cls(names, (None,) * width, positions, width, named=False)
         categories = tuple(
             None if dtype.kind in "fiub" else _learn_categories(table.iloc[:, j], names[j])
             for j, dtype in enumerate(table.dtypes)
         )
         if has_names(table):
-            return cls(names, categories, tuple(range(width)), width, True)
+            return cls(names, categories, positions, width, named=True)
+        # The labels are the positions that the columns had before any was left out.
         positions = tuple(table.columns.tolist())
-        return cls(names, categories, positions, positions[-1] + 1, False)
+        return cls(names, categories, positions, width=positions[-1] + 1, named=False)
 
     @property
     def categorical(self) -> np.ndarray:
-        return np.array([known is not None for known in self.categories], bool)
+        """A mask of the columns that hold categories, of shape (n_columns,)."""
+        return np.array([levels is not None for levels in self.categories], bool)
 
-    def encode(self, X: Any) -> np.ndarray:
-        """Floats: NaN for a gap, a category's index in sorted order, -1 for an unseen one."""
-        table = self._own_columns(as_table(X))
-        if any(known is not None for known in self.categories):
-            return self._encode_each(_as_frame(table))
+    def encode(self, X: TableLike) -> np.ndarray:
+        """Return the features as floats, of shape (n_rows, n_columns).
+
+        A missing value is NaN. A category is its index in sorted order, or `UNSEEN`.
+        """
+        table = self._find_feature_columns(as_table(X))
+        if any(levels is not None for levels in self.categories):
+            return self._encode_by_column(_as_frame(table))
         if isinstance(table, np.ndarray):
-            return finite(np.ascontiguousarray(table, np.float64), self.names, gaps=False)
+            matrix = np.ascontiguousarray(table, np.float64)
+            return check_finite(matrix, self.names, allow_nan=False)
         if any(dtype.kind not in "fiub" for dtype in table.dtypes):
-            return self._encode_each(table)
+            return self._encode_by_column(table)
         matrix = np.ascontiguousarray(table.to_numpy(np.float64, na_value=np.nan))
-        return finite(matrix, self.names, gaps=True)
+        return check_finite(matrix, self.names, allow_nan=True)
 
-    def unseen(self, X: Any) -> dict[str, int]:
-        """How many cells hold a category that training did not have, by column."""
+    def unseen(self, X: TableLike) -> dict[str, int]:
+        """Count the cells with a category that training did not have, for each column with any."""
         if not self.categorical.any():
             return {}
-        table = _as_frame(self._own_columns(as_table(X)))
+        table = _as_frame(self._find_feature_columns(as_table(X)))
         counts = {
-            name: int((_codes(table.iloc[:, j], index) == UNSEEN).sum())
-            for j, (name, index) in enumerate(zip(self.names, self._indexes, strict=True))
-            if index is not None
+            name: int((_encode_categories(table.iloc[:, j], codes) == UNSEEN).sum())
+            for j, (name, codes) in enumerate(zip(self.names, self._category_codes, strict=True))
+            if codes is not None
         }
         return {name: count for name, count in counts.items() if count}
 
     def select(self, keep: np.ndarray) -> "Schema":
+        """Return the schema of the columns in the mask `keep`."""
         kept = np.flatnonzero(keep)
         return replace(
             self,
@@ -82,51 +119,60 @@ class Schema:
             positions=tuple(self.positions[j] for j in kept),
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {
+    def to_json(self) -> dict[str, object]:
+        """Return the form that a model file stores."""
+        return {
             "names": list(self.names),
-            "categories": [None if known is None else list(known) for known in self.categories],
+            "categories": [None if levels is None else list(levels) for levels in self.categories],
             "positions": list(self.positions),
+            "width": self.width,
+            "named": self.named,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
+        """Rebuild a schema from the result of `to_json`."""
+        categories = (None if levels is None else tuple(levels) for levels in stored["categories"])
         return cls(
-            tuple(stored["names"]),
-            tuple(None if known is None else tuple(known) for known in stored["categories"]),
-            tuple(stored["positions"]),
-            stored["width"],
-            stored["named"],
+            names=tuple(stored["names"]),
+            categories=tuple(categories),
+            positions=tuple(stored["positions"]),
+            width=stored["width"],
+            named=stored["named"],
         )
 
     @cached_property
-    def _indexes(self) -> list[dict[str, float] | None]:
-        """For each column of categories, the code of each text."""
-        gaps = dict.fromkeys(TEXT_GAPS, np.nan)
+    def _category_codes(self) -> list[_CategoryCodes | None]:
+        """For each column the code of each text, or None if it holds numbers."""
+        missing = dict.fromkeys(TEXT_GAPS, np.nan)
         return [
-            None if known is None else gaps | {text: j for j, text in enumerate(known)}
-            for known in self.categories
+            None if levels is None else missing | {text: code for code, text in enumerate(levels)}
+            for levels in self.categories
         ]
 
-    def _encode_each(self, table: pd.DataFrame) -> np.ndarray:
+    def _encode_by_column(self, table: pd.DataFrame) -> np.ndarray:
         matrix = np.empty(table.shape)
-        cells = table.to_numpy(object).T.tolist() if len(table) <= _FEW_ROWS else None
-        for j, (name, index) in enumerate(zip(self.names, self._indexes, strict=True)):
-            if cells and None not in (plain := [_plain(cell, index) for cell in cells[j]]):
-                matrix[:, j] = plain
-            elif index is None:
+        python_columns = table.to_numpy(object).T.tolist() if len(table) <= _FEW_ROWS else None
+        for j, (name, codes) in enumerate(zip(self.names, self._category_codes, strict=True)):
+            if python_columns:
+                encoded = [_encode_plain_cell(cell, codes) for cell in python_columns[j]]
+                if None not in encoded:
+                    matrix[:, j] = encoded
+                    continue
+            if codes is None:
                 matrix[:, j] = series_numbers(table.iloc[:, j], name)
             else:
-                matrix[:, j] = _codes(table.iloc[:, j], index)
+                matrix[:, j] = _encode_categories(table.iloc[:, j], codes)
         return matrix
 
-    def _own_columns(self, table: Any) -> Any:
+    def _find_feature_columns(self, table: Table) -> Table:
+        """Return this schema's columns of the table: by name if it can, and else by position."""
         if isinstance(table, pd.DataFrame):
             labels = [str(label) for label in table.columns.tolist()]
             if tuple(labels) == self.names:
                 return table
-            shared = {key(label) for label in labels} & {key(name) for name in self.names}
-            if shared or (self.named and has_names(table)):
+            shared_names = {key(label) for label in labels} & {key(name) for name in self.names}
+            if shared_names or (self.named and has_names(table)):
                 return table.iloc[:, find_names(self.names, labels)]
             if not self.named and table.columns.dtype.kind in "iu":
                 table = table.sort_index(axis=1)
@@ -142,79 +188,80 @@ class Schema:
 
 
 def find_names(wanted: tuple[str, ...], present: list[str]) -> list[int]:
-    """Where each wanted column is. The exact spelling wins over another letter case."""
-    places: dict[str, list[int]] = {}
+    """Return the index of each wanted name. The exact spelling wins over another letter case."""
+    positions_by_key: dict[str, list[int]] = {}
     for j, name in enumerate(present):
-        places.setdefault(key(name), []).append(j)
-    own, found, missing = set(wanted), [], []
+        positions_by_key.setdefault(key(name), []).append(j)
+    wanted_names = set(wanted)
+    positions = []
+    missing = []
     for name in wanted:
-        alike = places.get(key(name), [])
-        exact = [j for j in alike if present[j] == name]
-        matches = exact or [j for j in alike if present[j] not in own]
+        similar = positions_by_key.get(key(name), [])
+        matches = [j for j in similar if present[j] == name]
+        if not matches:
+            matches = [j for j in similar if present[j] not in wanted_names]
         if len(matches) > 1:
             raise InputError(f"{len(matches)} columns are called {name!r}. Keep one of them.")
-        found += matches
-        missing += [] if matches else [name]
+        if matches:
+            positions.append(matches[0])
+        else:
+            missing.append(name)
     if missing:
+        noun = "columns" if len(missing) > 1 else "column"
         raise InputError(
-            f"The model needs the column{'s' * (len(missing) > 1)} {format_list(missing)}, which the "
-            f"data lacks. Add or rename it; the data has {format_list(present)}."
+            f"The model needs the {noun} {format_list(missing)}, which the data lacks. "
+            f"Add or rename it; the data has {format_list(present)}."
         )
-    return found
+    return positions
 
 
-def as_table(X: Any) -> Any:
-    """X as a DataFrame, or as a 2-D array if it holds only numbers."""
+def as_table(X: object) -> Table:
+    """Return X as a DataFrame, or as a 2-D array if it holds only numbers."""
     if hasattr(X, "toarray"):
         raise InputError("Sparse input is not supported. Pass X.toarray().")
     if not isinstance(X, pd.DataFrame | np.ndarray) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, np.ma.MaskedArray):
         X = pd.DataFrame(X)
-    if not isinstance(X, pd.DataFrame):
-        try:
-            X = np.asarray(X)
-        except ValueError:
-            raise InputError(
-                "The rows of X differ in length. Give each row every column."
-            ) from None
-        if X.dtype.names or (X.ndim == 2 and X.dtype.kind not in "fiub"):
-            X = pd.DataFrame(X)
-    if X.ndim != 2 or X.shape[1] == 0:
+    table = X if isinstance(X, pd.DataFrame) else _convert_array_like(X)
+    if table.ndim != 2 or table.shape[1] == 0:
         raise InputError(
-            f"X must have a row for each sample and a column for each feature, but its shape is "
-            f"{X.shape}. Use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one sample."
+            "X must have a row for each sample and a column for each feature, but its shape is "
+            f"{table.shape}. Use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one "
+            "sample."
         )
-    limits.check_shape(0, X.shape[1])
-    return X
+    limits.check_shape(0, table.shape[1])
+    return table
 
 
-def has_names(table: Any) -> bool:
-    """False for an array, and for pandas' own labels 0, 1, 2... even with a few removed."""
+def has_names(table: Table) -> bool:
+    """Return False for an array, and for pandas' own labels 0, 1, 2... even with some removed."""
     if isinstance(table, np.ndarray):
         return False
     labels = table.columns
     if labels.dtype.kind not in "iu" or not (labels.is_monotonic_increasing and labels.is_unique):
         return True
-    return bool(labels[0] < 0 or labels[-1] >= 2 * len(labels) + 20)
+    return bool(labels[0] < 0 or labels[-1] >= 2 * len(labels) + _LABEL_SLACK)
 
 
-def column_names(table: Any) -> tuple[str, ...]:
+def column_names(table: Table) -> tuple[str, ...]:
+    """Return the names of the columns, which are x1, x2 and so on if the table has none."""
+    if isinstance(table, np.ndarray):
+        return tuple(f"x{j + 1}" for j in range(table.shape[1]))
     if not has_names(table):
-        labels = range(table.shape[1]) if isinstance(table, np.ndarray) else table.columns
-        return tuple(f"x{label + 1}" for label in labels)
+        return tuple(f"x{label + 1}" for label in table.columns)
     names = pd.Index([str(label) for label in table.columns])
     if names.has_duplicates:
         raise InputError(f"Two columns are called {names[names.duplicated()][0]!r}. Rename one.")
     return tuple(names)
 
 
-def finite(matrix: np.ndarray, names: tuple[str, ...], *, gaps: bool) -> np.ndarray:
-    """`matrix`, once it holds no infinity and, unless `gaps` are allowed, no NaN."""
-    bad = np.isinf(matrix) if gaps else ~np.isfinite(matrix)
-    if not bad.any():
+def check_finite(matrix: np.ndarray, names: tuple[str, ...], *, allow_nan: bool) -> np.ndarray:
+    """Return `matrix`, or raise if it holds infinity, or NaN where that is not allowed."""
+    invalid = np.isinf(matrix) if allow_nan else ~np.isfinite(matrix)
+    if not invalid.any():
         return matrix
-    row, column = divmod(int(bad.argmax()), matrix.shape[1])
+    row, column = divmod(int(invalid.argmax()), matrix.shape[1])
     place = f"row {row + 1}, column {names[column]!r}"
     if np.isnan(matrix[row, column]):
         raise InputError(
@@ -223,7 +270,28 @@ def finite(matrix: np.ndarray, names: tuple[str, ...], *, gaps: bool) -> np.ndar
     raise InputError(f"X has infinity in {place}. Replace it with a finite number.")
 
 
+def as_written(series: pd.Series) -> Counter[str]:
+    """Count how often each text occurs, ignoring only its surrounding spaces."""
+    codes, cells = pd.factorize(series)
+    return count_texts(codes, [str(cell).strip() for cell in cells])
+
+
+def _convert_array_like(X: object) -> Table:
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise InputError("The rows of X differ in length. Give each row every column.") from None
+    if array.dtype.names or (array.ndim == 2 and array.dtype.kind not in "fiub"):
+        return pd.DataFrame(array)
+    return array
+
+
+def _as_frame(table: Table) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+
+
 def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
+    """Return a column's sorted categories, or None if its text turns out to be numbers."""
     column = type_series(series, name)
     if column.unfit in (DATE, TEXT):
         raise InputError(
@@ -232,38 +300,32 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
         )
     if isinstance(column.values, np.ndarray):
         return None
-    apart = kept_apart(counts := as_written(series))
-    spelled = (text if text in apart else key(text) for text in counts)
-    declared = isinstance(series.dtype, pd.CategoricalDtype)
-    return tuple(sorted(set(spelled) - (DECLARED_GAPS if declared else TEXT_GAPS)))
+    counts = as_written(series)
+    kept_as_written = find_distinct_spellings(counts)
+    categories = {text if text in kept_as_written else key(text) for text in counts}
+    is_declared = isinstance(series.dtype, pd.CategoricalDtype)
+    return tuple(sorted(categories - (DECLARED_GAPS if is_declared else TEXT_GAPS)))
 
 
-def as_written(series: pd.Series) -> Counter[str]:
-    """How often each text occurs, less its surrounding spaces."""
-    codes, cells = pd.factorize(series)
-    return tallied(codes, [str(cell).strip() for cell in cells])
+def _encode_categories(series: pd.Series, codes: _CategoryCodes) -> np.ndarray:
+    indices, cells = pd.factorize(series)
+    encoded = [_encode_category(cell, codes) for cell in cells]
+    encoded.append(np.nan)  # pandas gives a missing value the index -1, which picks this.
+    return np.array(encoded, np.float64)[indices]
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
-    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
-
-
-def _codes(series: pd.Series, index: dict[str, float]) -> np.ndarray:
-    codes, cells = pd.factorize(series)
-    # pandas codes a gap as -1, which picks the NaN at the end.
-    return np.array([*(_code(cell, index) for cell in cells), np.nan], np.float64)[codes]
-
-
-def _code(cell: object, index: dict[str, float]) -> float:
+def _encode_category(cell: object, codes: _CategoryCodes) -> float:
     text = str(cell).strip()
-    return index[text] if text in index else index.get(key(cell), UNSEEN)
+    return codes[text] if text in codes else codes.get(key(cell), UNSEEN)
 
 
-def _plain(cell: Any, index: dict[str, float] | None) -> float | None:
-    """A cell's number or code, or None if it takes the whole column to read it or to object."""
-    kind = type(cell)
-    if cell is None or cell is pd.NA or (kind is float and math.isnan(cell)):
+def _encode_plain_cell(cell: object, codes: _CategoryCodes | None) -> float | None:
+    """Return a cell's number or code, or None if reading or refusing it takes the whole column."""
+    # The types are compared exactly, because a bool is an int and is not a plain cell.
+    if cell is None or cell is pd.NA or (type(cell) is float and math.isnan(cell)):
         return np.nan
-    if index is None:
-        return cell if kind in (float, int) and abs(cell) < 1e300 else None
-    return _code(cell, index) if kind in (str, int) else None
+    if codes is not None:
+        return _encode_category(cell, codes) if type(cell) in (str, int) else None
+    if type(cell) is float or type(cell) is int:
+        return cell if abs(cell) < _MAX_PLAIN_NUMBER else None
+    return None

@@ -2,12 +2,23 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hpo.data.columns import DATE, Column
+from hpo.data.columns import DATE, Column, ColumnValues
+
+# The order is judged on about so many evenly spaced rows, because parsing dates is slow.
+_SAMPLE_ROWS = 200
+# A way of reading the dates must parse this share of them, which allows for some typos.
+_MIN_PARSED_SHARE = 0.9
+_MIN_DISTINCT_DATES = 3  # Two dates give only one step, which shows no order.
+# A few rows may be out of place. This share of the steps must run one way, and on average a row
+# lies at most this share of the table from its sorted position.
+_MIN_MONOTONIC_SHARE = 0.95
+_MAX_DISPLACEMENT = 0.05
+# Mixed formats are parsed one text at a time, which takes too long for more texts than this.
+_MAX_MIXED_FORMAT_TEXTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -15,56 +26,87 @@ class Timeline:
     """The column that puts the rows in order."""
 
     name: str
-    dates: np.ndarray  # datetime64, or the numbers that the column holds
+    dates: np.ndarray  # Shape (n_rows,): datetime64, or the numbers that the column holds.
     newest_first: bool
 
     def take(self, rows: np.ndarray) -> "Timeline":
+        """Return the timeline of the selected rows."""
         return replace(self, dates=self.dates[rows])
 
 
 def find_timeline(columns: list[Column], names: list[str]) -> Timeline | None:
-    """The first column of rising dates, or else the first of falling ones."""
-    found = [
-        timeline
-        for name, column in zip(names, columns, strict=True)
-        if column.unfit == DATE and (timeline := _timeline(name, column.values))
-    ]
-    return min(found, key=lambda timeline: timeline.newest_first, default=None)
+    """Return the first column of rising dates, or else the first of falling ones, or None."""
+    timelines = []
+    for name, column in zip(names, columns, strict=True):
+        if column.unfit == DATE and column.values is not None:
+            timeline = _read_timeline(name, column.values)
+            if timeline is not None:
+                timelines.append(timeline)
+    return min(timelines, key=lambda timeline: timeline.newest_first, default=None)
 
 
-def _timeline(name: str, values: Any) -> Timeline | None:
-    sample = values[:: len(values) // 200 + 1]
+def _read_timeline(name: str, values: ColumnValues) -> Timeline | None:
+    """Return the dates if they are in order when read with the month or with the day first."""
+    sample = values[:: len(values) // _SAMPLE_ROWS + 1]
+    n_filled = pd.notna(sample).sum()
     readings = []
     for day_first in (False, True):
         dates = pd.Series(parsed_dates(sample, day_first)).dropna()
-        if len(dates) < 0.9 * pd.notna(sample).sum() or dates.nunique() < 3:
+        if len(dates) < _MIN_PARSED_SHARE * n_filled or dates.nunique() < _MIN_DISTINCT_DATES:
             continue
-        ranks = dates.rank().to_numpy()
-        for sign in (1, -1):  # a few rows may be out of place
-            steady = np.mean(sign * np.diff(ranks) >= 0) >= 0.95
-            if steady and np.mean(np.abs(ranks[::sign] - np.sort(ranks))) <= 0.05 * len(ranks):
-                gaps = np.diff(np.unique(dates))
-                readings.append((gaps.max() / np.median(gaps) * (1 + day_first), day_first, sign))
-                break
+        direction = _find_direction(dates.rank().to_numpy())
+        if direction is None:
+            continue
+        # 01.03. to 09.03. are in order as months too, but uneven. The day is taken to come first
+        # only if that makes the steps more than twice as even.
+        steps = np.diff(np.unique(dates))
+        unevenness = steps.max() / np.median(steps)
+        if day_first:
+            unevenness *= 2
+        readings.append((unevenness, day_first, direction))
     if not readings:
         return None
-    _, day_first, sign = min(readings)  # 01.03. to 09.03. are in order as months too, but uneven
-    return Timeline(name, parsed_dates(values, day_first), sign < 0)
+    _, day_first, direction = min(readings)
+    return Timeline(name, parsed_dates(values, day_first), newest_first=direction < 0)
 
 
-def parsed_dates(values: Any, day_first: bool) -> np.ndarray:
+def _find_direction(ranks: np.ndarray) -> int | None:
+    """Return 1 if nearly all the ranks rise, -1 if they fall, and otherwise None."""
+    for direction in (1, -1):
+        monotonic_share = np.mean(direction * np.diff(ranks) >= 0)
+        if monotonic_share >= _MIN_MONOTONIC_SHARE:
+            displacement = np.mean(np.abs(ranks[::direction] - np.sort(ranks)))
+            if displacement <= _MAX_DISPLACEMENT * len(ranks):
+                return direction
+    return None
+
+
+def parsed_dates(values: ColumnValues, day_first: bool) -> np.ndarray:
+    """Return a column as datetime64 without a time zone, with NaT where a text is no date.
+
+    Numbers are returned as they are.
+    """
     if isinstance(values, pd.Categorical):
-        used = values.remove_unused_categories()
-        texts = used.categories.astype(str).str.replace("[年月]", "-", regex=True)
-        texts = texts.str.replace("日|-$", "", regex=True)
-        with warnings.catch_warnings(action="ignore"):
-            dates = pd.to_datetime(texts, dayfirst=day_first, errors="coerce", utc=True)
-            if dates.isna().any() and len(texts) <= 20_000:  # spellings differ from row to row
-                each = pd.to_datetime(texts, "coerce", day_first, utc=True, format="mixed")
-                dates = each if each.isna().sum() < dates.isna().sum() else dates
-        return np.append(dates.tz_localize(None).to_numpy(), np.datetime64("NaT", "s"))[used.codes]
-    if isinstance(values.dtype, pd.PeriodDtype):
+        return _parse_date_texts(values.remove_unused_categories(), day_first)
+    if isinstance(values, pd.arrays.PeriodArray):
         return values.to_timestamp().to_numpy()
     if values.dtype.kind == "M":
         return pd.DatetimeIndex(values).tz_localize(None).to_numpy()
     return np.asarray(values)
+
+
+def _parse_date_texts(values: pd.Categorical, day_first: bool) -> np.ndarray:
+    texts = values.categories.astype(str).str.replace("[年月]", "-", regex=True)
+    texts = texts.str.replace("日|-$", "", regex=True)
+    with warnings.catch_warnings(action="ignore"):
+        dates = pd.to_datetime(texts, dayfirst=day_first, errors="coerce", utc=True)
+        if dates.isna().any() and len(texts) <= _MAX_MIXED_FORMAT_TEXTS:
+            # The format may differ from row to row.
+            mixed = pd.to_datetime(
+                texts, dayfirst=day_first, errors="coerce", utc=True, format="mixed"
+            )
+            if mixed.isna().sum() < dates.isna().sum():
+                dates = mixed
+    # A missing value has the code -1, which picks the NaT at the end.
+    by_code = np.append(dates.tz_localize(None).to_numpy(), np.datetime64("NaT", "s"))
+    return by_code[values.codes]

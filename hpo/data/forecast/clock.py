@@ -2,105 +2,148 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from hpo.core.words import format_count
 
+# Times are counted in ticks: microseconds ("us"), months ("M"), or whatever a column of numbers
+# holds ("number").
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-# Times are counted in microseconds, in months, or in whatever a column of numbers holds.
-CYCLES: dict[str, dict[str, float]] = {
-    "us": {"day": DAY, "week": 7 * DAY, "year": 365.25 * DAY},
+WEEK = 7 * DAY
+CYCLE_TICKS: dict[str, dict[str, float]] = {
+    "us": {"day": DAY, "week": WEEK, "year": 365.25 * DAY},
     "M": {"year": 12},
     "number": {},
 }
-_SPANS = {"week": 7 * DAY, "day": DAY, "hour": DAY // 24, "minute": 60 * SECOND, "second": SECOND}
+_SPANS = {"week": WEEK, "day": DAY, "hour": DAY // 24, "minute": 60 * SECOND, "second": SECOND}
+_SHORTEST_MONTH = 28 * DAY
+_PHASE_NAMES = {"day": "hour", "week": "weekday", "year": "season"}
+_SATURDAY = 5
+# A logger's clock may be a little off, so a step within this share of a round one is rounded. A
+# step of a few seconds or less is taken as it is.
+_STEP_TOLERANCE = 0.01
+_MIN_ROUNDED_STEP = 10 * SECOND
 
 
 @dataclass(frozen=True)
 class Clock:
+    """The even steps of a series. A model stores the attributes under these names.
+
+    Attributes
+    ----------
+    unit : {"us", "M", "number"}
+        What a tick is: a microsecond, a month, or 1 in a column of numbers.
+    step : float
+        The ticks from one row to the next.
+    """
+
     unit: str
     step: float
 
     @classmethod
     def of(cls, times: np.ndarray) -> Self:
-        """The step is the commonest distance between two times."""
-        unit = "us" if times.dtype.kind == "M" else "number"
-        step = _commonest(cls(unit, 1).ticks(times))
-        if unit == "us" and step >= 28 * DAY and step % (7 * DAY):
-            return cls("M", _commonest(cls("M", 1).ticks(times)))
-        if unit == "us" and step >= 10 * SECOND:  # a logger's clock may be a little off
-            grain = next(span for span in _SPANS.values() if span <= 1.01 * step)
-            step = grain * round(step / grain) if _near_whole(step / grain) else step
-        return cls(unit, step)
+        """Return the clock whose step is the commonest distance between consecutive times."""
+        if times.dtype.kind != "M":
+            return cls("number", _find_commonest_step(times, "number"))
+        step = _find_commonest_step(times, "us")
+        # Months differ in length, so a long step is counted in months unless it is whole weeks.
+        if step >= _SHORTEST_MONTH and step % WEEK:
+            return cls("M", _find_commonest_step(times, "M"))
+        if step >= _MIN_ROUNDED_STEP:
+            step = _round_step(step)
+        return cls("us", step)
 
     def ticks(self, times: np.ndarray) -> np.ndarray:
-        if self.unit == "number":
-            return times.astype(float)
-        return times.astype(f"datetime64[{self.unit}]").astype(float)
+        """Return the times as floats in the clock's unit."""
+        return _count_ticks(times, self.unit)
 
     def places(self, times: np.ndarray) -> np.ndarray:
-        """How many steps each time lies after the earliest. Not whole where it is off the beat."""
+        """Return how many steps each time lies after the earliest, as a fraction between steps."""
         ticks = self.ticks(times)
         return (ticks - ticks.min()) / self.step
 
-    def after(self, time: Any, count: int) -> np.ndarray:
-        ahead = np.arange(1, count + 1) * self.step
+    def after(self, time: np.datetime64 | float, count: int) -> np.ndarray:
+        """Return the times of the `count` steps that follow `time`."""
+        offsets = np.arange(1, count + 1) * self.step
         if self.unit == "number":
-            return time + ahead
+            return np.add(time, offsets)
         if self.unit == "us":
-            return time + ahead.astype("timedelta64[us]")
+            return np.add(time, offsets.astype("timedelta64[us]"))
         last = pd.Timestamp(time)
-        later = pd.DatetimeIndex([last + pd.DateOffset(months=int(n)) for n in ahead])
-        return (later + pd.offsets.MonthEnd(0) if last.is_month_end else later).to_numpy()
+        later = pd.DatetimeIndex([last + pd.DateOffset(months=int(months)) for months in offsets])
+        if last.is_month_end:
+            later = later + pd.offsets.MonthEnd(0)
+        return later.to_numpy()
 
-    def cycles(self, steps: int, times: float) -> dict[str, float]:
-        """The length in steps of each cycle that fits so many `times` into `steps`."""
-        lengths = {name: length / self.step for name, length in CYCLES[self.unit].items()}
-        return {name: length for name, length in lengths.items() if 2 <= length <= steps / times}
+    def find_cycles(self, n_steps: int, min_repeats: int) -> dict[str, float]:
+        """Return the length in steps of each cycle that fits `min_repeats` times into `n_steps`.
 
-    def calendar(self, times: np.ndarray, cycles: list[str]) -> dict[str, np.ndarray]:
-        """Each cycle as a point on a circle, so that midnight is next to 23:00."""
-        words, columns = {"day": "hour", "week": "weekday", "year": "season"}, {}
+        A cycle of fewer than two steps cannot be seen, and is left out.
+        """
+        lengths = {name: ticks / self.step for name, ticks in CYCLE_TICKS[self.unit].items()}
+        longest = n_steps / min_repeats
+        return {name: length for name, length in lengths.items() if 2 <= length <= longest}
+
+    def build_calendar(self, times: np.ndarray, cycles: list[str]) -> dict[str, np.ndarray]:
+        """Return each cycle's phase as a point on a circle, so that midnight is next to 23:00."""
+        columns = {}
         for cycle in cycles:
-            angle = 2 * math.pi * (self.ticks(times) / CYCLES[self.unit][cycle] % 1)
-            columns[f"{words[cycle]} (sine)"] = np.sin(angle)
-            columns[f"{words[cycle]} (cosine)"] = np.cos(angle)
+            phase = self.ticks(times) / CYCLE_TICKS[self.unit][cycle] % 1
+            angle = 2 * math.pi * phase
+            columns[f"{_PHASE_NAMES[cycle]} (sine)"] = np.sin(angle)
+            columns[f"{_PHASE_NAMES[cycle]} (cosine)"] = np.cos(angle)
         if "week" in cycles:
-            columns["weekend"] = (pd.DatetimeIndex(times).day_of_week >= 5).astype(float)
+            columns["weekend"] = (pd.DatetimeIndex(times).day_of_week >= _SATURDAY).astype(float)
         return columns
 
     def describe(self) -> str:
-        if self.unit != "us":
-            return format_count(int(self.step), "month") if self.unit == "M" else f"{self.step:g}"
-        whole = [name for name, span in _SPANS.items() if not self.step % span]
-        if not whole:
-            return f"{self.step / SECOND:g} seconds"
-        return format_count(int(self.step // _SPANS[whole[0]]), whole[0])
+        """Return the step in words, such as "15 minutes"."""
+        if self.unit == "number":
+            return f"{self.step:g}"
+        if self.unit == "M":
+            return format_count(int(self.step), "month")
+        for name, span in _SPANS.items():
+            if self.step % span == 0:
+                return format_count(int(self.step // span), name)
+        return f"{self.step / SECOND:g} seconds"
 
 
-def is_clock(values: Any) -> bool:
-    """Whether a column holds times of day, such as 13:30."""
+def is_time_of_day(values: object) -> bool:
+    """Return whether a column holds times of day, such as 13:30."""
     if not isinstance(values, pd.Categorical):
         return False
     return bool(values.categories.astype(str).str.fullmatch(r"\d\d?:\d\d(:\d\d)?").all())
 
 
 def at_hours(dates: np.ndarray, hours: pd.Series) -> np.ndarray:
-    """Dates and their times of day, which are numbers of hours or such as 13:30."""
-    parts = hours.astype(str).str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
-    parts.iloc[:, 1:] = parts.iloc[:, 1:].fillna(0)
-    seconds = parts.to_numpy(float) @ (3600 / 60.0 ** np.arange(parts.shape[1]))
+    """Add to each date its time of day, which is a number of hours or a text such as 13:30."""
+    fields = hours.astype(str).str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
+    fields.iloc[:, 1:] = fields.iloc[:, 1:].fillna(0)
+    seconds_per_field = 3600 / 60.0 ** np.arange(fields.shape[1])
+    seconds = fields.to_numpy(float) @ seconds_per_field
     return dates + pd.to_timedelta(seconds.round(), unit="s").to_numpy()
 
 
-def _near_whole(ratio: float) -> bool:
-    return abs(ratio - round(ratio)) <= 0.01 * ratio
+def _count_ticks(times: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "number":
+        return times.astype(float)
+    return times.astype(f"datetime64[{unit}]").astype(float)
 
 
-def _commonest(ticks: np.ndarray) -> float:
-    distances, counts = np.unique(np.diff(np.unique(ticks)), return_counts=True)
-    return float(distances[counts.argmax()])
+def _find_commonest_step(times: np.ndarray, unit: str) -> float:
+    distinct_ticks = np.unique(_count_ticks(times, unit))
+    steps, counts = np.unique(np.diff(distinct_ticks), return_counts=True)
+    return float(steps[counts.argmax()])
+
+
+def _round_step(step: float) -> float:
+    """Round a step in microseconds to whole weeks, days, hours... if it is nearly that."""
+    span = next(span for span in _SPANS.values() if span <= (1 + _STEP_TOLERANCE) * step)
+    ratio = step / span
+    if abs(ratio - round(ratio)) <= _STEP_TOLERANCE * ratio:
+        return span * round(ratio)
+    return step

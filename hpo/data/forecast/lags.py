@@ -132,7 +132,7 @@ class Lags:
             last_observed_then = y[find_rows_before(lag + self.horizon)]
             columns[self.seasonal(season)] = season_ago - last_observed
             columns[f"{self.target} (change a {season} before)"] = season_ago - last_observed_then
-        columns |= self.clock.calendar(times[rows], self.cycles)
+        columns |= self.clock.build_calendar(times[rows], self.cycles)
         if self.gaps or not columns:
             columns["steps since the last value"] = predicted_steps - steps[last_rows]
         for name, is_numeric in self.known.items():

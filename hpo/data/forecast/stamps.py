@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from hpo.data.columns import DATE, Column, is_date
+from hpo.data.columns import DATE, MIN_DATE_SHARE, TEXT_SAMPLE_SIZE, Column, is_date
 from hpo.data.parsing import fold
 
-_PARTS = {
+_PART_NAMES = {
     "year": ("year", "yr", "年", "年份"),
     "month": ("month", "mo", "月", "月份"),
     "day": ("day", "dy", "日"),
@@ -17,72 +17,103 @@ _PARTS = {
     "minute": ("minute", "分", "分钟"),
     "second": ("second", "秒"),
 }
-_UNIX_SECONDS = 6e8, 2.6e9  # from 1989 to 2052
+# These years lie within the range of pandas' nanosecond timestamps, which is 1677 to 2262.
+_PART_RANGES = {
+    "year": (1700, 2200),
+    "month": (0, 12),
+    "day": (0, 31),
+    "hour": (0, 24),
+    "minute": (0, 59),
+    "second": (0, 60),
+}
+# A bare number is taken for a date only in a narrower range, as it may as well be a count.
+_DIGIT_YEARS = (1900, 2100)
+_UNIX_SECONDS = (6e8, 2.6e9)  # These are the years 1989 and 2052.
+_UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+_MAX_INVALID_SHARE = 0.05  # So many of the numbers may be typos in a column of dates.
 
 
-def part_columns(names: Iterable[str]) -> list[str]:
-    """The columns of the year, the month and so on, as far as none is lacking."""
-    folded, found = {fold(name): name for name in names}, list[str]()
-    for words in _PARTS.values():
-        if not (own := [folded[word] for word in words if word in folded]):
+def find_part_columns(names: Iterable[str]) -> list[str]:
+    """Return the columns of the year, the month and so on, up to the first that is lacking.
+
+    A year alone is not a date, and gives an empty list.
+    """
+    names_by_folded = {fold(name): name for name in names}
+    columns = []
+    for synonyms in _PART_NAMES.values():
+        matches = [names_by_folded[word] for word in synonyms if word in names_by_folded]
+        if not matches:
             break
-        found.append(own[0])
-    return found if len(found) > 1 else []
+        columns.append(matches[0])
+    return columns if len(columns) > 1 else []
 
 
 def from_parts(parts: list[np.ndarray]) -> np.ndarray:
-    """From years, months and so on. Hour 24 is the next midnight, and what is no date is NaT."""
-    named = pd.DataFrame({"day": 1} | dict(zip(_PARTS, parts, strict=False))).astype(float)
-    valid = named.abs().lt(10_000).all(axis=1) & named["year"].between(1700, 2200)
-    for name, most in {"month": 12, "day": 31, "hour": 24, "minute": 59, "second": 60}.items():
-        valid &= named[name].between(0, most) if name in named else True
-    return pd.to_datetime(named[valid], errors="coerce").reindex(named.index).to_numpy("M8[us]")
+    """Return the dates of arrays of years, months and so on, with NaT where they make none.
+
+    Hour 24 is the next midnight.
+    """
+    frame = pd.DataFrame({"day": 1} | dict(zip(_PART_NAMES, parts, strict=False))).astype(float)
+    is_valid = np.ones(len(frame), bool)
+    for name, values in frame.items():
+        is_valid &= values.between(*_PART_RANGES[name]).to_numpy()
+    dates = pd.to_datetime(frame[is_valid], errors="coerce")
+    return dates.reindex(frame.index).to_numpy("M8[us]")
 
 
-def from_digits(numbers: np.ndarray) -> np.ndarray | None:
-    """From 202401 up to 20240131235959, if nearly all the numbers are such."""
-    for pairs in range(1, len(_PARTS)):
-        if 1900 <= np.nanmedian(numbers) / 100**pairs < 2100:
-            later = [numbers // 100**place % 100 for place in reversed(range(pairs))]
-            dates = from_parts([numbers // 100**pairs, *later])
-            return dates if pd.isna(dates).mean() <= 0.05 else None
+def parse_digit_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Return the dates of numbers from 202401 to 20240131235959, or None if they are not such."""
+    for n_pairs in range(1, len(_PART_NAMES)):  # So many pairs of digits follow the year.
+        if _DIGIT_YEARS[0] <= np.nanmedian(numbers) / 100**n_pairs < _DIGIT_YEARS[1]:
+            years = numbers // 100**n_pairs
+            later_parts = [numbers // 100**pair % 100 for pair in reversed(range(n_pairs))]
+            dates = from_parts([years, *later_parts])
+            return dates if pd.isna(dates).mean() <= _MAX_INVALID_SHARE else None
     return None
 
 
 def from_stamps(numbers: np.ndarray) -> np.ndarray | None:
-    """The dates of numbers that are known to be times, unless they merely count."""
-    if (dates := from_digits(numbers)) is not None:
+    """Return the dates of numbers that are known to be times, or None if they merely count."""
+    dates = parse_digit_dates(numbers)
+    if dates is not None:
         return dates
-    for ticks in (1, 1e3, 1e6, 1e9):
-        if _UNIX_SECONDS[0] <= np.nanmedian(numbers) / ticks <= _UNIX_SECONDS[1]:
-            micro = (numbers * (1e6 / ticks)).round()
-            return pd.to_datetime(micro, unit="us", errors="coerce").to_numpy("M8[us]")
+    for ticks_per_second in _UNIX_TICKS_PER_SECOND:
+        if _UNIX_SECONDS[0] <= np.nanmedian(numbers) / ticks_per_second <= _UNIX_SECONDS[1]:
+            microseconds = (numbers * (1e6 / ticks_per_second)).round()
+            return pd.to_datetime(microseconds, unit="us", errors="coerce").to_numpy("M8[us]")
     return None
 
 
 def respelled(values: pd.Categorical) -> pd.Categorical:
-    """With 2024Q1, 20240131 13:00, 31日13时 and 24:00 written as other dates are."""
-    return pd.Categorical([_respelled(str(text)) for text in values.categories]).take(
-        values.codes, allow_fill=True
-    )
+    """Return the texts with 2024Q1, 20240131 13:00, 31日13时 and 24:00 written as usual dates."""
+    texts = [_respell_date(str(text)) for text in values.categories]
+    return pd.Categorical(texts).take(values.codes, allow_fill=True)
 
 
-def _respelled(text: str) -> str:
-    if quarter := re.fullmatch(r"(\d{4})[ -]?[Qq]([1-4])", text):
-        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
-    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?=[ T]\d\d?:)", r"\1-\2-\3", text)
-    text = re.sub(r"日 ?(\d\d?)[时点]$", r"日 \1:00", text)
-    if midnight := re.fullmatch(r"\d{4}([-/])\d\d?\1\d\d?(?= 24:00(:00)?$).*", text):
-        day = pd.to_datetime(text.split()[0], errors="coerce") + pd.Timedelta(days=1)
-        form = f"%Y{midnight[1]}%m{midnight[1]}%d 00:00{midnight[2] or ''}"
-        return text if pd.isna(day) else day.strftime(form)
-    return text
-
-
-def as_times(column: Column) -> Column:
-    """A column that is no feature, as dates if respelling makes it that."""
+def reread_as_dates(column: Column) -> Column:
+    """Return a column that is not a feature as dates, if respelling makes it that."""
     if not (column.unfit and isinstance(column.values, pd.Categorical)):
         return column
     values = respelled(column.values)
-    dated = [is_date(text) for text in values.categories[:200]]
-    return Column(values, DATE) if dated and np.mean(dated) > 0.6 else column
+    are_dates = [is_date(text) for text in values.categories[:TEXT_SAMPLE_SIZE]]
+    if are_dates and np.mean(are_dates) > MIN_DATE_SHARE:
+        return Column(values, DATE)
+    return column
+
+
+def _respell_date(text: str) -> str:
+    quarter = re.fullmatch(r"(\d{4})[ -]?[Qq]([1-4])", text)
+    if quarter:
+        first_month = 3 * int(quarter[2]) - 2
+        return f"{quarter[1]}-{first_month:02}-01"
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?=[ T]\d\d?:)", r"\1-\2-\3", text)
+    text = re.sub(r"日 ?(\d\d?)[时点]$", r"日 \1:00", text)
+    midnight = re.fullmatch(r"\d{4}([-/])\d\d?\1\d\d?(?= 24:00(:00)?$).*", text)
+    if not midnight:
+        return text
+    next_day = pd.to_datetime(text.split()[0], errors="coerce") + pd.Timedelta(days=1)
+    if pd.isna(next_day):
+        return text
+    separator = midnight[1]
+    seconds = midnight[2] or ""
+    return next_day.strftime(f"%Y{separator}%m{separator}%d 00:00{seconds}")
