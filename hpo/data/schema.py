@@ -304,7 +304,8 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
     kept_as_written = find_distinct_spellings(counts)
     categories = {text if text in kept_as_written else key(text) for text in counts}
     is_declared = isinstance(series.dtype, pd.CategoricalDtype)
-    return tuple(sorted(categories - (DECLARED_GAPS if is_declared else TEXT_GAPS)))
+    missing_texts = DECLARED_GAPS if is_declared else TEXT_GAPS
+    return tuple(sorted(categories - missing_texts))
 
 
 def _encode_categories(series: pd.Series, codes: _CategoryCodes) -> np.ndarray:

@@ -22,7 +22,8 @@ _SUFFIX_SAMPLE_SIZE = 20  # So many texts must have that suffix before all of th
 # With more subjects for each row than this, too few ids recur for the groups to matter.
 _MAX_SUBJECTS_PER_ROW = 0.98
 # A column that is not known to hold ids must form many small groups. Few large groups are the
-# levels of an ordinary feature. A group may be larger than this where the groups are more numerous still.
+# levels of an ordinary feature. A group may exceed the largest size if there are more groups than
+# it has rows.
 _MIN_UNNAMED_SUBJECTS = 10
 _MIN_MEAN_GROUP_SIZE = 1.8
 _MAX_MEAN_GROUP_SIZE = 50

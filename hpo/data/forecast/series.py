@@ -70,7 +70,7 @@ def series_from(
             if weights is not None and np.ndim(weights):
                 weights = np.asarray(weights)[is_observed]
             lines = np.flatnonzero(is_observed) + 1
-    # The warning that a column of dates is left out would be wrong here. `lagged` repeats the rest.
+    # A warning that the dates are left out would be wrong here. The others are issued later.
     with warnings.catch_warnings(action="ignore"):
         dataset = dataset_from(table, y, REGRESSION, groups, weights, forecast=True)
     return lagged(replace(dataset, lines=lines), lags, horizon)
