@@ -10,19 +10,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hpo.bayes.posterior import BayesClassifier, weighted_rows
+from hpo.bayes.posterior import BayesClassifier, sort_by_class
 from hpo.core.errors import InputError
 from hpo.core.rows import Rows
 from hpo.data.preprocess import Preprocessing
 from hpo.lssvm.devices import get_device
 
-# The least that is added to a covariance, as a share of its trace or of the total variance.
-_RIDGE = 1e-12
+# At least this share of its trace, or of the total variance, is added to a covariance's diagonal.
+# That keeps a singular one invertible.
+_MIN_RIDGE = 1e-12
 
 
 @dataclass(frozen=True)
 class Gaussian(BayesClassifier):
-    """`roots` holds upper triangles R with R Rᵀ = covariance⁻¹: one for LDA, else one a class."""
+    """A fitted LDA or QDA. The fields' names are keys in model files.
+
+    A row x has the components (x − centre) @ axes. `means` has the shape (classes, components).
+    `roots` holds upper triangles R with R Rᵀ = covariance⁻¹: one for LDA, and for QDA one for each
+    class.
+    """
 
     kind: ClassVar[str] = "gaussian"
     centre: np.ndarray
@@ -31,15 +37,17 @@ class Gaussian(BayesClassifier):
     means: np.ndarray
     roots: np.ndarray
 
-    def log_joint(self, X: np.ndarray) -> np.ndarray:
+    def compute_log_joint(self, X: np.ndarray) -> np.ndarray:
         return self.projected_log_joint((X - self.centre) @ self.axes)
 
     def projected_log_joint(self, Z: np.ndarray) -> np.ndarray:
+        """Return log(prior · density), of shape (rows, classes), from the rows' components Z."""
         present = np.flatnonzero(self.priors)
         joint = np.full((len(Z), len(self.priors)), -np.inf)
-        if len(self.roots) == 1:  # the term that is quadratic in Z is the same for all classes
-            whitened = self.means[present] @ self.roots[0]
-            joint[:, present] = Z @ (self.roots[0] @ whitened.T) - (whitened**2).sum(axis=1) / 2
+        if len(self.roots) == 1:  # The term that is quadratic in Z is the same for all classes.
+            root = self.roots[0]
+            whitened = self.means[present] @ root
+            joint[:, present] = Z @ (root @ whitened.T) - (whitened**2).sum(axis=1) / 2
         else:
             for code in present:
                 root = self.roots[code]
@@ -50,50 +58,76 @@ class Gaussian(BayesClassifier):
         return joint
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Return the JSON settings and the arrays that a model file stores."""
         return {}, dict(vars(self))
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Gaussian":
+        """Rebuild a classifier from what `state` returned."""
         return cls(**arrays)
 
 
 @dataclass(frozen=True)
 class Moments:
-    """The classes on the principal axes. A fit on fewer axes reads the leading block of each."""
+    """The classes' means and covariances on the principal axes.
+
+    A fit on fewer axes reads the leading block of each, so one set serves many fits.
+    """
 
     centre: np.ndarray
     axes: np.ndarray
     priors: np.ndarray
     means: np.ndarray
-    covariances: np.ndarray  # one for all classes, or one for each
-    within: np.ndarray  # the within-class variance along each axis
+    covariances: np.ndarray  # There is one for all classes, or one for each.
+    within_variances: np.ndarray  # The within-class variance along each axis.
 
     @classmethod
-    def of(cls, rows: Rows, components: int, pooled: bool) -> "Moments":
-        X, y, weights = weighted_rows(rows.X, rows.y, rows.weights)
-        pca = Preprocessing(None, pca=components).fit(X, np.zeros(X.shape[1], bool))
-        Z, priors = pca(X), np.bincount(y, weights, rows.n_classes)
-        means = np.zeros((rows.n_classes, Z.shape[1]))
-        covariances = np.zeros((1 if pooled else rows.n_classes, Z.shape[1], Z.shape[1]))
+    def of(cls, rows: Rows, n_components: int, pooled: bool) -> "Moments":
+        """Compute the moments on up to `n_components` axes. `pooled` gives LDA's one covariance."""
+        X, y, weights = sort_by_class(rows)
+        pca = Preprocessing(None, pca=n_components).fit(X, np.zeros(X.shape[1], bool))
+        Z = pca(X)
+        n_axes = Z.shape[1]
+        priors = np.bincount(y, weights, rows.n_classes)
+        means = np.zeros((rows.n_classes, n_axes))
+        covariances = np.zeros((1 if pooled else rows.n_classes, n_axes, n_axes))
         for code in np.flatnonzero(priors):
-            own = slice(*np.searchsorted(y, [code, code + 1]))
-            means[code] = weights[own] @ Z[own] / priors[code]
-            Z[own] = (Z[own] - means[code]) * np.sqrt(weights[own, None])
+            start, stop = np.searchsorted(y, [code, code + 1])
+            span = slice(start, stop)
+            means[code] = weights[span] @ Z[span] / priors[code]
+            # Z becomes the weighted deviations from the class means, in place.
+            Z[span] = (Z[span] - means[code]) * np.sqrt(weights[span, None])
             if not pooled:
-                covariances[code] = Z[own].T @ Z[own] / priors[code]
+                covariances[code] = Z[span].T @ Z[span] / priors[code]
         if pooled:
             covariances[0] = Z.T @ Z
-        return cls(pca.centre, pca.components, priors, means, covariances, (Z**2).sum(axis=0))
+        return cls(
+            centre=pca.centre,
+            axes=pca.components,
+            priors=priors,
+            means=means,
+            covariances=covariances,
+            within_variances=(Z**2).sum(axis=0),
+        )
 
-    def fit(self, components: int, shrinkage: float) -> Gaussian:
-        """On at most `components` axes: there are no more than the training rows span."""
+    def fit(self, n_components: int, shrinkage: float) -> Gaussian:
+        """Return the classifier on `n_components` axes, or on as many as the training rows span."""
         if not isinstance(shrinkage, Real) or not 0 <= shrinkage <= 1:
             raise InputError(f"shrinkage is {shrinkage!r}. Give a number from 0 to 1.")
-        kept = slice(0, components)
-        means, within = self.means[:, kept], self.within[kept]
-        total = float(within.sum() + self.priors @ (means**2).sum(axis=1)) or 1.0
+        device = get_device("cpu")
+        kept = slice(0, n_components)
+        means = self.means[:, kept]
+        within = self.within_variances[kept]
+        total_variance = float(within.sum() + self.priors @ (means**2).sum(axis=1)) or 1.0
         roots = np.multiply(self.covariances[:, kept, kept], 1 - shrinkage, order="C")
-        for matrix in roots:
-            shift = max(shrinkage * within.mean(), _RIDGE * max(total, matrix.trace()))
-            matrix[...] = get_device("cpu").inverse_roots(matrix, np.array([shift]), True)[0]
-        return Gaussian(self.centre, self.axes[:, kept].copy(), self.priors, means.copy(), roots)
+        for matrix in roots:  # Each covariance is replaced by the root of its inverse.
+            least_shift = _MIN_RIDGE * max(total_variance, matrix.trace())
+            shifts = np.array([max(shrinkage * within.mean(), least_shift)])
+            matrix[...] = device.inverse_roots(device.put(matrix), shifts, definite=True)[0]
+        return Gaussian(
+            centre=self.centre,
+            axes=self.axes[:, kept].copy(),
+            priors=self.priors,
+            means=means.copy(),
+            roots=roots,
+        )

@@ -11,13 +11,16 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from hpo.bayes.posterior import BayesClassifier, weighted_rows
+from hpo.bayes.posterior import BayesClassifier, sort_by_class
 from hpo.core.errors import check_positive
 from hpo.core.rows import Rows, split_slice
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
 
-_BLOCK = 2**17  # distances in one block
+# A block holds about this many distances, which bounds the memory. It has at least
+# _MIN_BLOCK_QUERIES queries, since each block costs calls.
+_BLOCK = 2**17
+_MIN_BLOCK_QUERIES = 32
 
 
 class Distances(NamedTuple):
@@ -25,13 +28,16 @@ class Distances(NamedTuple):
 
     code: int
     queries: slice
-    nearest: np.ndarray  # (queries,)
-    beyond: np.ndarray  # (the class's rows, queries): by how much each exceeds the nearest
+    nearest: np.ndarray  # To the nearest row, of shape (queries,).
+    excess: np.ndarray  # By how much each exceeds that, of shape (the class's rows, queries).
 
 
 @dataclass(frozen=True)
 class Parzen(BayesClassifier):
-    """`centres` are sorted by class, and class c has those from `bounds[c]` to `bounds[c + 1]`."""
+    """A fitted Parzen classifier.
+
+    The `centres` are sorted by class, and class c has those from `bounds[c]` to `bounds[c + 1]`.
+    """
 
     kind: ClassVar[str] = "parzen"
     centres: np.ndarray
@@ -44,38 +50,49 @@ class Parzen(BayesClassifier):
 
     @classmethod
     def of(cls, rows: Rows, bandwidth: float) -> "Parzen":
-        X, y, weights = weighted_rows(rows.X, rows.y, rows.weights)
+        """Build the classifier whose centres are the rows of positive weight."""
+        X, y, weights = sort_by_class(rows)
         bounds = np.searchsorted(y, np.arange(rows.n_classes + 1))
-        return cls(X, weights, tuple(bounds.tolist()), bandwidth)
+        return cls(centres=X, weights=weights, bounds=tuple(bounds.tolist()), bandwidth=bandwidth)
 
-    def log_joint(self, X: np.ndarray) -> np.ndarray:
+    def compute_log_joint(self, X: np.ndarray) -> np.ndarray:
         return self.summed(self.blocks(X), len(X))
 
     def blocks(self, X: np.ndarray) -> Iterator[Distances]:
-        pairs = Pairwise(self.centres, X, True, get_device("cpu"))
+        """Yield the distances from each class to the rows of X, which serve any bandwidth."""
+        to_queries = Pairwise(self.centres, X, radial=True, device=get_device("cpu"))
         for code, (start, stop) in enumerate(pairwise(self.bounds)):
             if start == stop:
                 continue
-            for queries in split_slice(slice(0, len(X)), max(32, _BLOCK // (stop - start))):
-                distances = pairs.compute_base(slice(start, stop), queries)
+            block_queries = max(_MIN_BLOCK_QUERIES, _BLOCK // (stop - start))
+            for queries in split_slice(slice(0, len(X)), block_queries):
+                distances = to_queries.compute_base(slice(start, stop), queries)
                 nearest = distances.min(axis=0)
                 distances -= nearest
-                yield Distances(code, queries, nearest, distances)
+                yield Distances(code, queries, nearest, excess=distances)
 
-    def summed(self, blocks: Iterable[Distances], rows: int) -> np.ndarray:
-        joint = np.full((rows, len(self.bounds) - 1), -np.inf)
+    def summed(self, blocks: Iterable[Distances], n_queries: int) -> np.ndarray:
+        """Return log(prior · density), of shape (queries, classes), from the queries' distances."""
+        device = get_device("cpu")
+        joint = np.full((n_queries, len(self.bounds) - 1), -np.inf)
         window = Kernel("rbf", self.bandwidth)
-        for code, queries, nearest, beyond in blocks:
+        for code, queries, nearest, excess in blocks:
             weights = self.weights[self.bounds[code] : self.bounds[code + 1]]
-            sums = weights @ window.evaluate(beyond, np.empty_like(beyond), get_device("cpu"))
+            sums = weights @ window.evaluate(excess, np.empty_like(excess), device)
             joint[queries, code] = np.log(sums) - nearest / (2 * self.bandwidth**2)
         return joint
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Return the JSON settings and the arrays that a model file stores."""
         settings = {"bounds": list(self.bounds), "bandwidth": float(self.bandwidth)}
         return settings, {"centres": self.centres, "weights": self.weights}
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Parzen":
-        bounds = tuple(settings["bounds"])
-        return cls(arrays["centres"], arrays["weights"], bounds, settings["bandwidth"])
+        """Rebuild a classifier from what `state` returned."""
+        return cls(
+            centres=arrays["centres"],
+            weights=arrays["weights"],
+            bounds=tuple(settings["bounds"]),
+            bandwidth=settings["bandwidth"],
+        )

@@ -1,42 +1,62 @@
-"""Bayes' rule: from log(prior · density) to the scores and probabilities of a classifier."""
+"""Bayes' rule: from log(prior · density) to the scores and probabilities of a classifier.
+
+SciPy is imported inside the functions, since it is slow to load and other models do not need it.
+"""
 
 import numpy as np
 
+from hpo.core.rows import Rows
+
 # Scores must be finite. A class without training rows trails all others by this much, which still
-# gives it the probability 0: exp(-750) underflows.
-_ABSENT = 750.0
+# gives it the probability 0, since exp(-750) underflows.
+_ABSENT_CLASS_PENALTY = 750.0
 
 
 class BayesClassifier:
-    def log_joint(self, X: np.ndarray) -> np.ndarray:
-        """log(prior · density), (rows, classes), up to a constant for each row."""
+    """A classifier that has a prior and a density for each class."""
+
+    def compute_log_joint(self, X: np.ndarray) -> np.ndarray:
+        """Return log(prior · density), of shape (rows, classes), up to a constant for each row."""
         raise NotImplementedError
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return scores_from(self.log_joint(X))
+        """Return the log posteriors (rows, classes) or, for two classes, the log odds (rows, 1)."""
+        return scores_from(self.compute_log_joint(X))
 
     def posterior(self, X: np.ndarray) -> np.ndarray:
-        """The probability of each class, (rows, classes)."""
+        """Return the probability of each class under the fitted densities, without calibration.
+
+        Parameters
+        ----------
+        X : ndarray of shape (rows, features)
+            The rows, after the model's preprocessing.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The probabilities, of which each row sums to 1.
+        """
         from scipy.special import softmax
 
-        return softmax(self.log_joint(X), axis=1)
+        return softmax(self.compute_log_joint(X), axis=1)
 
 
-def scores_from(joint: np.ndarray) -> np.ndarray:
-    """Log posteriors or, for two classes, the log odds of the second."""
-    from scipy.special import log_softmax  # slow to load, and other models predict without it
+def scores_from(log_joint: np.ndarray) -> np.ndarray:
+    """Return the log posteriors or, for two classes, the log odds of the second as one column."""
+    from scipy.special import log_softmax
 
-    absent = np.isneginf(joint).all(axis=0)
+    absent = np.isneginf(log_joint).all(axis=0)
     if absent.any() and not absent.all():
-        joint = np.where(absent, joint[:, ~absent].min(axis=1, keepdims=True) - _ABSENT, joint)
-    return joint[:, 1:] - joint[:, :1] if joint.shape[1] == 2 else log_softmax(joint, axis=1)
+        lowest = log_joint[:, ~absent].min(axis=1, keepdims=True)
+        log_joint = np.where(absent, lowest - _ABSENT_CLASS_PENALTY, log_joint)
+    if log_joint.shape[1] == 2:
+        return log_joint[:, 1:] - log_joint[:, :1]
+    return log_softmax(log_joint, axis=1)
 
 
-def weighted_rows(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows that count, sorted by class, with weights that sum to 1."""
-    weights = np.ones(len(y)) if weights is None else weights
-    order = np.argsort(y, kind="stable")
+def sort_by_class(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return X, y and weights that sum to 1, for the rows of positive weight, sorted by class."""
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    order = np.argsort(rows.y, kind="stable")
     order = order[weights[order] > 0]
-    return X[order], y[order], weights[order] / weights.sum()
+    return rows.X[order], rows.y[order], weights[order] / weights.sum()

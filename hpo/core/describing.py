@@ -9,35 +9,45 @@ from typing import Any
 
 import numpy as np
 
-
-def digest(parts: Iterable[Any], length: int = 16) -> str:
-    """Of bytes and contiguous arrays, end to end."""
-    found = hashlib.sha256()
-    for part in parts:
-        found.update(part)
-    return found.hexdigest()[:length]
+# Settings that are nested deeper than this are named by their type alone, which also ends cycles.
+_MAX_DEPTH = 8
 
 
-def to_plain_json(value: Any) -> Any:
-    """`value` as strict JSON can hold it: NaN becomes null."""
+def digest(chunks: Iterable[bytes | np.ndarray], length: int = 16) -> str:
+    """Return a short SHA-256 digest of the concatenated byte strings and contiguous arrays."""
+    hasher = hashlib.sha256()
+    for chunk in chunks:
+        hasher.update(chunk)  # type: ignore[arg-type, unused-ignore]
+    return hasher.hexdigest()[:length]
+
+
+def to_plain_json(value: object) -> Any:
+    """Return `value` as strict JSON can hold it: arrays become lists, and NaN and infinity null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
         return {str(key): to_plain_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_plain_json(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
-def describe_setting(value: Any, depth: int = 0) -> Any:
-    """Any setting as JSON, without addresses."""
+def describe_setting(value: object, depth: int = 0) -> Any:
+    """Return any setting as JSON that holds no memory address.
+
+    A function or a class is described by its name, and any other object by its type and parameters.
+    """
+    if isinstance(value, float) and math.isnan(value):
+        return repr(value)  # As a number, NaN would differ from itself.
     if value is None or isinstance(value, str | int | float):
-        return repr(value) if value != value else value
+        return value
     if isinstance(value, np.ndarray | np.generic):
         return describe_setting(value.tolist(), depth)
     if isinstance(value, Mapping) and hasattr(value, "to_json"):
         return value.to_json()
-    if depth > 8:
+    if depth > _MAX_DEPTH:
         return type(value).__name__
     if isinstance(value, Mapping):
         return {str(key): describe_setting(item, depth + 1) for key, item in value.items()}
@@ -47,16 +57,21 @@ def describe_setting(value: Any, depth: int = 0) -> Any:
         return describe_setting([value.func, value.args, value.keywords], depth + 1)
     if hasattr(value, "__qualname__"):
         return value.__qualname__
+    return {"type": type(value).__name__} | describe_setting(_get_parameters(value), depth + 1)
+
+
+def _get_parameters(value: object) -> Mapping[str, object]:
+    """Return an estimator's parameters, a dataclass's fields, or else the public attributes."""
     if hasattr(value, "get_params"):
-        own = value.get_params(deep=False)
-    elif is_dataclass(value):
-        own = {field.name: getattr(value, field.name) for field in fields(value)}
-    else:
-        own = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return {"type": type(value).__name__} | describe_setting(own, depth + 1)
+        return value.get_params(deep=False)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    attributes = getattr(value, "__dict__", {})
+    return {name: item for name, item in attributes.items() if not name.startswith("_")}
 
 
-def field_defaults(settings: Any) -> dict[str, Any]:
-    """The default of each field of a dataclass that has one. Nothing for any other value."""
-    own = fields(settings) if is_dataclass(settings) else ()
-    return {field.name: field.default for field in own if field.default is not MISSING}
+def field_defaults(settings: object) -> dict[str, Any]:
+    """Return the default of each field of a dataclass that has one, and {} for any other value."""
+    if not is_dataclass(settings):
+        return {}
+    return {field.name: field.default for field in fields(settings) if field.default is not MISSING}

@@ -13,12 +13,15 @@ from pathlib import Path
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place and the mode of `path` once the block succeeds.
 
-    It lies in a private folder, so that no other writer meets it and no other user reads it.
+    The scratch path lies in a private folder, so that no other writer meets it and no other user
+    reads it.
     """
-    target = Path(os.path.realpath(path))  # a link stays a link
+    target = Path(os.path.realpath(path))  # A symbolic link stays a link.
     with name_path_in_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory("", ".hpo-", target.parent, ignore_cleanup_errors=True)
+        folder = tempfile.TemporaryDirectory(
+            prefix=".hpo-", dir=target.parent, ignore_cleanup_errors=True
+        )
     with folder:
         scratch = Path(folder.name, target.name)
         with name_path_in_errors(path, only=scratch):
@@ -31,18 +34,24 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def name_path_in_errors(path: str | Path, only: Path | None = None) -> Iterator[None]:
-    """Make a failed write name `path`. With `only`, errors that name another file are let be."""
+    """Make an OSError in the block name `path`.
+
+    If `only` is given, an error that names some other file than that passes unchanged.
+    """
     try:
         yield
     except OSError as error:
-        if error.errno is None or (only and error.filename not in (None, str(only))):
+        names_other_file = only is not None and error.filename not in (None, str(only))
+        if error.errno is None or names_other_file:
             raise
-        held = error.errno == errno.EACCES and Path(path).is_file()  # Windows, for an open file
-        hint = " (if a program such as Excel has the file open, close it)" * held
+        hint = ""
+        # Windows denies access to a file that another program has open.
+        if error.errno == errno.EACCES and Path(path).is_file():
+            hint = " (if a program such as Excel has the file open, close it)"
         raise OSError(error.errno, f"{error.strerror}{hint}", str(path)) from None
 
 
 def write_file(path: str | Path, content: str | bytes) -> None:
-    """Text is written as UTF-8, with its line ends as they are."""
+    """Write a file atomically. Text is written as UTF-8, with its line ends as they are."""
     with atomic_path(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)

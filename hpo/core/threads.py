@@ -10,91 +10,112 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
-MapFn = Callable[[Any, Any], Iterable[Any]]  # `map`, or a parallel form of it
+MapFn = Callable[[Any, Any], Iterable[Any]]  # This is `map`, or a parallel form of it.
+Task = TypeVar("Task")
+Output = TypeVar("Output")
 
 _lock = threading.Lock()
-_asked: dict[int, int] = {}  # by thread, its innermost count
-_before: dict[str, tuple[Any, int]] = {}  # by file, each shared pool and its count before ours
+# The innermost limit of each thread that has one, by the thread's id.
+_limits: dict[int, int] = {}
+# Each process-wide pool and its count before the first limit, by the library's file.
+_original_counts: dict[str, tuple[LibController, int]] = {}
 
 
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    """Fix the BLAS thread count. It moves results by about 1e-12, which is enough to flip a tie."""
-    outer = _asked.get(threading.get_ident())
+    """Fix the number of BLAS threads within the block.
+
+    That number moves results by about 1e-12, which is enough to flip a tie.
+    """
+    outer_limit = _limits.get(threading.get_ident())
     try:
-        _ask(count)
-        with _in_this_thread(count):
+        _limit_shared_pools(count)
+        with _limit_per_thread_pools(count):
             yield
     finally:
-        _ask(outer)
+        _limit_shared_pools(outer_limit)
 
 
-def under_this_limit(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`function` for another thread, to run under the limit that this one has."""
-    if (count := _asked.get(threading.get_ident())) is None:
+def under_this_limit(function: Callable[[Task], Output]) -> Callable[[Task], Output]:
+    """Wrap `function` so that another thread runs it under the calling thread's BLAS limit."""
+    count = _limits.get(threading.get_ident())
+    if count is None:
         return function
 
-    def limited(task: Any) -> Any:
-        with _in_this_thread(count):
+    def run_limited(task: Task) -> Output:
+        with _limit_per_thread_pools(count):
             return function(task)
 
-    return limited
+    return run_limited
 
 
-def in_blas_threads(function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-    """`map` in as many threads as BLAS may use here. Small matrices do best on one each."""
+def map_in_blas_threads(
+    function: Callable[[Task], Output], tasks: Iterable[Task]
+) -> Iterator[Output]:
+    """Map in as many threads as BLAS may use here, since small matrices do best on one each."""
     pools = thread_pools().select(user_api="blas").lib_controllers
-    threads = min((pool.num_threads for pool in pools), default=1)
-    with blas_threads(1), ThreadPoolExecutor(threads) as executor:
+    n_threads = min((pool.num_threads for pool in pools), default=1)
+    with blas_threads(1), ThreadPoolExecutor(n_threads) as executor:
         yield from executor.map(under_this_limit(function), tasks)
 
 
-def _ask(count: int | None) -> None:
-    pools = _blas_pools(by_thread=False)
+def _limit_shared_pools(count: int | None) -> None:
+    """Record this thread's limit, or None for none. Process-wide pools get the lowest of all."""
+    pools = _find_blas_pools(per_thread=False)
     with _lock:
         if count is None:
-            _asked.pop(threading.get_ident(), None)
+            _limits.pop(threading.get_ident(), None)
         else:
-            _asked[threading.get_ident()] = count
+            _limits[threading.get_ident()] = count
         for pool in pools:
-            _before.setdefault(pool.filepath, (pool, pool.num_threads))
-        for pool, before in _before.values():
-            pool.set_num_threads(min(_asked.values(), default=before))
-        if not _asked:
-            _before.clear()
+            _original_counts.setdefault(pool.filepath, (pool, pool.num_threads))
+        for pool, original_count in _original_counts.values():
+            pool.set_num_threads(min(_limits.values(), default=original_count))
+        if not _limits:
+            _original_counts.clear()
 
 
 @contextmanager
-def _in_this_thread(count: int) -> Iterator[None]:
-    pools = [(pool, pool.num_threads) for pool in _blas_pools(by_thread=True)]
+def _limit_per_thread_pools(count: int) -> Iterator[None]:
+    original_counts = [(pool, pool.num_threads) for pool in _find_blas_pools(per_thread=True)]
     try:
-        for pool, _ in pools:
+        for pool, _ in original_counts:
             pool.set_num_threads(count)
         yield
     finally:
-        for pool, before in pools:
-            pool.set_num_threads(before)
+        for pool, original_count in original_counts:
+            pool.set_num_threads(original_count)
 
 
-def _blas_pools(by_thread: bool) -> list[Any]:
-    def has_own_count(pool: Any) -> bool:
-        return pool.internal_api == "mkl" or getattr(pool, "threading_layer", None) == "openmp"
+def _find_blas_pools(per_thread: bool) -> list[LibController]:
+    """Return the BLAS pools that have a count for each thread, or those that have one for all."""
+    return [
+        pool
+        for pool in thread_pools().lib_controllers
+        if pool.user_api == "blas" and _has_count_per_thread(pool) == per_thread
+    ]
 
-    pools = thread_pools().lib_controllers
-    return [pool for pool in pools if pool.user_api == "blas" and has_own_count(pool) == by_thread]
+
+def _has_count_per_thread(pool: LibController) -> bool:
+    return pool.internal_api == "mkl" or getattr(pool, "threading_layer", None) == "openmp"
 
 
 def thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # its own BLAS would escape a limit set before it loads
+    """Return the controller of the thread pools of all loaded libraries."""
+    # SciPy has a BLAS of its own, which would escape a limit that is set before it loads.
+    import scipy.linalg  # noqa: F401
 
-    return _pools_among(len(sys.modules))
+    return _scan_pools(len(sys.modules))
 
 
 @lru_cache(maxsize=1)
-def _pools_among(modules: int) -> ThreadpoolController:
-    """Finding the pools takes longer than a small run, and only an import can add one."""
+def _scan_pools(n_modules: int) -> ThreadpoolController:
+    """Find the pools, again only when the number of loaded modules has changed.
+
+    Finding them takes longer than a small run, and only an import can add one.
+    """
     return ThreadpoolController()

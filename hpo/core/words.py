@@ -4,44 +4,58 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 from hpo.core.errors import InputError
 
+Item = TypeVar("Item")
 
-def format_list(names: Sequence[Any], most: int = 8, spell: Callable[[Any], str] = repr) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(spell, names[:most])) + more
+
+def format_list(names: Sequence[Item], most: int = 8, spell: Callable[[Item], str] = repr) -> str:
+    """Return the first `most` names, each formatted by `spell`, and how many more there are."""
+    text = ", ".join(map(spell, names[:most]))
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
 
 
 def format_count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return text such as "1 row" or "1,200 rows"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def quote_for_shell(word: str) -> str:
-    """As it must be typed in a command. Windows' cmd.exe knows only double quotes."""
+    """Return `word` as it must be typed in a command. Windows' cmd.exe knows only double quotes."""
     if os.name != "nt":
         return shlex.quote(word)
-    return word if re.fullmatch(r"[\w./:-]+", word) else '"' + word.replace('"', '""') + '"'
+    if re.fullmatch(r"[\w./:-]+", word):
+        return word
+    escaped = word.replace('"', '""')
+    return f'"{escaped}"'
 
 
-def parse_names(names: Any) -> tuple[str, ...]:
-    """Names from a list, or from text such as "rbf, linear"."""
-    entries = names.split(",") if isinstance(names, str) else names or ()
+def parse_names(names: object) -> tuple[str, ...]:
+    """Return the distinct names, in lower case, from a list or from text such as "rbf, linear"."""
+    entries = names.split(",") if isinstance(names, str) else names
+    if not entries:
+        return ()
     if not isinstance(entries, Iterable):
         raise InputError(f"{names!r} is not a name. Give a name as text, or a list of names.")
     return tuple(dict.fromkeys(str(name).strip().lower() for name in entries))
 
 
 def parse_pairs(entries: Iterable[str] | None, option: str, example: str) -> dict[str, str]:
-    """NAME=VALUE entries as a dict. A name may itself hold "=", as the label ">=50K" does."""
-    found: dict[str, str] = {}
+    """Return NAME=VALUE entries as a dict. `option` and `example` appear in the errors.
+
+    A name may itself hold "=", as the label ">=50K" does.
+    """
+    values: dict[str, str] = {}
     for entry in entries or ():
-        name, _, value = (part.strip() for part in entry.rpartition("="))
+        name, _, value = (text.strip() for text in entry.rpartition("="))
         if not name or not value:
             raise InputError(f"{option} {entry!r} is not understood. Write it like {example}.")
-        if name in found:
+        if name in values:
             raise InputError(f"{option} gives {name} twice. Keep one.")
-        found[name] = value
-    return found
+        values[name] = value
+    return values

@@ -1,48 +1,66 @@
 """The LSSVM in small overlapping cells, each fitted exactly. Time and memory are linear in rows.
 
-Distant rows hardly matter to a radial kernel, so one width and one C serve all the cells.
+Distant rows hardly matter to a radial kernel, so one length scale and one C serve all the cells.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.rows import Rows, split_slice
-from hpo.core.threads import MapFn, in_blas_threads
+from hpo.core.threads import MapFn, map_in_blas_threads
 from hpo.lssvm.devices import get_device
 from hpo.lssvm.exact import Exact, fit_together
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import SINGULAR_SYSTEM, Machine
 from hpo.lssvm.partition import Partition
 
-OVERLAP = 3.2  # the cells that a row is in
-GPU_BATCH = 64  # the systems that a GPU factorises in one call
-THREADED_ROWS = 500  # fewer are predicted before threads have started
+# A row is in this many cells on average. More overlap shows each cell more of what lies beyond its
+# border, and costs time in proportion.
+OVERLAP = 3.2
+# The rows that a cell is fitted on. A class label tells less than a regression target does, so
+# classification needs more of them.
+CLASSIFICATION_CELL_ROWS = 1_000
+REGRESSION_CELL_ROWS = 640
+# The systems that a GPU factorises in one call. More take more memory and fewer calls.
+GPU_BATCH = 64
+# Fewer rows than this are predicted in less time than threads take to start.
+MIN_THREADED_ROWS = 500
+# Rounding to float32 moves a value of this many length scales by about 1e-5 of one.
+_MAX_SCALES_IN_FLOAT32 = 200
+# Values and length scales between these bounds are well inside the range of float32.
+_FLOAT32_SMALLEST = 1e-30
+_FLOAT32_LARGEST = 1e30
 
 
 def cell_size(rows: Rows) -> int:
-    """The rows that a cell is fitted on. A class label tells less than a quantity does."""
-    return 1_000 if rows.n_classes else 640
+    """Return the number of rows that a cell is fitted on."""
+    return CLASSIFICATION_CELL_ROWS if rows.n_classes else REGRESSION_CELL_ROWS
 
 
-def compact(X: np.ndarray, kernel: Kernel) -> np.ndarray:
-    """In single precision, where that moves no row by more than about 1e-5 of the width.
+def compact_centres(X: np.ndarray, kernel: Kernel) -> np.ndarray:
+    """Return X as the cells store it: in float32, where that hardly moves a row.
 
-    Row by row in memory, since each cell gathers its own."""
-    small = max(X.max(), -X.min()) < min(200 * kernel.sigma, 1e30) and kernel.sigma > 1e-30
-    return np.ascontiguousarray(X, np.float32 if small else None)
+    This is only storage, and the device sets the precision of the arithmetic. The result lies row
+    by row in memory, since each cell gathers its own rows.
+    """
+    largest = max(X.max(), -X.min())
+    limit = min(_MAX_SCALES_IN_FLOAT32 * kernel.sigma, _FLOAT32_LARGEST)
+    fits_float32 = largest < limit and kernel.sigma > _FLOAT32_SMALLEST
+    return np.ascontiguousarray(X, np.float32 if fits_float32 else None)
 
 
 @dataclass(frozen=True)
 class CellMachine:
-    """A `Machine` for each cell, on the `centres` that its row of `members` lists.
+    """A `Machine` for each cell, on the `centres` that the cell's row of `members` lists.
 
-    `coef` is (fits, cells, outputs, members), `bias` (fits, cells, outputs) and `bounds` has a row
-    a cell. `map_fn` runs the cells.
+    `coef` has the shape (fits, cells, outputs, members) and `bias` the shape (fits, cells,
+    outputs). `bounds` has a row for each cell. All are NumPy arrays, whatever the device. `map_fn`
+    runs the cells.
     """
 
     kind: ClassVar[str] = "cells"
@@ -57,96 +75,129 @@ class CellMachine:
     device: str = "cpu"
     map_fn: MapFn = map
 
-    def cell(self, cell: int) -> Machine:
-        put, centres = get_device(self.device).put, self.centres[self.members[cell]]
-        fit = put(np.ascontiguousarray(self.coef[:, cell])), put(self.bias[:, cell])
-        bounds = tuple(self.bounds[cell].tolist())
-        return Machine(self.kernel, centres, *fit, self.n_ovo_classes, bounds, self.device)
+    def extract_cell(self, cell: int) -> Machine:
+        """Return the machine of one cell, on the device."""
+        device = get_device(self.device)
+        return Machine(
+            kernel=self.kernel,
+            centres=self.centres[self.members[cell]],
+            coef=device.put(np.ascontiguousarray(self.coef[:, cell])),
+            bias=device.put(self.bias[:, cell]),
+            n_ovo_classes=self.n_ovo_classes,
+            bounds=tuple(self.bounds[cell].tolist()),
+            device=self.device,
+        )
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        many = self.map_fn is map and self.device == "cpu" and len(X) >= THREADED_ROWS
-        return (replace(self, map_fn=in_blas_threads) if many else self).path_scores(X)[0].T
+        """Return the scores of the first fit, of shape (rows, classes or targets)."""
+        machine = self
+        if self.map_fn is map and self.device == "cpu" and len(X) >= MIN_THREADED_ROWS:
+            machine = replace(self, map_fn=map_in_blas_threads)
+        return machine.path_scores(X)[0].T
 
     def path_scores(self, X: np.ndarray) -> np.ndarray:
-        """Scores (fits, classes or targets, rows), blended across the borders."""
-        cells, shares = self.partition.shares(X, self.map_fn)
+        """Return the scores (fits, classes or targets, rows), blended across the cells' borders."""
+        cells, shares = self.partition.compute_shares(X, self.map_fn)
+        n_blended = cells.shape[1]
+        # A group holds the flat indices into `cells` at which one cell has a share.
         order = np.argsort(cells, axis=None, kind="stable")
         order = order[shares.ravel()[order] != 0]
         groups = np.split(order, np.flatnonzero(np.diff(cells.ravel()[order])) + 1)
 
-        def answer(group: np.ndarray) -> np.ndarray:
-            rows, places = np.divmod(group, cells.shape[1])
-            found = self.cell(cells[rows[0], places[0]]).path_scores(X[rows])
-            return found * shares[rows, places]
+        def score_group(group: np.ndarray) -> np.ndarray:
+            rows, ranks = np.divmod(group, n_blended)
+            machine = self.extract_cell(cells[rows[0], ranks[0]])
+            return machine.path_scores(X[rows]) * shares[rows, ranks]
 
-        scores = np.zeros((len(self.coef), self.n_ovo_classes or self.bias.shape[2], len(X)))
-        for group, part in zip(groups, self.map_fn(answer, groups), strict=True):
-            scores[..., group // cells.shape[1]] += part
+        n_scores = self.n_ovo_classes or self.bias.shape[2]
+        scores = np.zeros((len(self.coef), n_scores, len(X)))
+        for group, group_scores in zip(groups, self.map_fn(score_group, groups), strict=True):
+            scores[..., group // n_blended] += group_scores
         return scores
 
     def on(self, device: str) -> "CellMachine":
+        """Return this machine for `device`, or raise InputError if a fit was singular."""
         if not np.isfinite(self.coef).all():
             raise InputError(SINGULAR_SYSTEM)
-        get_device(device)
+        get_device(device)  # This refuses an unknown device now, and not at the first prediction.
         return replace(self, device=device, map_fn=map)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {name: getattr(self, name) for name in ("centres", "members", "bounds")}
-        arrays |= {"coef": self.coef[0], "bias": self.bias[0]} | vars(self.partition)
-        return {"kernel": asdict(self.kernel), "duels": self.n_ovo_classes}, arrays
+        """Return the JSON settings and the arrays that a model file stores of the first fit."""
+        settings = {"kernel": asdict(self.kernel), "duels": self.n_ovo_classes}
+        arrays = {
+            "centres": self.centres,
+            "members": self.members,
+            "bounds": self.bounds,
+            "coef": self.coef[0],
+            "bias": self.bias[0],
+        }
+        return settings, arrays | vars(self.partition)
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "CellMachine":
+        """Rebuild a machine from what `state` returned."""
         return cls(
-            Kernel(**settings["kernel"]),
-            Partition(arrays["origin"], arrays["axes"], arrays["sites"], arrays["reach"]),
-            arrays["centres"],
-            arrays["members"],
-            arrays["coef"][None],
-            arrays["bias"][None],
-            settings["duels"],
-            arrays["bounds"],
+            kernel=Kernel(**settings["kernel"]),
+            partition=Partition(arrays["origin"], arrays["axes"], arrays["sites"], arrays["reach"]),
+            centres=arrays["centres"],
+            members=arrays["members"],
+            coef=arrays["coef"][None],
+            bias=arrays["bias"][None],
+            n_ovo_classes=settings["duels"],
+            bounds=arrays["bounds"],
         )
 
 
 class Cells:
-    """Fits on one set of rows, like `Exact`."""
+    """The solver in cells on one set of rows. It is used like `Exact`.
+
+    Rows of weight 0 are dropped, so that they take no room in a cell.
+    """
 
     def __init__(self, rows: Rows, n_ovo_classes: int, device: str, map_fn: MapFn = map) -> None:
         if rows.weights is not None and not rows.weights.all():
             rows = rows.take(rows.weights > 0)
-        self.rows, self.n_ovo_classes, self.device, self.map_fn = (
-            rows,
-            n_ovo_classes,
-            device,
-            map_fn,
-        )
+        self.rows = rows
+        self.n_ovo_classes = n_ovo_classes
+        self.device = device
+        self.map_fn = map_fn
         size = min(cell_size(rows), len(rows))
-        count = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
-        self.partition, members = Partition.of(rows.X, count, map_fn).filled(rows.X, size, map_fn)
-        if n_ovo_classes:  # as the exact model sorts its centres
-            members = np.take_along_axis(members, rows.y[members].argsort(kind="stable"), axis=1)
+        n_cells = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
+        partition = Partition.of(rows.X, n_cells, map_fn)
+        self.partition, members = partition.assign_members(rows.X, size, map_fn)
+        if n_ovo_classes:  # The exact solver sorts its centres by class, and these must match.
+            by_class = rows.y[members].argsort(kind="stable")
+            members = np.take_along_axis(members, by_class, axis=1)
         self.members = members
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> CellMachine:
-        rows = replace(self.rows, X=compact(self.rows.X, kernel))
-        rows = rows if weights is None else replace(rows, weights=weights)
-        fit = _Fit(kernel, Cs, self.n_ovo_classes, self.device)
-        size = 1 if self.device == "cpu" else max(1, GPU_BATCH // len(Cs))
-        tasks = [
-            _Batch(rows, self.members[own])
-            for own in split_slice(slice(0, len(self.members)), size)
-        ]
-        coef, bias, bounds = zip(*chain.from_iterable(self.map_fn(fit, tasks)), strict=True)
-        parts = rows.X, self.members, np.stack(coef, 1), np.stack(bias, 1), self.n_ovo_classes
+        """Return a machine with a fit for each C. `weights` replace those of the rows."""
+        rows = replace(self.rows, X=compact_centres(self.rows.X, kernel))
+        if weights is not None:
+            rows = replace(rows, weights=weights)
+        batch_size = 1 if self.device == "cpu" else max(1, GPU_BATCH // len(Cs))
+        spans = split_slice(slice(0, len(self.members)), batch_size)
+        batches = [_Batch(rows, self.members[span]) for span in spans]
+        fitter = _BatchFitter(kernel, Cs, self.n_ovo_classes, self.device)
+        fits = list(chain.from_iterable(self.map_fn(fitter, batches)))
         return CellMachine(
-            kernel, self.partition, *parts, np.array(bounds, int), self.device, self.map_fn
+            kernel=kernel,
+            partition=self.partition,
+            centres=rows.X,
+            members=self.members,
+            coef=np.stack([fit.coef for fit in fits], axis=1),
+            bias=np.stack([fit.bias for fit in fits], axis=1),
+            n_ovo_classes=self.n_ovo_classes,
+            bounds=np.array([fit.bounds for fit in fits], int),
+            device=self.device,
+            map_fn=self.map_fn,
         )
 
 
 @dataclass(frozen=True)
 class _Batch:
-    """The rows of some cells. They are copied out only when they are fitted, or sent away."""
+    """The rows of some cells. They are copied out only when they are fitted or pickled."""
 
     rows: Rows
     members: np.ndarray
@@ -154,13 +205,22 @@ class _Batch:
     def __iter__(self) -> Iterator[Rows]:
         return map(self.rows.take, self.members)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, ([*self],)
+    def __reduce__(self) -> tuple[type, tuple[list[Rows]]]:
+        """Pickle as a list of these cells' rows, so that the whole table is not sent."""
+        return list, (list(self),)
+
+
+class _CellFit(NamedTuple):
+    """The fields of one cell's `Machine` that a `CellMachine` keeps."""
+
+    coef: np.ndarray
+    bias: np.ndarray
+    bounds: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class _Fit:
-    """Fits a batch of cells. It holds no rows, so that it can be sent to another machine."""
+class _BatchFitter:
+    """A function that fits a batch of cells. It holds no rows, so it can go to another machine."""
 
     portable: ClassVar[bool] = True
     kernel: Kernel
@@ -168,13 +228,12 @@ class _Fit:
     n_ovo_classes: int
     device: str
 
-    def __call__(
-        self, batch: Iterable[Rows]
-    ) -> list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
-        get, solvers = (
-            get_device(self.device).get,
-            [Exact(b, self.n_ovo_classes, self.device) for b in batch],
-        )
+    def __call__(self, batch: Iterable[Rows]) -> list[_CellFit]:
+        device = get_device(self.device)
+        solvers = [Exact(rows, self.n_ovo_classes, self.device) for rows in batch]
         with np.errstate(all="ignore"):
-            fits = fit_together(solvers, self.kernel, self.Cs)
-        return [(get(fit.coef), get(fit.bias), fit.bounds) for fit in fits]
+            machines = fit_together(solvers, self.kernel, self.Cs)
+        return [
+            _CellFit(device.get(machine.coef), device.get(machine.bias), machine.bounds)
+            for machine in machines
+        ]

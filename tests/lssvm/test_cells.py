@@ -54,7 +54,7 @@ def test_each_cell_is_the_textbook_model_of_its_members(classes, options):
     for cell, own in enumerate(machine.members):
         assert len(set(own)) == len(own)
         expected = scores(X[own], y[own], queries, classes, weights=weights[own], **FIT | options)
-        close(machine.cell(cell).scores(queries), expected, 1e-7)
+        close(machine.extract_cell(cell).scores(queries), expected, 1e-7)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -89,7 +89,10 @@ def test_predictions_do_not_jump_at_borders():
     angles = np.linspace(0, 2 * np.pi, 10_001)
     ring = 1.2 * np.c_[np.cos(angles), np.sin(angles)]
     found, machine = fitted.predict(ring), fitted.machine_
-    assert np.ptp([machine.cell(c).scores(ring[:1]) for c in range(len(machine.members))]) > 0.1
+    assert (
+        np.ptp([machine.extract_cell(c).scores(ring[:1]) for c in range(len(machine.members))])
+        > 0.1
+    )
     assert np.abs(np.diff(found)).max() < 0.15 * np.abs(np.diff(found[::10])).max()
 
 

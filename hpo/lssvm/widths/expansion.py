@@ -1,4 +1,4 @@
-"""Columns as features whose weights can bend them: a softened value, and ramps between quantiles.
+"""Each column as several features: its softened value, and ramps between its quantiles.
 
 Weights on a column's ramps amount to a monotone warp of it. Nothing here looks at a target.
 """
@@ -11,15 +11,29 @@ import numpy as np
 
 from hpo.core.rows import split_slice
 
-TAIL = 0.01  # the share of rows at each end that does not count for a column's spread
-SOFT = 3.0  # a value never gets further than this many deviations from the mean
-_BLOCK = 2**17  # numbers that are computed in one step
+# This share of the rows at each end is clipped, so that outliers do not set a column's spread.
+TAIL_SHARE = 0.01
+# A softened value never gets further than this many standard deviations from the mean.
+SOFT_LIMIT = 3.0
+# Values are clipped here before they are softened, so that their squares stay finite.
+_MAX_VALUE = 1e100
+# The ramps' variances are estimated from at most about this many rows.
+_VARIANCE_ROWS = 256
+# Ramps are divided by the root of their variance. This floor bounds the weight of nearly flat ones.
+_MIN_RAMP_VARIANCE = 0.02
+# Two rows differ by 2 in the mean square along a column of variance 1, and so does a binary step.
+_STEP_SQUARED = 2.0
+# This many numbers are computed in one step, which bounds the temporary arrays.
+_BLOCK_NUMBERS = 2**17
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """With z = (X[:, columns] − shifts) / spans, each feature is its weight times
-    z / √(1 + (z/3)²) for the first `values` of them, and z clipped to [0, 1] for the others."""
+    """A map from columns to weighted features. The fields' names are keys in model files.
+
+    Let z = (X[:, columns] − shifts) / spans. The first `values` features are z / √(1 + (z/3)²), and
+    the others are z clipped to [0, 1]. Each is then multiplied by its weight.
+    """
 
     kind: ClassVar[str] = "widths"
     columns: np.ndarray
@@ -29,72 +43,110 @@ class Expansion:
     values: int
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Return the features of X, of shape (rows, features)."""
         features = np.empty((len(X), len(self.columns)))
-        for block in split_slice(slice(0, len(X)), max(1, _BLOCK // len(self.columns))):
+        block_rows = max(1, _BLOCK_NUMBERS // len(self.columns))
+        for block in split_slice(slice(0, len(X)), block_rows):
             z = features[block]
             np.subtract(X[block].take(self.columns, axis=1), self.shifts, out=z)
             z /= self.spans
-            values, ramps = z[:, : self.values], z[:, self.values :]
-            values /= np.sqrt(1 + np.square(values.clip(-1e100, 1e100, out=values) / SOFT))
+            values = z[:, : self.values]
+            values.clip(-_MAX_VALUE, _MAX_VALUE, out=values)
+            values /= np.sqrt(1 + np.square(values / SOFT_LIMIT))
+            ramps = z[:, self.values :]
             ramps.clip(0, 1, out=ramps)
             z *= self.weights
         return features
 
     def take(self, keep: np.ndarray) -> "Expansion":
-        """The features that a mask marks."""
-        arrays = {name: array[keep] for name, array in self.state()[1].items()}
-        return Expansion(**arrays, values=int(keep[: self.values].sum()))
+        """Return the expansion with only the features that the mask `keep` marks."""
+        return Expansion(
+            columns=self.columns[keep],
+            shifts=self.shifts[keep],
+            spans=self.spans[keep],
+            weights=self.weights[keep],
+            values=int(keep[: self.values].sum()),
+        )
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Return the JSON settings and the arrays that a model file stores."""
         arrays = dict(vars(self))
-        return {"values": arrays.pop("values")}, arrays
+        settings = {"values": arrays.pop("values")}
+        return settings, arrays
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Expansion":
+        """Rebuild an expansion from what `state` returned."""
         return cls(**arrays, values=settings["values"])
 
 
-def expand(X: np.ndarray, ramps: int, room: int) -> Expansion:
-    """The value and the ramps each get half of a column's variance. A column of two values is one
-    step, as long as the usual distance along any other. A constant column is left out. A
-    column gets up to `ramps`, and all together up to `room`."""
+def expand(X: np.ndarray, ramps_per_column: int, max_total_ramps: int) -> Expansion:
+    """Return the expansion of the columns of X, before any weight is learned.
+
+    A column gets up to `ramps_per_column` ramps, and all together get up to `max_total_ramps`. Its
+    value and its ramps each get half of its variance. A column of two values is one step, as long
+    as the usual distance along any other column. A constant column is left out.
+    """
     ordered = np.sort(X, axis=0)
-    rises = (ordered[1:] > ordered[:-1]).sum(axis=0)
-    many, two = np.flatnonzero(rises > 1), np.flatnonzero(rises == 1)
-    if not len(many) + len(two):
-        return Expansion(np.zeros(1, int), np.zeros(1), np.ones(1), np.zeros(1), 0)
-    ramps = min(ramps, room // max(1, len(many)))
-    ramps *= ramps > 1
-    inner = _without_tails(ordered[:, many])
-    knots = _knots(inner, ramps)
-    step, owner = np.nonzero(np.diff(knots, axis=0) > 0)
-    low, span = knots[step, owner], np.diff(knots, axis=0)[step, owner]
-    heights = ((inner[:: len(X) // 256 + 1, owner] - low) / span).clip(0, 1)
-    variances = np.bincount(owner, heights.var(axis=0), len(many)).clip(0.02)
-    halves = np.full(len(many), 0.5 if ramps else 1.0)
+    n_rises = (ordered[1:] > ordered[:-1]).sum(axis=0)
+    numeric = np.flatnonzero(n_rises > 1)
+    binary = np.flatnonzero(n_rises == 1)
+    if not len(numeric) and not len(binary):  # One feature that is always 0 stands in.
+        return Expansion(
+            columns=np.zeros(1, int),
+            shifts=np.zeros(1),
+            spans=np.ones(1),
+            weights=np.zeros(1),
+            values=0,
+        )
+    n_ramps = min(ramps_per_column, max_total_ramps // max(1, len(numeric)))
+    if n_ramps == 1:  # A single ramp would only repeat the value.
+        n_ramps = 0
+
+    clipped = _clip_tails(ordered[:, numeric])
+    knots = _place_knots(clipped, n_ramps)
+    knot_spacing = np.diff(knots, axis=0)
+    ramp_knots, ramp_columns = np.nonzero(knot_spacing > 0)
+    ramp_starts = knots[ramp_knots, ramp_columns]
+    ramp_spans = knot_spacing[ramp_knots, ramp_columns]
+
+    sample = clipped[:: len(X) // _VARIANCE_ROWS + 1, ramp_columns]
+    heights = ((sample - ramp_starts) / ramp_spans).clip(0, 1)
+    ramp_variances = np.bincount(ramp_columns, heights.var(axis=0), len(numeric))
+    variance_shares = np.full(len(numeric), 0.5 if n_ramps else 1.0)
+    ramp_squares = (variance_shares / ramp_variances.clip(_MIN_RAMP_VARIANCE))[ramp_columns]
+    step_squares = np.full(len(binary), _STEP_SQUARED)
+
+    # The features are the softened values, then the ramps, then the steps.
     return Expansion(
-        np.r_[many, many[owner], two],
-        np.r_[inner.mean(axis=0), low, ordered[0, two]],
-        np.r_[inner.std(axis=0), span, ordered[-1, two] - ordered[0, two]],
-        np.sqrt(np.r_[halves, (halves / variances)[owner], np.full(len(two), 2.0)]),
-        len(many),
+        columns=np.r_[numeric, numeric[ramp_columns], binary],
+        shifts=np.r_[clipped.mean(axis=0), ramp_starts, ordered[0, binary]],
+        spans=np.r_[clipped.std(axis=0), ramp_spans, ordered[-1, binary] - ordered[0, binary]],
+        weights=np.sqrt(np.r_[variance_shares, ramp_squares, step_squares]),
+        values=len(numeric),
     )
 
 
-def _without_tails(ordered: np.ndarray) -> np.ndarray:
-    """At least one row at each end is clipped, unless that would leave the column constant."""
-    cut = math.ceil(TAIL * len(ordered))
-    low, high = ordered[cut], ordered[-1 - cut]
+def _clip_tails(ordered: np.ndarray) -> np.ndarray:
+    """Clip at least one row at each end of each sorted column, unless that leaves it constant."""
+    n_clipped = math.ceil(TAIL_SHARE * len(ordered))
+    low = ordered[n_clipped]
+    high = ordered[-1 - n_clipped]
     return np.where(high > low, ordered.clip(low, high), ordered)
 
 
-def _knots(ordered: np.ndarray, ramps: int) -> np.ndarray:
-    """Even quantiles of each column or, where those tie, of its distinct values."""
-    shares = np.linspace(0, 1, ramps + 1)
-    knots = ordered[np.rint(shares * (len(ordered) - 1)).astype(int)]
+def _place_knots(ordered: np.ndarray, n_ramps: int) -> np.ndarray:
+    """Return the ends of the ramps of each sorted column, of shape (n_ramps + 1, columns).
+
+    They are even quantiles of the column or, where those tie, of its distinct values.
+    """
+    levels = np.linspace(0, 1, n_ramps + 1)
+    knots = ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
     tied = np.flatnonzero((np.diff(knots, axis=0) == 0).any(axis=0))
-    columns = ordered[:, tied]
-    ranks = np.cumsum(np.diff(columns, axis=0, prepend=columns[:1]) > 0, axis=0)
-    for knot, share in zip(knots, shares, strict=True):
-        knot[tied] = ordered[(ranks >= np.rint(share * ranks[-1])).argmax(axis=0), tied]
+    tied_columns = ordered[:, tied]
+    rises = np.diff(tied_columns, axis=0, prepend=tied_columns[:1]) > 0
+    distinct_ranks = np.cumsum(rises, axis=0)
+    for knot, level in zip(knots, levels, strict=True):
+        first_rows = (distinct_ranks >= np.rint(level * distinct_ranks[-1])).argmax(axis=0)
+        knot[tied] = ordered[first_rows, tied]
     return knots

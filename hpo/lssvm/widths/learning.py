@@ -1,7 +1,7 @@
 """A width for each feature, learned by following the evidence on small subsets of the rows.
 
-A feature's weight is exp(scale + column + own), with Gaussian priors on the last two. The weights
-keep the scale that the evidence chose, so that afterwards sigma = 1 is its Matérn width.
+A feature's weight is exp(scale + column + feature), with a Gaussian prior on each term. The weights
+keep the scale that the evidence chose, so that afterwards sigma = 1 is its Matérn length scale.
 """
 
 import math
@@ -16,141 +16,294 @@ from hpo.lssvm.widths.evidence import compute_evidence
 from hpo.lssvm.widths.expansion import Expansion, expand
 
 WIDTHS = ("shared", "learned")
-FIRST_C, HIGHEST_C = 10.0, 1e3  # float32 holds no more
-MOST_RAMPS = 24  # of one column
-POOL = 20_000  # the rows that subsets are taken from
-NEGLIGIBLE = 1e-3  # the weakest features are dropped, while they add less to a squared distance
+
+# Learning runs on the CPU in this precision, whatever the device: a step needs only a rough slope.
+_DTYPE = np.float32
+# C is learned with the weights. Each row's C · weight is kept below what float32 can solve, and
+# above a floor that keeps its noise finite.
+_INITIAL_C = 10.0
+_MIN_C = 1e-6
+_MAX_C = 1e3
+
+# Each ramp costs time in every distance and memory in every row. These bound the ramps of one
+# column, those of all columns together, and their values in the whole table.
+MOST_RAMPS = 24
+_MAX_TOTAL_RAMPS = 400
+_MAX_RAMP_VALUES = 8 * 10**7
+# Subsets are taken from a pool of rows, and quantiles from a sample of that. Both bound the time.
+_POOL_ROWS = 20_000
+_QUANTILE_ROWS = 4_000
+# The weakest features are dropped while together they add less than this to a squared distance.
+_NEGLIGIBLE_SHARE = 1e-3
+
+# The learning rate falls as _INITIAL_RATE / √(1 + step / _RATE_DECAY_STEPS), so that the first
+# steps travel far and the last average out the subsets' noise.
+_INITIAL_RATE = 0.5
+_RATE_DECAY_STEPS = 4
+# Random subsets set the rough weights by which neighbourhoods are then found. They get this many
+# steps, and one more for every _STEPS_PER_RANDOM_STEP in all.
+_MIN_RANDOM_STEPS = 2
+_STEPS_PER_RANDOM_STEP = 16
+# Within one class there is nothing to learn, so a step tries up to this many neighbourhoods.
+_NEIGHBOURHOOD_TRIES = 5
+
+# The priors of the scale and of C are wide, so that the evidence decides them.
+_SCALE_DEVIATION = 2.0
+_C_DEVIATION = 3.0
+# The mean squared gradient forgets at this rate in each step, as in RMSprop.
+_DECAY = 0.9
+# A column's or feature's squared gradient is raised by this share of the mean of its kind. Weak
+# gradients then make small steps, which keeps useless columns from drifting.
+_DAMPING = 0.2
+# A feature's term moves at this share of the pace of the others, which pool more evidence.
+_FEATURE_PACE = 0.5
 
 
 class Effort(NamedTuple):
-    steps: int
-    rows: int  # in each step
-    ramps: int  # of each column
-    column: float  # the deviations of the priors
-    own: float
-    worth: float  # of one step's evidence, against the priors
+    """How long learning runs, and how much freedom the weights have."""
 
-    @classmethod
-    def of(cls, rows: Rows, ramps: bool) -> "Effort":
-        """Quantities tell more than classes do, and so bear more freedom. So do more rows."""
-        least = (9, 200, 4, 0.3, 0.3) if rows.n_classes else (14, 240, 8, 1.0, 0.4)
-        more = min(max(0.0, math.log(len(rows) / 1_000, 12)), 1.0)
-        steps, size, count, column, own = (
-            low * (high / low) ** more
-            for low, high in zip(least, (80, 300, MOST_RAMPS, 1.0, 1.0), strict=True)
+    n_steps: int
+    subset_rows: int
+    n_ramps: int  # Of each column.
+    column_deviation: float  # The standard deviation of the prior on a column's term.
+    feature_deviation: float  # The same for a feature's term.
+    evidence_weight: float = 1.0  # What one step's evidence counts against the priors.
+
+
+# Regression targets tell more than class labels do, and so bear more freedom. So do more rows:
+# from _SMALL_ROWS to _LARGE_FACTOR times as many, the effort grows geometrically to the last line.
+_SMALL_CLASSIFICATION = Effort(
+    n_steps=9, subset_rows=200, n_ramps=4, column_deviation=0.3, feature_deviation=0.3
+)
+_SMALL_REGRESSION = Effort(
+    n_steps=14, subset_rows=240, n_ramps=8, column_deviation=1.0, feature_deviation=0.4
+)
+_LARGE = Effort(
+    n_steps=80, subset_rows=300, n_ramps=MOST_RAMPS, column_deviation=1.0, feature_deviation=1.0
+)
+_SMALL_ROWS = 1_000
+_LARGE_FACTOR = 12
+# Without ramps the priors are narrow, so that the widths stay nearer to a shared one.
+_PLAIN_COLUMN_DEVIATION = 0.3
+_PLAIN_FEATURE_DEVIATION = 0.15
+# A subset stands for the whole table, but for no more than this many subsets' worth of rows.
+_MAX_SUBSETS_WORTH = 10
+
+
+def _choose_effort(rows: Rows, with_ramps: bool) -> Effort:
+    """Return the effort that suits the task and the number of rows."""
+    small = _SMALL_CLASSIFICATION if rows.n_classes else _SMALL_REGRESSION
+    growth = min(max(0.0, math.log(len(rows) / _SMALL_ROWS, _LARGE_FACTOR)), 1.0)
+
+    def interpolate(low: float, high: float) -> float:
+        return low * (high / low) ** growth
+
+    subset_rows = interpolate(small.subset_rows, _LARGE.subset_rows)
+    n_steps = interpolate(small.n_steps, _LARGE.n_steps)
+    # Below two subsets' worth of rows, steps see few new rows, so up to half of them are saved.
+    n_steps *= min(1, 0.5 + len(rows) / (4 * subset_rows))
+    if not with_ramps:
+        return Effort(
+            n_steps=round(n_steps),
+            subset_rows=round(subset_rows),
+            n_ramps=0,
+            column_deviation=_PLAIN_COLUMN_DEVIATION,
+            feature_deviation=_PLAIN_FEATURE_DEVIATION,
         )
-        steps *= min(1, 0.5 + len(rows) / (4 * size))  # no step on a small table sees new rows
-        if not ramps:
-            return cls(round(steps), round(size), 0, 0.3, 0.15, 1.0)
-        outputs = rows.n_classes - 1 if rows.n_classes else rows.outputs
-        worth = outputs * min(max(1, len(rows) / size), 10)
-        return cls(round(steps), round(size), round(count), column, own, worth)
+    n_independent_outputs = rows.n_classes - 1 if rows.n_classes else rows.outputs
+    subsets_worth = min(max(1, len(rows) / subset_rows), _MAX_SUBSETS_WORTH)
+    return Effort(
+        n_steps=round(n_steps),
+        subset_rows=round(subset_rows),
+        n_ramps=round(interpolate(small.n_ramps, _LARGE.n_ramps)),
+        column_deviation=interpolate(small.column_deviation, _LARGE.column_deviation),
+        feature_deviation=interpolate(small.feature_deviation, _LARGE.feature_deviation),
+        evidence_weight=n_independent_outputs * subsets_worth,
+    )
 
 
 @dataclass(frozen=True)
 class WidthLearning:
-    """A step of the fold pipeline. With `robust`, outlying targets count as merely large."""
+    """The step of the fold pipeline that learns the widths.
+
+    Without `ramps`, each column is one feature. With `robust`, outlying targets are clipped.
+    """
 
     learns_from_targets = True
     ramps: bool = True
     robust: bool = False
 
-    @blas_threads(1)  # in such small steps, NumPy's threads and SciPy's would fight
+    @blas_threads(1)  # In such small steps, NumPy's threads and SciPy's would fight.
     def fit(self, X: np.ndarray, targets: Rows | None) -> Expansion:
+        """Return the map to the weighted features, learned from the rows in `targets`."""
         assert targets is not None
         rows = targets if targets.weights is None else targets.take(targets.weights > 0)
-        rng, effort = np.random.default_rng(0), Effort.of(rows, self.ramps)
-        rows, room = _drawn(rows, POOL, rng), most_ramps(len(rows))
-        expansion = expand(_drawn(replace(rows, weights=None), 4_000, rng).X, effort.ramps, room)
+        rng = np.random.default_rng(0)
+        effort = _choose_effort(rows, self.ramps)
+        max_total_ramps = most_ramps(len(rows))
+        rows = _sample_rows(rows, _POOL_ROWS, rng)
+        quantile_rows = _sample_rows(replace(rows, weights=None), _QUANTILE_ROWS, rng)
+        expansion = expand(quantile_rows.X, effort.n_ramps, max_total_ramps)
+
         features = expansion(rows.X)
         features -= features.mean(axis=0)
         variances = np.einsum("ij,ij->j", features, features) / len(rows)
         if not variances.any():
             return expansion
-        first = 1 / math.sqrt(2 * variances.sum())  # rows then lie about 1 apart
-        features = np.multiply(features, first, dtype=np.float32)
-        pool = Rows(features, _targets(rows, self.robust), 0, rows.weights)
-        weights = first * _followed(pool, _Climb(expansion.columns, effort), effort, rng)
-        shares = variances * weights**2
-        order, keep = np.argsort(shares, kind="stable"), np.empty(len(shares), bool)
-        keep[order] = shares[order].cumsum() > NEGLIGIBLE * min(shares.sum(), 1.0)
+        initial_weight = 1 / math.sqrt(2 * variances.sum())  # Rows then lie about 1 apart.
+        features = np.multiply(features, initial_weight, dtype=_DTYPE)
+        pool = Rows(features, _standardise_targets(rows, self.robust), 0, rows.weights)
+        weights = initial_weight * _learn_weights(pool, expansion.columns, effort, rng)
+
+        keep = _mark_relevant(variances * weights**2)
         return replace(expansion, weights=expansion.weights * weights).take(keep)
 
 
-def most_ramps(rows: int) -> int:
-    """Of all columns together. Each costs time in every distance, and memory in every row."""
-    return min(400, 8 * 10**7 // rows)
+def most_ramps(n_rows: int) -> int:
+    """Return how many ramps all the columns of a table of `n_rows` rows may have together."""
+    return min(_MAX_TOTAL_RAMPS, _MAX_RAMP_VALUES // n_rows)
 
 
-def _followed(pool: Rows, climb: "_Climb", effort: Effort, rng: np.random.Generator) -> np.ndarray:
-    """The first steps see random rows. The others each see a neighbourhood that has had the fewest
-    visits: it shows the fine detail that the whole table resolves, and a random subset does not."""
-    visits, squares = rng.random(len(pool)) / 2, pool.X**2
-    need = 1.0 if pool.weights is None else pool.weights / pool.weights.mean()
-    path, wide = [climb.logs_of_weights()], 2 + effort.steps // 16
-    for step in range(effort.steps):
-        if step < wide or len(pool) <= effort.rows:
-            subset = _drawn(pool, effort.rows, rng)
+def _mark_relevant(variances: np.ndarray) -> np.ndarray:
+    """Return a mask of the features to keep, given their variances after weighting."""
+    order = np.argsort(variances, kind="stable")
+    keep = np.empty(len(variances), bool)
+    keep[order] = variances[order].cumsum() > _NEGLIGIBLE_SHARE * min(variances.sum(), 1.0)
+    return keep
+
+
+def _learn_weights(
+    pool: Rows, columns: np.ndarray, effort: Effort, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a weight for each feature: the geometric mean over the last half of the steps.
+
+    `columns` gives each feature's column. The first steps see random rows. Each later one sees a
+    neighbourhood, which shows the fine detail that the whole table resolves and a random subset
+    does not.
+    """
+    ascent = _EvidenceAscent(columns, effort)
+    neighbourhoods = _Neighbourhoods(pool, effort.subset_rows, rng)
+    n_random_steps = _MIN_RANDOM_STEPS + effort.n_steps // _STEPS_PER_RANDOM_STEP
+    history = [ascent.log_weights]
+    for step in range(effort.n_steps):
+        if step < n_random_steps or len(pool) <= effort.subset_rows:
+            subset = _sample_rows(pool, effort.subset_rows, rng)
         else:
-            metric = np.exp(2 * path[-1], dtype=np.float32)
-            for _ in range(5):  # within one class there is nothing to learn
-                middle = pool.X[np.argmin(visits / need)]
-                far = squares @ metric - 2 * (pool.X @ (middle * metric))
-                visits[near := np.argpartition(far, effort.rows)[: effort.rows]] += 1
-                if np.ptp(pool.y[near], axis=0).any():
-                    break
-            subset = replace(subset := pool.take(near), X=subset.X - middle)
-        climb.step(subset, 0.5 * (1 + step / 4) ** -0.5)
-        path.append(climb.logs_of_weights())
-    return np.exp(np.mean(path[-(effort.steps // 2) :], axis=0))
+            subset = neighbourhoods.visit_next(history[-1])
+        ascent.step(subset, rate=_INITIAL_RATE * (1 + step / _RATE_DECAY_STEPS) ** -0.5)
+        history.append(ascent.log_weights)
+    return np.exp(np.mean(history[-(effort.n_steps // 2) :], axis=0))
 
 
-class _Climb:
-    """Steps of about `rate` in each logarithm, as in RMSprop, but smaller where the gradient is
-    smaller than its kind's: that keeps useless columns from drifting."""
+class _Neighbourhoods:
+    """Subsets of `size` nearby rows, each around the row with the fewest visits for its weight."""
+
+    def __init__(self, pool: Rows, size: int, rng: np.random.Generator) -> None:
+        self.pool = pool
+        self.size = size
+        self.visits = rng.random(len(pool)) / 2  # Less than one visit, which breaks the ties.
+        self.squares = pool.X**2
+        self.importance = 1.0 if pool.weights is None else pool.weights / pool.weights.mean()
+
+    def visit_next(self, log_weights: np.ndarray) -> Rows:
+        """Return the next neighbourhood under these weights, with its middle row as the origin."""
+        pool = self.pool
+        squared_weights = np.exp(2 * log_weights, dtype=_DTYPE)
+        for _ in range(_NEIGHBOURHOOD_TRIES):
+            middle = pool.X[np.argmin(self.visits / self.importance)]
+            # These are the squared distances to the middle, less a constant.
+            distances = self.squares @ squared_weights - 2 * (pool.X @ (middle * squared_weights))
+            nearest = np.argpartition(distances, self.size)[: self.size]
+            self.visits[nearest] += 1
+            if np.ptp(pool.y[nearest], axis=0).any():
+                break
+        subset = pool.take(nearest)
+        return replace(subset, X=subset.X - middle)
+
+
+class _LogParameters:
+    """Logarithms of one kind, which start at 0 and have a Gaussian prior around it."""
+
+    def __init__(
+        self, size: int, deviation: float, pace: float = 1.0, damping: float = 0.0
+    ) -> None:
+        self.values = np.zeros(size)
+        self.gradient_squares = np.zeros(size)
+        self.deviation = deviation
+        self.pace = pace
+        self.damping = damping
+
+    def descend(self, loss_gradient: np.ndarray | float, rate: float, n_steps: float) -> None:
+        """Move each value by about `rate` against the gradient of the loss and the prior."""
+        gradient = loss_gradient + self.values / self.deviation**2
+        squares = _DECAY * self.gradient_squares + gradient**2
+        self.gradient_squares = squares
+        mean_squares = (squares + self.damping * squares.mean()) / n_steps
+        self.values -= rate * self.pace * gradient / np.sqrt(mean_squares + 1e-12)
+
+
+class _EvidenceAscent:
+    """RMSprop on the logarithms of the weights' three terms and of C."""
 
     def __init__(self, columns: np.ndarray, effort: Effort) -> None:
-        self.owner, self.worth = np.unique(columns, return_inverse=True)[1], effort.worth
-        sizes = (1, 1, self.owner.max() + 1, len(columns))  # scale, C, columns, features
-        self.logs, self.squares = ([np.zeros(size) for size in sizes] for _ in range(2))
-        self.deviations, self.paces = (2.0, 3.0, effort.column, effort.own), (1, 1, 1, 0.5)
-        self.steps = 0.0  # counted like the squares, the recent ones most
+        self.column_of_feature = np.unique(columns, return_inverse=True)[1]
+        self.evidence_weight = effort.evidence_weight
+        n_columns = self.column_of_feature.max() + 1
+        self.scale = _LogParameters(1, _SCALE_DEVIATION)
+        self.c = _LogParameters(1, _C_DEVIATION)
+        self.columns = _LogParameters(n_columns, effort.column_deviation, damping=_DAMPING)
+        self.features = _LogParameters(
+            len(columns), effort.feature_deviation, pace=_FEATURE_PACE, damping=_DAMPING
+        )
+        self.n_steps = 0.0  # It decays like the squared gradients, so that their ratio is a mean.
+
+    @property
+    def log_weights(self) -> np.ndarray:
+        """The logarithm of each feature's weight."""
+        column_terms = self.columns.values[self.column_of_feature]
+        return self.scale.values + column_terms + self.features.values
 
     def step(self, rows: Rows, rate: float) -> None:
+        """Take one step on these rows, unless their targets are constant or the solve fails."""
+        if not np.ptp(rows.y, axis=0).any():
+            return
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
-        noise = 1 / (FIRST_C * np.exp(self.logs[1]) * weights).clip(1e-6, HIGHEST_C)
-        centred = rows.y - (weights @ rows.y / len(rows)).astype(np.float32)
-        E = rows.X * np.exp(self.logs_of_weights(), dtype=np.float32)
-        if np.ptp(rows.y, axis=0).any() and (slope := compute_evidence(E, centred, noise)):
-            own, self.steps = slope.weight_gradient, 0.9 * self.steps + 1
-            for kind, part in enumerate(
-                (own.sum(), slope.c_gradient, np.bincount(self.owner, own), own)
-            ):
-                gradient = self.worth * part + self.logs[kind] / self.deviations[kind] ** 2
-                squares = self.squares[kind] = 0.9 * self.squares[kind] + gradient**2
-                usual = (squares + 0.2 * squares.mean() * (kind > 1)) / self.steps
-                self.logs[kind] -= rate * self.paces[kind] * gradient / np.sqrt(usual + 1e-12)
+        noise = 1 / (_INITIAL_C * np.exp(self.c.values) * weights).clip(_MIN_C, _MAX_C)
+        centred_targets = rows.y - (weights @ rows.y / len(rows)).astype(_DTYPE)
+        weighted_features = rows.X * np.exp(self.log_weights, dtype=_DTYPE)
+        evidence = compute_evidence(weighted_features, centred_targets, noise)
+        if evidence is None:
+            return
+        self.n_steps = _DECAY * self.n_steps + 1
+        by_feature = evidence.weight_gradient
+        for parameters, gradient in (
+            (self.scale, by_feature.sum()),
+            (self.c, evidence.c_gradient),
+            (self.columns, np.bincount(self.column_of_feature, by_feature)),
+            (self.features, by_feature),
+        ):
+            parameters.descend(self.evidence_weight * gradient, rate, self.n_steps)
 
-    def logs_of_weights(self) -> np.ndarray:
-        scale, _, column, own = self.logs
-        return scale + column[self.owner] + own
 
-
-def _drawn(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
-    """At most `count` rows. Heavy rows are drawn more often, and then weigh less."""
+def _sample_rows(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
+    """Return at most `count` rows. Heavy rows are drawn more often, and then weigh less."""
     if len(rows) <= count:
         return rows
     if rows.weights is None:
         return rows.take(rng.choice(len(rows), count, replace=False))
-    # Priority sampling: a row that is drawn weighs at least the first priority that is not.
+    # In priority sampling, a row that is drawn weighs at least the first priority that is not.
     priorities = rows.weights / (1 - rng.random(len(rows)))
     order = np.argpartition(-priorities, count)
-    drawn = rows.take(order[:count])
-    return replace(drawn, weights=np.maximum(rows.weights[order[:count]], priorities[order[count]]))
+    drawn = order[:count]
+    threshold = priorities[order[count]]
+    return replace(rows.take(drawn), weights=np.maximum(rows.weights[drawn], threshold))
 
 
-def _targets(rows: Rows, robust: bool) -> np.ndarray:
-    """A column an output. Quantities are brought to one size."""
+def _standardise_targets(rows: Rows, robust: bool) -> np.ndarray:
+    """Return the targets (rows, outputs): ±1 for classes, and standardised for regression.
+
+    With `robust`, regression targets are clipped one interquartile range beyond the quartiles.
+    """
     Y = rows.targets().T
     if not rows.n_classes:
         if robust:
@@ -158,4 +311,4 @@ def _targets(rows: Rows, robust: bool) -> np.ndarray:
             Y = np.where(high > low, Y.clip(2 * low - high, 2 * high - low), Y)
         Y = Y - Y.mean(axis=0)
         Y /= np.where(Y.any(axis=0), Y.std(axis=0), 1)
-    return np.ascontiguousarray(Y, np.float32)
+    return np.ascontiguousarray(Y, _DTYPE)

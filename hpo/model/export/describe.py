@@ -16,7 +16,7 @@ from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
 from hpo.lssvm.one_vs_one import pairs
 from hpo.lssvm.partition import BLENDED, Partition
-from hpo.lssvm.widths.expansion import SOFT, Expansion
+from hpo.lssvm.widths.expansion import SOFT_LIMIT, Expansion
 from hpo.model.export.category_aliases import Spellings, spellings_of
 from hpo.model.export.graph import (
     Value,
@@ -114,7 +114,7 @@ def _preprocessed(row: Value, learned: FittedPreprocessor) -> Value:
 
 def _expanded(x: Value, step: Expansion) -> Value:
     z = ((x[step.columns] - step.shifts) / step.spans).clip(-1e15, 1e15)
-    soft = z / each("sqrt", z * z / SOFT**2 + 1)
+    soft = z / each("sqrt", z * z / SOFT_LIMIT**2 + 1)
     return each("where", counting(z.size) > step.values - 1, z.clip(0, 1), soft) * step.weights
 
 
