@@ -324,7 +324,9 @@ def dataset_from(
         check_finite(table, names, allow_nan=False)
     dataset = replace(checked(table, y, task, target, groups, sample_weight), from_python=True)
     left_out: dict[str, str] = {}
-    if isinstance(table, pd.DataFrame):
+    # Every column of an array of numbers is a feature, also where some of its values are masked.
+    is_masked_numbers = isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "fiub"
+    if isinstance(table, pd.DataFrame) and not is_masked_numbers:
         columns = _type_frame(table, names, y, target)
         dataset, left_out = with_columns(
             dataset, columns, list(table.columns), list(names), forecast=forecast

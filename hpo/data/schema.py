@@ -295,8 +295,8 @@ def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
     column = type_series(series, name)
     if column.unfit in (DATE, TEXT):
         raise InputError(
-            f"Column {name!r} holds {column.unfit}. Leave it out, turn it into numbers, or mark "
-            'it with .astype("category") to have it one-hot encoded.'
+            f"Column {name!r} holds {column.unfit}. Leave it out, turn it into "
+            'numbers, or mark it with .astype("category") to have it one-hot encoded.'
         )
     if isinstance(column.values, np.ndarray):
         return None

@@ -87,3 +87,11 @@ def test_images_pass_through():
 def test_equal_rows():
     matrix = np.array([[0.0, np.nan], [1, 2], [-0.0, -np.nan], [1, 2 + 1e-15], [1, 2]])
     assert equal_rows(matrix).tolist() == [0, 1, 0, 2, 1]
+
+
+def test_a_masked_array_keeps_a_column_that_counts():
+    X = np.c_[np.arange(60.0), np.random.default_rng(0).normal(size=60)]
+    X[7, 1] = np.nan
+    dataset = dataset_from(np.ma.masked_invalid(X), np.sin(X[:, 0] / 20))
+    np.testing.assert_array_equal(Schema.learn(dataset.X).encode(dataset.X), X)
+    assert not dataset.notes
