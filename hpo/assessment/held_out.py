@@ -7,66 +7,99 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data.labels import NO_LABEL
-from hpo.model.model import Model
+from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
 from hpo.validation.metrics import USUAL, Metric
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A model's scores (outputs, rows) beside the truth. An unknown label is one class more."""
+    """A model's scores beside the true targets.
+
+    Attributes
+    ----------
+    truth : ndarray of shape (rows,) or (rows, targets)
+        Class codes, or regression targets. All labels that the model does not know are one further
+        class.
+    scores : ndarray of shape (outputs, rows)
+    weights : ndarray of shape (rows,)
+    rows : ndarray of shape (rows,)
+        The index of each row among those that were given, of which some may have had no target.
+    calibration : Calibration or None
+        What turns a classifier's scores into probabilities.
+    """
 
     truth: np.ndarray
     scores: np.ndarray
     weights: np.ndarray
-    rows: np.ndarray  # which of the given rows these are: those with a label
+    rows: np.ndarray
     calibration: Calibration | None = None
 
     @classmethod
-    def of(cls, model: Model, scores: np.ndarray, y: np.ndarray, weights: Any = None) -> "HeldOut":
+    def of(
+        cls,
+        model: FittedModel,
+        scores: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> "HeldOut":
+        """Pair a model's scores (rows, outputs) with `y`. Rows without a target are left out."""
         if model.classes is None:
             truth = np.asarray(y, float).reshape(len(y), -1)
             rows = np.flatnonzero(~np.isnan(truth).any(axis=1))
         else:
             codes = model.class_codes(np.asarray(y))
-            truth, rows = (
-                np.where(codes < 0, len(model.classes), codes),
-                np.flatnonzero(codes != NO_LABEL),
-            )
-        weights = np.ones(len(y)) if weights is None else weights
+            truth = np.where(codes < 0, len(model.classes), codes)
+            rows = np.flatnonzero(codes != NO_LABEL)
+        if weights is None:
+            weights = np.ones(len(y))
         if not weights[rows].any():
             raise InputError("No test row has a label and a weight. Fill in the target column.")
-        return cls(truth[rows], scores[rows].T, weights[rows], rows, model.calibration)
+        return cls(
+            truth=truth[rows],
+            scores=scores[rows].T,
+            weights=weights[rows],
+            rows=rows,
+            calibration=model.calibration,
+        )
 
     def loss(self, metric: Metric, weights: np.ndarray | None = None) -> float:
+        """Return the metric's loss, or NaN if it is undefined. `weights` multiply the rows' own."""
         weights = self.weights if weights is None else self.weights * weights
-        judged = self.scores
+        outputs = self.scores
         if metric.probabilities:
             assert self.calibration is not None
-            judged = self.calibration(judged.T).T
+            outputs = self.calibration(outputs.T).T
         try:
             with np.errstate(all="ignore"):
-                return float(metric.loss(self.truth, judged[None], weights)[0])
-        except (ValueError, ArithmeticError):  # a user's metric may be undefined on these rows
+                return float(metric.loss(self.truth, outputs[None], weights)[0])
+        except (ValueError, ArithmeticError):  # A user's metric may be undefined on these rows.
             return np.nan
 
     def usual_scores(self, task: str) -> dict[str, float]:
-        return {key: m.quote(self.loss(m)) for key, m in USUAL.items() if m.task == task}
+        """Return the scores that every report of this task gives, by their keys in result.json."""
+        return {
+            key: metric.quote(self.loss(metric))
+            for key, metric in USUAL.items()
+            if metric.task == task
+        }
 
     def summary(self, metric: Metric) -> dict[str, Any]:
-        """The usual scores, and `metric` as a loss (`value`) and as quoted (`score`)."""
-        value, usual = self.loss(metric), self.usual_scores(metric.task)
-        return {"rows": len(self.rows), **usual, "value": value, "score": metric.quote(value)}
+        """Return the usual scores, and `metric` as a loss ("value") and as quoted ("score")."""
+        loss = self.loss(metric)
+        usual = self.usual_scores(metric.task)
+        return {"rows": len(self.rows), **usual, "value": loss, "score": metric.quote(loss)}
 
     def coverage(self, margin: np.ndarray) -> float:
-        """The share of targets within `margin` of their predictions."""
+        """Return the share of regression targets that lie within `margin` of their predictions."""
         return float((np.abs(self.truth - self.scores.T) <= margin).mean())
 
     def take(self, index: np.ndarray) -> "HeldOut":
+        """Return the rows that a mask or an array of indices picks."""
         return HeldOut(
-            self.truth[index],
-            self.scores[:, index],
-            self.weights[index],
-            self.rows[index],
-            self.calibration,
+            truth=self.truth[index],
+            scores=self.scores[:, index],
+            weights=self.weights[index],
+            rows=self.rows[index],
+            calibration=self.calibration,
         )

@@ -1,11 +1,13 @@
-"""95% intervals for test scores. `unit` numbers the independent draws: rows, or groups of rows.
+"""95% confidence intervals for test scores.
 
-A bootstrap claims certainty about a class whose few test rows are all hit, so the class metrics
+A *unit* is one independent draw: a row, or a group of rows. `units` gives each row's unit.
+
+A bootstrap claims certainty about a class whose few test rows are all correct. So the class metrics
 use score intervals, which take the variance at each candidate value instead of the observed one.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,15 +16,44 @@ from hpo.assessment.held_out import HeldOut
 from hpo.core.rows import predict_codes
 from hpo.validation.metrics import METRICS, Metric
 
+# The quantiles at which a 95% interval ends, and the normal distribution's upper one.
+_LOWER = 0.025
+_UPPER = 0.975
 _Z = 1.959964
-STEADY = 30  # with this many units to carry its squared errors, a test speaks for itself
+# If the squared errors of a test are spread over this many units, it needs no allowance for rare
+# large errors.
+_ENOUGH_UNITS = 30
+# More bootstrap samples give steadier ends and take longer, so a large test gets fewer.
+_BOOTSTRAP_SAMPLES = 400
+_LARGE_TEST_ROWS = 5_000
+_LARGE_TEST_SAMPLES = 100
+# A drawn test may have no error at all, so the factor by which one falls short is capped at the
+# inverse of this.
+_MIN_LOSS_SHARE = 1e-3
+# Student's widening explodes for fewer draws than this.
+_MIN_EFFECTIVE_DRAWS = 3
+# The candidate AUCs are 0.0001 apart.
+_AUC_CANDIDATES = 10_001
+# A variance below this is the rounding of an exact zero.
+_ZERO_VARIANCE = 1e-20
+# This keeps a logarithm or a quotient finite at zero, and changes no other number.
+_TINY = 1e-300
 
 
-def wilson(share: Any, rows: Any) -> np.ndarray:
-    """The lower and upper end of Wilson's interval, for a share of so many rows."""
-    pull = _Z**2 / rows
-    spread = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull**2 / 4)
-    return ((share + pull / 2 + np.array([-spread, spread])) / (1 + pull)).clip(0, 1)
+class _Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def wilson(share: np.ndarray | float, n_rows: np.ndarray | float) -> np.ndarray:
+    """Return the lower and the upper end of Wilson's interval for a share of `n_rows` rows.
+
+    The two ends lie along a new first axis.
+    """
+    pull = _Z**2 / n_rows
+    half_width = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull**2 / 4)
+    return ((share + pull / 2 + np.array([-half_width, half_width])) / (1 + pull)).clip(0, 1)
 
 
 def interval(
@@ -32,126 +63,161 @@ def interval(
     validation: HeldOut | None = None,
     validation_groups: np.ndarray | None = None,
 ) -> list[float]:
-    """Of the score as it is quoted. Both ends are NaN where the rows give no interval.
+    """Return the two ends of the interval of the score as it is quoted, or NaN if there is none.
 
-    `validation`, the training rows' out-of-fold scores, shows how large rare errors get.
+    `validation` holds the training rows' out-of-fold scores, which show how large rare errors get.
     """
     held_out = held_out.take(held_out.weights > 0)
-    unit = _units(held_out, groups)
-    name = None if metric.own else metric.name
-    if name == "error":
-        return _hit_rate(held_out, unit)[1:]
-    if name in ("balanced_error", "g_mean"):
-        return _mean_recall(held_out, unit, geometric=name == "g_mean")
-    if name == "macro_f1" and not held_out.loss(metric):
-        return _mean_recall(held_out, unit, geometric=False)
-    ends = _bootstrap(held_out, metric, unit)
+    units = _number_units(held_out, groups)
+    builtin_name = None if metric.own else metric.name
+    if builtin_name == "error":
+        accuracy = _estimate_accuracy(held_out, units)
+        return [accuracy.low, accuracy.high]
+    if builtin_name in ("balanced_error", "g_mean"):
+        return _bound_mean_recall(held_out, units, geometric=builtin_name == "g_mean")
+    if builtin_name == "macro_f1" and held_out.loss(metric) == 0:
+        return _bound_mean_recall(held_out, units, geometric=False)
+
+    ends = _bootstrap_loss(held_out, metric, units)
     if validation is not None and metric.task == "regression":
-        validation = validation.take(np.unique(validation.rows, return_index=True)[1])  # each once
-        units = np.concatenate([unit, unit.max() + 1 + _units(validation, validation_groups)])
-        ends[1] = np.maximum(ends[1], _with_rare_errors(held_out, validation, units, metric))
-    if name is not None:
-        ends = ends.clip(0, 1 if metric.origin and metric.task == "classification" else None)
+        # Repeated folds score a row several times, and it must count once.
+        validation = validation.take(np.unique(validation.rows, return_index=True)[1])
+        validation_units = units.max() + 1 + _number_units(validation, validation_groups)
+        all_units = np.concatenate([units, validation_units])
+        ends[1] = np.maximum(ends[1], _bound_rare_errors(held_out, validation, all_units, metric))
+    if builtin_name is not None:
+        is_share = metric.origin and metric.task == "classification"
+        ends = ends.clip(0, 1 if is_share else None)
     ends = np.sort(metric.quote(ends))
-    if name == "auc" and np.isfinite(ends).all():
-        ends = np.append(ends, _plausible_areas(held_out))
+    if builtin_name == "auc" and np.isfinite(ends).all():
+        ends = np.append(ends, _find_plausible_aucs(held_out))
     return [float(ends.min()), float(ends.max())]
 
 
-def _units(held_out: HeldOut, groups: np.ndarray | None) -> np.ndarray:
-    return np.unique(
-        held_out.rows if groups is None else groups[held_out.rows], return_inverse=True
-    )[1]
+def _number_units(held_out: HeldOut, groups: np.ndarray | None) -> np.ndarray:
+    """Return each row's unit, numbered from 0."""
+    keys = held_out.rows if groups is None else groups[held_out.rows]
+    return np.unique(keys, return_inverse=True)[1]
 
 
-def _hit_rate(held_out: HeldOut, unit: np.ndarray) -> list[float]:
-    """The share of rows that are hit, and its lower and upper bound."""
-    hits, weights = (
-        predict_codes(held_out.scores) == held_out.truth,
-        held_out.weights / held_out.weights.sum(),
-    )
-    p = min(1.0, float(hits @ weights))
-    variance = float((np.bincount(unit, weights * (hits - p)) ** 2).sum())
-    # The number of independent rows that would give this variance.
-    n = 1 / float((np.bincount(unit, weights) ** 2).sum())
-    if variance > 1e-20 and (draws := len(np.unique(unit))) > 1:
-        doubt = (_widening(draws) / _widening(len(unit))) ** 2
-        n = min(p * (1 - p) / variance, 1 / float(weights @ weights)) / doubt
-    return [p, *wilson(p, n).tolist()]
+def _estimate_accuracy(held_out: HeldOut, units: np.ndarray) -> _Estimate:
+    """Return the accuracy and Wilson's interval at the effective number of rows."""
+    correct = predict_codes(held_out.scores) == held_out.truth
+    weights = held_out.weights / held_out.weights.sum()
+    accuracy = min(1.0, float(correct @ weights))
+    variance = float((np.bincount(units, weights * (correct - accuracy)) ** 2).sum())
+    n_units = len(np.unique(units))
+    if variance > _ZERO_VARIANCE and n_units > 1:
+        # So many independent rows would give this variance, which few units estimate poorly.
+        n_effective = min(accuracy * (1 - accuracy) / variance, 1 / float(weights @ weights))
+        n_effective /= (_compute_widening(n_units) / _compute_widening(len(units))) ** 2
+    else:  # The variance tells nothing, so each unit counts as one row.
+        n_effective = 1 / float((np.bincount(units, weights) ** 2).sum())
+    low, high = wilson(accuracy, n_effective).tolist()
+    return _Estimate(accuracy, low, high)
 
 
-def _mean_recall(held_out: HeldOut, unit: np.ndarray, geometric: bool) -> list[float]:
-    """Each class's Wilson interval, with the distances to its ends added in quadrature."""
-    members = [held_out.truth == code for code in np.unique(held_out.truth)]
-    recalls, *ends = np.array([_hit_rate(held_out.take(own), unit[own]) for own in members]).T
-    if geometric and not recalls.all():
-        return [0.0, float(np.exp(np.log(ends[1]).mean()))]
+def _bound_mean_recall(held_out: HeldOut, units: np.ndarray, geometric: bool) -> list[float]:
+    """Return the interval of the mean recall over the classes.
+
+    Each class has Wilson's interval, and the distances to their ends are added in quadrature.
+    """
+    masks = [held_out.truth == code for code in np.unique(held_out.truth)]
+    estimates = [_estimate_accuracy(held_out.take(mask), units[mask]) for mask in masks]
+    recalls, lows, highs = np.array(estimates).T
     if geometric:
-        recalls, ends = np.log(recalls), [np.log(end + 1e-300) for end in ends]
-    below, above = (np.linalg.norm(end - recalls) / len(recalls) for end in ends)
-    bounds = recalls.mean() + np.array([-below, above])
-    return (np.exp(bounds) if geometric else bounds).tolist()
+        if not recalls.all():
+            return [0.0, float(np.exp(np.log(highs).mean()))]
+        recalls = np.log(recalls)
+        lows = np.log(lows + _TINY)
+        highs = np.log(highs + _TINY)
+    below = np.linalg.norm(lows - recalls) / len(recalls)
+    above = np.linalg.norm(highs - recalls) / len(recalls)
+    ends = recalls.mean() + np.array([-below, above])
+    return (np.exp(ends) if geometric else ends).tolist()
 
 
-def _plausible_areas(held_out: HeldOut) -> np.ndarray:
-    """The AUCs within 1.96 standard errors of the observed one, by Hanley and McNeil's variance."""
-    sizes, rows = np.unique(held_out.truth, return_counts=True)[1], len(held_out.truth)
-    area = np.linspace(0, 1, 10_001)
-    spread = 1 + (rows / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
-    areas = 1 if len(sizes) == 2 else len(sizes)  # that the score is the mean of
-    variance = area * (1 - area) * spread * np.mean(1 / (sizes * (rows - sizes))) / areas
-    return area[(area - 1 + held_out.loss(METRICS["auc"])) ** 2 <= _Z**2 * variance]
+def _find_plausible_aucs(held_out: HeldOut) -> np.ndarray:
+    """Return the AUCs within 1.96 standard errors of the observed one, by Hanley and McNeil."""
+    class_sizes = np.unique(held_out.truth, return_counts=True)[1]
+    n_rows = len(held_out.truth)
+    n_averaged = 1 if len(class_sizes) == 2 else len(class_sizes)  # The score is a mean of AUCs.
+    auc = np.linspace(0, 1, _AUC_CANDIDATES)
+    inflation = 1 + (n_rows / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
+    inverse_pairs = np.mean(1 / (class_sizes * (n_rows - class_sizes)))
+    variance = auc * (1 - auc) * inflation * inverse_pairs / n_averaged
+    deviation = auc - 1 + held_out.loss(METRICS["auc"])
+    return auc[deviation**2 <= _Z**2 * variance]
 
 
-def _drawn_losses(held_out: HeldOut, metric: Metric, unit: np.ndarray, size: int) -> list[float]:
-    """The finite losses of samples of `size` units."""
-    rng, units, order = np.random.default_rng(0), unit.max() + 1, np.arange(len(unit))
-    draws = []
-    for _ in range(400 if len(unit) < 5_000 else 100):
-        counts = np.bincount(rng.integers(units, size=size), minlength=units)
-        draws.append(held_out.take(np.repeat(order, counts[unit])).loss(metric))
-    return [draw for draw in draws if math.isfinite(draw)]
+def _resample_losses(
+    held_out: HeldOut, metric: Metric, units: np.ndarray, sample_size: int
+) -> list[float]:
+    """Return the finite losses of bootstrap samples of `sample_size` units."""
+    rng = np.random.default_rng(0)
+    n_units = units.max() + 1
+    all_rows = np.arange(len(units))
+    n_samples = _BOOTSTRAP_SAMPLES if len(units) < _LARGE_TEST_ROWS else _LARGE_TEST_SAMPLES
+    losses = []
+    for _ in range(n_samples):
+        times_drawn = np.bincount(rng.integers(n_units, size=sample_size), minlength=n_units)
+        sample = held_out.take(np.repeat(all_rows, times_drawn[units]))
+        losses.append(sample.loss(metric))
+    return [loss for loss in losses if math.isfinite(loss)]
 
 
-def _bootstrap(held_out: HeldOut, metric: Metric, unit: np.ndarray) -> np.ndarray:
-    """The percentile interval of the loss, widened for few draws."""
-    units = unit.max() + 1
-    finite = _drawn_losses(held_out, metric, unit, units)
-    if units < 2 or not finite:
+def _bootstrap_loss(held_out: HeldOut, metric: Metric, units: np.ndarray) -> np.ndarray:
+    """Return the two ends of the percentile interval of the loss, widened where units are few."""
+    n_units = units.max() + 1
+    losses = _resample_losses(held_out, metric, units, n_units)
+    if n_units < 2 or not losses:
         return np.full(2, np.nan)
-    low, middle, high = np.quantile(finite, [0.025, 0.5, 0.975])
-    if metric.task == "regression" and low > 0:  # the size of errors is skewed to the right
-        return middle * (np.array([low, high]) / middle) ** _widening(units)
-    return middle + _widening(units) * (np.array([low, high]) - middle)
+    low, median, high = np.quantile(losses, [_LOWER, 0.5, _UPPER])
+    ends = np.array([low, high])
+    if metric.task == "regression" and low > 0:
+        # The size of errors is skewed to the right, so the widening is by factors.
+        return median * (ends / median) ** _compute_widening(n_units)
+    return median + _compute_widening(n_units) * (ends - median)
 
 
-def _with_rare_errors(
-    test: HeldOut, validation: HeldOut, unit: np.ndarray, metric: Metric
+def _bound_rare_errors(
+    test: HeldOut, validation: HeldOut, units: np.ndarray, metric: Metric
 ) -> float:
-    """How large the loss may be if the test rows happen to lack the few largest errors.
+    """Return how large the loss may be if the test rows happen to lack the few largest errors.
 
     A bootstrap of the test rows cannot draw what they lack. Tests of their size, drawn from all
     the held-out rows, show by what factor one may fall short; and those rows are a sample too.
+    `units` covers the test rows and then the validation rows. Returns -inf if no bound is needed.
     """
-    every = HeldOut(
-        np.concatenate([test.truth, validation.truth]),
-        np.hstack([test.scores, validation.scores]),
-        np.concatenate([test.weights, validation.weights]),
-        np.arange(len(unit)),
+    pooled = HeldOut(
+        truth=np.concatenate([test.truth, validation.truth]),
+        scores=np.hstack([test.scores, validation.scores]),
+        weights=np.concatenate([test.weights, validation.weights]),
+        rows=np.arange(len(units)),
     )
-    whole, own = every.loss(metric), test.loss(metric)
-    tested, units = unit[: len(test.rows)].max() + 1, unit.max() + 1
-    squares = np.array([np.bincount(unit, errors**2) for errors in every.truth.T - every.scores])
-    # The number of equal units that would carry the sum of squares as steadily.
-    carrying = float(np.min((squares.sum(1) ** 2 + 1e-300) / ((squares**2).sum(1) + 1e-300)))
-    if carrying * tested / units > STEADY or not (whole > 0 and own > 0):
+    pooled_loss = pooled.loss(metric)
+    test_loss = test.loss(metric)
+    n_test_units = units[: len(test.rows)].max() + 1
+    n_units = units.max() + 1
+
+    residuals = pooled.truth.T - pooled.scores
+    squares = np.array([np.bincount(units, by_row**2) for by_row in residuals])
+    # So many equal units would carry each target's sum of squares as steadily.
+    effective_by_target = (squares.sum(1) ** 2 + _TINY) / ((squares**2).sum(1) + _TINY)
+    n_effective = float(np.min(effective_by_target))
+    is_steady = n_effective * n_test_units / n_units > _ENOUGH_UNITS
+    if is_steady or not (pooled_loss > 0 and test_loss > 0):
         return -math.inf
-    small, large = (_drawn_losses(every, metric, unit, size) or [whole] for size in (tested, units))
-    shortfall = whole / max(float(np.quantile(small, 0.025)), 1e-3 * whole)
-    excess, power = float(np.quantile(large, 0.975)) / whole, _widening(max(carrying / 2, 3))
-    return max(own * shortfall**power, whole * excess**power)
+
+    test_sized = _resample_losses(pooled, metric, units, n_test_units) or [pooled_loss]
+    full_sized = _resample_losses(pooled, metric, units, n_units) or [pooled_loss]
+    lucky_loss = max(float(np.quantile(test_sized, _LOWER)), _MIN_LOSS_SHARE * pooled_loss)
+    shortfall = pooled_loss / lucky_loss
+    excess = float(np.quantile(full_sized, _UPPER)) / pooled_loss
+    widening = _compute_widening(max(n_effective / 2, _MIN_EFFECTIVE_DRAWS))
+    return max(test_loss * shortfall**widening, pooled_loss * excess**widening)
 
 
-def _widening(draws: float) -> float:
-    """How much wider Student's interval is than the normal one, where the draws are so few."""
-    return float(stdtrit(draws - 1, 0.975) / _Z * math.sqrt(draws / (draws - 1)))
+def _compute_widening(n_draws: float) -> float:
+    """Return how many times wider Student's interval is than the normal one, for so few draws."""
+    return float(stdtrit(n_draws - 1, _UPPER) / _Z * math.sqrt(n_draws / (n_draws - 1)))

@@ -20,24 +20,39 @@ LOWER_IS_BETTER = ("mae", "rmse", "mape_percent")
 
 
 def quoted_scores(held_out: HeldOut, task: str) -> dict[str, float]:
-    """Precision, recall and F1 are means over the classes. MAPE is NaN where a target is 0."""
+    """Return the task's four scores, under the keys of `HEADINGS`.
 
-    def score(name: str) -> float:
+    Precision, recall and F1 are means over the classes. MAPE is NaN if a target is 0.
+    """
+
+    def compute_score(name: str) -> float:
         return METRICS[name].quote(held_out.loss(METRICS[name]))
 
     if task == "regression":
-        mape = 100 * score("mape")
-        return {"mae": score("mae"), "rmse": score("rmse"), "mape_percent": mape, "r2": score("r2")}
-    truth, predicted, weights = held_out.truth, predict_codes(held_out.scores), held_out.weights
-    present = np.union1d(truth, predicted)
-    hits, true, named = (
-        np.bincount(codes, own, present[-1] + 1)[present]
-        for codes, own in (
-            (truth, weights * (truth == predicted)),
-            (truth, weights),
-            (predicted, weights),
-        )
-    )
-    wholes = {"precision": named, "recall": true, "f1": (true + named) / 2}
-    means = {k: float(np.mean(hits / np.where(n > 0, n, 1))) for k, n in wholes.items()}
-    return {"accuracy": score("error")} | means
+        return {
+            "mae": compute_score("mae"),
+            "rmse": compute_score("rmse"),
+            "mape_percent": 100 * compute_score("mape"),
+            "r2": compute_score("r2"),
+        }
+    truth = held_out.truth
+    predicted = predict_codes(held_out.scores)
+    classes = np.union1d(truth, predicted)
+
+    def sum_by_class(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(codes, weights, classes[-1] + 1)[classes]
+
+    n_correct = sum_by_class(truth, held_out.weights * (truth == predicted))
+    n_true = sum_by_class(truth, held_out.weights)
+    n_predicted = sum_by_class(predicted, held_out.weights)
+    return {
+        "accuracy": compute_score("error"),
+        "precision": _average_ratios(n_correct, n_predicted),
+        "recall": _average_ratios(n_correct, n_true),
+        "f1": _average_ratios(n_correct, (n_true + n_predicted) / 2),
+    }
+
+
+def _average_ratios(counts: np.ndarray, totals: np.ndarray) -> float:
+    """Return the mean of counts / totals, in which 0 / 0 counts as 0."""
+    return float(np.mean(counts / np.where(totals > 0, totals, 1)))

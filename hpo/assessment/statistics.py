@@ -7,15 +7,19 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
+# The significance level of every test.
 LEVEL = 0.05
+# On fewer data sets than this, optimizers are not compared by their ranks.
 FEWEST_DATASETS = 3
-_NOISE = 1e-12  # a relative difference this small is rounding
+# A relative difference this small is rounding.
+_ROUNDING = 1e-12
+# With the observed table these make 20,000, which gives a p-value near 0.05 to about ±0.003.
 _PERMUTATIONS = 19_999
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A mean difference with its 95% interval. What the repeats cannot tell is NaN."""
+    """A mean difference, its 95% interval and its p-value. What the repeats cannot tell is NaN."""
 
     mean: float
     low: float = math.nan
@@ -26,7 +30,7 @@ class Difference:
 def paired_test(
     a: np.ndarray, b: np.ndarray, overlap: float = 0.0, step: float = 0.0
 ) -> Difference:
-    """Nadeau and Bengio's corrected t-test of a − b, over repeats.
+    """Test a − b over repeats, by Nadeau and Bengio's corrected t-test.
 
     Splits of one table share rows, so the variance of the mean is (1/n + `overlap`)·s², where
     `overlap` is test rows / training rows. With 0 this is the plain paired test, for independent
@@ -35,79 +39,102 @@ def paired_test(
     A loss that counts rows moves in steps, and a few repeats often agree by luck. Their standard
     deviation is therefore taken to be at least one `step`.
     """
-    noise = _NOISE * np.maximum(np.abs(a), np.abs(b))
-    differences = np.where(np.abs(a - b) <= noise, 0.0, a - b)
-    n, mean = len(a), float(differences.mean()) if len(a) else math.nan
+    n = len(a)
+    rounding = _ROUNDING * np.maximum(np.abs(a), np.abs(b))
+    differences = np.where(np.abs(a - b) <= rounding, 0.0, a - b)
+    mean = float(differences.mean()) if n else math.nan
     if n < 2 or math.isinf(overlap):
         return Difference(mean)
-    share, spread = 1 / n + overlap, max(float(differences.std(ddof=1)), step)
-    if spread <= _NOISE * abs(mean):
-        # No spread, so no t: a sign test on the number of independent repeats that these are worth.
-        return Difference(mean, p=min(1.0, 2 ** (1 - 1 / share)) if mean else 1.0)
-    error = spread * math.sqrt(share)
-    reach = float(stats.t.isf(LEVEL / 2, n - 1)) * error
-    p = float(2 * stats.t.sf(abs(mean) / error, n - 1))
-    return Difference(mean, mean - reach, mean + reach, p)
+    variance_factor = 1 / n + overlap
+    deviation = max(float(differences.std(ddof=1)), step)
+    if deviation <= _ROUNDING * abs(mean):
+        # Without spread there is no t. A sign test stands in, on as many independent repeats as
+        # these are worth.
+        n_effective = 1 / variance_factor
+        return Difference(mean, p=min(1.0, 2 ** (1 - n_effective)) if mean else 1.0)
+    standard_error = deviation * math.sqrt(variance_factor)
+    half_width = float(stats.t.isf(LEVEL / 2, n - 1)) * standard_error
+    p = float(2 * stats.t.sf(abs(mean) / standard_error, n - 1))
+    return Difference(mean, low=mean - half_width, high=mean + half_width, p=p)
 
 
 def rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
-    """Wilcoxon's rank-sum test of independent runs, and whether those of `a` rank lower.
+    """Return Wilcoxon's rank-sum test of independent runs, and whether those of `a` rank lower.
 
     Best values span many powers of ten, where a t-test sees only the worst run. The difference is
     the median of every a − b (Hodges and Lehmann), with the interval that belongs to the test.
+    `a` and `b` have the same length.
     """
-    n, gaps = len(a), np.sort(np.subtract.outer(a, b), axis=None)
-    shift = float(np.median(gaps)) if n else math.nan
+    n = len(a)
+    differences = np.sort(np.subtract.outer(a, b), axis=None)
+    median = float(np.median(differences)) if n else math.nan
     if n < 2:
-        return Difference(shift), shift < 0
-    both = ranks(np.append(a, b))
-    found = stats.mannwhitneyu(both[:n], both[n:])
-    # With ties the p-value is an approximation, which must not go below what n runs can show.
-    p = max(float(found.pvalue), 2 / math.comb(2 * n, n)) if np.ptp(both) else 1.0
-    skipped = math.floor(n * n / 2 - stats.norm.isf(LEVEL / 2) * n * math.sqrt((2 * n + 1) / 12))
-    low, high = (gaps[skipped - 1], gaps[-skipped]) if skipped > 0 else (math.nan, math.nan)
-    return Difference(shift, float(low), float(high), p), bool(found.statistic < n * n / 2)
+        return Difference(median), median < 0
+    pooled_ranks = ranks(np.append(a, b))
+    test = stats.mannwhitneyu(pooled_ranks[:n], pooled_ranks[n:])
+    p = 1.0
+    if np.ptp(pooled_ranks):
+        # With ties the p-value is an approximation, which must not go below what n runs can show.
+        p = max(float(test.pvalue), 2 / math.comb(2 * n, n))
+    # By the normal approximation of U, the interval ends at the k-th difference from either end.
+    k = math.floor(n * n / 2 - stats.norm.isf(LEVEL / 2) * n * math.sqrt((2 * n + 1) / 12))
+    low = float(differences[k - 1]) if k > 0 else math.nan
+    high = float(differences[-k]) if k > 0 else math.nan
+    return Difference(median, low=low, high=high, p=p), bool(test.statistic < n * n / 2)
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values. A NaN is no test: it stays, and does not count."""
+    """Return Holm's adjusted p-values. A NaN is no test: it stays, and does not count."""
     p = np.asarray(p, float)
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    n_tests = np.count_nonzero(~np.isnan(p))
+    order = np.argsort(p)[:n_tests]
     adjusted = p.copy()
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(n_tests, 0, -1)).clip(max=1)
     return adjusted
 
 
 def ranks(losses: np.ndarray) -> np.ndarray:
-    """1 for the lowest. Losses equal but for rounding share their mean rank; NaN stays NaN."""
+    """Return each loss's rank, with 1 for the lowest and NaN for NaN.
+
+    Losses that agree to twelve digits differ only by rounding, and share their mean rank.
+    """
     rounded = np.array([float(f"{loss:.11e}") for loss in losses])
     return stats.rankdata(rounded, nan_policy="omit")
 
 
-def friedman(table: np.ndarray) -> float:
-    """The p-value of Friedman's test on ranks of shape (data sets, optimizers).
+def friedman(rank_table: np.ndarray) -> float:
+    """Return the p-value of Friedman's test on ranks of shape (data sets, optimizers).
 
     It comes from shuffling each row, since the chi-square form is off for few rows or many ties.
     """
-    if len(table) < FEWEST_DATASETS or table.shape[1] < 2:
+    if len(rank_table) < FEWEST_DATASETS or rank_table.shape[1] < 2:
         return math.nan
-    rng, sums = np.random.default_rng(0), np.zeros((_PERMUTATIONS, table.shape[1]))
-    for row in np.sort(table, axis=1):
-        sums += rng.permuted(np.broadcast_to(row, sums.shape), axis=1)
-    as_extreme = (sums**2).sum(axis=1) >= (table.sum(axis=0) ** 2).sum()
+    rng = np.random.default_rng(0)
+    shuffled_sums = np.zeros((_PERMUTATIONS, rank_table.shape[1]))
+    for row in np.sort(rank_table, axis=1):
+        shuffled_sums += rng.permuted(np.broadcast_to(row, shuffled_sums.shape), axis=1)
+    observed = (rank_table.sum(axis=0) ** 2).sum()
+    as_extreme = (shuffled_sums**2).sum(axis=1) >= observed
     return float((1 + as_extreme.sum()) / (1 + _PERMUTATIONS))
 
 
-def rank_sum_tests(table: np.ndarray) -> dict[tuple[int, int], float]:
-    """For each pair of columns, the exact chance of rank sums as far apart, were all alike."""
-    doubled, count = np.rint(2 * table).astype(int), table.shape[1]
+def rank_sum_tests(rank_table: np.ndarray) -> dict[tuple[int, int], float]:
+    """Return an exact p-value for each pair of columns of ranks (data sets, optimizers).
+
+    It is the chance of two rank sums as far apart as theirs, if all the optimizers were alike.
+    """
+    n_optimizers = rank_table.shape[1]
+    doubled = np.rint(2 * rank_table).astype(int)  # Tied ranks are halves, and these are whole.
+    is_pair = ~np.eye(n_optimizers, dtype=bool)
+    # The distribution of the difference of two rank sums is the convolution of those of the rows.
     chances = np.ones(1)
     for row in doubled:
-        gaps = (row[:, None] - row)[~np.eye(count, dtype=bool)]
-        one = np.bincount(gaps + 2 * count, minlength=4 * count + 1) / len(gaps)
-        chances = np.convolve(chances, one)
-    distance, sums = np.abs(np.arange(len(chances)) - len(chances) // 2), doubled.sum(axis=0)
+        differences = (row[:, None] - row)[is_pair]
+        counts = np.bincount(differences + 2 * n_optimizers, minlength=4 * n_optimizers + 1)
+        chances = np.convolve(chances, counts / len(differences))
+    distances = np.abs(np.arange(len(chances)) - len(chances) // 2)
+    sums = doubled.sum(axis=0)
     return {
-        (i, j): min(1.0, float(chances[distance >= abs(sums[i] - sums[j])].sum()))
-        for i, j in combinations(range(count), 2)
+        (i, j): min(1.0, float(chances[distances >= abs(sums[i] - sums[j])].sum()))
+        for i, j in combinations(range(n_optimizers), 2)
     }

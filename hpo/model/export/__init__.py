@@ -1,2 +1,5 @@
-"""A model outside Python. `describe` states its arithmetic once, as a `graph`; a writer a target
-spells the graph's few operations."""
+"""A model outside Python.
+
+`describe` states the model's arithmetic once, as a `graph`. Each target language has a writer,
+which spells the graph's few operations.
+"""

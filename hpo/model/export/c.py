@@ -1,4 +1,7 @@
-"""One C99 file. Elementwise steps share a loop, so that few vectors need room on the stack."""
+"""The writer of one C99 file.
+
+Elementwise steps share a loop, so that few vectors need room on the stack.
+"""
 
 import math
 import textwrap
@@ -11,7 +14,8 @@ from hpo.model.export.category_aliases import SPACES
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import ELEMENTWISE, Value
 
-_FORMS = {
+# {f} is the suffix of the functions for floats.
+_FORMULAS = {
     "add": "{0} + {1}",
     "sub": "{0} - {1}",
     "mul": "{0} * {1}",
@@ -23,10 +27,16 @@ _FORMS = {
     "where": "{0} != 0 ? {1} : {2}",
     "abs": "fabs{f}({0})",
     "pow": "pow{f}({0}, {1})",
-} | {name: name + "{f}({0})" for name in ("sqrt", "exp", "tanh")}
-_TYPES = {"unsigned char": 1, "unsigned short": 2, "float": 4, "double": 8}
+    "sqrt": "sqrt{f}({0})",
+    "exp": "exp{f}({0})",
+    "tanh": "tanh{f}({0})",
+}
+_TYPE_BYTES = {"unsigned char": 1, "unsigned short": 2, "float": 4, "double": 8}
+_NUMBERS_PER_LINE = 8
+# For these operations, this argument holds indices, and element i of the result reads index i.
+_INDEX_ARGUMENT = {"take": 1, "dots": 2, "distances": 2}
 
-_CATEGORY = """
+_CATEGORY_FUNCTION = """
 static const struct {{ int column, caseless; {real} code; const char *text; }} {name}_texts[] = {{
 {entries}
 }};
@@ -65,66 +75,57 @@ static const char *{name}_past_spaces(const char *text)
 
 
 class CSource:
-    """`real` is "float" or "double", and every public name starts with `name`."""
+    """The C source of a model. Every public name starts with `name`.
+
+    `real` is the type of the arithmetic, "float" or "double".
+    """
 
     def __init__(self, model: Description, name: str, real: str) -> None:
-        self.model, self.name, self.real = model, name, real
-        self.names = {node: f"v{number}" for number, node in enumerate(model.nodes)}
-        self.tables = [n for n in model.nodes if n.op == "constant" and not _is_literal(n)]
-        self.names |= {node: f"{name}_{self.names[node]}" for node in self.tables}
-        self.loops = _loops(model)
+        self.model = model
+        self.name = name
+        self.real = real
+        self.tables = [
+            node for node in model.nodes if node.op == "constant" and not _is_literal(node)
+        ]
+        self.variables = {node: f"v{number}" for number, node in enumerate(model.nodes)}
+        for node in self.tables:  # A table is global, so its name gets the prefix too.
+            self.variables[node] = f"{name}_{self.variables[node]}"
+        self.loops = _plan_loops(model)
 
     @property
     def constant_bytes(self) -> int:
-        return sum(node.size * _TYPES[self._type(node)] for node in self.tables)
+        return sum(node.size * _TYPE_BYTES[self._choose_type(node)] for node in self.tables)
 
     @property
     def stack_bytes(self) -> int:
-        return sum(node.size for node in self.loops) * _TYPES[self.real]
+        return sum(node.size for node in self.loops) * _TYPE_BYTES[self.real]
 
-    def text(self) -> str:
-        model, name = self.model, self.name
-        lines = [*self._usage(), "#include <math.h>", ""]
-        for kind, texts in (("columns", model.columns), ("labels", model.labels)):
+    def render(self) -> str:
+        """Return the text of the file."""
+        lines = [*self._render_usage(), "#include <math.h>", ""]
+        for kind, texts in (("columns", self.model.columns), ("labels", self.model.labels)):
             if texts is not None:
-                listed = "".join(f"    {_quoted(text)},\n" for text in texts)
-                lines.append(f"const char *const {name}_{kind}[{len(texts)}] = {{\n{listed}}};")
-        if model.category_aliases:
-            entries = "\n".join(
-                f"    {{{column}, {caseless}, {self._number(code)}, {_quoted(text)}}},"
-                for column, own in model.category_aliases.items()
-                for caseless, codes in enumerate((own.exact, own.caseless))
-                for text, code in codes.items()
-            )
-            spaces = ", ".join(map(_quoted, SPACES))
-            lines.append(
-                _CATEGORY.format(name=name, real=self.real, entries=entries, spaces=spaces)
-            )
-        lines += ["", *map(self._table, self.tables), "", self._signature(), "{"]
-        lines += [f"    {line}" for node in self.loops for line in self._loop(node)]
-        last = model.outputs.get("probabilities", model.outputs["prediction"])
-        lines.append(
-            f"    for (long i = 0; out && i < {last.size}; i++) out[i] = {self._at(last)};"
-        )
-        if model.labels is not None:
-            lines.append(f"    return (int){self._at(model.outputs['prediction'])};")
-        return "\n".join([*lines, "}", ""])
+                body = "".join(f"    {_quote(text)},\n" for text in texts)
+                lines.append(f"const char *const {self.name}_{kind}[{len(texts)}] = {{\n{body}}};")
+        if self.model.category_aliases:
+            lines.append(self._render_category_function())
+        lines += ["", *map(self._render_table, self.tables), ""]
+        lines += self._render_predict_function()
+        return "\n".join(lines) + "\n"
 
-    def _signature(self) -> str:
-        returned = "void" if self.model.labels is None else "int"
-        return f"{returned} {self.name}_predict(const {self.real} *row, {self.real} *out)"
-
-    def _usage(self) -> Iterator[str]:
-        model, name, real = self.model, self.name, self.real
-        yield f"/* {MARK}. Predicts {_quoted(model.target, True)}."
+    def _render_usage(self) -> Iterator[str]:
+        """Yield the first comment, which shows how to call the model."""
+        model = self.model
+        name = self.name
+        n_outputs = len(model.labels) if model.labels else model.outputs["prediction"].size
+        yield f"/* {MARK}. Predicts {_quote(model.target, keep_unicode=True)}."
         yield " * C99; link with -lm. It allocates nothing, and needs about"
         yield f" * {self.constant_bytes} bytes of constants and {self.stack_bytes} of stack."
         yield " * Do not compile it with -ffast-math, which loses the gaps.\n *"
-        size = len(model.labels) if model.labels else model.outputs["prediction"].size
-        yield f" *   {real} row[{len(model.columns)}], out[{size}];"
+        yield f" *   {self.real} row[{len(model.columns)}], out[{n_outputs}];"
         for j, column in enumerate(model.columns):
             cell = f"{name}_category({j}, text)" if j in model.category_aliases else "number"
-            yield f" *   row[{j}] = {cell};  // {_quoted(column, True)}"
+            yield f" *   row[{j}] = {cell};  // {_quote(column, keep_unicode=True)}"
         if model.labels is None:
             yield f" *   {name}_predict(row, out);\n *"
             yield " * out gets each target in its own units."
@@ -134,118 +135,194 @@ class CSource:
         yield " * Numbers are in the units of the training file, and NAN is a gap. Text is UTF-8."
         yield " */"
 
-    def _type(self, node: Value) -> str:
-        data = node.data
+    def _render_category_function(self) -> str:
+        """Return the function that turns a category's text into its code, with its table."""
+        entries = []
+        for column, aliases in self.model.category_aliases.items():
+            for is_caseless, codes in ((0, aliases.exact), (1, aliases.caseless)):
+                for text, code in codes.items():
+                    literal = _format_number(code, self.real)
+                    entries.append(f"    {{{column}, {is_caseless}, {literal}, {_quote(text)}}},")
+        return _CATEGORY_FUNCTION.format(
+            name=self.name,
+            real=self.real,
+            entries="\n".join(entries),
+            spaces=", ".join(map(_quote, SPACES)),
+        )
+
+    def _render_predict_function(self) -> Iterator[str]:
+        is_classifier = self.model.labels is not None
+        prediction = self.model.outputs["prediction"]
+        out = self.model.outputs.get("probabilities", prediction)
+        return_type = "int" if is_classifier else "void"
+        yield f"{return_type} {self.name}_predict(const {self.real} *row, {self.real} *out)"
+        yield "{"
+        for node in self.loops:
+            for line in self._render_loop(node):
+                yield f"    {line}"
+        yield f"    for (long i = 0; out && i < {out.size}; i++) out[i] = {self._read(out)};"
+        if is_classifier:
+            yield f"    return (int){self._read(prediction)};"
+        yield "}"
+
+    def _choose_type(self, constant: Value) -> str:
+        """Return the smallest type that holds a constant exactly, or else `real`."""
+        data = constant.data
         if (data == np.rint(data)).all() and data.min() >= 0 and data.max() < 2**16:
             return "unsigned char" if data.max() < 2**8 else "unsigned short"
         return "float" if (data == data.astype(np.float32)).all() else self.real
 
-    def _number(self, number: float, kind: str | None = None) -> str:
-        kind = kind or self.real
-        if math.isnan(number):
-            return "NAN"
-        if kind == "float":
-            return f"{np.float32(number)!s}f"
-        return repr(float(number) if kind == "double" else int(number))
+    def _render_table(self, constant: Value) -> str:
+        c_type = self._choose_type(constant)
+        numbers = constant.data.ravel().tolist()
+        lines = []
+        for start in range(0, len(numbers), _NUMBERS_PER_LINE):
+            line = numbers[start : start + _NUMBERS_PER_LINE]
+            lines.append(" ".join(f"{_format_number(number, c_type)}," for number in line))
+        body = textwrap.indent("\n".join(lines), "    ")
+        declaration = f"static const {c_type} {self.variables[constant]}[{constant.size}]"
+        return f"{declaration} = {{\n{body}\n}};"
 
-    def _table(self, node: Value) -> str:
-        kind, numbers = self._type(node), node.data.ravel().tolist()
-        rows = (numbers[start : start + 8] for start in range(0, len(numbers), 8))
-        body = "\n".join(" ".join(f"{self._number(x, kind)}," for x in row) for row in rows)
-        head = f"static const {kind} {self.names[node]}[{node.size}]"
-        return f"{head} = {{\n{textwrap.indent(body, '    ')}\n}};"
-
-    def _at(self, node: Value, place: str = "i") -> str:
-        place = "0" if node.size == 1 else place
+    def _read(self, node: Value, index: str = "i") -> str:
+        """Return the expression for one element of a value."""
+        if node.size == 1:
+            index = "0"
         if _is_literal(node):
-            return self._number(node.data[0])
+            return _format_number(node.data[0], self.real)
         if node.op == "count":
-            return f"({self.real})({place})"
+            return f"({self.real})({index})"
         if node.op == "row":
-            return f"row[{place}]"
+            return f"row[{index}]"
         if node.op == "constant":
-            return f"({self.real}){self.names[node]}[{place}]"
-        return f"{self.names[node]}[{place}]" if node in self.loops else self.names[node]
+            return f"({self.real}){self.variables[node]}[{index}]"
+        if node in self.loops:
+            return f"{self.variables[node]}[{index}]"
+        return self.variables[node]
 
-    def _loop(self, node: Value) -> Iterator[str]:
-        name = self.names[node]
-        yield f"{self.real} {name}[{node.size}]{' = {0}' * (node.op == 'owned')};"
+    def _render_loop(self, node: Value) -> Iterator[str]:
+        """Yield the declaration of a value's array, and the loops that fill it."""
+        array = self.variables[node]
+        initialiser = " = {0}" if node.op == "owned" else ""
+        yield f"{self.real} {array}[{node.size}]{initialiser};"
         if node.op == "join":
             start = 0
-            for part in node.args:
-                yield f"for (long i = 0; i < {part.size}; i++) {name}[{start} + i] = {self._at(part)};"  # noqa: E501
-                start += part.size
+            for arg in node.args:
+                assignment = f"{array}[{start} + i] = {self._read(arg)};"
+                yield f"for (long i = 0; i < {arg.size}; i++) {assignment}"
+                start += arg.size
         elif node.op == "owned":
             table, vector, rows, owners = node.args
-            entry = self._at(table, f"(long){self._at(rows)} * {vector.size} + j")
+            entry = self._read(table, f"(long){self._read(rows)} * {vector.size} + j")
+            index = f"(long){self._read(owners, 'j')} * {rows.size} + i"
             yield f"for (long i = 0; i < {rows.size}; i++)"
             yield f"    for (long j = 0; j < {vector.size}; j++)"
-            place = f"(long){self._at(owners, 'j')} * {rows.size} + i"
-            yield f"        {name}[{place}] += {entry} * {self._at(vector, 'j')};"
+            yield f"        {array}[{index}] += {entry} * {self._read(vector, 'j')};"
         else:
             yield f"for (long i = 0; i < {node.size}; i++) {{"
-            yield from (f"    {line}" for step in self.loops[node] for line in self._step(step))
+            for step in self.loops[node]:
+                for line in self._render_step(step):
+                    yield f"    {line}"
             yield "}"
 
-    def _step(self, node: Value) -> Iterator[str]:
-        """Element i of a value."""
-        at, args, own = self._at, node.args, self._at(node)
-        start = own if node in self.loops else f"{self.real} {own}"
+    def _render_step(self, node: Value) -> Iterator[str]:
+        """Yield the statements that compute element i of a value."""
+        result = self._read(node)
+        # A value without an array is a scalar, which its first assignment declares.
+        assignee = result if node in self.loops else f"{self.real} {result}"
         if node.op in ELEMENTWISE:
-            formula = _FORMS[node.op].format(*map(at, args), f="f" * (self.real == "float"))
-            yield f"{start} = {formula};"
+            suffix = "f" if self.real == "float" else ""
+            formula = _FORMULAS[node.op].format(*map(self._read, node.args), f=suffix)
+            yield f"{assignee} = {formula};"
         elif node.op == "take":
-            unused = f" (void){at(args[1])};" * (args[0].size == 1)
-            yield f"{start} = {at(args[0], f'(long){at(args[1])}')};{unused}"
+            source, indices = node.args
+            index = self._read(indices)
+            statement = f"{assignee} = {self._read(source, f'(long){index}')};"
+            if source.size == 1:  # The index is not needed, and compilers would warn of that.
+                statement += f" (void){index};"
+            yield statement
         elif node.op in ("dots", "distances"):
-            table, vector, *rows = args
-            entry = at(table, f"{f'(long){at(rows[0])}' if rows else 'i'} * {vector.size} + j")
-            term, gap = f"{entry} * {at(vector, 'j')}", f"({entry} - {at(vector, 'j')})"
-            yield f"{start} = 0;"
-            yield f"for (long j = 0; j < {vector.size}; j++)"
-            yield f"    {own} += {term if node.op == 'dots' else f'{gap} * {gap}'};"
+            yield from self._render_row_comparison(node, assignee, result)
         else:
-            width = args[0].size // node.size
-            entry, best = (at(args[0], f"i * {width} + {j}") for j in ("j", f"(long){own}"))
-            yield f"{start} = {at(args[0], f'i * {width}') if node.op == 'least' else 0};"
-            yield f"for (long j = 0; j < {width}; j++)"
-            yield {
-                "sum": f"    {own} += {entry};",
-                "least": f"    if ({entry} < {own}) {own} = {entry};",
-                "first_least": f"    if ({entry} < {best}) {own} = ({self.real})j;",
-            }[node.op]
+            yield from self._render_reduction(node, assignee, result)
+
+    def _render_row_comparison(self, node: Value, assignee: str, result: str) -> Iterator[str]:
+        table, vector, *rows = node.args
+        row = f"(long){self._read(rows[0])}" if rows else "i"
+        entry = self._read(table, f"{row} * {vector.size} + j")
+        element = self._read(vector, "j")
+        if node.op == "dots":
+            term = f"{entry} * {element}"
+        else:
+            term = f"({entry} - {element}) * ({entry} - {element})"
+        yield f"{assignee} = 0;"
+        yield f"for (long j = 0; j < {vector.size}; j++)"
+        yield f"    {result} += {term};"
+
+    def _render_reduction(self, node: Value, assignee: str, result: str) -> Iterator[str]:
+        (source,) = node.args
+        group_size = source.size // node.size
+        group_start = f"i * {group_size}"
+        entry = self._read(source, f"{group_start} + j")
+        initial = self._read(source, group_start) if node.op == "least" else "0"
+        yield f"{assignee} = {initial};"
+        yield f"for (long j = 0; j < {group_size}; j++)"
+        if node.op == "sum":
+            yield f"    {result} += {entry};"
+        elif node.op == "least":
+            yield f"    if ({entry} < {result}) {result} = {entry};"
+        else:
+            least = self._read(source, f"{group_start} + (long){result}")
+            yield f"    if ({entry} < {least}) {result} = ({self.real})j;"
 
 
 def _is_literal(node: Value) -> bool:
     return node.op == "constant" and node.data.shape == (1,)
 
 
-def _loops(model: Description) -> dict[Value, list[Value]]:
-    """The values that get an array, each with the steps of its loop. Any other is a number inside
-    the one loop that reads it, element for element."""
+def _plan_loops(model: Description) -> dict[Value, list[Value]]:
+    """Return the values that get an array, each with the steps of the loop that fills it.
+
+    A value needs no array if just one loop reads it, and only at that loop's own index. It is then
+    a scalar inside that loop.
+    """
+    # The loops that read each value. None stands for a reader that needs the whole array.
     readers: dict[Value, set[Value | None]] = defaultdict(set)
-    homes = {}
+    loop_of: dict[Value, Value] = {}
     for node in reversed(model.nodes):
         if not node.args:
             continue
-        only = next(iter(readers[node])) if len(readers[node]) == 1 else None
-        stored = only is None or node.op in ("join", "owned") or node in model.outputs.values()
-        homes[node] = node if stored or only is None else only
-        in_step = {"take": [1], "dots": [2], "distances": [2]}.get(node.op, [])
-        for place, arg in enumerate(node.args):
-            aligned = arg.size == node.size and (node.op in ELEMENTWISE or place in in_step)
-            readers[arg].add(homes[node] if aligned else None)
-    steps = [node for node in model.nodes if node in homes]
-    return {own: [n for n in steps if homes[n] is own] for own in steps if homes[own] is own}
+        sole_reader = next(iter(readers[node])) if len(readers[node]) == 1 else None
+        if sole_reader is None or node.op in ("join", "owned") or node in model.outputs.values():
+            loop_of[node] = node
+        else:
+            loop_of[node] = sole_reader
+        for position, arg in enumerate(node.args):
+            by_element = node.op in ELEMENTWISE or position == _INDEX_ARGUMENT.get(node.op)
+            readers[arg].add(loop_of[node] if by_element and arg.size == node.size else None)
+    steps = [node for node in model.nodes if node in loop_of]
+    arrays = [node for node in steps if loop_of[node] is node]
+    return {array: [step for step in steps if loop_of[step] is array] for array in arrays}
 
 
-def _quoted(text: object, legible: bool = False) -> str:
-    """A literal that ends no string or comment and holds no trigraph. Unless it is to be `legible`
-    in a comment it is ASCII, which every compiler reads alike."""
+def _format_number(number: float, c_type: str) -> str:
+    """Return the shortest literal that gives the number in this type."""
+    if math.isnan(number):
+        return "NAN"
+    if c_type == "float":
+        return f"{np.float32(number)!s}f"
+    return repr(float(number) if c_type == "double" else int(number))
 
-    def spelled(char: str) -> str:
-        if char.isprintable() and char not in '"\\?*' and (legible or char.isascii()):
+
+def _quote(text: object, keep_unicode: bool = False) -> str:
+    """Return a string literal that ends no string or comment early, and holds no trigraph.
+
+    It is ASCII, which every compiler reads alike, unless `keep_unicode` leaves it legible for use
+    in a comment.
+    """
+
+    def escape(char: str) -> str:
+        if char.isprintable() and char not in '"\\?*' and (keep_unicode or char.isascii()):
             return char
         return "".join(f"\\{byte:03o}" for byte in char.encode())
 
-    return '"' + "".join(map(spelled, str(text))) + '"'
+    return '"' + "".join(map(escape, str(text))) + '"'

@@ -1,40 +1,59 @@
-"""The texts that stand for each category, for targets that lack Python's rules for text."""
+"""The texts that stand for each category, for languages that lack Python's rules for text."""
 
 import math
 from dataclasses import dataclass
 
 from hpo.data.parsing import TEXT_GAPS, key
-from hpo.model.model import Model
+from hpo.data.schema import Schema
+from hpo.model.fitted import FittedModel
 
-SPACES = tuple(filter(str.isspace, map(chr, range(0x3001))))  # all that Python trims
+# These are all the characters that Python trims. The last of them is U+3000.
+SPACES = tuple(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(frozen=True)
-class Spellings:
-    """Codes by text, with NaN for a gap. A cell is trimmed of `SPACES` and looked up in `exact`,
-    and then in `caseless`, with A to Z in lower case and each run of `SPACES` as one " ". Any other
-    is an unseen category, whose code is -1."""
+class CategoryAliases:
+    """One column's category codes by text, with NaN for a missing value.
+
+    A cell is trimmed of `SPACES` and looked up in `exact`. It is then looked up in `caseless`, with
+    A to Z in lower case and each run of `SPACES` as one " ". Any other text is an unseen category,
+    whose code is -1.
+    """
 
     exact: dict[str, float]
     caseless: dict[str, float]
 
 
-def spellings_of(model: Model) -> dict[int, Spellings]:
+def list_category_aliases(model: FittedModel) -> dict[int, CategoryAliases]:
+    """Return the aliases of each categorical column, by the column's index."""
+    assert isinstance(model.encoder, Schema)
     columns = enumerate(zip(model.features, model.encoder.categories, strict=True))
     return {
-        column: _spellings(known, model.category_aliases.get(name, []))
-        for column, (name, known) in columns
-        if known is not None
+        column: _build_aliases(categories, model.category_aliases.get(name, []))
+        for column, (name, categories) in columns
+        if categories is not None
     }
 
 
-def _spellings(known: tuple[str, ...], written: list[str]) -> Spellings:
-    codes = dict.fromkeys(sorted(TEXT_GAPS), math.nan) | {t: j for j, t in enumerate(known)}
-    cased = [form for t in known for form in (t, t.upper(), t.title(), t.capitalize())]
-    usual = [text + end for text in cased for end in ("", ".", ".0")]
+def _build_aliases(categories: tuple[str, ...], seen_in_training: list[str]) -> CategoryAliases:
+    """Return the aliases of one column: the training rows' spellings, and the usual variants."""
+    codes = dict.fromkeys(sorted(TEXT_GAPS), math.nan)
+    codes |= {category: code for code, category in enumerate(categories)}
+    variants = [
+        cased + ending
+        for category in categories
+        for cased in (category, category.upper(), category.title(), category.capitalize())
+        for ending in ("", ".", ".0")
+    ]
     caseless = {
-        " ".join(text.split()).encode().lower().decode(): codes[key(text)]
-        for text in (*codes, *written, *usual)
+        _fold_text(text): codes[key(text)]
+        for text in (*codes, *seen_in_training, *variants)
         if key(text) in codes
     }
-    return Spellings({text: codes[text] for text in known if text != key(text)}, caseless)
+    exact = {category: codes[category] for category in categories if category != key(category)}
+    return CategoryAliases(exact=exact, caseless=caseless)
+
+
+def _fold_text(text: str) -> str:
+    """Return the text with single spaces, and with A to Z but no other letter in lower case."""
+    return " ".join(text.split()).encode().lower().decode()

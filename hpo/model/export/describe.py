@@ -1,10 +1,12 @@
-"""A model as a graph, from a row of numbers and category codes to its prediction."""
+"""A model as a graph, from a row of numbers and category codes to its prediction.
+
+Each function restates a step of the Python model, which its docstring names.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,219 +16,314 @@ from hpo.data.schema import Schema
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.one_vs_one import pairs
+from hpo.lssvm.one_vs_one import TIE_BREAK_DIVISOR, VOTE_WINNER_SCORE, pairs
 from hpo.lssvm.partition import BLENDED, Partition
+from hpo.lssvm.precision import DOUBLE
 from hpo.lssvm.widths.expansion import SOFT_LIMIT, Expansion
-from hpo.model.export.category_aliases import Spellings, spellings_of
+from hpo.model.archive import stored_labels
+from hpo.model.export.category_aliases import CategoryAliases, list_category_aliases
 from hpo.model.export.graph import (
+    Operand,
     Value,
-    against,
-    counting,
-    dots_by_owner,
-    each,
-    in_order,
+    apply,
+    arange,
+    as_value,
+    compare_rows,
+    dot_by_owner,
     join,
-    value,
+    sort_topologically,
 )
-from hpo.model.file import stored_labels
-from hpo.model.model import Model
+from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
 
-HUGE, TINY = 1e30, 1e-30  # both fit a float
-MARK = "Written by hpo export"  # near the start of every file, so that no other is replaced
+# This stands near the start of every exported file, so that no other file is ever replaced.
+MARK = "Written by hpo export"
+# These stand in for infinity and for nearly zero. Both fit a C float.
+_HUGE = 1e30
+_TINY = 1e-30
+# The square of a standardised value of this size still fits a C float.
+_MAX_STANDARDISED = 1e15
+# The preprocessing gives a missing category this code.
+_MISSING_CATEGORY = -2
 
 
 @dataclass(frozen=True)
 class Description:
-    """`outputs` has "prediction", a class's place or the targets, and for classes "probabilities".
+    """All that a writer needs to know of a model.
 
-    The row holds NaN for a gap, and for a category the code that its `category_aliases` give.
+    Attributes
+    ----------
+    columns : tuple of str
+        The names of the input row's elements. The row holds NaN for a missing value.
+    category_aliases : dict of int to CategoryAliases
+        For each categorical column, the codes that the row holds in place of its texts.
+    target : str
+        The name of the target.
+    labels : list or None
+        The class labels, or None for regression.
+    outputs : dict of str to Value
+        "prediction" is the index of a class, or the regression targets. A classifier also has
+        "probabilities".
     """
 
     columns: tuple[str, ...]
-    category_aliases: dict[int, Spellings]  # by column
+    category_aliases: dict[int, CategoryAliases]
     target: str
-    labels: list[Any] | None
+    labels: list[bool | int | float | str] | None
     outputs: dict[str, Value]
 
     @cached_property
     def nodes(self) -> list[Value]:
-        return in_order(self.outputs.values())
+        """Every value of the graph, each after its arguments."""
+        return sort_topologically(self.outputs.values())
 
     @property
-    def numbers(self) -> int:
+    def n_numbers(self) -> int:
+        """How many numbers the graph's constants hold."""
         return sum(node.size for node in self.nodes if node.op == "constant")
 
 
-def describe(model: Model) -> Description:
+def describe(model: FittedModel) -> Description:
+    """Return the model as a graph, or raise InputError if it cannot be exported."""
     model.refuse_forecast("export")
     if not isinstance(model.encoder, Schema):
         raise InputError(
             "A model of image features cannot be exported. Predict in Python, or tune on a table "
             "of features that your program can compute."
         )
-    if type(model.predictor) not in _PREDICTORS:
+    machine = get_machine(model)
+    row = _mask_missing_codes(Value("row", len(model.features)), model)
+    features = _preprocess(row, model.transform.preprocessing)
+    for step in model.transform.steps:
+        assert isinstance(step, Expansion)  # An LSSVM has no other kind of step.
+        features = _expand(features, step)
+    if isinstance(machine, CellMachine):
+        scores = _score_cells(features, machine)
+    else:
+        scores = _score_machine(features, machine)
+    if model.calibration is None:
+        outputs = {"prediction": scores}
+    else:
+        outputs = _classify(scores, model.calibration)
+    return Description(
+        columns=model.features,
+        category_aliases=list_category_aliases(model),
+        target=model.target,
+        labels=stored_labels(model.classes),
+        outputs=outputs,
+    )
+
+
+def get_machine(model: FittedModel) -> Machine | CellMachine:
+    """Return the model's LSSVM on the CPU, or raise InputError if it is another kind of model."""
+    if not isinstance(model.predictor, Machine | CellMachine):
         raise InputError(
             f"Only an LSSVM can be exported, and this is a {model.kind} model. Tune with the "
             "default model, or predict in Python."
         )
-    row = _without_codes(Value("row", len(model.features)), model)
-    features = _preprocessed(row, model.transform.preprocessing)
-    for step in model.transform.steps:
-        features = _expanded(features, step)
-    scores = _PREDICTORS[type(model.predictor)](features, model.on("cpu").predictor)
-    outputs = {"prediction": scores}
-    if model.calibration is not None:
-        outputs = _decided(scores, model.calibration)
-    labels = stored_labels(model.classes)
-    return Description(model.features, spellings_of(model), model.target, labels, outputs)
+    return model.predictor.on("cpu")
 
 
-def _without_codes(row: Value, model: Model) -> Value:
-    codes = [model.layout.get("missing", {}).get(name, []) for name in model.features]
-    for rank in range(max(map(len, codes))):
-        code = [own[rank] if rank < len(own) else math.nan for own in codes]
-        row = each("where", each("equal", row, code), math.nan, row)
+def _mask_missing_codes(row: Value, model: FittedModel) -> Value:
+    """Return the row with NaN in place of each missing-value code, such as -999."""
+    codes_by_column = [model.layout.get("missing", {}).get(name, []) for name in model.features]
+    for rank in range(max(map(len, codes_by_column))):
+        # A column with fewer codes is compared with NaN, which equals nothing.
+        ranked = [codes[rank] if rank < len(codes) else math.nan for codes in codes_by_column]
+        row = apply("where", apply("equal", row, ranked), math.nan, row)
     return row
 
 
-def _filled(numbers: Value, known: Any, gap: Any) -> Value:
-    return each("where", each("equal", numbers, numbers), known, gap)
+def _choose_by_missing(numbers: Value, if_present: Operand, if_missing: Operand) -> Value:
+    """Return `if_missing` where a number is NaN, which alone differs from itself."""
+    return apply("where", apply("equal", numbers, numbers), if_present, if_missing)
 
 
-def _preprocessed(row: Value, learned: FittedPreprocessor) -> Value:
-    parts = []
-    if learned.numeric.size:
-        z = row[learned.numeric]
-        z = _filled(z, z, learned.fill)
-        z = z.clip(*learned.limits) if learned.limits.size else z
-        parts.append((z - learned.shift) / learned.scale if learned.scale.size else z)
-    if learned.levels.size:
-        codes = row[learned.levels[0]]
-        parts.append(each("equal", _filled(codes, codes, -2), learned.levels[1]))
-    if learned.gaps.size:
-        parts.append(_filled(row[learned.gaps], 0, 1))
-    z = join(*parts or [_filled(row[0], 0, 0)])
-    if learned.components.size:
-        return against("dots", learned.components.T, z - learned.centre)
-    return z
+def _preprocess(row: Value, fitted: FittedPreprocessor) -> Value:
+    """Return the preprocessed row, as calling a `FittedPreprocessor` does."""
+    blocks = []
+    if fitted.numeric.size:
+        numbers = row[fitted.numeric]
+        numbers = _choose_by_missing(numbers, numbers, fitted.fill)
+        if fitted.limits.size:
+            numbers = numbers.clip(*fitted.limits)
+        if fitted.scale.size:
+            numbers = (numbers - fitted.shift) / fitted.scale
+        blocks.append(numbers)
+    if fitted.levels.size:
+        columns, levels = fitted.levels
+        codes = row[columns]
+        blocks.append(apply("equal", _choose_by_missing(codes, codes, _MISSING_CATEGORY), levels))
+    if fitted.gaps.size:
+        blocks.append(_choose_by_missing(row[fitted.gaps], 0, 1))
+    if not blocks:  # One feature that is always 0 stands in, and still reads the row.
+        blocks.append(_choose_by_missing(row[0], 0, 0))
+    features = join(*blocks)
+    if fitted.components.size:
+        return compare_rows("dots", fitted.components.T, features - fitted.centre)
+    return features
 
 
-def _expanded(x: Value, step: Expansion) -> Value:
-    z = ((x[step.columns] - step.shifts) / step.spans).clip(-1e15, 1e15)
-    soft = z / each("sqrt", z * z / SOFT_LIMIT**2 + 1)
-    return each("where", counting(z.size) > step.values - 1, z.clip(0, 1), soft) * step.weights
+def _expand(x: Value, expansion: Expansion) -> Value:
+    """Return the weighted features, as calling an `Expansion` does."""
+    z = (x[expansion.columns] - expansion.shifts) / expansion.spans
+    z = z.clip(-_MAX_STANDARDISED, _MAX_STANDARDISED)
+    softened = z / apply("sqrt", z * z / SOFT_LIMIT**2 + 1)
+    is_ramp = arange(z.size) > expansion.values - 1
+    return apply("where", is_ramp, z.clip(0, 1), softened) * expansion.weights
 
 
-def _matern(kernel: Kernel, squares: Value) -> Value:
-    r = each("sqrt", squares) * (math.sqrt(3) / kernel.sigma)
-    return (r + 1) * _falling(r)
+def _decay(x: Value) -> Value:
+    """Return exp(−x), with the floor that the kernels have in Python."""
+    return apply("exp", apply("min", x, -DOUBLE.lowest_exponent) * -1)
 
 
-def _falling(exponent: Value) -> Value:
-    return each("exp", each("min", exponent, 60) * -1)
+def _evaluate_matern(kernel: Kernel, squares: Value) -> Value:
+    r = apply("sqrt", squares) * (math.sqrt(3) / kernel.sigma)
+    return (r + 1) * _decay(r)
 
 
 _KERNELS: dict[str, Callable[[Kernel, Value], Value]] = {
-    "rbf": lambda k, squares: _falling(squares * (0.5 / k.sigma**2)),
-    "laplace": lambda k, squares: _falling(each("sqrt", squares) / k.sigma),
-    "matern": _matern,
-    "linear": lambda k, dots: dots,
-    "poly": lambda k, dots: each("pow", dots / k.sigma**2 + k.offset, k.degree),
-    "sigmoid": lambda k, dots: each("tanh", dots / k.sigma**2 + k.offset),
+    "rbf": lambda kernel, squares: _decay(squares * (0.5 / kernel.sigma**2)),
+    "laplace": lambda kernel, squares: _decay(apply("sqrt", squares) / kernel.sigma),
+    "matern": _evaluate_matern,
+    "linear": lambda kernel, dots: dots,
+    "poly": lambda kernel, dots: apply(
+        "pow", dots / kernel.sigma**2 + kernel.offset, kernel.degree
+    ),
+    "sigmoid": lambda kernel, dots: apply("tanh", dots / kernel.sigma**2 + kernel.offset),
 }
 
 
-def _similarities(kernel: Kernel, centres: Any, x: Value, rows: Value | None = None) -> Value:
-    base = against("distances" if kernel.radial else "dots", centres, x, rows)
+def _evaluate_kernel(
+    kernel: Kernel, centres: Operand, x: Value, rows: Value | None = None
+) -> Value:
+    """Return the kernel between x and each centre, or each of the centres that `rows` lists."""
+    base = compare_rows("distances" if kernel.radial else "dots", centres, x, rows)
     return _KERNELS[kernel.name](kernel, base)
 
 
-def _machine(x: Value, fit: Machine) -> Value:
-    similar, coef = _similarities(fit.kernel, fit.centres, x), value(fit.coef[0])
-    if fit.bounds:
-        sums = _duels(coef, similar, counting(fit.n_ovo_classes), value(_owners(fit.bounds)))
+def _score_machine(x: Value, machine: Machine) -> Value:
+    """Return the scores, as `Machine.scores` does."""
+    kernel_values = _evaluate_kernel(machine.kernel, machine.centres, x)
+    coef = as_value(machine.coef[0])
+    if machine.bounds:
+        centre_classes = as_value(_list_centre_classes(machine.bounds))
+        sums = _sum_pairs(coef, kernel_values, arange(machine.n_ovo_classes), centre_classes)
     else:
-        sums = against("dots", coef, similar)
-    return _voted(sums + fit.bias[0], fit.n_ovo_classes)
+        sums = compare_rows("dots", coef, kernel_values)
+    return _vote(sums + machine.bias[0], machine.n_ovo_classes)
 
 
-def _cells(x: Value, fit: CellMachine) -> Value:
-    _, _, height, size = fit.coef.shape
-    centres, coef = value(fit.centres), value(fit.coef.reshape(-1, size))
-    members, bias, outputs = value(fit.members.ravel()), value(fit.bias.ravel()), fit.bias.shape[2]
-    owners = value(np.concatenate(list(map(_owners, fit.bounds)))) if fit.n_ovo_classes else None
-    parts = []
-    for cell, share in _shares(x, fit.partition):
-        own, rows = cell * size + counting(size), cell * height + counting(height)
-        similar = _similarities(fit.kernel, centres, x, members[own])
-        if owners is None:
-            sums = against("dots", coef, similar, rows)
+def _score_cells(x: Value, machine: CellMachine) -> Value:
+    """Return the blended scores, as `CellMachine.scores` does.
+
+    The arrays of all cells lie end to end, and a cell's index picks its stretch of each.
+    """
+    _, _, n_coef_rows, n_members = machine.coef.shape
+    n_outputs = machine.bias.shape[2]
+    centres = as_value(machine.centres)
+    coef = as_value(machine.coef.reshape(-1, n_members))
+    members = as_value(machine.members.ravel())
+    bias = as_value(machine.bias.ravel())
+    member_classes = None
+    if machine.n_ovo_classes:
+        by_cell = [_list_centre_classes(bounds) for bounds in machine.bounds]
+        member_classes = as_value(np.concatenate(by_cell))
+    terms = []
+    for cell, share in _compute_shares(x, machine.partition):
+        member_indices = cell * n_members + arange(n_members)
+        coef_rows = cell * n_coef_rows + arange(n_coef_rows)
+        kernel_values = _evaluate_kernel(machine.kernel, centres, x, members[member_indices])
+        if member_classes is None:
+            sums = compare_rows("dots", coef, kernel_values, coef_rows)
         else:
-            sums = _duels(coef, similar, rows, owners[own])
-        parts.append(
-            _voted(sums + bias[cell * outputs + counting(outputs)], fit.n_ovo_classes) * share
-        )
-    return sum(parts[1:], parts[0])
+            sums = _sum_pairs(coef, kernel_values, coef_rows, member_classes[member_indices])
+        outputs = sums + bias[cell * n_outputs + arange(n_outputs)]
+        terms.append(_vote(outputs, machine.n_ovo_classes) * share)
+    return sum(terms[1:], start=terms[0])
 
 
-_PREDICTORS: dict[type, Callable[[Value, Any], Value]] = {Machine: _machine, CellMachine: _cells}
-
-
-def _shares(x: Value, partition: Partition) -> list[tuple[Value, Any]]:
-    count = len(partition.sites)
-    if count == 1:
-        return [(value(0), 1.0)]
-    point = against("dots", partition.axes.T, x - partition.origin)
-    squares, nearest = against("distances", partition.sites, point), []
+def _compute_shares(x: Value, partition: Partition) -> list[tuple[Value, Operand]]:
+    """Return each blended cell and its share, as `Partition.compute_shares` does."""
+    n_cells = len(partition.sites)
+    if n_cells == 1:
+        return [(as_value(0), 1.0)]
+    point = compare_rows("dots", partition.axes.T, x - partition.origin)
+    squares = compare_rows("distances", partition.sites, point)
+    cells = []
+    cell_squares = []
     for _ in range(BLENDED):
-        nearest.append((cell := squares.reduce("first_least"), squares.reduce("least")))
-        squares = each("where", each("equal", counting(count), cell), HUGE, squares)
-    beyond, reach, shares = squares.reduce("least"), value(partition.reach), []
-    for cell, square in nearest:
-        fade = each("max", reach[cell] - (square - nearest[0][1]), 0.0) / reach[cell]
-        shares.append(fade * (beyond - square + TINY) if count > BLENDED else fade)
-    total = sum(shares[1:], shares[0])
-    return [(cell, share / total) for (cell, _), share in zip(nearest, shares, strict=True)]
+        cell = squares.reduce("first_least")
+        cells.append(cell)
+        cell_squares.append(squares.reduce("least"))
+        squares = apply("where", apply("equal", arange(n_cells), cell), _HUGE, squares)
+    next_square = squares.reduce("least")
+    reach = as_value(partition.reach)
+    shares = []
+    for cell, square in zip(cells, cell_squares, strict=True):
+        excess = square - cell_squares[0]
+        share = apply("max", reach[cell] - excess, 0.0) / reach[cell]
+        if n_cells > BLENDED:
+            share = share * (next_square - square + _TINY)
+        shares.append(share)
+    total = sum(shares[1:], start=shares[0])
+    return [(cell, share / total) for cell, share in zip(cells, shares, strict=True)]
 
 
-def _owners(bounds: Any) -> np.ndarray:
+def _list_centre_classes(bounds: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Return the class of each centre, from where each class starts."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
-def _duels(coef: Value, similar: Value, rows: Value, owners: Value) -> Value:
-    sums, (first, second) = dots_by_owner(coef, similar, rows, owners), pairs(rows.size)
-    return sums[first * rows.size + second] - sums[second * rows.size + first]
+def _sum_pairs(coef: Value, kernel_values: Value, rows: Value, centre_classes: Value) -> Value:
+    """Return each one-vs-one pair's output without its bias. `rows` has one for each class."""
+    n_classes = rows.size
+    sums = dot_by_owner(coef, kernel_values, rows, centre_classes)
+    first, second = pairs(n_classes)
+    return sums[first * n_classes + second] - sums[second * n_classes + first]
 
 
-def _voted(outputs: Value, classes: int) -> Value:
-    """As `one_vs_one.class_scores`."""
-    if not classes:
+def _vote(outputs: Value, n_ovo_classes: int) -> Value:
+    """Return the classes' scores, as `one_vs_one.class_scores` does. Other outputs are scores."""
+    if not n_ovo_classes:
         return outputs
-    (first, second), places = pairs(classes), np.zeros((classes, classes), int)
-    places[first, second] = 1 + np.arange(len(first))
-    places[second, first] = 1 + len(first) + np.arange(len(first))
-    where = value(places.ravel())
-    duels = join(0, outputs, outputs * -1)[where]
-    worst = each("where", where > 0, duels, HUGE).reduce("least", classes)
-    margins = duels.reduce("sum", classes)
-    votes = (duels > 0).reduce("sum", classes) + margins / ((each("abs", margins) + 1) * 3)
-    lifted = each("equal", counting(classes), (votes * -1).reduce("first_least"))
-    return each("where", lifted > (worst > 0).reduce("sum"), 1e-12, worst)
+    first, second = pairs(n_ovo_classes)
+    # The matrix of margins is gathered from [0, outputs, −outputs], with the 0 on its diagonal.
+    index_matrix = np.zeros((n_ovo_classes, n_ovo_classes), int)
+    index_matrix[first, second] = 1 + np.arange(len(first))
+    index_matrix[second, first] = 1 + len(first) + np.arange(len(first))
+    indices = as_value(index_matrix.ravel())
+    margins = join(0, outputs, outputs * -1)[indices]
+    worst = apply("where", indices > 0, margins, _HUGE).reduce("least", n_ovo_classes)
+    totals = margins.reduce("sum", n_ovo_classes)
+    tie_breaks = totals / ((apply("abs", totals) + 1) * TIE_BREAK_DIVISOR)
+    votes = (margins > 0).reduce("sum", n_ovo_classes) + tie_breaks
+    has_most_votes = apply("equal", arange(n_ovo_classes), (votes * -1).reduce("first_least"))
+    n_outright_winners = (worst > 0).reduce("sum")
+    return apply("where", has_most_votes > n_outright_winners, VOTE_WINNER_SCORE, worst)
 
 
-def _decided(scores: Value, fit: Calibration) -> dict[str, Value]:
-    """As `Calibration` has it."""
+def _classify(scores: Value, calibration: Calibration) -> dict[str, Value]:
+    """Return the predicted class and the probabilities, as calling a `Calibration` does.
+
+    A class's drop is how far its logit trails the winner's. The calibration's module derives it.
+    """
     losses = join(scores, scores * -1) if scores.size == 1 else scores * -1
-    falls, size = (losses - losses.reduce("least")) * fit.slopes, np.abs(fit.offsets)
-    if fit.bend:
-        half = (falls - (size + fit.bend)) / 2
-        larger = each("abs", half) + each("sqrt", half * half + falls * fit.bend)
-        late = each("where", half > 0, larger, falls * fit.bend / larger)
-        drops = each("where", fit.offsets > 0, late, falls + falls / (falls + fit.bend) * size)
-    else:
-        drops = each("max", falls - fit.offsets, falls * 1e-3)
-    best = losses.reduce("first_least")
-    drops = each("where", each("equal", counting(drops.size), best), 0, drops)
-    odds = each("exp", drops * -1) / fit.class_weights
-    return {"prediction": best, "probabilities": odds / odds.reduce("sum")}
+    x = (losses - losses.reduce("least")) * calibration.slopes
+    offsets = calibration.offsets
+    bend = calibration.bend
+    if bend:
+        # For a positive offset, the drop is the positive root of d² − 2·half·d − x·bend. Each
+        # sign of `half` has a form of it that does not cancel.
+        half = (x - (np.abs(offsets) + bend)) / 2
+        larger_root = apply("abs", half) + apply("sqrt", half * half + x * bend)
+        if_positive = apply("where", half > 0, larger_root, x * bend / larger_root)
+        if_negative = x + x / (x + bend) * np.abs(offsets)
+        drops = apply("where", offsets > 0, if_positive, if_negative)
+    else:  # In files of format 1, the line is cut off near the tie.
+        drops = apply("max", x - offsets, x * 1e-3)
+    winner = losses.reduce("first_least")
+    drops = apply("where", apply("equal", arange(drops.size), winner), 0, drops)
+    odds = apply("exp", drops * -1) / calibration.class_weights
+    return {"prediction": winner, "probabilities": odds / odds.reduce("sum")}

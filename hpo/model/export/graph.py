@@ -1,10 +1,19 @@
-"""Arithmetic on one row, recorded instead of done. Every value is a vector of a known size."""
+"""Arithmetic on one row, recorded instead of done. Every value is a vector of a known size.
+
+Besides those in `ELEMENTWISE`, the operations are:
+
+- "row", "constant" and "count", which have no arguments: the input, stored numbers, and 0, 1, 2…
+- "take" and "join", which pick elements by their index and concatenate vectors.
+- "sum", "least" and "first_least": see `Value.reduce`.
+- "dots", "distances" and "owned": see `compare_rows` and `dot_by_owner`.
+"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # A comparison gives 0 or 1. An argument of size 1 stands for every element.
 ELEMENTWISE = (
@@ -12,91 +21,113 @@ ELEMENTWISE = (
     *("abs", "sqrt", "exp", "tanh", "pow"),
 )
 
+# Numbers and arrays become constants.
+Operand: TypeAlias = "Value | ArrayLike"
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """`op` applied to `args`. A "constant" has `data`: a vector, or a table for `against`."""
+    """The vector of `size` numbers that `op` computes from `args`.
+
+    Only a "constant" has `data`: a vector, or a table for `compare_rows`. Values are compared by
+    identity, so one that is used twice is computed and stored once.
+    """
 
     op: str
     size: int
     args: tuple["Value", ...] = ()
-    data: Any = None
+    data: np.ndarray = field(default_factory=lambda: np.empty(0))
 
-    def __add__(self, other: Any) -> "Value":
-        return each("add", self, other)
+    def __add__(self, other: Operand) -> "Value":
+        return apply("add", self, other)
 
-    def __sub__(self, other: Any) -> "Value":
-        return each("sub", self, other)
+    def __sub__(self, other: Operand) -> "Value":
+        return apply("sub", self, other)
 
-    def __mul__(self, other: Any) -> "Value":
-        return each("mul", self, other)
+    def __mul__(self, other: Operand) -> "Value":
+        return apply("mul", self, other)
 
-    def __truediv__(self, other: Any) -> "Value":
-        return each("div", self, other)
+    def __truediv__(self, other: Operand) -> "Value":
+        return apply("div", self, other)
 
-    def __gt__(self, other: Any) -> "Value":
-        return each("greater", self, other)
+    def __gt__(self, other: Operand) -> "Value":
+        return apply("greater", self, other)
 
-    def __getitem__(self, places: Any) -> "Value":
-        """The elements at these places, counted from 0."""
-        if not isinstance(places, Value) and np.array_equal(places, range(self.size)):
+    def __getitem__(self, indices: Operand) -> "Value":
+        """Return the elements at these indices, which count from 0."""
+        if not isinstance(indices, Value) and np.array_equal(indices, range(self.size)):
             return self
-        return Value("take", (places := value(places)).size, (self, places))
+        indices = as_value(indices)
+        return Value("take", indices.size, (self, indices))
 
-    def clip(self, low: Any, high: Any) -> "Value":
-        return each("min", each("max", self, low), high)
+    def clip(self, low: Operand, high: Operand) -> "Value":
+        return apply("min", apply("max", self, low), high)
 
-    def reduce(self, how: str, groups: int = 1) -> "Value":
-        """The "sum", "least" or "first_least" (its place) of each of so many equal stretches."""
-        return Value(how, groups, (self,))
+    def reduce(self, op: Literal["sum", "least", "first_least"], n_groups: int = 1) -> "Value":
+        """Return the sum, minimum or first minimum's index of each of `n_groups` equal runs."""
+        return Value(op, n_groups, (self,))
 
 
-def value(given: Any) -> Value:
-    if isinstance(given, Value):
-        return given
-    data = np.atleast_1d(np.asarray(given, float))
+def as_value(operand: Operand) -> Value:
+    """Return a value as it is, and numbers as a new constant."""
+    if isinstance(operand, Value):
+        return operand
+    data = np.atleast_1d(np.asarray(operand, float))
     return Value("constant", data.size, data=data)
 
 
-def counting(size: int) -> Value:
-    """0, 1, 2 and so on."""
+def arange(size: int) -> Value:
+    """Return the vector 0, 1, …, size − 1."""
     return Value("count", size)
 
 
-def each(op: str, *given: Any) -> Value:
-    args = tuple(map(value, given))
-    return Value(op, np.broadcast_shapes(*(arg.size for arg in args))[0], args)
+def apply(op: str, *operands: Operand) -> Value:
+    """Return the result of an operation in `ELEMENTWISE`."""
+    args = tuple(map(as_value, operands))
+    (size,) = np.broadcast_shapes(*(arg.size for arg in args))
+    return Value(op, size, args)
 
 
-def join(*given: Any) -> Value:
-    parts = tuple(part for part in map(value, given) if part.size)
-    return parts[0] if len(parts) == 1 else Value("join", sum(p.size for p in parts), parts)
+def join(*operands: Operand) -> Value:
+    """Return the operands end to end."""
+    args = tuple(arg for arg in map(as_value, operands) if arg.size)
+    if len(args) == 1:
+        return args[0]
+    return Value("join", sum(arg.size for arg in args), args)
 
 
-def against(how: str, table: Any, vector: Value, rows: Value | None = None) -> Value:
-    """The "dots" or squared "distances" of a vector with the rows of a table, or with some."""
-    table = value(table)
+def compare_rows(
+    op: Literal["dots", "distances"], table: Operand, vector: Value, rows: Value | None = None
+) -> Value:
+    """Return a vector's dot products with, or squared distances to, the rows of a table.
+
+    `rows` gives the indices of the rows to use, and by default all are used.
+    """
+    table = as_value(table)
     if rows is None:
-        return Value(how, len(table.data), (table, vector))
-    return Value(how, rows.size, (table, vector, rows))
+        return Value(op, len(table.data), (table, vector))
+    return Value(op, rows.size, (table, vector, rows))
 
 
-def dots_by_owner(table: Value, vector: Value, rows: Value, owners: Value) -> Value:
-    """For each owner in turn, the dots of `rows` over the elements that it owns. There are as many
-    owners as rows."""
+def dot_by_owner(table: Value, vector: Value, rows: Value, owners: Value) -> Value:
+    """Return the dot products of a vector with the table's `rows`, split by the elements' owners.
+
+    There are as many owners as rows. Element `owner * rows.size + i` of the result is the dot
+    product with the i-th of `rows` over only those elements that belong to that owner.
+    """
     return Value("owned", rows.size**2, (table, vector, rows, owners))
 
 
-def in_order(outputs: Iterable[Value]) -> list[Value]:
-    """All that the outputs need, each after its arguments."""
-    seen: dict[Value, None] = {}
+def sort_topologically(outputs: Iterable[Value]) -> list[Value]:
+    """Return every value that the outputs need, each after its arguments."""
+    visited: dict[Value, None] = {}
 
     def visit(node: Value) -> None:
-        if node not in seen:
+        if node not in visited:
             for arg in node.args:
                 visit(arg)
-            seen[node] = None
+            visited[node] = None
 
     for output in outputs:
         visit(output)
-    return list(seen)
+    return list(visited)

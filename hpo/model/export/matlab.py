@@ -1,19 +1,26 @@
-"""A .mat file and a function for MATLAB and Octave. Users' text is in the .mat file alone."""
+"""The writer of a .mat file and a function for MATLAB and Octave.
+
+Users' text goes into the .mat file alone, so that the function needs no quoting.
+"""
 
 import io
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from scipy.io import savemat
 
-from hpo.model.export.category_aliases import SPACES
+from hpo.model.export.category_aliases import SPACES, CategoryAliases
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
 
-# Vectors are rows.
-_FORMS = {
+# A .mat file starts with this many bytes of free text.
+_HEADER_BYTES = 116
+# A longer expression gets a variable of its own, which keeps the lines readable.
+_MAX_EXPRESSION_LENGTH = 60
+
+# Every vector is a row vector. {all} stands for all the arguments.
+_FORMULAS = {
     "add": "({0} + {1})",
     "sub": "({0} - {1})",
     "mul": "({0} .* {1})",
@@ -31,7 +38,13 @@ _FORMS = {
     "dots": "({1} * {0}')",
     "distances": "sum(({0} - {1}) .^ 2, 2)'",
     "owned": "reshape({0} * ({1}' .* ({3}' == (0:numel({2}) - 1))), 1, [])",
-} | {name: name + "({all})" for name in ("min", "max", "abs", "sqrt", "exp", "tanh")}
+    "min": "min({all})",
+    "max": "max({all})",
+    "abs": "abs({all})",
+    "sqrt": "sqrt({all})",
+    "exp": "exp({all})",
+    "tanh": "tanh({all})",
+}
 
 _FUNCTION = """function [prediction, probabilities, labels, columns] = {name}_predict(X)
 % {mark}. Predicts with the model in {name}.mat, which must lie in this folder.
@@ -107,59 +120,90 @@ end
 """
 
 
-def matlab_files(model: Description, name: str) -> tuple[bytes, str]:
-    """The content of NAME.mat, and of NAME_predict.m."""
-    arrays, lines = _data(model), []
-    uses = Counter(arg for node in model.nodes for arg in node.args)
-    uses.update(node.args[0] for node in model.nodes if node.op == "take")  # only names take places
-    terms: dict[Value, str] = {}
+def render_matlab(model: Description, name: str) -> tuple[bytes, str]:
+    """Return the content of NAME.mat, and that of NAME_predict.m."""
+    statements, constants = _render_statements(model)
+    stream = io.BytesIO()
+    savemat(stream, _build_text_arrays(model) | constants)
+    header = f"MATLAB 5.0 MAT-file. {MARK}".encode().ljust(_HEADER_BYTES)
+    function = _FUNCTION.format(
+        name=name,
+        mark=MARK,
+        width=len(model.columns),
+        outputs=model.outputs["prediction"].size,
+        body="\n".join(f"    {statement}" for statement in statements),
+    )
+    return header + stream.getvalue()[_HEADER_BYTES:], function
+
+
+def _render_statements(model: Description) -> tuple[list[str], dict[str, np.ndarray]]:
+    """Return the statements that predict row i, and the constants that they read, by name."""
+    n_uses = Counter(arg for node in model.nodes for arg in node.args)
+    # MATLAB can index only a variable, and a second use makes a value get one.
+    n_uses.update(node.args[0] for node in model.nodes if node.op == "take")
+    statements = []
+    constants = {}
+    expressions: dict[Value, str] = {}
     for number, node in enumerate(model.nodes):
-        if node.op == "constant":
-            if node.size == 1 and uses[node] == 1:
-                terms[node] = f"({float(node.data.flat[0])!r})"
-            else:
-                arrays[f"c{number}"], terms[node] = node.data, f"m.c{number}"
-            continue
-        terms[node] = _term(node, [terms[arg] for arg in node.args])
-        if node.args and (uses[node] > 1 or len(terms[node]) > 60):
-            lines.append(f"v{number} = {terms[node]};")
-            terms[node] = f"v{number}"
-    lines += [f"{output}(i, :) = {terms[node]};" for output, node in model.outputs.items()]
-    savemat(stream := io.BytesIO(), arrays)
-    sizes = {"width": len(model.columns), "outputs": model.outputs["prediction"].size}
-    body = "\n".join(f"    {line}" for line in lines)
-    head = f"MATLAB 5.0 MAT-file. {MARK}".encode().ljust(116)  # the format's free text
-    content = head + stream.getvalue()[len(head) :]
-    return content, _FUNCTION.format(name=name, body=body, mark=MARK, **sizes)
+        if node.op != "constant":
+            expression = _render_expression(node, [expressions[arg] for arg in node.args])
+            if node.args and (n_uses[node] > 1 or len(expression) > _MAX_EXPRESSION_LENGTH):
+                statements.append(f"v{number} = {expression};")
+                expression = f"v{number}"
+        elif node.size == 1 and n_uses[node] == 1:
+            expression = f"({float(node.data.flat[0])!r})"
+        else:
+            constants[f"c{number}"] = node.data
+            expression = f"m.c{number}"
+        expressions[node] = expression
+    for output, node in model.outputs.items():
+        statements.append(f"{output}(i, :) = {expressions[node]};")
+    return statements, constants
 
 
-def _term(node: Value, args: list[str]) -> str:
+def _render_expression(node: Value, args: list[str]) -> str:
+    """Return the expression for a value, given those for its arguments."""
     if node.op == "join":
         return f"horzcat({', '.join(args)})"
     if node.op in ("dots", "distances", "owned") and len(args) > 2:
-        args = [f"{args[0]}({args[2]} + 1, :)", *args[1:]]
-    return _FORMS[node.op].format(*args, all=", ".join(args), size=node.size)
+        chosen_rows = f"{args[0]}({args[2]} + 1, :)"
+        args = [chosen_rows, *args[1:]]
+    return _FORMULAS[node.op].format(*args, all=", ".join(args), size=node.size)
 
 
-def _data(model: Description) -> dict[str, Any]:
-    owns = [model.category_aliases.get(j) for j in range(len(model.columns))]
-    entries = [[*own.exact.items(), *own.caseless.items()] if own else [] for own in owns]
+def _build_text_arrays(model: Description) -> dict[str, np.ndarray]:
+    """Return the arrays that hold the columns' names, the labels and the categories.
+
+    A column's `texts` and `codes` list its exact aliases first, and `exact` says how many they are.
+    """
+    texts = []
+    codes = []
+    n_exact = []
+    for column in range(len(model.columns)):
+        aliases = model.category_aliases.get(column, CategoryAliases(exact={}, caseless={}))
+        texts.append(_encode_texts([*aliases.exact, *aliases.caseless]))
+        codes.append(np.array([*aliases.exact.values(), *aliases.caseless.values()], float))
+        n_exact.append(len(aliases.exact))
     labels = model.labels or []
+    has_text_labels = bool(labels) and isinstance(labels[0], str)
     return {
-        "columns": _texts(model.columns),
-        "spaces": _texts(SPACES),
-        "labels": _texts(labels) if labels and isinstance(labels[0], str) else np.array(labels),
-        "texts": _cells(_texts(text for text, _ in own) for own in entries),
-        "codes": _cells(np.array([code for _, code in own], float) for own in entries),
-        "exact": np.array([len(own.exact) if own else 0 for own in owns], float),
+        "columns": _encode_texts(model.columns),
+        "spaces": _encode_texts(SPACES),
+        "labels": _encode_texts(labels) if has_text_labels else np.array(labels),
+        "texts": _to_cell_array(texts),
+        "codes": _to_cell_array(codes),
+        "exact": np.array(n_exact, float),
     }
 
 
-def _texts(texts: Iterable[str]) -> np.ndarray:
-    """As UTF-8 bytes, which MATLAB and Octave read alike. A last space, which is cut off
-    again, keeps each from being empty."""
-    return _cells(np.frombuffer(f"{text} ".encode(), np.uint8) for text in texts)
+def _encode_texts(texts: Iterable[object]) -> np.ndarray:
+    """Return a cell array of UTF-8 bytes, which MATLAB and Octave read alike.
+
+    A final space, which the function cuts off again, keeps each text from being empty.
+    """
+    return _to_cell_array(np.frombuffer(f"{text} ".encode(), np.uint8) for text in texts)
 
 
-def _cells(parts: Iterable[np.ndarray]) -> np.ndarray:
-    return np.fromiter(parts, object)[None]
+def _to_cell_array(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """Return an object array of shape (1, n), which is saved as a cell array."""
+    return np.fromiter(arrays, object)[None]

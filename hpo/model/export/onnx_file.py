@@ -1,5 +1,7 @@
-"""An ONNX file of standard operators, in double precision. A Scan takes the rows one at a time, so
-that memory does not grow with rows × centres."""
+"""The writer of an ONNX file of standard operators, in double precision.
+
+A Scan takes the rows one at a time, so that memory does not grow with rows × centres.
+"""
 
 import math
 import re
@@ -7,146 +9,216 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from numpy.typing import ArrayLike
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx.helper import make_tensor_value_info
 
 from hpo import __version__
 from hpo.core.errors import InputError
-from hpo.model.export.category_aliases import SPACES, Spellings
+from hpo.model.export.category_aliases import SPACES, CategoryAliases
 from hpo.model.export.describe import MARK, Description
 from hpo.model.export.graph import Value
 
-OPSET, IR_VERSION = 20, 9  # the first with RegexFullMatch
+# These are the first versions with RegexFullMatch.
+OPSET = 20
+IR_VERSION = 9
 DOUBLE = TensorProto.DOUBLE
 _SPACE = "[" + "".join(rf"\x{{{ord(space):x}}}" for space in SPACES) + "]"
 
+# A text is first matched to a number that is not negative, so that it can be built up bit by bit.
+_UNSEEN = 0.0
+_MISSING = 1.0
+_FIRST_CATEGORY = 2.0
 
-class _Graph:
-    """Collects nodes. An argument is a name, or an array that becomes a constant."""
+
+class _GraphBuilder:
+    """The nodes and constants of one graph. The names that it makes up start with `prefix`."""
 
     def __init__(self, prefix: str) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
         self._names = (f"{prefix}{number}" for number in count())
 
-    def __call__(self, op: str, *args: Any, name: str = "", **attributes: Any) -> str:
-        name = name or self.fresh()
-        self.nodes.append(helper.make_node(op, list(map(self.named, args)), [name], **attributes))
-        return name
-
-    def fresh(self) -> str:
+    def make_name(self) -> str:
         return next(self._names)
 
-    def named(self, given: Any) -> str:
-        if isinstance(given, str):
-            return given
-        array = np.asarray(given)
-        array = array.astype({"i": np.int64, "U": object}.get(array.dtype.kind, array.dtype))
-        self.constants.append(numpy_helper.from_array(array, self.fresh()))
-        return self.constants[-1].name
+    def add(self, op: str, *args: ArrayLike, name: str = "", **attributes: Any) -> str:
+        """Add a node, and return its output's name. An argument is a name or a new constant."""
+        name = name or self.make_name()
+        inputs = [arg if isinstance(arg, str) else self.add_constant(arg) for arg in args]
+        self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        return name
 
-    def built(self, name: str, inputs: list[Any], outputs: list[Any]) -> Any:
+    def add_constant(self, data: object) -> str:
+        """Add a constant, and return its name."""
+        array = np.asarray(data)
+        if array.dtype.kind == "i":
+            array = array.astype(np.int64)
+        elif array.dtype.kind == "U":
+            array = array.astype(object)
+        name = self.make_name()
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def add_gather(self, source: str, indices: str) -> str:
+        """Add the nodes that pick from `source` by indices that are held as doubles."""
+        return self.add("Gather", source, self.add("Cast", indices, to=TensorProto.INT64))
+
+    def build(
+        self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]
+    ) -> GraphProto:
         return helper.make_graph(self.nodes, name, inputs, outputs, self.constants)
 
 
-def onnx_bytes(model: Description) -> bytes:
-    for name in {"", *model.outputs}.intersection(model.columns):
-        raise InputError(f"An ONNX input cannot be called {name!r}. Rename that column, and tune.")
-    prefix = "_"
+def render_onnx(model: Description) -> bytes:
+    """Return the content of the ONNX file, which has an input for each column."""
+    for column in model.columns:
+        if not column or column in model.outputs:
+            raise InputError(
+                f"An ONNX input cannot be called {column!r}. Rename that column, and tune."
+            )
+    prefix = "_"  # No column's name may start with it, so that no made-up name meets one.
     while any(column.startswith(prefix) for column in model.columns):
         prefix += "_"
-    g, typed, inputs, cells = _Graph(prefix), helper.make_tensor_value_info, [], []
-    for j, column in enumerate(model.columns):
-        inputs.append(
-            typed(column, TensorProto.STRING if j in model.category_aliases else DOUBLE, ["n"])
-        )
-        cell = (
-            _codes(g, column, model.category_aliases[j]) if j in model.category_aliases else column
-        )
-        cells.append(g("Unsqueeze", cell, [1]))
-    rows, scanned = g("Concat", *cells, axis=1), [g.fresh() for _ in model.outputs]
-    body = _one_row(model, _Graph(f"{prefix}row"))
-    g.nodes.append(helper.make_node("Scan", [rows], scanned, body=body, num_scan_inputs=1))
-    size = model.outputs["prediction"].size
-    prediction = g("Reshape", scanned[0], [-1] if size == 1 else [-1, size])
-    kind, outputs = int(DOUBLE), []
-    if model.labels is not None:
-        labels = g.named(model.labels)
-        kind = g.constants[-1].data_type
-        prediction = g("Gather", labels, g("Cast", prediction, to=TensorProto.INT64))
-        shares = g("Identity", scanned[1], name="probabilities")
-        outputs = [typed(shares, DOUBLE, ["n", len(model.labels)])]
-    shape: list[Any] = ["n"] if size == 1 else ["n", size]
-    outputs.insert(0, typed(g("Identity", prediction, name="prediction"), kind, shape))
+    graph = _GraphBuilder(prefix)
+    inputs, rows = _add_inputs(graph, model)
+    scanned = [graph.make_name() for _ in model.outputs]
+    body = _build_row_graph(_GraphBuilder(f"{prefix}row"), model)
+    graph.nodes.append(helper.make_node("Scan", [rows], scanned, body=body, num_scan_inputs=1))
+    outputs = _add_outputs(graph, model, scanned)
+    doc_string = f"Predicts {model.target!r}"
+    if model.labels:
+        doc_string += f": {model.labels}"
     return helper.make_model(
-        g.built("hpo", inputs, outputs),
+        graph.build("hpo", inputs, outputs),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name=MARK,
         producer_version=__version__,
-        doc_string=f"Predicts {model.target!r}" + f": {model.labels}" * bool(model.labels),
+        doc_string=doc_string,
     ).SerializeToString()
 
 
-def _codes(g: _Graph, column: str, spellings: Spellings) -> str:
-    """One pattern for each bit of a number that is 0 for an unseen text and 1 for a gap."""
-
-    def number(codes: dict[str, float], flags: str, space: str) -> str:
-        numbers = {text: 1 if math.isnan(code) else int(code) + 2 for text, code in codes.items()}
-        total = g.named(0.0)
-        for bit in range(max(numbers.values()).bit_length()):
-            if texts := [text for text, own in numbers.items() if own >> bit & 1]:
-                any_of = "|".join(space.join(map(re.escape, text.split(" "))) for text in texts)
-                pattern = f"{_SPACE}*(?{flags}:{any_of}){_SPACE}*"
-                found = g("RegexFullMatch", column, pattern=pattern)
-                total = g("Add", total, g("Where", found, 2.0**bit, 0.0))
-        return total
-
-    found = number(spellings.caseless, "i", f"{_SPACE}+")
-    if spellings.exact:
-        exact = number(spellings.exact, "", " ")
-        found = g("Where", g("Greater", exact, 0.0), exact, found)
-    known = g("Where", g("Equal", found, 1.0), math.nan, g("Sub", found, 2.0))
-    return g("Where", g("Equal", found, 0.0), -1.0, known)
+def _add_inputs(graph: _GraphBuilder, model: Description) -> tuple[list[ValueInfoProto], str]:
+    """Return the declared inputs, and the name of the matrix (rows, columns) made of them."""
+    inputs = []
+    columns = []
+    for index, column in enumerate(model.columns):
+        if index in model.category_aliases:
+            inputs.append(make_tensor_value_info(column, TensorProto.STRING, ["n"]))
+            numbers = _add_category_codes(graph, column, model.category_aliases[index])
+        else:
+            inputs.append(make_tensor_value_info(column, DOUBLE, ["n"]))
+            numbers = column
+        columns.append(graph.add("Unsqueeze", numbers, [1]))
+    return inputs, graph.add("Concat", *columns, axis=1)
 
 
-def _one_row(model: Description, g: _Graph) -> Any:
-    row, typed = g.fresh(), helper.make_tensor_value_info
+def _add_outputs(
+    graph: _GraphBuilder, model: Description, scanned: list[str]
+) -> list[ValueInfoProto]:
+    """Return the declared outputs, made of the Scan's results. A class index becomes its label."""
+    size = model.outputs["prediction"].size
+    row_shape = [] if size == 1 else [size]
+    prediction = graph.add("Reshape", scanned[0], [-1, *row_shape])
+    prediction_type = int(DOUBLE)
+    further_outputs = []
+    if model.labels is not None:
+        labels = graph.add_constant(model.labels)
+        prediction_type = graph.constants[-1].data_type
+        prediction = graph.add_gather(labels, prediction)
+        graph.add("Identity", scanned[1], name="probabilities")
+        shape: list[str | int] = ["n", len(model.labels)]
+        further_outputs.append(make_tensor_value_info("probabilities", DOUBLE, shape))
+    graph.add("Identity", prediction, name="prediction")
+    declared = make_tensor_value_info("prediction", prediction_type, ["n", *row_shape])
+    return [declared, *further_outputs]
+
+
+def _add_category_codes(graph: _GraphBuilder, column: str, aliases: CategoryAliases) -> str:
+    """Add the nodes that turn texts into codes: -1 if unseen, and NaN for a missing value."""
+    number = _add_text_match(graph, column, aliases.caseless, flags="i", space=f"{_SPACE}+")
+    if aliases.exact:
+        exact = _add_text_match(graph, column, aliases.exact, flags="", space=" ")
+        number = graph.add("Where", graph.add("Greater", exact, _UNSEEN), exact, number)
+    is_missing = graph.add("Equal", number, _MISSING)
+    code = graph.add("Where", is_missing, math.nan, graph.add("Sub", number, _FIRST_CATEGORY))
+    return graph.add("Where", graph.add("Equal", number, _UNSEEN), -1.0, code)
+
+
+def _add_text_match(
+    graph: _GraphBuilder, column: str, codes: dict[str, float], flags: str, space: str
+) -> str:
+    """Add the nodes that give each text its number, with one regular expression for each bit.
+
+    `flags` are those of the expression, and `space` is the pattern for a space inside a text.
+    """
+    numbers = {
+        text: int(_MISSING if math.isnan(code) else code + _FIRST_CATEGORY)
+        for text, code in codes.items()
+    }
+    total = graph.add_constant(_UNSEEN)
+    for bit in range(max(numbers.values()).bit_length()):
+        texts = [text for text, number in numbers.items() if (number >> bit) & 1]
+        if not texts:
+            continue
+        alternatives = "|".join(space.join(map(re.escape, text.split(" "))) for text in texts)
+        pattern = f"{_SPACE}*(?{flags}:{alternatives}){_SPACE}*"
+        matches = graph.add("RegexFullMatch", column, pattern=pattern)
+        total = graph.add("Add", total, graph.add("Where", matches, 2.0**bit, 0.0))
+    return total
+
+
+def _build_row_graph(graph: _GraphBuilder, model: Description) -> GraphProto:
+    """Return the body of the Scan, which predicts one row."""
+    row = graph.make_name()
     names: dict[Value, str] = {}
     for node in model.nodes:
-        names[node] = row if node.op == "row" else _step(g, node, [names[a] for a in node.args])
-    outputs = [typed(g("Identity", names[n]), DOUBLE, [n.size]) for n in model.outputs.values()]
-    return g.built("row", [typed(row, DOUBLE, [len(model.columns)])], outputs)
+        if node.op == "row":
+            names[node] = row
+        else:
+            names[node] = _add_value(graph, node, [names[arg] for arg in node.args])
+    inputs = [make_tensor_value_info(row, DOUBLE, [len(model.columns)])]
+    outputs = [
+        make_tensor_value_info(graph.add("Identity", names[node]), DOUBLE, [node.size])
+        for node in model.outputs.values()
+    ]
+    return graph.build("row", inputs, outputs)
 
 
-def _step(g: _Graph, node: Value, args: list[str]) -> str:
-    def taken(source: str, places: str) -> str:
-        return g("Gather", source, g("Cast", places, to=TensorProto.INT64))
-
+def _add_value(graph: _GraphBuilder, node: Value, args: list[str]) -> str:
+    """Add the nodes that compute a value from its named arguments, and return its name."""
     match node.op:
         case "constant":
-            return g.named(node.data)
+            return graph.add_constant(node.data)
         case "count":
-            return g.named(np.arange(float(node.size)))
+            return graph.add_constant(np.arange(float(node.size)))
         case "take":
-            return taken(*args)
+            return graph.add_gather(*args)
         case "join":
-            return g("Concat", *args, axis=0)
+            return graph.add("Concat", *args, axis=0)
         case "greater" | "equal":
-            return g("Cast", g(node.op.title(), *args), to=DOUBLE)
+            return graph.add("Cast", graph.add(node.op.title(), *args), to=DOUBLE)
         case "where":
-            return g("Where", g("Greater", args[0], 0.0), *args[1:])
+            return graph.add("Where", graph.add("Greater", args[0], 0.0), *args[1:])
         case "sum" | "least" | "first_least":
-            groups = g("Reshape", args[0], [node.size, -1])
+            groups = graph.add("Reshape", args[0], [node.size, -1])
             if node.op == "first_least":
-                return g("Cast", g("ArgMin", groups, axis=1, keepdims=0), to=DOUBLE)
-            return g("ReduceSum" if node.op == "sum" else "ReduceMin", groups, [1], keepdims=0)
+                return graph.add("Cast", graph.add("ArgMin", groups, axis=1, keepdims=0), to=DOUBLE)
+            reduction = "ReduceSum" if node.op == "sum" else "ReduceMin"
+            return graph.add(reduction, groups, [1], keepdims=0)
         case "dots" | "distances" | "owned":
-            table = taken(args[0], args[2]) if len(args) > 2 else args[0]
+            table = graph.add_gather(args[0], args[2]) if len(args) > 2 else args[0]
+            vector = args[1]
             if node.op == "dots":
-                return g("MatMul", table, args[1])
+                return graph.add("MatMul", table, vector)
             if node.op == "distances":
-                return g("ReduceSumSquare", g("Sub", table, args[1]), [1], keepdims=0)
-            owned = g("Equal", np.arange(float(node.args[2].size))[:, None], args[3])
-            sums = g("MatMul", g("Where", owned, args[1], 0.0), g("Transpose", table))
-            return g("Reshape", sums, [-1])
-    return g(node.op.title(), *args)
+                differences = graph.add("Sub", table, vector)
+                return graph.add("ReduceSumSquare", differences, [1], keepdims=0)
+            all_owners = np.arange(float(node.args[2].size))[:, None]
+            is_owned = graph.add("Equal", all_owners, args[3])
+            vector_by_owner = graph.add("Where", is_owned, vector, 0.0)
+            sums = graph.add("MatMul", vector_by_owner, graph.add("Transpose", table))
+            return graph.add("Reshape", sums, [-1])
+    # ONNX has the other elementwise operations under the same names.
+    return graph.add(node.op.title(), *args)

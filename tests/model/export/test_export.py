@@ -263,3 +263,14 @@ def test_refusals(model, to, out, cause, tmp_path, capsys, monkeypatch):
     assert execute(command) == 1
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_way_to_a_smaller_model_is_named_in_the_callers_interface(
+    tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setitem(writing.MOST_NUMBERS, "c", 10)
+    source, out = STORED / "regression.hpo", tmp_path / "m.c"
+    with pytest.raises(hpo.InputError, match="tune with prune=True or centres=100"):
+        hpo.load(source).export("c", out)
+    assert execute(["export", str(source), "--to", "c", "--out", str(out)]) == 1
+    assert "tune with --prune or --centres 100" in " ".join(capsys.readouterr().err.split())
