@@ -20,14 +20,31 @@ from hpo.data.images.grey import images_from_rows
 from hpo.data.images.pictures import check_bytes
 
 Shapes = dict[str, tuple[int, ...]]
-_IDX_BYTES = b"\0\0\x08"  # then the number of dimensions
+_IDX_MAGIC = b"\0\0\x08"  # This means unsigned bytes. The number of dimensions follows.
 _IMAGE_NAMES = ("x", "images", "x_train", "train_images")
 _LABEL_NAMES = ("y", "labels", "label", "target", "y_train", "train_labels")
+_EMNIST_SHAPE = (28, 28)
+# A struct shows its fields only when it is loaded, so in a larger file its name alone decides.
+_MAX_INSPECTED_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
 class Images:
-    """Images as read: an array (n, h, w[, channels]), or a list where their sizes differ."""
+    """Images as they were read.
+
+    Attributes
+    ----------
+    images : ndarray of shape (n, height, width[, channels]), or list of ndarray
+        The images, in a list if their sizes differ.
+    labels : ndarray of shape (n,) or None
+        Each image's label, if labels were asked for.
+    files : tuple of str or None
+        Each image's file, if they came from picture files.
+    name : str
+        The name of the data set.
+    notes : tuple of str
+        What the user should know about how the images were read.
+    """
 
     images: np.ndarray | list[np.ndarray]
     labels: np.ndarray | None = None
@@ -37,32 +54,34 @@ class Images:
 
 
 def holds_images(path: Path) -> bool:
-    """Whether the file's headers show images. A damaged file is left to the table readers."""
+    """Return whether the file's headers show images. A damaged one is left to the table readers."""
     try:
-        with _reading(path):
+        with _report_damage(path):
             if path.suffix.lower() == ".npz":
-                return bool(_stacks(_npz_shapes(path)))
+                return bool(_find_stacks(_read_npz_shapes(path)))
             if path.suffix.lower() == ".mat":
-                shapes = _mat_shapes(path)
-                return bool(_stacks(shapes)) or _is_emnist(path, shapes)
+                shapes = _read_mat_shapes(path)
+                return bool(_find_stacks(shapes)) or _is_emnist(path, shapes)
             with _open_idx(path) as file:
-                return file.read(4) == _IDX_BYTES + b"\3"
+                return _read_idx_magic(file, n_dimensions=3)
     except InputError:
         return False
 
 
 def read_arrays(path: Path, labelled: bool) -> Images:
+    """Read the images in a .npz, .mat or IDX file, with their labels if `labelled` is set."""
     read = {".npz": _read_npz, ".mat": _read_mat}.get(path.suffix.lower(), _read_idx)
-    with _reading(path):
-        found = read(path, labelled)
-    labels = found.labels
+    with _report_damage(path):
+        loaded = read(path, labelled)
+    labels = loaded.labels
     if labels is not None:
-        labels = _label_column(labels, len(found.images), path)
-    return replace(found, labels=labels, name=path.name.split(".")[0])
+        labels = _clean_labels(labels, len(loaded.images), path)
+    return replace(loaded, labels=labels, name=path.name.split(".")[0])
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _report_damage(path: Path) -> Iterator[None]:
+    """Turn the errors that a damaged file causes into an InputError that names it."""
     try:
         yield
     except InputError:
@@ -71,74 +90,86 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {error}. Save or download it again.") from None
 
 
-def _label_column(labels: np.ndarray, count: int, path: Path) -> np.ndarray:
-    if labels.size != count:
+def _clean_labels(labels: np.ndarray, n_images: int, path: Path) -> np.ndarray:
+    """Return the labels as a vector (n_images,), with whole numbers as int64 and text stripped."""
+    if labels.size != n_images:
         raise InputError(
-            f"{path} has {count:,} images, but labels of the shape {labels.shape}. "
+            f"{path} has {n_images:,} images, but labels of the shape {labels.shape}. "
             "Give one label for each image."
         )
     labels = labels.ravel()
     if labels.dtype.kind == "f":
         if not np.isfinite(labels).all():
             raise InputError(f"{path} has missing labels. Fill them in or remove their images.")
-        if (labels == np.rint(labels)).all():  # MATLAB stores whole numbers as floats
+        if (labels == np.rint(labels)).all():  # MATLAB stores whole numbers as floats.
             return labels.astype(np.int64)
     if labels.dtype.kind in "SUO":
         return np.strings.strip(labels.astype(str))
     return labels.astype(np.int64) if labels.dtype.kind in "iu" else labels
 
 
-def _stacks(shapes: Shapes) -> list[str]:
+def _find_stacks(shapes: Shapes) -> list[str]:
+    """Return the names of the arrays that have the dimensions of a stack of images."""
     return [name for name, shape in shapes.items() if len(shape) in (3, 4)]
 
 
-def _choose(names: list[str], usual: tuple[str, ...], what: str, path: Path) -> str:
-    """The one of `names` that has a usual name, or the only one."""
-    for wanted in usual:
+def _choose_array(names: list[str], usual_names: tuple[str, ...], role: str, path: Path) -> str:
+    """Return the one of `names` that has a usual name, or else the only one."""
+    for usual_name in usual_names:
         for name in names:
-            if name.lower() == wanted:
+            if name.lower() == usual_name:
                 return name
     if len(names) == 1:
         return names[0]
-    found = (
-        f"several arrays that could be the {what} ({', '.join(names)})" if names else f"no {what}"
-    )
-    raise InputError(f"{path} has {found}. Save the images as X and their labels as y.")
+    if names:
+        problem = f"several arrays that could be the {role} ({', '.join(names)})"
+    else:
+        problem = f"no {role}"
+    raise InputError(f"{path} has {problem}. Save the images as X and their labels as y.")
 
 
-def _names(shapes: Shapes, labelled: bool, path: Path) -> tuple[str, str | None, tuple[str, ...]]:
-    """The names of the images and of their labels, and a note on images that are left out."""
-    stacks = _stacks(shapes)
-    images = _choose(stacks, _IMAGE_NAMES, "images", path)
-    notes = (f"Read the array {images}, not {', '.join(n for n in stacks if n != images)}.",)
-    check_bytes(math.prod(shapes[images]), str(path))
-    counts = {shapes[images][0], shapes[images][-1]}
-    vectors = [n for n in shapes if n.lower() in _LABEL_NAMES or math.prod(shapes[n]) in counts]
-    labels = _choose(vectors, _LABEL_NAMES, "labels", path) if labelled else None
-    return images, labels, notes if len(stacks) > 1 else ()
+def _choose_images_and_labels(
+    shapes: Shapes, labelled: bool, path: Path
+) -> tuple[str, str | None, tuple[str, ...]]:
+    """Return the names of the images and of their labels, and a note on any stacks left out."""
+    stacks = _find_stacks(shapes)
+    images_name = _choose_array(stacks, _IMAGE_NAMES, "images", path)
+    stack_shape = shapes[images_name]
+    check_bytes(math.prod(stack_shape), str(path))
+    unread = [name for name in stacks if name != images_name]
+    notes = (f"Read the array {images_name}, not {', '.join(unread)}.",) if unread else ()
+    if not labelled:
+        return images_name, None, notes
+    possible_counts = (stack_shape[0], stack_shape[-1])
+    vectors = [
+        name
+        for name, shape in shapes.items()
+        if name.lower() in _LABEL_NAMES or math.prod(shape) in possible_counts
+    ]
+    return images_name, _choose_array(vectors, _LABEL_NAMES, "labels", path), notes
 
 
-def _npz_shapes(path: Path) -> Shapes:
+def _read_npz_shapes(path: Path) -> Shapes:
     shapes = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             with archive.open(member) as file:
-                first = np.lib.format.read_magic(file) == (1, 0)
-                header = (
-                    np.lib.format.read_array_header_1_0
-                    if first
-                    else np.lib.format.read_array_header_2_0
-                )
-                shapes[member.removesuffix(".npy")] = header(file)[0]
+                if np.lib.format.read_magic(file) == (1, 0):
+                    shape, _, _ = np.lib.format.read_array_header_1_0(file)
+                else:
+                    shape, _, _ = np.lib.format.read_array_header_2_0(file)
+            shapes[member.removesuffix(".npy")] = shape
     return shapes
 
 
 def _read_npz(path: Path, labelled: bool) -> Images:
-    images, labels, notes = _names(_npz_shapes(path), labelled, path)
+    shapes = _read_npz_shapes(path)
+    images_name, labels_name, notes = _choose_images_and_labels(shapes, labelled, path)
     with np.load(path, allow_pickle=False) as archive:
         check_bytes(sum(member.file_size for member in archive.zip.infolist()), str(path))
         try:
-            return Images(archive[images], archive[labels] if labels else None, notes=notes)
+            images = archive[images_name]
+            labels = archive[labels_name] if labels_name else None
         except ValueError as error:
             if "allow_pickle" not in str(error):
                 raise
@@ -146,9 +177,10 @@ def _read_npz(path: Path, labelled: bool) -> Images:
                 f"{path} holds Python objects, which are unsafe to load. Save numbers or text "
                 "instead, as with y.astype(str)."
             ) from None
+    return Images(images, labels, notes=notes)
 
 
-def _mat_shapes(path: Path) -> Shapes:
+def _read_mat_shapes(path: Path) -> Shapes:
     from scipy.io.matlab import MatReadError
 
     try:
@@ -158,51 +190,61 @@ def _mat_shapes(path: Path) -> Shapes:
 
 
 def _is_emnist(path: Path, shapes: Shapes) -> bool:
-    """A struct's fields show only on loading it, so a large one goes by its name alone."""
+    """Return whether a .mat file holds EMNIST's struct, `dataset`, with the field `train`."""
     from scipy.io import loadmat
 
     if shapes.get("dataset") != (1, 1):
         return False
-    return path.stat().st_size > 10_000_000 or "train" in (
-        loadmat(path)["dataset"].dtype.names or ()
-    )
+    if path.stat().st_size > _MAX_INSPECTED_BYTES:
+        return True
+    field_names = loadmat(path)["dataset"].dtype.names or ()
+    return "train" in field_names
 
 
 def _read_mat(path: Path, labelled: bool) -> Images:
+    shapes = _read_mat_shapes(path)
+    if _is_emnist(path, shapes):
+        return _read_emnist(path, labelled)
+    images_name, labels_name, notes = _choose_images_and_labels(shapes, labelled, path)
+    arrays = matlab.read_variables(path)
+    stack = arrays[images_name].reshape(shapes[images_name])
+    labels = np.atleast_1d(arrays[labels_name]) if labels_name else None
+    if not _counts_along_first_axis(stack.shape, labels):
+        stack = np.moveaxis(stack, -1, 0)
+    return Images(stack, labels, notes=notes)
+
+
+def _counts_along_first_axis(shape: tuple[int, ...], labels: np.ndarray | None) -> bool:
+    """Tell a stack written from Python from MATLAB's own, which counts along the last axis."""
+    if labels is not None:
+        first_fits = shape[0] == labels.size
+        last_fits = shape[-1] == labels.size
+        if first_fits != last_fits:
+            return first_fits
+    # The labels do not settle it, so look for square images in the next two axes.
+    return shape[0] != shape[1] and shape[1] == shape[2]
+
+
+def _read_emnist(path: Path, labelled: bool) -> Images:
     from scipy.io import loadmat
 
-    shapes = _mat_shapes(path)
-    if _is_emnist(path, shapes):
-        return _read_emnist(loadmat(path, simplify_cells=True)["dataset"], labelled, path)
-    images, labels, notes = _names(shapes, labelled, path)
-    stored = matlab.read_variables(path)
-    stack = stored[images].reshape(shapes[images])
-    column = np.atleast_1d(stored[labels]) if labels else None
-    # MATLAB counts images along the last axis; a file written from Python, along the first.
-    first, second, third = stack.shape[:3]
-    if column is not None and (first == column.size) != (stack.shape[-1] == column.size):
-        count_first = first == column.size
-    else:
-        count_first = first != second == third
-    return Images(stack if count_first else np.moveaxis(stack, -1, 0), column, notes=notes)
-
-
-def _read_emnist(dataset: dict, labelled: bool, path: Path) -> Images:
+    dataset = loadmat(path, simplify_cells=True)["dataset"]
     try:
-        rows, labels = dataset["train"]["images"], np.ravel(dataset["train"]["labels"])
+        rows = dataset["train"]["images"]
+        labels = np.ravel(dataset["train"]["labels"])
     except (KeyError, TypeError, IndexError):
         raise InputError(
             f"The struct in {path} is not EMNIST's, which has dataset.train.images and "
             "dataset.train.labels. Save the images as X and their labels as y."
         ) from None
     if "mapping" in dataset:
-        labels = _characters(labels, np.atleast_2d(dataset["mapping"]))
-    images = images_from_rows(rows, (28, 28)).transpose(0, 2, 1)
+        labels = _map_to_characters(labels, np.atleast_2d(dataset["mapping"]))
+    images = images_from_rows(rows, _EMNIST_SHAPE).transpose(0, 2, 1)
     return Images(images, labels if labelled else None, notes=("Read EMNIST's training part.",))
 
 
-def _characters(labels: np.ndarray, mapping: np.ndarray) -> np.ndarray:
-    """EMNIST's class numbers as characters. A row of `mapping` is a number and its ASCII code."""
+def _map_to_characters(labels: np.ndarray, mapping: np.ndarray) -> np.ndarray:
+    """Return EMNIST's class numbers as characters. `mapping` has rows of (number, ASCII code)."""
     characters = {int(row[0]): chr(int(row[1])) for row in mapping}
     return np.array([characters.get(int(label), str(label)) for label in labels])
 
@@ -211,34 +253,46 @@ def _open_idx(path: Path) -> BufferedIOBase:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _idx_array(path: Path, dimensions: int) -> np.ndarray:
-    with _reading(path), _open_idx(path) as file:
-        if file.read(4) != _IDX_BYTES + bytes([dimensions]):
+def _read_idx_magic(file: BufferedIOBase, n_dimensions: int) -> bool:
+    """Read the signature, and return whether it is IDX's for bytes in so many dimensions."""
+    signature = _IDX_MAGIC + bytes([n_dimensions])
+    return file.read(len(signature)) == signature
+
+
+def _read_idx_array(path: Path, n_dimensions: int) -> np.ndarray:
+    with _report_damage(path), _open_idx(path) as file:
+        if not _read_idx_magic(file, n_dimensions):
             raise ValueError("it is not an IDX file of unsigned bytes")
-        shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
-        check_bytes(math.prod(shape), str(path))
-        values = np.frombuffer(file.read(math.prod(shape) + 1), np.uint8)
-        if values.size != math.prod(shape):
+        shape_format = struct.Struct(f">{n_dimensions}I")
+        shape = shape_format.unpack(file.read(shape_format.size))
+        n_values = math.prod(shape)
+        check_bytes(n_values, str(path))
+        values = np.frombuffer(file.read(n_values + 1), np.uint8)  # One more shows a longer file.
+        if values.size != n_values:
             raise ValueError("its length is not what its header says")
         return values.reshape(shape)
 
 
 def _read_idx(path: Path, labelled: bool) -> Images:
-    images = _idx_array(path, 3)
-    # Only the name tells EMNIST from MNIST.
-    emnist = "emnist" in path.name.lower()
-    notes = ("Turned EMNIST's transposed images upright.",) if emnist else ()
-    if emnist:
+    images = _read_idx_array(path, n_dimensions=3)
+    is_emnist = "emnist" in path.name.lower()  # Only the name tells EMNIST from MNIST.
+    notes: tuple[str, ...] = ()
+    if is_emnist:
         images = images.transpose(0, 2, 1)
+        notes = ("Turned EMNIST's transposed images upright.",)
     if not labelled:
         return Images(images, notes=notes)
-    name = path.name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
-    beside = [path.with_name(name + ending) for ending in ("", ".gz")]
-    beside = [file for file in beside if file.is_file() and file != path]
-    if not beside:
-        raise InputError(f"{path} has no labels beside it. Put {name} or {name}.gz in its folder.")
-    labels = _idx_array(beside[0], 1)
-    mapping = path.with_name(re.sub(r"(train|test)-images.*", "mapping.txt", path.name))
-    if emnist and mapping != path and mapping.is_file():
-        labels = _characters(labels, np.loadtxt(mapping, ndmin=2))
+    labels = _read_idx_array(_find_idx_labels(path), n_dimensions=1)
+    mapping_path = path.with_name(re.sub(r"(train|test)-images.*", "mapping.txt", path.name))
+    if is_emnist and mapping_path != path and mapping_path.is_file():
+        labels = _map_to_characters(labels, np.loadtxt(mapping_path, ndmin=2))
     return Images(images, labels, notes=notes)
+
+
+def _find_idx_labels(path: Path) -> Path:
+    """Return the file of labels that lies beside an IDX file of images."""
+    name = path.name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
+    for candidate in (path.with_name(name), path.with_name(f"{name}.gz")):
+        if candidate.is_file() and candidate != path:
+            return candidate
+    raise InputError(f"{path} has no labels beside it. Put {name} or {name}.gz in its folder.")

@@ -1,6 +1,7 @@
 """Picture files, alone or in folders."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,93 +14,112 @@ from PIL import Image, UnidentifiedImageError
 from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data.images import grey
-from hpo.data.images.features import USUAL_SIZE, BlankImageError
+from hpo.data.images.features import DEFAULT_SIZE, MAX_LISTED, BlankImageError
 
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm"})
 # A phone's own formats count as pictures, so that they are named as unreadable and not skipped.
 SUFFIXES |= {".heic", ".heif"}
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+# A small file can unpack to any size. These limits, on one picture and on all images together,
+# are checked from the headers, before the memory is taken.
 MAX_PICTURE_PIXELS = 120_000_000
 MAX_BYTES = 2_000_000_000
 
 
-def open_picture(data: bytes | str | Path) -> np.ndarray:
-    """One picture as uint8 grey (h, w), turned as its EXIF says and at most 1024 pixels a side."""
-    with _opened(data) as picture:
-        picture.draft("L", _shrunk_size(picture))  # a JPEG then decodes at a fraction of its size
-        return grey.from_pillow(picture)
+def open_picture(source: bytes | str | Path) -> np.ndarray:
+    """Return one picture as uint8 grey (h, w), upright by its EXIF and at most 1024 a side."""
+    with _open_checked(source) as picture:
+        # With this hint, a JPEG decodes at a fraction of its size.
+        picture.draft("L", _compute_shrunk_size(picture))
+        return grey.convert_pillow(picture)
 
 
 def read_pictures(paths: Sequence[Path], names: Sequence[str]) -> np.ndarray | list[np.ndarray]:
-    """The pictures, as one array if their shapes agree. Names the unreadable and blank ones."""
-    from hpo.data.images.tiles import ink_tiles
+    """Return the pictures, as one array (n, h, w) if their shapes agree, and else as a list.
 
-    total, problems = 0, {}
+    One error names the unreadable pictures, or else the blank ones by their `names`.
+    """
+    errors: dict[Path, InputError] = {}
+    n_pixels = 0
     for path in paths:
         try:
-            with _opened(path) as picture:
-                total += int(np.prod(_shrunk_size(picture)))
+            with _open_checked(path) as picture:
+                n_pixels += math.prod(_compute_shrunk_size(picture))
         except InputError as error:
-            problems[path] = error
-        check_bytes(total, "The pictures")
+            errors[path] = error
+        check_bytes(n_pixels, "The pictures")
     images = []
     for path in paths:
         try:
             images.append(open_picture(path))
         except InputError as error:
-            problems[path] = error
-    if problems:
-        first, *others = problems
-        also = f" Also unreadable: {format_list(others, 10, str)}." if others else ""
-        raise InputError(f"{problems[first]}{also}")
-    tiles = (ink_tiles(stack, USUAL_SIZE) for stack in grey.stacks(images))
-    inked = np.concatenate([ink.any(axis=(1, 2)) for ink in tiles])
-    if not inked.all():
-        raise BlankImageError(np.flatnonzero(~inked).tolist(), names)
-    return np.array(images) if grey.common_shape(images) else images
+            errors[path] = error
+    if errors:
+        first, *others = errors
+        message = str(errors[first])
+        if others:
+            message += f" Also unreadable: {format_list(others, MAX_LISTED, str)}."
+        raise InputError(message)
+    _check_not_blank(images, names)
+    return np.array(images) if grey.find_common_shape(images) else images
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """The files under `folder` in name order (2 before 10), less hidden ones."""
+def list_visible_files(folder: Path) -> list[Path]:
+    """Return the files under `folder` in natural order (2 before 10), without hidden ones."""
     files = []
-    for path in sorted(folder.iterdir(), key=_name_order):
-        if not path.name.startswith(".") and path.name != "__MACOSX":
-            files.extend(visible_files(path) if path.is_dir() else [path])
+    for path in sorted(folder.iterdir(), key=_build_sort_key):
+        if path.name.startswith(".") or path.name == "__MACOSX":
+            continue
+        if path.is_dir():
+            files.extend(list_visible_files(path))
+        else:
+            files.append(path)
     return files
 
 
-def check_bytes(count: int, what: str) -> None:
-    if count > MAX_BYTES:
+def check_bytes(n_bytes: int, subject: str) -> None:
+    """Refuse images that would take too much memory. `subject` starts the message."""
+    if n_bytes > MAX_BYTES:
         raise InputError(
-            f"{what} would take more than {MAX_BYTES / 1e9:g} GB of memory. "
+            f"{subject} would take more than {MAX_BYTES / 1e9:g} GB of memory. "
             "Use fewer or smaller images."
         )
 
 
-def _name_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+def _check_not_blank(images: list[np.ndarray], names: Sequence[str]) -> None:
+    from hpo.data.images.tiles import extract_tiles  # It loads SciPy, which a table does not need.
+
+    tiles = (extract_tiles(stack, DEFAULT_SIZE) for stack in grey.iterate_stacks(images))
+    has_ink = np.concatenate([ink.any(axis=(1, 2)) for ink in tiles])
+    if not has_ink.all():
+        raise BlankImageError(np.flatnonzero(~has_ink).tolist(), names)
 
 
-def _shrunk_size(picture: Image.Image) -> tuple[int, int]:
+def _build_sort_key(path: Path) -> tuple[list[str | int], str]:
+    # The split alternates between text, at the even places, and digits.
+    runs = re.split(r"(\d+)", path.stem.casefold())
+    return [int(run) if index % 2 else run for index, run in enumerate(runs)], path.name
+
+
+def _compute_shrunk_size(picture: Image.Image) -> tuple[int, int]:
+    """Return the (width, height) at which the picture will be kept."""
     scale = min(1, grey.MAX_SIDE / max(picture.size))
     return round(picture.width * scale), round(picture.height * scale)
 
 
 @contextmanager
-def _opened(data: bytes | str | Path) -> Iterator[Image.Image]:
-    """The picture with only its header read. Whatever fails inside is an InputError naming it."""
-    name = "The picture" if isinstance(data, bytes) else str(data)
+def _open_checked(source: bytes | str | Path) -> Iterator[Image.Image]:
+    """Open a picture, reading only its header. A failure inside is an InputError that names it."""
+    name = "The picture" if isinstance(source, bytes) else str(source)
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
     too_large = f"it has more than {MAX_PICTURE_PIXELS:,} pixels. Crop or shrink it"
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            picture = Image.open(
-                io.BytesIO(data) if isinstance(data, bytes) else data, "r", _FORMATS
-            )
+            picture = Image.open(file, formats=_FORMATS)
         with picture:
             if picture.width * picture.height > MAX_PICTURE_PIXELS:
                 reason = too_large
-            elif min(_shrunk_size(picture)) < grey.MIN_SIDE:
+            elif min(_compute_shrunk_size(picture)) < grey.MIN_SIDE:
                 reason = f"at {picture.height}x{picture.width} it is too narrow for a character"
             else:
                 yield picture
@@ -108,6 +128,6 @@ def _opened(data: bytes | str | Path) -> Iterator[Image.Image]:
         reason = too_large
     except UnidentifiedImageError:
         reason = "it is not a picture in a known format. Save it as PNG or JPEG"
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow raises each for a damaged file
+    except (OSError, ValueError, SyntaxError) as error:  # Pillow raises each for a damaged file.
         reason = f"{error}. Save it again or remove it"
     raise InputError(f"{name} cannot be read: {reason}.")

@@ -25,7 +25,9 @@ def test_hog():
         np.degrees(np.arctan2(down, right))[..., None] - np.arange(0, 360, 30) + 180
     ) % 360 - 180
     planes = np.hypot(down, right)[..., None] * np.maximum(1 - abs(away) / 30, 0)
-    np.testing.assert_allclose(descriptors.hog(IMAGE[None])[0], pooled_root(planes, 7), atol=1e-5)
+    np.testing.assert_allclose(
+        descriptors.compute_hog(IMAGE[None])[0], pooled_root(planes, 7), atol=1e-5
+    )
 
 
 def test_lbp():
@@ -33,11 +35,13 @@ def test_lbp():
     for y, x in np.ndindex(28, 28):
         ring = wide[y : y + 3, x : x + 3].ravel()[[0, 1, 2, 5, 8, 7, 6, 3]] > IMAGE[y, x] + 0.02
         planes[y, x, ring.sum() if (ring != np.roll(ring, 1)).sum() <= 2 else 9] = 1
-    np.testing.assert_allclose(descriptors.lbp(IMAGE[None])[0], pooled_root(planes, 4), atol=1e-5)
+    np.testing.assert_allclose(
+        descriptors.compute_lbp(IMAGE[None])[0], pooled_root(planes, 4), atol=1e-5
+    )
 
 
 def test_projection():
-    rows, columns, diagonals, _ = descriptors.projection(IMAGE[None]).reshape(4, 28) ** 2
+    rows, columns, diagonals, _ = descriptors.compute_projections(IMAGE[None]).reshape(4, 28) ** 2
     total = 4 * IMAGE.sum()
     np.testing.assert_allclose(rows * total, IMAGE.sum(axis=1), rtol=1e-5)
     np.testing.assert_allclose(columns * total, IMAGE.sum(axis=0), rtol=1e-5)
@@ -47,10 +51,10 @@ def test_projection():
 def test_hu_moments(tiles):
     image = tiles[4] / 255
     expected = measure.moments_hu(measure.moments_normalized(measure.moments_central(image)))
-    np.testing.assert_allclose(descriptors.hu_moments(image[None])[0], expected, rtol=1e-8)
+    np.testing.assert_allclose(descriptors.compute_hu_moments(image[None])[0], expected, rtol=1e-8)
 
 
 def test_a_disc_has_the_contour_of_a_circle():
     disc = np.clip(10.5 - np.hypot(*(np.indices((28, 28)) - 13.5)), 0, 1)
     expected = [2 * np.pi * 10 / 28 / 8, np.pi * 100 / 28**2, 1]
-    np.testing.assert_allclose(descriptors.contour(disc[None])[0, :3], expected, rtol=0.02)
+    np.testing.assert_allclose(descriptors.compute_contour(disc[None])[0, :3], expected, rtol=0.02)

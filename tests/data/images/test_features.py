@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from hpo.core.errors import InputError
+from hpo.core.interface import Interface, use_interface
 from hpo.data.images.descriptors import KINDS
 from hpo.data.images.features import BlankImageError, ImageFeatures
 
@@ -146,7 +147,7 @@ def test_a_model_of_8x8_digits_reads_a_drawing_pad(pen, draw):
         ({"kinds": ()}, "Choose from"),
         ({"size": 1000}, "from 8 to 64"),
         ({"deskew": "no"}, "True or False"),
-        ({"shape": (28,)}, "HEIGHTxWIDTH"),
+        ({"shape": (28,)}, r"Write \(height, width\)"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
@@ -160,7 +161,7 @@ def test_bad_settings_are_refused(settings, message):
         ([], "no images"),
         ("a.png", "array or a list"),
         (["a.png"], "arrays of numbers"),
-        (np.ones((3, 784)), "--image-shape"),
+        (np.ones((3, 784)), r"ImageFeatures\(shape=\(28, 28\)\)"),
         (np.ones((28, 28, 3)), r"\[image\]"),
         (np.ones((2, 3, 28, 28)), "at most 4 channels"),
         ([np.eye(9), np.full((9, 9), np.nan)], "index 1 has missing"),
@@ -175,3 +176,15 @@ def test_a_high_dot_stays_inside_the_prepared_image():
     letter = np.zeros((1, 28, 28))
     letter[0, 16:27, 12:16] = letter[0, 1:3, 13:15] = 1
     assert HOG.prepare(letter)[0, :5].max() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("interface", "remedy"),
+    [
+        (Interface.COMMAND_LINE, "--image-shape 28x28"),
+        (Interface.STUDY_FILE, 'image_shape = "28x28"'),
+    ],
+)
+def test_flat_rows_get_the_remedy_of_the_callers_interface(interface, remedy):
+    with use_interface(interface), pytest.raises(InputError, match=remedy):
+        HOG.encode(np.ones((3, 784)))

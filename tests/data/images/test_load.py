@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 from scipy.io import savemat
 
 from hpo.core.errors import InputError
+from hpo.core.interface import Interface, use_interface
 from hpo.data.images import pictures
 from hpo.data.images.features import ImageFeatures
 from hpo.data.images.grey import images_from_rows, parse_shape
@@ -197,5 +198,5 @@ def test_digits_and_flat_rows():
     with pytest.raises(InputError, match="rows of 784 pixels"):
         images_from_rows(rows, (28, 28))
     for text in ("28", "28x", "0x0", "28x28x3", "-8x8"):
-        with pytest.raises(InputError, match="HEIGHTxWIDTH"):
+        with use_interface(Interface.COMMAND_LINE), pytest.raises(InputError, match="HEIGHTxWIDTH"):
             parse_shape(text)

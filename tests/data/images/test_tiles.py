@@ -19,21 +19,21 @@ def test_a_run_finds_the_ink_of_each_picture_once(tmp_path, monkeypatch):
         (tmp_path / "pages" / kind).mkdir(parents=True)
         for number in range(10):
             page(kind, number).save(tmp_path / "pages" / kind / f"{number}.png")
-    calls, real = [], ink._page_ink
-    monkeypatch.setattr(ink, "_page_ink", lambda page: calls.append(1) or real(page))
+    calls, real = [], ink._find_page_ink
+    monkeypatch.setattr(ink, "_find_page_ink", lambda page: calls.append(1) or real(page))
     pages, run = str(tmp_path / "pages"), str(tmp_path / "run")
     for command in (["tune", pages, "--out", run], ["predict", run, pages]):
-        tiles._kept.cache_clear()
+        tiles._get_cache_slot.cache_clear()
         calls.clear()
         assert execute(command) == 0
         assert len(calls) == 20
 
 
 def test_a_kept_tile_is_that_of_its_own_page_and_side():
-    stack = next(grey.stacks([page("o", 1), page("l", 2)]))
+    stack = next(grey.iterate_stacks([page("o", 1), page("l", 2)]))
     for pages in (stack, stack[::-1], stack.reshape(2, 90, 80)):
         for side in (28, 20, 28):
-            found = tiles.ink_tiles(pages, side)
-            for tile, marks in zip(found, ink.find_ink(pages), strict=True):
+            extracted = tiles.extract_tiles(pages, side)
+            for tile, marks in zip(extracted, ink.find_ink(pages), strict=True):
                 assert np.array_equal(tile, cut_out(marks, side)) if marks.any() else not tile.any()
-            found[:] = 0  # a caller's change must not reach what is kept
+            extracted[:] = 0  # a caller's change must not reach what is kept
