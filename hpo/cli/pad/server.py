@@ -109,7 +109,7 @@ class PadServer(ThreadingHTTPServer):
         port_suffix = "" if self.server_port == _HTTP_PORT else f":{self.server_port}"
         self.hosts = (f"127.0.0.1{port_suffix}", f"localhost{port_suffix}")
         # Pictures are handled one at a time, since a decoded photo can take hundreds of megabytes.
-        self.guess_lock = threading.Lock()
+        self.one_at_a_time = threading.Lock()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -134,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, picture: bytes) -> None:
         try:
-            with self.server.guess_lock:
+            with self.server.one_at_a_time:
                 answer = guess(self.server.model, picture)
         except InputError as error:
             self._refuse(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))

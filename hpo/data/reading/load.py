@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,18 @@ import pyarrow as pa
 
 from hpo.core.errors import InputError
 from hpo.core.interface import spell_option
-from hpo.data.columns import ROW_NUMBER, Column, categories_of, is_whole, left_out_notes
+from hpo.data.columns import (
+    ROW_NUMBER,
+    Column,
+    ColumnValues,
+    categories_of,
+    is_whole,
+    left_out_notes,
+)
 from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
 from hpo.data.forecast.series import check_request, lagged
 from hpo.data.formats.raw import RawTable, ReadOptions
-from hpo.data.gap_codes import code_notes, find_codes, without_codes
+from hpo.data.gap_codes import MissingCodes, code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
 from hpo.data.layout import Layout
 from hpo.data.parsing import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
@@ -33,8 +41,6 @@ _MAX_BATCHED_ROWS = 5_000
 # Threads pay for their overhead only on long columns.
 _MIN_THREADED_ROWS = 20_000
 _MAX_EXACT_INTEGER = 2**53  # Above this, a float64 no longer holds every whole number.
-
-Values = np.ndarray | pd.Categorical
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
@@ -56,7 +62,7 @@ def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
     columns = _parse_columns(_parse_in_batches(raw, roles, decimal), roles, decimal, options.task)
     columns, missing_codes, missing_notes = _replace_missing_codes(raw, columns, options)
 
-    targets = [columns.pop(column).values for column in roles.targets]
+    targets = [cast(ColumnValues, columns.pop(column).values) for column in roles.targets]
     dataset, is_labelled = _start_dataset(raw, roles, targets, decimal, options)
     if not is_labelled.all():
         columns = {column: parsed.take(is_labelled) for column, parsed in columns.items()}
@@ -105,7 +111,7 @@ def _parse_columns(
 ) -> dict[int, Column]:
     """Return the targets and the candidates for features, parsed, by their position."""
 
-    def parse_target(column: int) -> Values:
+    def parse_target(column: int) -> ColumnValues:
         if task == REGRESSION:
             return raw.numbers(column, decimal)
         is_declared = column in raw.categories
@@ -136,7 +142,7 @@ def _has_missing_words(raw: RawTable, column: int) -> bool:
 
 def _replace_missing_codes(
     raw: RawTable, columns: dict[int, Column], options: ReadOptions
-) -> tuple[dict[int, Column], dict[str, list[float]], list[str]]:
+) -> tuple[dict[int, Column], MissingCodes, list[str]]:
     """Turn codes such as -999 into NaN.
 
     Return the columns, the codes by each column's label, and the notes on them.
@@ -149,13 +155,13 @@ def _replace_missing_codes(
     codes = find_codes(numbers, options.missing)
     cleaned = dict(columns)
     for column, parsed in columns.items():
-        if raw.label(column) in codes:
+        if raw.label(column) in codes and isinstance(parsed.values, np.ndarray):
             cleaned[column] = Column(without_codes(parsed.values, codes[raw.label(column)]))
     return cleaned, codes, list(code_notes(numbers, codes))
 
 
 def _start_dataset(
-    raw: RawTable, roles: Roles, targets: list[Values], decimal: str, options: ReadOptions
+    raw: RawTable, roles: Roles, targets: list[ColumnValues], decimal: str, options: ReadOptions
 ) -> tuple[Dataset, np.ndarray]:
     """Return a data set that has no features yet, and a mask of the raw rows that it holds."""
     name = ", ".join(_get_target_name(raw, column) for column in roles.targets)
@@ -190,7 +196,7 @@ def _get_target_name(raw: RawTable, column: int) -> str:
     return raw.name(column) or f"column {column + 1}"
 
 
-def _stack_targets(targets: list[Values], task: str | None) -> np.ndarray:
+def _stack_targets(targets: list[ColumnValues], task: str | None) -> np.ndarray:
     """Return several regression targets as one array (n_rows, n_targets)."""
     if task == CLASSIFICATION or not all(isinstance(values, np.ndarray) for values in targets):
         raise InputError(
@@ -210,7 +216,7 @@ def _describe_unlabelled(raw: RawTable, is_labelled: np.ndarray) -> list[str]:
     return [f"Left out {n_unlabelled:,} rows without a label (first in {place})."]
 
 
-def _read_groups(raw: RawTable, column: int | None) -> Values | None:
+def _read_groups(raw: RawTable, column: int | None) -> ColumnValues | None:
     if column is None:
         return None
     groups = categories_of(raw.columns[column])
@@ -226,7 +232,7 @@ def _read_weights(raw: RawTable, column: int | None, decimal: str) -> np.ndarray
     return weights
 
 
-def _check_complete(raw: RawTable, column: int, values: Values) -> None:
+def _check_complete(raw: RawTable, column: int, values: ColumnValues) -> None:
     is_missing = pd.isna(values)
     if is_missing.any():
         place = raw.locate_cell(column, int(is_missing.argmax()))
@@ -251,6 +257,7 @@ def _add_features(
     if not raw.header:
         features = [column for column, name in names.items() if name not in left_out]
         names |= {column: f"x{number}" for number, column in enumerate(features, 1)}
+        assert isinstance(dataset.X, pd.DataFrame)
         dataset.X.columns = pd.RangeIndex(len(features))
     return dataset, names, left_out
 
@@ -270,7 +277,7 @@ def _build_layout(
     candidate_names: dict[int, str],
     left_out: dict[str, str],
     decimal: str,
-    missing_codes: dict[str, list[float]],
+    missing_codes: MissingCodes,
 ) -> Layout:
     """Record how the file was read, so that new rows can be read in the same way."""
     names = dict(candidate_names)

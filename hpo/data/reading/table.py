@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from hpo.data import limits
 from hpo.data.columns import is_target_name
 from hpo.data.formats.detection import read_raw_blocks
 from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup
-from hpo.data.parsing import Cells, fold, is_blank, joined, key, strings
+from hpo.data.parsing import Cells, TextCells, fold, is_blank, joined, key, strings
 from hpo.data.reading.header import WORD, TableStart, classify_cell, find_table_start
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|average|合计|总计|平均值?):?")
@@ -109,6 +110,11 @@ def is_unused(raw: RawTable, column: int) -> bool:
     return not raw.name(column) and bool(is_blank(raw.columns[column]).all())
 
 
+def _get_first_texts(raw: RawTable) -> TextCells:
+    """Return the first column of a table that may have a header among its rows, and so is text."""
+    return cast(TextCells, raw.columns[0])
+
+
 def _select_body(raw: RawTable, start: TableStart) -> RawTable:
     return raw.select_rows(np.arange(len(raw)) >= start.first_data_row)
 
@@ -162,7 +168,7 @@ def _is_footer(raw: RawTable, row: int, start: TableStart) -> bool:
     text = texts[column]
     if column == 0 and _TOTAL.fullmatch(fold(text)):
         # A word such as "mean" that also occurs higher up is a category.
-        is_first_occurrence = raw.columns[0].index(text).as_py() == row
+        is_first_occurrence = _get_first_texts(raw).index(text).as_py() == row
         if is_first_occurrence:
             return True
     if classify_cell(text) != WORD:
@@ -231,7 +237,7 @@ def _strip_comment_mark(first_name: str, separator: str) -> str:
 
 def _starts_with_row_names(body: RawTable) -> bool:
     """Return whether the first column holds distinct words, or rising whole numbers."""
-    cells = body.columns[0]
+    cells = _get_first_texts(body)
     if len(cells.unique()) != len(body):
         return False
     texts = [text.strip() for text in cells.to_pylist()]

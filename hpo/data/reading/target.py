@@ -187,6 +187,7 @@ def _find_objection(raw: RawTable, last: int, siblings: list[int], parse: Column
     """Return what speaks against the last column, as the end of a sentence, or else ""."""
     name = raw.name(last)
     values = parse(last).values
+    assert values is not None  # Only an unusable column lacks its values.
     is_missing = pd.isna(values)
     if raw.header and not name:
         return "has no name"
@@ -246,7 +247,7 @@ def _matches(pattern: re.Pattern[str], name: str) -> bool:
 def _holds_classes(parsed: Column) -> bool:
     """Return whether a column holds a few classes, and nearly every row has one."""
     values = parsed.values
-    if parsed.unfit or pd.isna(values).mean() > _USUAL_MISSING_SHARE:
+    if values is None or parsed.unfit or pd.isna(values).mean() > _USUAL_MISSING_SHARE:
         return False
     if not isinstance(values, np.ndarray):
         return len(values.categories) > 1
