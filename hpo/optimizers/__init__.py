@@ -1,14 +1,14 @@
-"""The black-box optimizers by name. Each loads, with its library, when it is first made."""
+"""The black-box optimizers by name. Each is imported, with its library, when it is first made."""
 
 from collections.abc import Mapping
 from dataclasses import fields
 from importlib import import_module
-from typing import Any
 
 from hpo.core.errors import InputError, check_known
 from hpo.search.optimizer import Optimizer
 
-_HOMES = {
+# Each optimizer's name maps to its module in this package and to its class.
+_LOCATIONS = {
     "pso": ("pso", "PSO"),
     "pyswarms": ("pyswarms", "PySwarms"),
     "tpe": ("tpe", "TPE"),
@@ -26,17 +26,18 @@ _HOMES = {
     "simplex": ("simplex", "Simplex"),
     "coordinate": ("coordinate", "Coordinate"),
 }
-NAMES = tuple(_HOMES)
+NAMES = tuple(_LOCATIONS)
 
 
-def make_optimizer(name: str, settings: Mapping[str, Any] | None = None) -> Optimizer:
-    """The optimizer called `name`. A setting's value may be a string, as typed in a command."""
+def make_optimizer(name: str, settings: Mapping[str, object] | None = None) -> Optimizer:
+    """Return the optimizer called `name`. A setting may be a string, as typed in a command."""
     check_known("optimizer", name, NAMES)
-    module, class_name = _HOMES[name]
-    kind = getattr(import_module(f"{__name__}.{module}"), class_name)
-    valid = [field.name for field in fields(kind)]
-    for key in settings or {}:
-        if not valid:
+    module_name, class_name = _LOCATIONS[name]
+    optimizer_class = getattr(import_module(f"{__name__}.{module_name}"), class_name)
+    valid_keys = [field.name for field in fields(optimizer_class)]
+    settings = settings or {}
+    for key in settings:
+        if not valid_keys:
             raise InputError(f"{name} has no settings. Leave out {key!r}.")
-        check_known(f"{name} setting", key, valid)
-    return kind(**(settings or {}))
+        check_known(f"{name} setting", key, valid_keys)
+    return optimizer_class(**settings)

@@ -4,23 +4,28 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.optimizers.population import FEW
+from hpo.optimizers.population import MAX_SHORT_RANGE
 from hpo.optimizers.settings import Settings
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
 from hpo.search.space import Choice, Dimension, Integer, Mask, Params, Space, Uniform
 
-Levels = dict[str, int]  # how many values each parameter takes
+# A grid's levels say how many values each parameter takes.
+Levels = dict[str, int]
+
+# A larger batch keeps more workers busy, and a smaller one reaches the journal sooner. A batch
+# holds this many sweeps of a real parameter or, if the space has none, this many points.
+_SWEEPS_PER_BATCH = 2
+_POINTS_PER_BATCH = 10
 
 
 @dataclass(frozen=True)
 class Grid(Settings):
-    """Every option of a choice, and evenly spaced values from end to end of each range."""
+    """A grid over every option of each choice, and evenly spaced values across each range."""
 
     name = "grid"
 
@@ -30,83 +35,120 @@ class Grid(Settings):
                 raise InputError(
                     f"A grid cannot search the subsets of {name}. Use the optimizer ga or pso."
                 )
-        return StepRun(_batches(space, _levels(space, budget)))
+        return StepRun(_generate_batches(space, _choose_levels(space, budget)))
 
 
-def _levels(space: Space, budget: int) -> Levels:
-    """Complete the choices, then the short integer ranges; the other ranges share the rest."""
-    levels = {name: len(d.options) if isinstance(d, Choice) else 1 for name, d in space.items()}
-    if (needed := _count(space, levels)) > budget:
+def _choose_levels(space: Space, budget: int) -> Levels:
+    """Return how many values each parameter takes in the largest grid within the budget.
+
+    The choices are completed first, then the short integer ranges. The other ranges share the rest.
+    """
+    levels = {
+        name: len(dimension.options) if isinstance(dimension, Choice) else 1
+        for name, dimension in space.items()
+    }
+    n_needed = _count_points(space, levels)
+    if n_needed > budget:
         raise InputError(
-            f"A grid over these choices needs {needed} trials, and the budget is {budget}. "
+            f"A grid over these choices needs {n_needed} trials, and the budget is {budget}. "
             "Raise the budget, or use another optimizer."
         )
-    most = {
-        name: int(d.high - d.low) + 1 if isinstance(d, Integer) else budget
-        for name, d in space.items()
-        if isinstance(d, Uniform)
-    }
-    short = {name: n for name, n in most.items() if isinstance(space[name], Integer) and n <= FEW}
-    if _count(space, levels | short) <= budget:
-        levels |= short
 
-    def raised(level: int, names: Iterable[str]) -> Levels:
-        return levels | {name: max(levels[name], min(level, most[name])) for name in names}
+    max_levels: Levels = {}
+    short_ranges: Levels = {}
+    for name, dimension in space.items():
+        if isinstance(dimension, Integer):
+            max_levels[name] = int(dimension.high - dimension.low) + 1
+            if max_levels[name] <= MAX_SHORT_RANGE:
+                short_ranges[name] = max_levels[name]
+        elif isinstance(dimension, Uniform):
+            max_levels[name] = budget
+    if _count_points(space, levels | short_ranges) <= budget:
+        levels |= short_ranges
+    return _refine_ranges(space, levels, max_levels, budget)
 
-    even = bisect_right(range(1, budget + 1), budget, key=lambda n: _count(space, raised(n, most)))
-    levels = raised(even, most)
-    for name in most:
-        if _count(space, finer := raised(even + 1, [name])) <= budget:
-            levels = finer
+
+def _refine_ranges(space: Space, levels: Levels, max_levels: Levels, budget: int) -> Levels:
+    """Return `levels` with the ranges in `max_levels` as fine as the budget allows.
+
+    All ranges are raised to a common level. Then each in turn gets one more value, if that fits.
+    """
+
+    def raise_to(level: int, names: Iterable[str]) -> Levels:
+        return levels | {name: max(levels[name], min(level, max_levels[name])) for name in names}
+
+    def count_points_at(level: int) -> int:
+        return _count_points(space, raise_to(level, max_levels))
+
+    common_level = bisect_right(range(1, budget + 1), budget, key=count_points_at)
+    levels = raise_to(common_level, max_levels)
+    for name in max_levels:
+        finer_levels = raise_to(common_level + 1, [name])
+        if _count_points(space, finer_levels) <= budget:
+            levels = finer_levels
     return levels
 
 
-def _count(space: Space, levels: Levels) -> int:
-    """The size of a grid. Only the parameters that others depend on are spelled out."""
-    parents = {when.parent for when in space.conditions.values()}
-    others = [name for name in space if name not in parents]
+def _count_points(space: Space, levels: Levels) -> int:
+    """Return the size of a grid. Only the parameters that others depend on are enumerated."""
+    parents = {condition.parent for condition in space.conditions.values()}
+    parent_levels = {name: levels[name] for name in space if name in parents}
+    leaves = [name for name in space if name not in parents]
     return sum(
-        math.prod(levels[name] for name in others if _exists(space, name, branch))
-        for branch in _points(space, {name: levels[name] for name in space if name in parents})
+        math.prod(levels[name] for name in leaves if _is_active(space, name, branch))
+        for branch in _list_points(space, parent_levels)
     )
 
 
-def _points(space: Space, levels: Levels) -> list[Params]:
+def _list_points(space: Space, levels: Levels) -> list[Params]:
+    """Return every combination of the parameters in `levels`. The last one varies fastest."""
     points: list[Params] = [{}]
-    for name, count in levels.items():
-        entries = [{name: value} for value in _values(space[name], count)]
-        points = [
-            point | entry
-            for point in points
-            for entry in (entries if _exists(space, name, point) else [{}])
-        ]
+    for name, n_values in levels.items():
+        values = _list_values(space[name], n_values)
+        extended_points = []
+        for point in points:
+            if _is_active(space, name, point):
+                extended_points += [point | {name: value} for value in values]
+            else:
+                extended_points.append(point)
+        points = extended_points
     return points
 
 
-def _exists(space: Space, name: str, point: Params) -> bool:
+def _is_active(space: Space, name: str, point: Params) -> bool:
+    """Return whether the parameter `name` exists, given the values of its parents in `point`."""
     return name not in space.conditions or name in space.active(point | {name: None})
 
 
-def _values(dimension: Dimension, count: int) -> list[Any]:
+def _list_values(dimension: Dimension, n_values: int) -> list[object]:
+    """Return evenly spaced values from end to end. A single value lies in the middle."""
     if isinstance(dimension, Choice):
         return list(dimension.options)
-    unit = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
-    return dimension.decode(unit[:, None])
+    positions = np.linspace(0, 1, n_values) if n_values > 1 else np.array([0.5])
+    return list(dimension.decode(positions[:, None]))
 
 
-def _batches(space: Space, levels: Levels) -> Steps:
-    """Two whole runs of the first real parameter a batch: an objective may solve a run at once."""
-    reals = (n for n, d in space.items() if isinstance(d, Uniform) and not isinstance(d, Integer))
-    first = next(reals, None)
-    runs: dict[str, list[Proposal]] = {}
-    for point in _points(space, levels):
-        rest = repr([item for item in point.items() if item[0] != first])
-        runs.setdefault(rest, []).append(Proposal(point))
-    size = FEW if first is None else 2 * levels[first]
+def _generate_batches(space: Space, levels: Levels) -> Steps:
+    """Yield the grid in batches of whole sweeps, since an objective may solve a sweep at once.
+
+    A sweep holds the points that differ only in the first real parameter.
+    """
+    real_names = (
+        name
+        for name, dimension in space.items()
+        if isinstance(dimension, Uniform) and not isinstance(dimension, Integer)
+    )
+    swept_name = next(real_names, None)
+    sweeps: dict[str, list[Proposal]] = {}
+    for point in _list_points(space, levels):
+        held_fixed = [(name, value) for name, value in point.items() if name != swept_name]
+        sweeps.setdefault(repr(held_fixed), []).append(Proposal(point))
+
+    batch_size = _POINTS_PER_BATCH if swept_name is None else _SWEEPS_PER_BATCH * levels[swept_name]
     batch: list[Proposal] = []
-    for run in runs.values():
-        if len(batch) + len(run) > size:
+    for sweep in sweeps.values():
+        if len(batch) + len(sweep) > batch_size:
             yield batch
             batch = []
-        batch += run
+        batch += sweep
     yield batch

@@ -11,68 +11,75 @@ from typing import ClassVar
 import numpy as np
 
 from hpo.optimizers.pso import PSO
-from hpo.optimizers.swarm import Pull, Swarm
+from hpo.optimizers.swarm import Swarm, VelocityWeights
 from hpo.search.optimizer import CubeSteps
 from hpo.search.space import Space
 
 
 @contextmanager
-def _logging_untouched() -> Iterator[None]:
-    """Unless LOG_CFG names a file, pyswarms replaces the log handlers and writes report.log."""
-    before = os.environ.get("LOG_CFG")
+def _protect_logging() -> Iterator[None]:
+    """Point pyswarms at a logging configuration that changes nothing.
+
+    Unless LOG_CFG names a file, pyswarms replaces the log handlers and writes report.log.
+    """
+    previous_config = os.environ.get("LOG_CFG")
     os.environ["LOG_CFG"] = str(Path(__file__).with_name("quiet_logging.yaml"))
     try:
         yield
     finally:
         del os.environ["LOG_CFG"]
-        if before is not None:
-            os.environ["LOG_CFG"] = before
+        if previous_config is not None:
+            os.environ["LOG_CFG"] = previous_config
 
 
-with _logging_untouched():
+with _protect_logging():
     from pyswarms import backend
 
     # Making a handler configures logging as well. These two keep no state, so runs share them.
-    _CLAMP = backend.VelocityHandler("unmodified")
-    _WALLS = backend.BoundaryHandler("nearest")
+    _VELOCITY_HANDLER = backend.VelocityHandler("unmodified")
+    _BOUNDARY_HANDLER = backend.BoundaryHandler("nearest")
 
 
 class _LibrarySwarm(Swarm):
-    """A swarm whose memory, velocities and positions are all updated by pyswarms."""
+    """A swarm whose best points, velocities and positions are all updated by pyswarms."""
 
     def record(self, losses: np.ndarray) -> None:
-        self.best_position, self.best_loss = backend.compute_pbest(self._view(current_cost=losses))
+        state = self._to_backend(current_cost=losses)
+        self.best_position, self.best_loss = backend.compute_pbest(state)
 
-    def move(self, pull: Pull) -> None:
+    def move(self, weights: VelocityWeights) -> None:
         # The library draws from `np.random`. This copy of its function finds the run's generator
         # under that name, which leaves the global one alone even when runs share a process.
-        velocity = FunctionType(
+        compute_velocity = FunctionType(
             backend.compute_velocity.__code__,
             backend.compute_velocity.__globals__ | {"np": SimpleNamespace(random=self.rng)},
         )
-        view = self._view(options={"w": pull.inertia, "c1": pull.c1, "c2": pull.c2})
-        self.velocity = velocity(view, (-self.max_speed, self.max_speed), _CLAMP, None)
-        cube = np.zeros(view.dimensions), np.ones(view.dimensions)
-        self.position = backend.compute_position(self._view(), cube, _WALLS)
+        state = self._to_backend(options={"w": weights.inertia, "c1": weights.c1, "c2": weights.c2})
+        speed_limits = (-self.max_speed, self.max_speed)
+        self.velocity = compute_velocity(state, speed_limits, _VELOCITY_HANDLER, None)
+        unit_cube = (np.zeros(state.dimensions), np.ones(state.dimensions))
+        self.position = backend.compute_position(self._to_backend(), unit_cube, _BOUNDARY_HANDLER)
 
-    def _view(self, **more: object) -> backend.Swarm:
+    def _to_backend(self, **extra_fields: object) -> backend.Swarm:
+        """Return the library's form of this swarm, which shares its arrays."""
         return backend.Swarm(
             self.position,
             self.velocity,
             pbest_pos=self.best_position,
             pbest_cost=self.best_loss,
             best_pos=self.best_position[self.leader],
-            **more,
+            **extra_fields,
         )
 
 
 @dataclass(frozen=True)
 class PySwarms(PSO):
-    """The settings and inertia schedule of `pso`, with the library's steps."""
+    """PSO with the settings and inertia schedule of `pso`, whose moves the library computes."""
 
     name = "pyswarms"
     swarm_type: ClassVar[type[Swarm]] = _LibrarySwarm
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
-        # Random numbers of its own: with those of `pso`, it would repeat that run step for step.
-        yield from self.fly(space, budget, rng.spawn(1)[0])
+        # With the same random numbers as `pso`, it would repeat that run step for step.
+        independent_rng = rng.spawn(1)[0]
+        yield from self._run_swarm(space, budget, independent_rng)

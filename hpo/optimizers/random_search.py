@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpo.optimizers.settings import Settings, whole
+from hpo.optimizers.settings import Settings, declare_integer
 from hpo.search.optimizer import CubeOptimizer, CubeSteps
 from hpo.search.space import Space
 
 
 @dataclass(frozen=True)
 class RandomSearch(Settings, CubeOptimizer):
-    """Independent uniform points. `batch` changes how they are grouped, not where they lie."""
+    """A search by independent uniform points. `batch` changes only how they are grouped."""
 
     name = "random"
-    batch: int = whole(10, 1)
+    batch: int = declare_integer(10, minimum=1)
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
         while True:

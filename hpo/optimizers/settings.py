@@ -1,25 +1,43 @@
-"""Numeric settings that state their range once, and are converted and checked on creation."""
+"""Numeric settings that state their range once, and are converted and checked on creation.
+
+The name of a setting's field is documented, and is stored in journals and results.
+"""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from hpo.core.errors import InputError
 
-
-def whole(default: int | None, least: int) -> Any:
-    """A field for a count. Where the default is None, None stays allowed."""
-    return field(default=default, metadata={"type": int, "least": least, "most": math.inf})
+IntegerDefault = TypeVar("IntegerDefault", int, None)
 
 
-def real(default: float, least: float, most: float) -> Any:
-    return field(default=default, metadata={"type": float, "least": least, "most": most})
+class _Range(NamedTuple):
+    """The values that a setting may take, including both ends."""
+
+    minimum: float
+    maximum: float
+    is_integer: bool
+
+
+def declare_integer(default: IntegerDefault, *, minimum: int) -> IntegerDefault:
+    """Return a dataclass field for a count. Where the default is None, None stays allowed."""
+    allowed = _Range(minimum, math.inf, is_integer=True)
+    return field(default=default, metadata={"range": allowed})
+
+
+def declare_real(default: float, *, minimum: float, maximum: float) -> float:
+    """Return a dataclass field for a real number within the given bounds."""
+    allowed = _Range(minimum, maximum, is_integer=False)
+    return field(default=default, metadata={"range": allowed})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Base of the built-in optimizers, whose fields are all `whole` or `real`."""
+    """The base of the built-in optimizers.
+
+    Every field of a subclass comes from `declare_integer` or `declare_real`.
+    """
 
     name: ClassVar[str]
 
@@ -29,17 +47,24 @@ class Settings:
             if setting.default is None and str(value).strip().lower() == "none":
                 value = None
             else:
-                value = _number(f"The {self.name} setting {setting.name}", value, setting.metadata)
+                label = f"The {self.name} setting {setting.name}"
+                value = _parse_number(label, value, setting.metadata["range"])
             object.__setattr__(self, setting.name, value)
 
 
-def _number(label: str, value: Any, rule: Mapping[str, Any]) -> float:
+def _parse_number(label: str, value: float | str, allowed: _Range) -> float:
+    """Return `value` as an int or a float, or raise if it is no number in the allowed range."""
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError):
         number = math.nan
-    least, most, counts = rule["least"], rule["most"], rule["type"] is int
-    if least <= number <= most and (number.is_integer() or not counts):
-        return rule["type"](number)
-    wanted = f"a whole number, at least {least}" if counts else f"a number from {least} to {most}"
-    raise InputError(f"{label} is {value!r}. Give {wanted}.")
+    in_range = allowed.minimum <= number <= allowed.maximum
+    if allowed.is_integer:
+        if in_range and number.is_integer():
+            return int(number)
+        expected = f"a whole number, at least {allowed.minimum}"
+    else:
+        if in_range:
+            return number
+        expected = f"a number from {allowed.minimum} to {allowed.maximum}"
+    raise InputError(f"{label} is {value!r}. Give {expected}.")

@@ -12,45 +12,70 @@ from hpo.search.space import Space
 
 @dataclass(frozen=True)
 class Simplex(LocalOptimizer):
-    """A descent also ends when all its vertices tie, since it then has no direction."""
+    """Nelder-Mead. A descent also ends when all its vertices tie, as it then has no direction."""
 
     name = "simplex"
 
     def descend(
         self, space: Space, point: np.ndarray, loss: float, rng: np.random.Generator
     ) -> CubeSteps:
-        corners = point + np.diag(np.where(point < 0.5, self.step, -self.step))
-        vertices, losses = np.vstack([point, corners]), np.append(loss, (yield corners))
+        # The first simplex reaches from the point towards the middle of the cube, along each axis.
+        neighbours = point + np.diag(np.where(point < 0.5, self.step, -self.step))
+        neighbour_losses = yield neighbours
+        vertices = np.vstack([point, neighbours])
+        losses = np.append(loss, neighbour_losses)
         while np.ptp(vertices, axis=0).max() > self.tolerance and losses.min() < losses.max():
             order = losses.argsort(kind="stable")
-            vertices, losses = vertices[order], losses[order]
-            yield from _step(vertices, losses)
+            vertices = vertices[order]
+            losses = losses[order]
+            yield from _update_simplex(vertices, losses)
 
 
-def _step(vertices: np.ndarray, losses: np.ndarray) -> CubeSteps:
-    """Replace the worst of the sorted vertices, in place, or shrink all towards the best."""
+def _update_simplex(vertices: np.ndarray, losses: np.ndarray) -> CubeSteps:
+    """Replace the worst vertex, or shrink all vertices towards the best.
+
+    `vertices` has shape (n_dims + 1, n_dims), and `losses` has shape (n_dims + 1,). Both are sorted
+    from best to worst, and are changed in place.
+    """
+    # In one dimension the formulas would shrink the simplex to a point. At n = 2 they give the
+    # classic coefficients.
     n = max(2, vertices.shape[1])
-    centre = vertices[:-1].mean(axis=0)
+    reflection = 1
+    expansion = 1 + 2 / n
+    contraction = 0.75 - 0.5 / n
+    shrinkage = 1 - 1 / n
+    centroid = vertices[:-1].mean(axis=0)
 
-    def probe(factor: float) -> Generator[np.ndarray, np.ndarray, tuple[np.ndarray, float]]:
+    def try_vertex(factor: float) -> Generator[np.ndarray, np.ndarray, tuple[np.ndarray, float]]:
+        """Return a point on the line from the worst vertex through the centroid, and its loss."""
         # A vertex may lie outside the cube, and is judged by its mirror image. Clipping it
         # instead would flatten the simplex against the wall for good.
-        vertex = centre + factor * (centre - vertices[-1])
-        return vertex, (yield _mirrored(vertex[None]))[0]
+        candidate = centroid + factor * (centroid - vertices[-1])
+        candidate_losses = yield _mirror_into_cube(candidate[None])
+        return candidate, candidate_losses[0]
 
-    vertex, loss = yield from probe(1)
+    vertex, loss = yield from try_vertex(reflection)
     if loss < losses[0]:
-        further = yield from probe(1 + 2 / n)
-        vertex, loss = further if further[1] < loss else (vertex, loss)
+        expanded_vertex, expanded_loss = yield from try_vertex(expansion)
+        if expanded_loss < loss:
+            vertex = expanded_vertex
+            loss = expanded_loss
     elif loss >= losses[-2]:
-        to_beat, side = (loss, 1) if loss < losses[-1] else (losses[-1], -1)
-        vertex, loss = yield from probe(side * (0.75 - 0.5 / n))
-        if loss >= to_beat:
-            vertices[1:] = vertices[0] + (1 - 1 / n) * (vertices[1:] - vertices[0])
-            losses[1:] = yield _mirrored(vertices[1:])
+        # Contract on the side of the better one of the reflected and the worst vertex.
+        if loss < losses[-1]:
+            loss_to_beat = loss
+            vertex, loss = yield from try_vertex(contraction)
+        else:
+            loss_to_beat = losses[-1]
+            vertex, loss = yield from try_vertex(-contraction)
+        if loss >= loss_to_beat:
+            vertices[1:] = vertices[0] + shrinkage * (vertices[1:] - vertices[0])
+            losses[1:] = yield _mirror_into_cube(vertices[1:])
             return
-    vertices[-1], losses[-1] = vertex, loss
+    vertices[-1] = vertex
+    losses[-1] = loss
 
 
-def _mirrored(points: np.ndarray) -> np.ndarray:
+def _mirror_into_cube(points: np.ndarray) -> np.ndarray:
+    """Return the points, reflected at the walls of the unit cube until they lie inside it."""
     return np.abs(points - 2 * np.round(points / 2))

@@ -1,58 +1,102 @@
-"""The sparrow search algorithm (Xue and Shen, 2020), in the space's own coordinates."""
+"""The sparrow search algorithm (Xue and Shen, 2020), in the space's own coordinates.
+
+Throughout, `sparrows` has shape (n_sparrows, n_dims) and is sorted from the lowest loss to the
+highest. Each kind of move is computed for every sparrow, and a sparrow's role then picks one.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from hpo.optimizers.population import first_points, population_size
-from hpo.optimizers.settings import Settings, real, whole
+from hpo.optimizers.population import choose_population_size, evaluate_first_points
+from hpo.optimizers.settings import Settings, declare_integer, declare_real
 from hpo.search.optimizer import BoxOptimizer, CubeSteps
 from hpo.search.space import Space
+
+# The exponential overflows in float64 from about 709.
+_MAX_EXPONENT = 700
+# This keeps a divisor from being zero where the best and the worst loss are equal.
+_EPSILON = 1e-50
 
 
 @dataclass(frozen=True)
 class Sparrow(Settings, BoxOptimizer):
-    """The best share `producers` forages, the rest follow, and a random share `sentinels` flees.
+    """A flock in which the best share, `producers`, forages, and the scroungers follow them.
 
-    Each sparrow makes one move in an iteration, and keeps it if it is better. `safety` is ST.
+    A random share, `sentinels`, flees instead. Each sparrow makes one move in an iteration, and
+    keeps it if it is better. `safety` is the method's threshold ST.
     """
 
     name = "ssa"
-    population: int | None = whole(None, 2)
-    producers: float = real(0.2, 0, 1)
-    sentinels: float = real(0.1, 0, 1)
-    safety: float = real(0.8, 0, 1)
+    population: int | None = declare_integer(None, minimum=2)
+    producers: float = declare_real(0.2, minimum=0, maximum=1)
+    sentinels: float = declare_real(0.1, minimum=0, maximum=1)
+    safety: float = declare_real(0.8, minimum=0, maximum=1)
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
-        count, (low, high) = population_size(self.population, budget), space.bounds
-        x, f = yield from first_points(count, space.size, rng, low, high)
-        lead = min(max(1, round(self.producers * count)), count - 1)
-        rank, iterations = np.arange(1, count + 1)[:, None], math.ceil(budget / count)
+        low, high = space.bounds
+        n_sparrows = choose_population_size(self.population, budget)
+        n_producers = min(max(1, round(self.producers * n_sparrows)), n_sparrows - 1)
+        n_sentinels = round(self.sentinels * n_sparrows)
+        n_iterations = math.ceil(budget / n_sparrows)
+        ranks = np.arange(1, n_sparrows + 1)[:, None]
+        sparrows, losses = yield from evaluate_first_points(n_sparrows, space.size, rng, low, high)
         while True:
-            order = f.argsort(kind="stable")
-            x, f = x[order], f[order]
-            aware = rng.permutation(count)[:, None] < round(self.sentinels * count)
-            fled, Q = _fled(x, f, rng), rng.normal(size=(count, 1))
+            order = losses.argsort(kind="stable")
+            sparrows = sparrows[order]
+            losses = losses[order]
+            is_sentinel = rng.permutation(n_sparrows)[:, None] < n_sentinels
+            fled = _flee(sparrows, losses, rng)
+            Q = rng.normal(size=(n_sparrows, 1))
 
-            shrunk = x * np.exp(-rank / ((1 - rng.random((count, 1))) * iterations))
-            foraged = shrunk if rng.random() < self.safety else x + Q
-            producers = np.where(aware, fled, foraged).clip(low, high)[:lead]
-            found = yield producers
+            # While it is safe, the producers shrink towards the origin. Otherwise they jump.
+            alpha = 1 - rng.random((n_sparrows, 1))
+            shrunk = sparrows * np.exp(-ranks / (alpha * n_iterations))
+            foraged = shrunk if rng.random() < self.safety else sparrows + Q
+            producers = np.where(is_sentinel, fled, foraged).clip(low, high)[:n_producers]
+            producer_losses = yield producers
 
-            # A⁺ = Aᵀ(AAᵀ)⁻¹ is A / d for a row A of d random signs.
-            food, signs = producers[found.argmin()], rng.choice([-1, 1], x.shape)
-            near = food + (np.abs(x - food) * signs).mean(axis=1, keepdims=True)
-            starving = Q * np.exp(((x[-1] - x) / rank**2).clip(max=700))
-            followed = np.where(rank > count / 2, starving, near)
-            scroungers = np.where(aware, fled, followed).clip(low, high)[lead:]
-            found = np.append(found, (yield scroungers))
+            best_producer = producers[producer_losses.argmin()]
+            followed = _follow(sparrows, best_producer, ranks, Q, rng)
+            scroungers = np.where(is_sentinel, fled, followed).clip(low, high)[n_producers:]
+            scrounger_losses = yield scroungers
 
-            x = np.where((found < f)[:, None], np.vstack([producers, scroungers]), x)
-            f = np.minimum(found, f)
+            moved = np.vstack([producers, scroungers])
+            moved_losses = np.append(producer_losses, scrounger_losses)
+            sparrows = np.where((moved_losses < losses)[:, None], moved, sparrows)
+            losses = np.minimum(moved_losses, losses)
 
 
-def _fled(x: np.ndarray, f: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Of sparrows sorted by loss, the best step aside and the others fly to the best."""
-    aside = x + rng.uniform(-1, 1, (len(x), 1)) * np.abs(x - x[-1]) / (f[0] - f[-1] - 1e-50)
-    return np.where((f > f[0])[:, None], x[0] + rng.normal(size=x.shape) * np.abs(x - x[0]), aside)
+def _follow(
+    sparrows: np.ndarray,
+    best_producer: np.ndarray,
+    ranks: np.ndarray,
+    Q: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return where each sparrow would go as a scrounger.
+
+    The better half lands near `best_producer`, and the starving half flies elsewhere. `ranks`
+    counts from 1, and `Q` is standard normal. Both have shape (n_sparrows, 1).
+    """
+    # The method's A⁺ = Aᵀ(AAᵀ)⁻¹ is A / d for a row A of d random signs, which makes a mean.
+    signs = rng.choice([-1, 1], sparrows.shape)
+    offsets = (np.abs(sparrows - best_producer) * signs).mean(axis=1, keepdims=True)
+    near_producer = best_producer + offsets
+    exponents = ((sparrows[-1] - sparrows) / ranks**2).clip(max=_MAX_EXPONENT)
+    elsewhere = Q * np.exp(exponents)
+    return np.where(ranks > len(sparrows) / 2, elsewhere, near_producer)
+
+
+def _flee(sparrows: np.ndarray, losses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return where each sparrow would go as a sentinel.
+
+    Those with the lowest loss step aside, and the others fly towards the best.
+    """
+    best = sparrows[0]
+    worst = sparrows[-1]
+    K = rng.uniform(-1, 1, (len(sparrows), 1))
+    aside = sparrows + K * np.abs(sparrows - worst) / (losses[0] - losses[-1] - _EPSILON)
+    near_best = best + rng.normal(size=sparrows.shape) * np.abs(sparrows - best)
+    return np.where((losses > losses[0])[:, None], near_best, aside)

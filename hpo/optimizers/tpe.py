@@ -4,95 +4,105 @@ import logging
 import math
 import threading
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import optuna
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
-from hpo.optimizers.settings import Settings, whole
+from hpo.optimizers.population import draw_seed
+from hpo.optimizers.settings import Settings, declare_integer
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
 from hpo.search.space import Choice, Dimension, Integer, LogUniform, Params, Space, Uniform
 
 _STUDY_NAME = "hpo-tpe"
-_creating = threading.Lock()
+# Runs on different threads share Optuna's logger, and so the filter on it.
+_log_filter_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class TPE(Settings):
-    """`startup` trials are random. A trial's cost grows with the trials held, up to `memory`."""
+    """The tree-structured Parzen estimator, which proposes `batch` trials at a time.
+
+    The first `startup` trials are random. Each later one is the most promising of `candidates`
+    draws. A trial's cost grows with the number of trials held, so on reaching `memory` trials the
+    search goes on from the best quarter and the latest quarter.
+    """
 
     name = "tpe"
-    batch: int = whole(2, 1)
-    startup: int = whole(10, 1)
-    candidates: int = whole(24, 1)
-    memory: int = whole(1000, 20)
+    batch: int = declare_integer(2, minimum=1)
+    startup: int = declare_integer(10, minimum=1)
+    candidates: int = declare_integer(24, minimum=1)
+    memory: int = declare_integer(1000, minimum=20)
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(self._steps(space, budget, np.random.default_rng(seed)))
+        return StepRun(self._generate_batches(space, budget, np.random.default_rng(seed)))
 
-    def _steps(self, space: Space, budget: int, rng: np.random.Generator) -> Steps:
-        kept: list[optuna.trial.FrozenTrial] = []
-        succeeded = False
+    def _generate_batches(self, space: Space, budget: int, rng: np.random.Generator) -> Steps:
+        kept_trials: list[FrozenTrial] = []
+        has_succeeded = False
         while True:
-            study = self._study(int(rng.integers(2**32)))
-            study.add_trials(kept)
-            for _ in range(len(kept), self.memory, self.batch):
+            study = self._create_study(draw_seed(rng))
+            study.add_trials(kept_trials)
+            for _ in range(len(kept_trials), self.memory, self.batch):
                 trials = [study.ask() for _ in range(min(self.batch, budget))]
-                evaluations = yield [Proposal(_suggest(trial, space)) for trial in trials]
+                evaluations = yield [Proposal(_suggest_params(trial, space)) for trial in trials]
                 for trial, evaluation in zip(trials, evaluations, strict=True):
                     # Optuna ignores failed trials, and so would return to where they failed. Told
                     # as infinite they are avoided, once there is a success to prefer.
-                    succeeded = succeeded or math.isfinite(evaluation.selection)
-                    if succeeded:
+                    if math.isfinite(evaluation.selection):
+                        has_succeeded = True
+                    if has_succeeded:
                         study.tell(trial, evaluation.selection)
                     else:
                         study.tell(trial, state=TrialState.FAIL)
-            kept = _best_and_latest(study, self.memory // 4)
+            kept_trials = _select_best_and_latest(study, self.memory // 4)
 
-    def _study(self, seed: int) -> optuna.Study:
-        """A new study, without the line that announces it. The user's log levels stay as set."""
+    def _create_study(self, seed: int) -> optuna.Study:
+        """Return a new study, without logging that fact. The user's log levels stay as set."""
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=self.startup, n_ei_candidates=self.candidates, seed=seed
         )
         logger = logging.getLogger(optuna.storages.InMemoryStorage.__module__)
-        with _creating:
-            logger.addFilter(_about_other_study)
+        with _log_filter_lock:
+            logger.addFilter(_is_about_other_study)
             try:
                 return optuna.create_study(study_name=_STUDY_NAME, sampler=sampler)
             finally:
-                logger.removeFilter(_about_other_study)
+                logger.removeFilter(_is_about_other_study)
 
 
-def _about_other_study(record: logging.LogRecord) -> bool:
+def _is_about_other_study(record: logging.LogRecord) -> bool:
     return _STUDY_NAME not in record.getMessage()
 
 
-def _best_and_latest(study: optuna.Study, count: int) -> list[optuna.trial.FrozenTrial]:
+def _select_best_and_latest(study: optuna.Study, count: int) -> list[FrozenTrial]:
+    """Return the latest `count` trials and the best `count` of the others, in their order."""
     trials = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-    best = np.sort(
-        np.argsort([trial.values[0] for trial in trials[:-count]], kind="stable")[:count]
-    )
-    return [trials[index] for index in best] + trials[-count:]
+    earlier_losses = [trial.values[0] for trial in trials[:-count]]
+    best_indices = np.argsort(earlier_losses, kind="stable")[:count]
+    return [trials[index] for index in np.sort(best_indices)] + trials[-count:]
 
 
-def _suggest(trial: optuna.Trial, space: Space) -> Params:
+def _suggest_params(trial: optuna.Trial, space: Space) -> Params:
+    """Return a value for each parameter that is active, given the values before it."""
     params: Params = {}
     for name, dimension in space.items():
         if name in space.active(params | {name: None}):
-            params[name] = _value(trial, name, dimension)
+            params[name] = _suggest_value(trial, name, dimension)
     return params
 
 
-def _value(trial: optuna.Trial, name: str, dimension: Dimension) -> Any:
+def _suggest_value(trial: optuna.Trial, name: str, dimension: Dimension) -> object:
     if isinstance(dimension, Integer):
         return trial.suggest_int(name, int(dimension.low), int(dimension.high))
     if isinstance(dimension, Uniform):
-        log = isinstance(dimension, LogUniform)
-        value = trial.suggest_float(name, dimension.low, dimension.high, log=log)
+        is_log = isinstance(dimension, LogUniform)
+        value = trial.suggest_float(name, dimension.low, dimension.high, log=is_log)
         return float(np.clip(value, dimension.low, dimension.high))
-    if isinstance(dimension, Choice):  # by index, because Optuna confuses 1, 1.0 and True
-        return dimension.options[trial.suggest_categorical(name, range(len(dimension.options)))]
-    unit = [trial.suggest_float(f"{name}[{index}]", 0, 1) for index in range(dimension.size)]
-    return dimension.decode(np.array([unit]))[0]
+    if isinstance(dimension, Choice):
+        # Optuna confuses 1, 1.0 and True, so it chooses among the indices.
+        index = trial.suggest_categorical(name, range(len(dimension.options)))
+        return dimension.options[index]
+    position = [trial.suggest_float(f"{name}[{axis}]", 0, 1) for axis in range(dimension.size)]
+    return dimension.decode(np.array([position]))[0]

@@ -58,7 +58,8 @@ def test_every_setting_changes_the_run(name, setting):
         history = run_study(objective, make_optimizer(name, settings), budget, 0)
         return [(trial.batch, trial.params) for trial in history.trials]
 
-    value = setting.metadata["least" if setting.type is not float else "most"]
+    allowed = setting.metadata["range"]
+    value = allowed.maximum if setting.type is float else allowed.minimum
     assert trials({setting.name: value}) != trials({})
 
 

@@ -40,7 +40,7 @@ def test_a_move_equals_the_librarys_away_from_the_walls():
         swarm.position = 0.45 + swarm.position / 10
         for progress in np.linspace(0, 1, 10):
             swarm.record(np.abs(swarm.position - 0.48).sum(axis=1))
-            swarm.move(PSO().pull(swarm, progress))
+            swarm.move(PSO()._compute_weights(swarm, progress))
     np.testing.assert_allclose(swarms[0].position, swarms[1].position)
 
 
@@ -53,7 +53,7 @@ def test_patience_counts_iterations_without_gain():
 
 
 def test_constriction_has_the_known_factor():
-    pull = make_optimizer("pso-constriction").pull(None, 0)
+    pull = make_optimizer("pso-constriction")._compute_weights(None, 0)
     assert pull == pytest.approx((0.729844, 1.49618, 1.49618), abs=1e-5)
 
 
@@ -62,4 +62,6 @@ def test_adaptive_weights_follow_the_spread(leader, pull):
     swarm = Swarm(3, SQUARE, 0.15, np.random.default_rng(0))
     swarm.position = np.array([[0.1, 0], [0.2, 0], [0.9, 0]])
     swarm.best_loss[leader] = 0
-    assert make_optimizer("pso-adaptive").pull(swarm, 0) == pytest.approx(pull, abs=1e-3)
+    assert make_optimizer("pso-adaptive")._compute_weights(swarm, 0) == pytest.approx(
+        pull, abs=1e-3
+    )
