@@ -3,67 +3,92 @@
 import copy
 import warnings
 from dataclasses import is_dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 from hpo.core.describing import field_defaults
 from hpo.core.errors import InputError, check_whole
+from hpo.core.interface import Interface, get_interface, spell_option
 from hpo.search.optimizer import is_built_in, name_of
-from hpo.tuning.own_optimizer import settings_of
+from hpo.tuning.own_optimizer import read_default_settings
 
-ITERATIONS, FEW_ITERATIONS = 50, 10
+AnyOptimizer = TypeVar("AnyOptimizer")
+
+# A population without iterations or a budget gets this many iterations. More would converge
+# further, and take proportionally longer.
+DEFAULT_ITERATIONS = 50
+# A search with fewer iterations than this gets a warning. The default population leaves as many.
+MIN_ITERATIONS = 10
 
 
 def budget_of(budget: int | None, population: int | None, iterations: int | None) -> int | None:
-    """The first population counts as an iteration."""
+    """Return the number of trials that the three options imply, or None if they leave it open.
+
+    The first population counts as an iteration.
+    """
     if population is None:
         if iterations is not None:
             raise InputError("A number of iterations needs a population. Give that too.")
         return budget
     population = check_whole("The population", population)
     if iterations is None:
-        return population * ITERATIONS if budget is None else budget
-    if budget not in (None, trials := population * check_whole("iterations", iterations)):
+        return population * DEFAULT_ITERATIONS if budget is None else budget
+    n_trials = population * check_whole("iterations", iterations)
+    if budget is not None and budget != n_trials:
         raise InputError(
-            f"The population and iterations make {trials} trials. Leave out the budget."
+            f"The population and iterations make {n_trials} trials. Leave out the budget."
         )
-    return trials
+    return n_trials
 
 
-def size_setting(optimizer: Any) -> str | None:
-    """What an optimizer calls the size of its population, if it has one."""
-    return next((name for name in ("population", "particles") if hasattr(optimizer, name)), None)
+def size_setting(optimizer: object) -> str | None:
+    """Return the name of the setting that holds the optimizer's population size, if it has one."""
+    for name in ("population", "particles"):
+        if hasattr(optimizer, name):
+            return name
+    return None
 
 
-def with_population(optimizer: Any, population: int | None) -> Any:
-    """One that has no population, or was given a size of its own, stays as it is."""
-    name, kind = size_setting(optimizer), type(optimizer)
-    if population is None or name is None:
+def with_population(optimizer: AnyOptimizer, population: int | None) -> AnyOptimizer:
+    """Return a copy of the optimizer with this population size.
+
+    An optimizer that has no population, or was given a size of its own, is returned as it is.
+    """
+    setting = size_setting(optimizer)
+    if population is None or setting is None:
         return optimizer
-    defaults = settings_of(kind)
-    if name not in defaults or getattr(optimizer, name) != defaults[name]:
+    defaults = read_default_settings(type(optimizer))
+    if setting not in defaults or getattr(optimizer, setting) != defaults[setting]:
         return optimizer
-    if is_dataclass(kind) and name in field_defaults(optimizer):
-        return replace(optimizer, **{name: int(population)})
-    optimizer = copy.copy(optimizer)
-    vars(optimizer)[name] = int(population)
-    return optimizer
+    is_dataclass_field = setting in field_defaults(optimizer)
+    if is_dataclass_field and is_dataclass(optimizer) and not isinstance(optimizer, type):
+        return replace(optimizer, **{setting: int(population)})
+    resized = copy.copy(optimizer)
+    vars(resized)[setting] = int(population)
+    return resized
 
 
-def warn_if_unsized(optimizer: Any) -> None:
-    if not (optimizer is None or is_built_in(optimizer) or size_setting(optimizer)):
-        warnings.warn(
-            f"{name_of(optimizer)} gets the budget but not the population. If it has one, call "
-            "that setting population.",
-            stacklevel=2,
-        )
+def warn_if_unsized(optimizer: object) -> None:
+    """Warn if a user's optimizer has no setting through which it could be given the population."""
+    if optimizer is None or is_built_in(optimizer) or size_setting(optimizer) is not None:
+        return
+    warnings.warn(
+        f"{name_of(optimizer)} gets the budget but not the population. If it has one, call "
+        "that setting population.",
+        stacklevel=2,
+    )
 
 
-def warn_if_short(optimizer: Any, default_budget: int) -> None:
-    size = getattr(optimizer, size_setting(optimizer) or "population", None)
-    if isinstance(size, int) and size * FEW_ITERATIONS > default_budget:
-        warnings.warn(
-            f"With a population of {size}, the default budget of {default_budget} trials gives "
-            f"{name_of(optimizer)} only {default_budget / size:.2g} iterations. Give a budget, "
-            f"or a population and iterations, such as --population {size} --iterations 50.",
-            stacklevel=2,
-        )
+def warn_if_short(optimizer: object, default_budget: int) -> None:
+    """Warn if the default budget leaves the optimizer's population only a few iterations."""
+    setting = size_setting(optimizer)
+    size = None if setting is None else getattr(optimizer, setting)
+    if not isinstance(size, int) or size * MIN_ITERATIONS <= default_budget:
+        return
+    separator = " " if get_interface() is Interface.COMMAND_LINE else ", "
+    example = [spell_option("population", size), spell_option("iterations", DEFAULT_ITERATIONS)]
+    warnings.warn(
+        f"With a population of {size}, the default budget of {default_budget} trials gives "
+        f"{name_of(optimizer)} only {default_budget / size:.2g} iterations. Give a budget, "
+        f"or a population and iterations, such as {separator.join(example)}.",
+        stacklevel=2,
+    )

@@ -5,54 +5,124 @@ scikit-learn's base class fits, scores, refits and delegates. The study loop cho
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.model_selection._search import BaseSearchCV
 
 from hpo.core.errors import InputError, unknown_name_error
 from hpo.optimizers.grid import Grid
 from hpo.search.objective import Evaluation, Proposal
-from hpo.search.optimizer import Run, StepRun, Steps
+from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
 from hpo.search.space import Choice, Fixed, Params, Space, When
 from hpo.search.workers import Workers
 from hpo.tuning.auto.choices import Auto
 from hpo.tuning.minimize import minimize
 from hpo.tuning.search import BUDGET, get_optimizer
 
-_BRANCH = "dict"  # which dict of a list of spaces; every other name starts with that dict's number
+ParamSpaces = Mapping[str, object] | Sequence[Mapping[str, object]]
+CVResults = Mapping[str, np.ndarray]
+Fold = tuple[np.ndarray, np.ndarray]
+Scorer = str | Callable[..., object]
+
+# This parameter chooses one dict from a list of spaces. The name of every other parameter starts
+# with the number of its dict, as in "0:C".
+_BRANCH = "dict"
 
 
 class SearchCV(BaseSearchCV):
-    """Tune any scikit-learn estimator, in the place of GridSearchCV. See docs/search-cv.md.
+    """Tune any scikit-learn estimator, in the place of GridSearchCV.
 
-    space: a dict, or a list of dicts, of lists and ranges such as `hpo.LogUniform(0.1, 100)`.
-    optimizer, settings, budget, seed: as in `hpo.minimize`. Left open, the optimizer is grid where
-        the space holds only lists and the budget allows, and pso elsewhere.
+    It adds ranges and hpo's optimizers. Unlike `hpo.tune`, it passes X to the estimator untouched,
+    and a higher score is better. `fit`, `predict` and the other methods are those of GridSearchCV.
+    docs/search-cv.md lists the differences.
 
-    The other parameters, the methods and the fitted attributes are those of GridSearchCV.
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    space : dict or list of dict
+        For each parameter's name, a list of choices, a range such as ``hpo.LogUniform(0.1, 100)``,
+        an `hpo.When`, or a fixed value. Of a list of dicts, each candidate follows one.
+    optimizer : str, optimizer or None, default=None
+        An optimizer's name, FILE.py:CLASS, a class, or an object such as ``hpo.PSO()``. None and
+        "auto" mean "grid" where the space holds only lists and they fit the budget, and "pso"
+        elsewhere.
+    settings : dict or None, default=None
+        The settings of an optimizer that is given by name, such as ``{"particles": 20}``.
+    budget : int or None, default=None
+        The most trials. By default it is 100, or for a grid as many more as its lists need.
+    cv : int, splitter, iterable or None, default=None
+        The folds, as in GridSearchCV. Every candidate gets the same folds, also from a splitter
+        that shuffles without a seed.
+    scoring : str, callable, list, dict or None, default=None
+        The score or scores, as in GridSearchCV. By default it is the estimator's own.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all rows. With several scores, it must be the name of
+        the one to optimise.
+    n_jobs : int or None, default=None
+        The number of fits that run at once. None means 1, and -1 means one for each core.
+    seed : int, default=0
+        The seed of the optimizer. It does not seed the folds or the estimator.
+    verbose : int, default=0
+        How much scikit-learn prints about each fit.
+    pre_dispatch : int or str, default="2*n_jobs"
+        The number of fits that are queued for the workers at a time.
+    error_score : "raise" or float, default=numpy.nan
+        The score of a fit that fails. With "raise", the error is raised instead.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also holds the scores on the training rows.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The best candidate, fitted on all rows. It is absent if `refit` is False.
+    best_params_ : dict
+        The parameters of the best candidate.
+    best_score_ : float
+        The best candidate's mean score over the folds.
+    best_index_ : int
+        The best candidate's row in `cv_results_`.
+    cv_results_ : dict of numpy.ndarray
+        The parameters, scores and times, with a row for each distinct candidate.
+    n_splits_ : int
+        The number of folds.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = hpo.SearchCV(SVC(), {"C": hpo.LogUniform(0.1, 100)}, budget=10, cv=3).fit(X, y)
+    >>> list(search.best_params_)
+    ['C']
+    >>> search.predict(X[:3]).tolist()
+    [0, 0, 0]
     """
 
     def __init__(
         self,
-        estimator: Any,
-        space: Any,
+        estimator: BaseEstimator,
+        space: ParamSpaces,
         *,
-        optimizer: Any = None,
-        settings: Mapping[str, Any] | None = None,
+        optimizer: str | Optimizer | type[Optimizer] | None = None,
+        settings: Mapping[str, object] | None = None,
         budget: int | None = None,
-        cv: Any = None,
-        scoring: Any = None,
-        refit: Any = True,
+        cv: int | BaseCrossValidator | Iterable[Fold] | None = None,
+        scoring: Scorer | Sequence[str] | Mapping[str, Scorer] | None = None,
+        refit: bool | str | Callable[[CVResults], int] = True,
         n_jobs: int | None = None,
         seed: int = 0,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
+        error_score: float | Literal["raise"] = np.nan,
         return_train_score: bool = False,
     ) -> None:
         super().__init__(
@@ -66,145 +136,200 @@ class SearchCV(BaseSearchCV):
             error_score=error_score,
             return_train_score=return_train_score,
         )
-        self.space, self.optimizer, self.settings = space, optimizer, settings
-        self.budget, self.seed = budget, seed
+        self.space = space
+        self.optimizer = optimizer
+        self.settings = settings
+        self.budget = budget
+        self.seed = seed
 
-    def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
+    def _run_search(self, evaluate_candidates: Callable[..., CVResults]) -> None:
+        """Have `evaluate_candidates` score each batch. scikit-learn's `fit` calls this."""
         space = _EstimatorSpace(self.space, self.estimator)
-        optimizer, budget = get_optimizer(self.optimizer or "auto", self.settings), self.budget
-        if isinstance(optimizer, Auto):
-            complete = space.only_lists and (budget is None or space.combinations <= budget)
-            optimizer = get_optimizer("grid" if complete else "pso")
-        if isinstance(optimizer, Grid):
-            optimizer = _AtOnce(optimizer)
-            budget = max(BUDGET, space.combinations) if budget is None else budget
-        folds = _SameFolds(self.cv) if hasattr(self.cv, "split") else None
-        objective = _Candidates(space, lambda batch: evaluate_candidates(batch, folds), self.refit)
+        optimizer, budget = self._choose_optimizer(space)
+        splitter = _CachedSplitter(self.cv) if hasattr(self.cv, "split") else None
+
+        def score_candidates(candidates: list[Params]) -> CVResults:
+            return evaluate_candidates(candidates, splitter)
+
+        objective = _NegatedScore(space, score_candidates, self.refit)
         result = minimize(objective, optimizer=optimizer, budget=budget, seed=self.seed)
         if result.status == "interrupted":
             raise KeyboardInterrupt
 
+    def _choose_optimizer(self, space: "_EstimatorSpace") -> tuple[Optimizer, int | None]:
+        """Return the optimizer and its budget, which is None if the default applies."""
+        optimizer = get_optimizer(self.optimizer or "auto", self.settings)
+        if isinstance(optimizer, Auto):
+            fits_budget = self.budget is None or space.n_combinations <= self.budget
+            optimizer = get_optimizer("grid" if space.has_only_lists and fits_budget else "pso")
+        assert not isinstance(optimizer, Auto)
+        if isinstance(optimizer, Grid):
+            budget = max(BUDGET, space.n_combinations) if self.budget is None else self.budget
+            return _SingleBatchGrid(optimizer), budget
+        return optimizer, self.budget
+
 
 class _EstimatorSpace:
-    """The user's dicts as one `Space`. That holds only scalars, so other values get stand-ins."""
+    """The user's dicts, joined into one `Space`.
 
-    def __init__(self, given: Any, estimator: Any) -> None:
-        dicts = list(given) if isinstance(given, list | tuple) else [given]
-        if not dicts or not all(isinstance(entries, Mapping) for entries in dicts):
+    A `Space` holds only scalars, so any other value is replaced by a placeholder string.
+    `n_combinations` counts the combinations of the choices, summed over the dicts.
+    """
+
+    def __init__(self, spaces: ParamSpaces, estimator: BaseEstimator) -> None:
+        listed = list(spaces) if isinstance(spaces, list | tuple) else [spaces]
+        branches = [entries for entries in listed if isinstance(entries, Mapping)]
+        if not branches or len(branches) < len(listed):
             raise InputError('A space is a dict, such as {"C": [0.1, 1, 10]}, or a list of dicts.')
-        self._objects: dict[str, Any] = {}
-        self.combinations, self.only_lists = 0, True
-        joined: dict[str, Any] = {_BRANCH: list(range(len(dicts)))}
-        for number, entries in enumerate(dicts):
-            entries = entries.entries() if isinstance(entries, Space) else entries
+        self._objects_by_placeholder: dict[str, object] = {}
+        self.n_combinations = 0
+        self.has_only_lists = True
+        joined: dict[str, object] = {_BRANCH: list(range(len(branches)))}
+        for number, entries in enumerate(branches):
+            if isinstance(entries, Space):
+                entries = entries.entries()
             _check_names(entries, estimator)
-            own = Space(self._encoded(entries))
-            choices = [len(d.options) for d in own.values() if isinstance(d, Choice)]
-            self.combinations += math.prod(choices)
-            self.only_lists &= all(isinstance(d, Choice | Fixed) for d in own.values())
-            for name, dimension in own.items():
-                when = own.conditions.get(name)
-                joined[f"{number}:{name}"] = (
-                    When(f"{number}:{when.parent}", when.values, dimension)
-                    if when
-                    else When(_BRANCH, [number], dimension)
-                )
+            branch = Space(self._encode_entries(entries))
+            choices = [dimension for dimension in branch.values() if isinstance(dimension, Choice)]
+            self.n_combinations += math.prod(len(choice.options) for choice in choices)
+            if not all(isinstance(dimension, Choice | Fixed) for dimension in branch.values()):
+                self.has_only_lists = False
+            joined |= _prefix_branch(branch, number)
         self.space = Space(joined)
 
-    def decoded(self, params: Params) -> Params:
-        named = {name.partition(":")[2]: v for name, v in params.items() if name != _BRANCH}
-        return {name: self._objects.get(value, value) for name, value in named.items()}
+    def decode_params(self, params: Params) -> Params:
+        """Return the parameters as the estimator takes them, without prefixes or placeholders."""
+        decoded = {}
+        for prefixed_name, value in params.items():
+            if prefixed_name != _BRANCH:
+                _, _, name = prefixed_name.partition(":")
+                decoded[name] = self._objects_by_placeholder.get(value, value)
+        return decoded
 
-    def _encoded(self, entries: Mapping[str, Any]) -> dict[str, Any]:
-        """In GridSearchCV's order, so that ties fall alike; conditions after their parents."""
+    def _encode_entries(self, entries: Mapping[str, object]) -> dict[str, object]:
+        """Return the entries with placeholders, sorted as in GridSearchCV so that ties fall alike.
+
+        The conditional entries come last, after their parents.
+        """
         conditional = [name for name in entries if isinstance(entries[name], When)]
         names = sorted(entries.keys() - conditional) + conditional
-        return {name: self._entry(name, entries[name]) for name in names}
+        return {name: self._encode_entry(name, entries[name]) for name in names}
 
-    def _entry(self, name: str, entry: Any) -> Any:
+    def _encode_entry(self, name: str, entry: object) -> object:
         if isinstance(entry, When):
-            return When(entry.parent, entry.values, self._entry(name, entry.dimension))
+            return When(entry.parent, entry.values, self._encode_entry(name, entry.dimension))
         if isinstance(entry, tuple) and len(entry) == 2 and all(map(_is_number, entry)):
             raise InputError(
                 f"{name} is {entry}, which could be a range or two choices. Write {list(entry)} "
                 f"for the choices, or a range such as hpo.Uniform{entry}."
             )
-        listed = isinstance(entry, list | tuple | range | np.ndarray)
-        return [self._scalar(value) for value in entry] if listed else entry
+        if isinstance(entry, list | tuple | range | np.ndarray):
+            return [self._encode_value(value) for value in entry]
+        return entry
 
-    def _scalar(self, value: Any) -> Any:
+    def _encode_value(self, value: object) -> object:
+        """Return a scalar as it is, and a new placeholder for anything else."""
         if value is None or isinstance(value, str | int | float | np.number | np.bool_):
             return value
-        stand_in = f"\0{len(self._objects)}"
-        self._objects[stand_in] = value
-        return stand_in
+        # The leading NUL keeps a placeholder apart from the user's own strings.
+        placeholder = f"\0{len(self._objects_by_placeholder)}"
+        self._objects_by_placeholder[placeholder] = value
+        return placeholder
 
 
-def _is_number(value: Any) -> bool:
+def _prefix_branch(branch: Space, number: int) -> dict[str, When]:
+    """Return the entries of one dict under prefixed names, active only where it is chosen."""
+    entries = {}
+    for name, dimension in branch.items():
+        condition = branch.conditions.get(name)
+        if condition is None:
+            entry = When(_BRANCH, [number], dimension)
+        else:
+            entry = When(f"{number}:{condition.parent}", condition.values, dimension)
+        entries[f"{number}:{name}"] = entry
+    return entries
+
+
+def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _check_names(entries: Mapping[str, Any], estimator: Any) -> None:
-    """A step that is itself searched, such as "model", brings parameters of its own."""
-    valid = estimator.get_params()
+def _check_names(entries: Mapping[str, object], estimator: BaseEstimator) -> None:
+    """Raise if an entry names no parameter of the estimator.
+
+    A pipeline step that is itself searched, such as "model", brings parameters of its own.
+    """
+    valid_names = estimator.get_params()
     for name in entries:
-        if name not in valid and not any(str(name).startswith(f"{step}__") for step in entries):
-            raise unknown_name_error("parameter", name, valid)
+        is_in_searched_step = any(str(name).startswith(f"{step}__") for step in entries)
+        if name not in valid_names and not is_in_searched_step:
+            raise unknown_name_error("parameter", name, valid_names)
 
 
-class _Candidates:
-    """The objective: the mean test score, negated."""
+class _NegatedScore:
+    """The objective, whose loss is a candidate's mean test score with its sign changed."""
 
     def __init__(
-        self, space: _EstimatorSpace, score: Callable[[list[Params]], dict[str, Any]], refit: Any
+        self,
+        space: _EstimatorSpace,
+        score_candidates: Callable[[list[Params]], CVResults],
+        refit: object,
     ) -> None:
-        self.space, self._decoded, self._score = space.space, space.decoded, score
+        self.space = space.space
+        self._decode_params = space.decode_params
+        self._score_candidates = score_candidates
         self._refit = refit
 
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
+        """Return an evaluation for each proposal. scikit-learn brings its own workers."""
+        candidates = [self._decode_params(proposal.params) for proposal in proposals]
         try:
-            results = self._score([self._decoded(proposal.params) for proposal in proposals])
+            cv_results = self._score_candidates(candidates)
         except ValueError as error:
             # scikit-learn gives up where a whole batch fails, but the next one may do better.
             if not str(error).startswith("\nAll the "):
                 raise
             warnings.warn(str(error), FitFailedWarning, stacklevel=2)
             return [Evaluation.failure(str(error))] * len(proposals)
-        means = results.get("mean_test_score", results.get(f"mean_test_{self._refit}"))
-        if means is None:
+        mean_scores = cv_results.get("mean_test_score", cv_results.get(f"mean_test_{self._refit}"))
+        if mean_scores is None:
             raise InputError("With several scores, set refit to the name of the one to optimise.")
-        return [
-            Evaluation(-mean, -mean)
-            if math.isfinite(mean)
-            else Evaluation.failure(f"The score is {mean}. Set error_score='raise' to see why.")
-            for mean in means[-len(proposals) :].tolist()
-        ]
+        # The results hold every candidate so far, with this batch at the end.
+        return [_convert_score(score) for score in mean_scores[-len(proposals) :].tolist()]
 
 
-class _SameFolds:
-    """A splitter's first answer, for every batch: one that shuffles without a seed would vary."""
+def _convert_score(score: float) -> Evaluation:
+    if not math.isfinite(score):
+        return Evaluation.failure(f"The score is {score}. Set error_score='raise' to see why.")
+    return Evaluation(value=-score, selection=-score)
 
-    def __init__(self, splitter: Any) -> None:
+
+class _CachedSplitter:
+    """A splitter that repeats its first folds, since one that shuffles without a seed varies."""
+
+    def __init__(self, splitter: BaseCrossValidator) -> None:
         self._splitter = splitter
-        self._folds: list[Any] = []
+        self._folds: list[Fold] = []
 
-    def split(self, *arguments: Any, **options: Any) -> list[Any]:
-        self._folds = self._folds or list(self._splitter.split(*arguments, **options))
+    def split(self, *args: object, **kwargs: object) -> list[Fold]:
+        if not self._folds:
+            self._folds = list(self._splitter.split(*args, **kwargs))
         return self._folds
 
 
 @dataclass(frozen=True)
-class _AtOnce:
-    """The whole grid as one batch: no worker waits, and every failed point keeps its row."""
+class _SingleBatchGrid:
+    """The whole grid as one batch, so that no worker waits and every failed point keeps its row."""
 
     grid: Grid
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(self._steps(self.grid.start(space, budget, seed)))
+        return StepRun(_merge_batches(self.grid.start(space, budget, seed)))
 
-    def _steps(self, run: Run) -> Steps:
-        proposals: list[Proposal] = []
-        while batch := run.ask():
-            proposals += batch
-            run.tell([])  # a grid learns nothing from its evaluations
-        yield proposals
+
+def _merge_batches(grid_run: Run) -> Steps:
+    proposals: list[Proposal] = []
+    while batch := grid_run.ask():
+        proposals += batch
+        grid_run.tell([])  # A grid learns nothing from its evaluations.
+    yield proposals
