@@ -1,4 +1,4 @@
-"""Running a study: claim the folder, check, compute what is missing, and gather the results."""
+"""Running a study: open the folder, check it, compute what is missing, and gather the results."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,14 +6,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hpo.comparing.gather import gather
+from hpo.comparing.gather import gather_comparison
 from hpo.comparing.job import Job
 from hpo.comparing.ledger import FORMAT, Ledger
-from hpo.comparing.pools import local_pool, run_jobs
+from hpo.comparing.pools import open_local_pool, run_jobs
 from hpo.comparing.rescoring import check_scoring
 from hpo.comparing.study import Study
 from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError
+from hpo.core.options.choices import LanguageCode
 from hpo.data.dataset import Dataset
 from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
@@ -21,7 +22,7 @@ from hpo.results.folder import OUTPUTS, as_begun, open_run_dir
 from hpo.results.identities import of_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
-from hpo.search.journal import JOURNAL, holds_work
+from hpo.search.journal import JOURNAL, Journal, holds_work
 from hpo.search.optimizer import is_built_in
 from hpo.search.space import Space
 from hpo.search.workers import Workers
@@ -29,14 +30,23 @@ from hpo.tuning.auto.choices import Auto
 from hpo.tuning.search import BUDGET
 
 _OUTPUTS = ("runs.csv", "summary.csv", *OUTPUTS)
-_WORKER_START = 1_000  # about so many trials on a small table take as long as starting workers
+
+# A study's effort is estimated in trials on a small table, which has this many rows.
+_SMALL_TABLE_ROWS = 200
+# The estimate ignores the columns, so it is not trusted for a table with more than these.
+_SMALL_TABLE_COLUMNS = 100
+# Preparing, refitting and testing a run count as this many trials.
+_RUN_OVERHEAD_TRIALS = 10
+# About this many trials on a small table take as long as starting the workers.
+_WORKER_START_TRIALS = 1_000
 
 
 @dataclass(frozen=True)
 class Execution:
     """Where a study runs and what it writes. None of this changes a number.
 
-    `progress(done, total)` is called before the first run and after each.
+    `progress(done, total)` is called before the first run and after each. `language` is that of
+    the figures.
     """
 
     n_jobs: int | None = None
@@ -44,132 +54,181 @@ class Execution:
     scheduler: str | None = None
     optuna: str | Path | None = None
     progress: Callable[[int, int], None] | None = None
-    language: str = "en"  # of the figures
+    language: LanguageCode = "en"
 
     def __post_init__(self) -> None:
         check_language(self.language)
 
 
 def run_comparison(study: Study, execution: Execution) -> Comparison:
-    """After Ctrl-C, the comparison holds the finished runs and its status is "interrupted"."""
-    out, jobs = execution.out, list(study.jobs())
-    if execution.optuna and any(isinstance(p.source, StandardFunction) for p in study.problems):
-        raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
-    workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
-    with (
-        open_run_dir(out, lambda: Identity({"study format": FORMAT}), _OUTPUTS) as journal,
-        closing(Ledger(journal, Path(out or "", JOURNAL))) as ledger,
-    ):
-        ledger.enrol(study.identities(jobs))
-        jobs = [
-            replace(
-                job, source=as_begun(job.source, journal), options=as_begun(job.options, journal)
-            )
-            for job in jobs
-        ]
-        pending = [job for job in jobs if job.key not in ledger.over]
-        autos = [job for job in jobs if isinstance(job.optimizer, Auto)]
-        begun = any(holds_work(ledger.records(job.key)) for job in autos)
-        if journal and begun and any(job.key not in ledger.over for job in autos):
-            Auto().check_resumable(Path(out or ""), journal.records)
-        if journal and journal.records[0]["format"] == 1:
-            check_scoring(jobs, ledger, Path(out or ""))
-        room = _room(jobs, {job.key[0] for job in pending})
-        export = _exporter(execution.optuna)
-        if execution.n_jobs == -1 and sum(map(_effort, pending)) <= _WORKER_START:
-            workers = 1
-        counts = {name: min(workers, most) for name, most in room.items()}
+    """Compute the runs that the folder does not hold yet, and return the comparison of all.
 
-        def report() -> None:
+    After Ctrl-C, the comparison holds the finished runs and its status is "interrupted".
+    """
+    jobs = list(study.jobs())
+    has_functions = any(isinstance(problem.source, StandardFunction) for problem in study.problems)
+    if execution.optuna and has_functions:
+        raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
+    n_workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
+    folder = Path(execution.out or "")
+    with (
+        open_run_dir(execution.out, _identify_study, _OUTPUTS) as journal,
+        closing(Ledger(journal, folder / JOURNAL)) as ledger,
+    ):
+        ledger.register(study.identify_runs(jobs))
+        jobs = [_restore_job(job, journal) for job in jobs]
+        if journal is not None:
+            _check_stored_runs(jobs, ledger, journal, folder)
+        pending = [job for job in jobs if job.key not in ledger.ended]
+        memory_limits = _find_worker_limits(jobs, {job.problem_name for job in pending})
+        export_to_optuna = _open_optuna_export(execution.optuna)
+        if execution.n_jobs == -1 and sum(map(_estimate_effort, pending)) <= _WORKER_START_TRIALS:
+            n_workers = 1
+        worker_counts = {
+            job.problem_name: min(n_workers, memory_limits.get(job.problem_name, n_workers))
+            for job in pending
+        }
+
+        def report_progress() -> None:
             if execution.progress:
-                execution.progress(len(ledger.over), len(jobs))
+                execution.progress(len(ledger.ended), len(jobs))
 
         with suppress(KeyboardInterrupt):
-            report()
-            _compute(pending, counts, execution.scheduler, ledger, report)
-        comparison = gather(study, jobs, ledger)
+            report_progress()
+            _compute(pending, worker_counts, execution.scheduler, ledger, report_progress)
+        comparison = gather_comparison(study, jobs, ledger)
         if comparison.status != "interrupted":
-            if out is not None:
-                comparison.write(out, execution.language)
-            export(comparison, ledger)
+            if execution.out is not None:
+                comparison.write(execution.out, execution.language)
+            export_to_optuna(comparison, ledger)
     return comparison
 
 
-def _effort(job: Job) -> float:
-    """In trials on a table of 200 rows. Infinite unless it is a plain LSSVM on a narrow table."""
-    shape: tuple[int, ...] = getattr(getattr(job.source, "X", None), "shape", ())
-    changed = of_options(job.options, "metric").stored().keys() - {"ordered"}
-    if changed or not (len(shape) == 2 and shape[1] <= 100):
-        return math.inf
-    if job.optimizer is not None and not is_built_in(job.optimizer):
-        return math.inf
-    trials = 10 + (0 if job.optimizer is None else job.budget or BUDGET)
-    return trials * max(1.0, shape[0] / 200) ** 2
+def _identify_study() -> Identity:
+    """Return the identity of the folder. A study can grow, so each run has the rest of its own."""
+    return Identity({"study format": FORMAT})
 
 
-def _room(jobs: Sequence[Job], wanted: set[str]) -> dict[str, int]:
-    """How many runs on each wanted problem fit in memory at once. Finding out checks the options.
+def _restore_job(job: Job, journal: Journal | None) -> Job:
+    """Return the job with the options that the journal's earlier trials had."""
+    source = as_begun(job.source, journal)
+    options = as_begun(job.options, journal)
+    return replace(job, source=source, options=options)
 
-    Each run plans as if it were alone, so the number of workers never changes its solver. An
-    entrant that suits only some of the data sets is let through, and fails on the others.
+
+def _check_stored_runs(jobs: Sequence[Job], ledger: Ledger, journal: Journal, folder: Path) -> None:
+    """Raise if new runs would not be comparable with those that an older release stored."""
+    auto_keys = [job.key for job in jobs if isinstance(job.optimizer, Auto)]
+    auto_has_begun = any(holds_work(ledger.get_records(key)) for key in auto_keys)
+    auto_has_ended = all(key in ledger.ended for key in auto_keys)
+    if auto_has_begun and not auto_has_ended:
+        Auto().check_resumable(folder, journal.records)
+    if journal.records[0]["format"] == 1:
+        check_scoring(jobs, ledger, folder)
+
+
+def _estimate_effort(job: Job) -> float:
+    """Return the job's cost in trials on a small table.
+
+    The cost is infinite unless a built-in optimizer tunes a plain LSSVM on a narrow table.
     """
-    room = dict.fromkeys(wanted, 2**16)
-    plans: dict[str, int | InputError] = {}
-    refusals: dict[str, list[InputError]] = {}
+    shape: tuple[int, ...] = getattr(getattr(job.source, "X", None), "shape", ())
+    is_narrow_table = len(shape) == 2 and shape[1] <= _SMALL_TABLE_COLUMNS
+    changed_options = of_options(job.options, "metric").stored().keys() - {"ordered"}
+    if changed_options or not is_narrow_table:
+        return math.inf
+    n_trials = _RUN_OVERHEAD_TRIALS
+    if job.optimizer is not None:
+        if not is_built_in(job.optimizer):
+            return math.inf
+        n_trials += job.budget or BUDGET
+    return n_trials * max(1.0, shape[0] / _SMALL_TABLE_ROWS) ** 2
+
+
+def _find_worker_limits(jobs: Sequence[Job], problem_names: set[str]) -> dict[str, int]:
+    """Return how many runs fit in memory at once, for each data set among `problem_names`.
+
+    Each run plans as if it were alone, so the number of workers never changes its solver.
+
+    Planning also checks the options. An entrant that suits only some of the data sets is let
+    through, and fails on the others.
+    """
+    limits: dict[str, int] = {}
+    limit_by_setup: dict[str, int | InputError] = {}
+    errors_by_entrant: dict[str, list[InputError]] = {}
     for job in jobs:
-        name, label, repeat = job.key
-        if repeat or name not in wanted or not isinstance(job.source, Dataset):
+        name = job.problem_name
+        if job.repeat > 0 or name not in problem_names or not isinstance(job.source, Dataset):
             continue
-        kind = repr((name, describe_setting(job.options.flat()), isinstance(job.optimizer, Auto)))
-        if kind not in plans:
-            try:
-                plan = job.objective().plan
-                plans[kind] = max(1, plan.budget // plan.needed)
-            except InputError as error:
-                plans[kind] = error
-        if isinstance(found := plans[kind], InputError):
-            if label == BASELINE:
-                raise InputError(f"{name}: {found}")
-            refusals.setdefault(label, []).append(found)
+        # Entrants with the same options share a plan, except that the default tuner adds its own.
+        setup = repr((name, describe_setting(job.options.flat()), isinstance(job.optimizer, Auto)))
+        if setup not in limit_by_setup:
+            limit_by_setup[setup] = _count_runs_in_memory(job)
+        limit = limit_by_setup[setup]
+        if not isinstance(limit, InputError):
+            limits[name] = min(limits.get(name, limit), limit)
+        elif job.label == BASELINE:
+            raise InputError(f"{name}: {limit}")
         else:
-            room[name] = min(room[name], found)
-    for label, errors in refusals.items():
-        if len(errors) == len({job.key[0] for job in jobs}):
+            errors_by_entrant.setdefault(job.label, []).append(limit)
+
+    n_problems = len({job.problem_name for job in jobs})
+    for label, errors in errors_by_entrant.items():
+        if len(errors) == n_problems:
             raise InputError(f"{label}: {errors[0]}")
-    return room
+    return limits
+
+
+def _count_runs_in_memory(job: Job) -> int | InputError:
+    """Return how many runs like this one fit in memory, or the error that refuses its options."""
+    try:
+        plan = job.build_objective().plan
+    except InputError as error:
+        return error
+    return max(1, plan.budget // plan.needed)
 
 
 def _compute(
     jobs: Sequence[Job],
-    counts: dict[str, int],
+    worker_counts: dict[str, int],
     scheduler: str | None,
     ledger: Ledger,
-    report: Callable[[], None],
+    report_progress: Callable[[], None],
 ) -> None:
+    """Run the jobs on the cluster, or here with each problem's own number of workers."""
     # The largest tables go first, so that the workers end at about the same time.
-    jobs = sorted(jobs, key=lambda job: -len(job.source) if isinstance(job.source, Dataset) else 0)
+    jobs = sorted(jobs, key=_count_rows, reverse=True)
     if jobs and scheduler is not None:
-        from hpo.comparing.cluster import cluster_pool
+        from hpo.comparing.cluster import open_cluster_pool
 
-        with cluster_pool(scheduler, ledger) as pool:
-            run_jobs(jobs, pool, ledger, report)
+        with open_cluster_pool(scheduler, ledger) as pool:
+            run_jobs(jobs, pool, ledger, report_progress)
         return
-    for count in sorted(set(counts.values())):
-        with local_pool(count, ledger) as pool:
-            run_jobs([job for job in jobs if counts[job.key[0]] == count], pool, ledger, report)
+    for n_workers in sorted(set(worker_counts.values())):
+        group = [job for job in jobs if worker_counts[job.problem_name] == n_workers]
+        with open_local_pool(n_workers, ledger) as pool:
+            run_jobs(group, pool, ledger, report_progress)
 
 
-def _exporter(file: str | Path | None) -> Callable[[Comparison, Ledger], None]:
-    """The file is opened now, so that a bad one is refused before the runs and not after them."""
+def _count_rows(job: Job) -> int:
+    return len(job.source) if isinstance(job.source, Dataset) else 0
+
+
+def _open_optuna_export(file: str | Path | None) -> Callable[[Comparison, Ledger], None]:
+    """Return a function that writes every run's trials to `file`, or does nothing without one.
+
+    The file is opened now, so that a bad one is refused before the runs and not after them.
+    """
     if file is None:
         return lambda comparison, ledger: None
     from hpo.results.optuna_export import export, open_storage
 
     storage = open_storage(file)
 
-    def export_all(comparison: Comparison, ledger: Ledger) -> None:
+    def export_runs(comparison: Comparison, ledger: Ledger) -> None:
         for key, history in comparison.histories.items():
-            space = Space.from_json(ledger.records(key)[-1]["outcome"]["space"])
-            export(history, space, storage, " / ".join(map(str, key)))
+            outcome = ledger.get_records(key)[-1]["outcome"]
+            study_name = " / ".join(map(str, key))
+            export(history, Space.from_json(outcome["space"]), storage, study_name)
 
-    return export_all
+    return export_runs

@@ -1,4 +1,4 @@
-"""Who takes part in a comparison: an optimizer with its label and its own model options."""
+"""The entrants of a comparison. Each is an optimizer with a label and its own model options."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,64 +6,82 @@ from typing import Any
 
 from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError, check_known
+from hpo.core.interface import spell_option
 from hpo.core.words import parse_names
 from hpo.families import DEFAULT_MODEL, family_named
 from hpo.families.family import Family
 from hpo.results.comparison import BASELINE
-from hpo.search.optimizer import name_of
-from hpo.tuning.own_optimizer import settings_of
+from hpo.search.optimizer import Optimizer, name_of
+from hpo.tuning.auto.choices import Auto
+from hpo.tuning.own_optimizer import read_default_settings
 from hpo.tuning.search import get_optimizer
 from hpo.validation.options import Options
 
+# These are options by name as the user gave them. Each has its own type, which `Options` checks.
+RawOptions = Mapping[str, Any]
+Names = str | Sequence[str] | None
+
 DEFAULT = ("pso", "pyswarms", "tpe", "grid", "random")
-# Losses are comparable only if these are the same for everyone.
-SHARED = ("seed", "cv", "cv_repeats", "ordered", "metric", "positive")
-_SEARCHED = ("model", "estimator", "kernel", "space", "solve_c", "select_features")
+# Losses are comparable only if these options are the same for every entrant.
+_SHARED_OPTIONS = ("seed", "cv", "cv_repeats", "ordered", "metric", "positive")
+# These options say what is tuned, so an untuned entrant does not take them from the study.
+_SEARCH_OPTIONS = ("model", "estimator", "kernel", "space", "solve_c", "select_features")
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """An untuned model has no optimizer."""
+    """One competitor in a comparison. An untuned model has no optimizer."""
 
     label: str
-    optimizer: Any = None
-    own: Mapping[str, Any] = field(default_factory=dict)
+    optimizer: Optimizer | Auto | None = None
+    model_options: RawOptions = field(default_factory=dict)
 
     @property
     def family(self) -> type[Family]:
-        return family_named(self.own.get("model"), self.own)
+        return family_named(self.model_options.get("model"), self.model_options)
 
-    def options(self, shared: Mapping[str, Any], everyone: Sequence["Entrant"]) -> Options:
-        """The study's options under this entrant's own.
+    def resolve_options(self, study_options: RawOptions, entrants: Sequence["Entrant"]) -> Options:
+        """Return the study's options, overridden by this entrant's own.
 
-        Among several models, each passes over the options and ranges that are for the others.
+        Where the `entrants` have several models, each ignores the options and ranges that are only
+        for the others.
         """
-        families, options = {entrant.family for entrant in everyone}, dict(shared)
-        others = {name for family in families for name in (*family.options(), *family.parameters)}
-        others -= {*self.family.options(), *self.family.parameters}
-        if isinstance(space := options.get("space"), Mapping) and others & space.keys():
-            options["space"] = {k: v for k, v in space.items() if k not in others} or None
-        skipped = others.union(_SEARCHED) if self.optimizer is None else others
-        return Options.of({k: v for k, v in options.items() if k not in skipped} | dict(self.own))
+        foreign_names: set[str] = set()
+        for entrant in entrants:
+            foreign_names |= _list_family_names(entrant.family)
+        foreign_names -= _list_family_names(self.family)
+
+        options = dict(study_options)
+        space = options.get("space")
+        if isinstance(space, Mapping) and foreign_names & space.keys():
+            ranges = {name: entry for name, entry in space.items() if name not in foreign_names}
+            options["space"] = ranges or None
+        ignored = foreign_names.union(_SEARCH_OPTIONS) if self.optimizer is None else foreign_names
+        inherited = {name: value for name, value in options.items() if name not in ignored}
+        return Options.of(inherited | dict(self.model_options))
 
 
-def entrants_from(optimizers: Any, models: Any = None, rivals: Any = None) -> tuple[Entrant, ...]:
-    """Entrants from names, objects and dicts, each once for every model unless it has its own.
+def _list_family_names(family: type[Family]) -> set[str]:
+    """Return the names of a model family's options and of its tuned parameters."""
+    return {*family.options(), *family.parameters}
 
+
+def entrants_from(
+    optimizers: object, models: Names = None, rivals: Names = None
+) -> tuple[Entrant, ...]:
+    """Return an entrant for each optimizer and model, followed by the rivals.
+
+    `optimizers` is a list of names, objects and dicts, a dict from labels to those, or names
+    separated by commas. An entry that names its own model is not repeated for the `models`.
     A rival is MODEL at its defaults, or MODEL:OPTIMIZER.
     """
-    if isinstance(optimizers, Mapping):
-        optimizers = [_as_dict(entry) | {"label": label} for label, entry in optimizers.items()]
-    elif isinstance(optimizers, str):
-        optimizers = [name for name in optimizers.split(",") if name.strip()]
-    if not isinstance(optimizers, Sequence) or not optimizers:
-        raise InputError('Give the optimizers as a list, such as ["pso", "grid"].')
+    entries = _list_entries(optimizers)
+    entries += [_parse_rival(rival) for rival in parse_names(rivals)]
     entrants: dict[str, Entrant] = {}
-    for entry in [*optimizers, *map(_rival, parse_names(rivals))]:
-        for entrant in _crossed(_as_dict(entry), models):
-            if entrant.label in entrants or (
-                entrant.label == BASELINE and entrant != Entrant(BASELINE)
-            ):
+    for entry in entries:
+        for entrant in _expand_entry(entry, models):
+            takes_baseline_label = entrant.label == BASELINE and entrant != Entrant(BASELINE)
+            if entrant.label in entrants or takes_baseline_label:
                 raise InputError(
                     f"Two entries are called {entrant.label!r}. Leave one out, or give it a label."
                 )
@@ -71,61 +89,106 @@ def entrants_from(optimizers: Any, models: Any = None, rivals: Any = None) -> tu
     return tuple(entrants.values())
 
 
-def _rival(typed: str) -> dict[str, Any]:
-    model, _, optimizer = typed.partition(":")
-    return {"model": model, "optimizer": optimizer or BASELINE}
+def check_options(study_options: RawOptions, entrants: Sequence[Entrant]) -> None:
+    """Raise, before any data is read, if the options would be refused whatever the data holds."""
+    for entrant in entrants:
+        entrant.resolve_options({**study_options, "model": None}, entrants)
 
 
-def _as_dict(entry: Any) -> dict[str, Any]:
+def _list_entries(optimizers: object) -> list[RawOptions]:
+    """Return a dict for each optimizer, whichever of the accepted forms they came in."""
+    if isinstance(optimizers, Mapping):
+        optimizers = [_to_entry(entry) | {"label": label} for label, entry in optimizers.items()]
+    elif isinstance(optimizers, str):
+        optimizers = [name for name in optimizers.split(",") if name.strip()]
+    if not isinstance(optimizers, Sequence) or not optimizers:
+        example = spell_option("optimizers", ["pso", "grid"])
+        raise InputError(f"Give the optimizers as a list, such as {example}.")
+    return [_to_entry(entry) for entry in optimizers]
+
+
+def _to_entry(entry: object) -> dict[str, object]:
     return dict(entry) if isinstance(entry, Mapping) else {"optimizer": entry}
 
 
-def _crossed(options: dict[str, Any], models: Any) -> list[Entrant]:
-    valid = ["optimizer", "label", "settings", *(k for k in Options.defaults() if k not in SHARED)]
-    for name in options:
-        if name in SHARED:
-            raise InputError(f"{name} must be the same for every optimizer. Set it for the study.")
-        check_known("key for an optimizer", name, valid)
-    if "optimizer" not in options:
-        raise InputError(f'The entry {options} names no optimizer. Add optimizer = "pso", say.')
-    settings, given = options.pop("settings", None), options.pop("label", None)
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"The settings are {settings!r}. Give names with values.")
-    untuned = str(named := options.pop("optimizer")).strip().lower() == BASELINE
-    if untuned and settings:
-        raise InputError(f"{BASELINE} has no settings. Leave them out.")
-    optimizer = None if untuned else get_optimizer(named, settings)
-    names = parse_names(options.pop("model", None if "estimator" in options else models))
+def _parse_rival(rival: str) -> RawOptions:
+    model, _, optimizer = rival.partition(":")
+    return {"model": model, "optimizer": optimizer or BASELINE}
+
+
+def _expand_entry(entry: RawOptions, study_models: Names) -> list[Entrant]:
+    """Return an entrant for each of the entry's own models, or else for each of the study's."""
+    _check_entry(entry)
+    options = dict(entry)
+    given_label = options.pop("label", None)
+    settings = options.pop("settings", None)
+    optimizer = _resolve_optimizer(options.pop("optimizer"), settings)
+    default_models = None if "estimator" in options else study_models
+    models = parse_names(options.pop("model", default_models))
+
     entrants = []
-    for model in names or [DEFAULT_MODEL]:
-        family_named(model, options)
-        own = options if model == DEFAULT_MODEL else {"model": model} | options
-        label = _label(optimizer, own) if given is None else str(given)
-        if given is not None and len(names) > 1 and model != DEFAULT_MODEL:
-            label += f" ({model})"
-        entrants.append(Entrant(label, optimizer, own))
+    for model in models or [DEFAULT_MODEL]:
+        family_named(model, options)  # This raises if there is no such model.
+        model_options = options if model == DEFAULT_MODEL else {"model": model} | options
+        if given_label is None:
+            label = _make_label(optimizer, model_options)
+        elif len(models) > 1 and model != DEFAULT_MODEL:
+            label = f"{given_label} ({model})"
+        else:
+            label = str(given_label)
+        entrants.append(Entrant(label=label, optimizer=optimizer, model_options=model_options))
     return entrants
 
 
-def _label(optimizer: Any, options: Mapping[str, Any]) -> str:
-    """The name, with whatever is not the default. It does not depend on the other entrants."""
-    own = describe_setting(optimizer) or {}
-    usual = describe_setting(settings_of(type(optimizer))) if own else {}
-    changed = {k: v for k, v in own.items() if k not in ("type", "name") and v != usual.get(k)}
-    parts = [
-        _shown(name, value) for name, value in (describe_setting(dict(options)) | changed).items()
-    ]
+def _check_entry(entry: RawOptions) -> None:
+    """Raise if the entry has a key that it may not have, or names no optimizer."""
+    model_keys = [name for name in Options.defaults() if name not in _SHARED_OPTIONS]
+    for name in entry:
+        if name in _SHARED_OPTIONS:
+            raise InputError(f"{name} must be the same for every optimizer. Set it for the study.")
+        check_known("key for an optimizer", name, ["optimizer", "label", "settings", *model_keys])
+    if "optimizer" not in entry:
+        example = spell_option("optimizer", "pso")
+        raise InputError(f"The entry {entry} names no optimizer. Add {example}, say.")
+
+
+def _resolve_optimizer(requested: Any, settings: object) -> Optimizer | Auto | None:
+    """Return the optimizer with its settings, or None for the untuned model."""
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"The settings are {settings!r}. Give names with values.")
+    if str(requested).strip().lower() != BASELINE:
+        return get_optimizer(requested, settings)
+    if settings:
+        raise InputError(f"{BASELINE} has no settings. Leave them out.")
+    return None
+
+
+def _make_label(optimizer: Optimizer | Auto | None, model_options: RawOptions) -> str:
+    """Return the optimizer's name, with every option and setting that is not the default.
+
+    The label does not depend on the other entrants, so it stays the same as a study grows.
+    """
+    settings = describe_setting(optimizer) or {}
+    defaults = describe_setting(read_default_settings(type(optimizer))) if settings else {}
+    changed_settings = {
+        key: value
+        for key, value in settings.items()
+        if key not in ("type", "name") and value != defaults.get(key)
+    }
+    details = describe_setting(dict(model_options)) | changed_settings
     name = BASELINE if optimizer is None else name_of(optimizer)
-    return f"{name} ({', '.join(parts)})" if parts else name
+    if not details:
+        return name
+    description = ", ".join(_format_detail(key, value) for key, value in details.items())
+    return f"{name} ({description})"
 
 
-def _shown(name: str, value: Any) -> str:
+def _format_detail(name: str, value: object) -> str:
+    """Return one option or setting as it appears in a label."""
     if isinstance(value, dict):
         return value.get("type", f"own {name}")
-    return value if name == "model" else name if value is True else f"{name}={value}"
-
-
-def check_options(shared: Mapping[str, Any], entrants: Sequence[Entrant]) -> None:
-    """Refuse, before any data is read, what would be refused whatever it holds."""
-    for entrant in entrants:
-        entrant.options({**shared, "model": None}, entrants)
+    if name == "model":
+        return str(value)
+    if value is True:
+        return name
+    return f"{name}={value}"

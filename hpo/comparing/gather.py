@@ -1,9 +1,9 @@
-"""From the records of a study's runs to its Comparison."""
+"""Building a study's `Comparison` from the records of its runs."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,105 +11,162 @@ import pandas as pd
 from hpo.comparing.job import Job
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.problems import Problem
+from hpo.comparing.records import Outcome
 from hpo.comparing.study import Study
 from hpo.core.describing import describe_setting
 from hpo.data.dataset import Dataset
 from hpo.families import DEFAULT_MODEL
-from hpo.results.comparison import Comparison, Context
+from hpo.results.comparison import Comparison
+from hpo.results.comparison_types import ComparisonFacts, Context, RunKey, SearchedSpace
 from hpo.search.curve import Curve
 from hpo.search.history import History
 from hpo.search.journal import Record, versions
 from hpo.search.study import history_from
 
-_NUMBERS = ("best_value", "test_value", "evaluations", "seconds")
-_COUNTED_BY_CLASS = ("balanced_error", "macro_f1", "g_mean")
+# These keys of an outcome become numeric columns of the table of runs.
+_COLUMN_TYPES = {"best_value": float, "test_value": float, "evaluations": "Int64", "seconds": float}
+# These metrics give every class the same weight, however few rows it has.
+_CLASS_AVERAGED_METRICS = ("balanced_error", "macro_f1", "g_mean")
 
 
-def gather(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comparison:
-    rows, histories, curves = [], {}, {}
-    finished: dict[str, list[tuple[Job, Record]]] = {problem.name: [] for problem in study.problems}
+class _FinishedRun(NamedTuple):
+    job: Job
+    outcome: Outcome
+
+
+def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comparison:
+    """Return the comparison of all the jobs, whether they finished, failed or are still to do."""
+    rows = []
+    histories: dict[RunKey, History] = {}
+    curves: dict[RunKey, Curve] = {}
+    finished: dict[str, list[_FinishedRun]] = {problem.name: [] for problem in study.problems}
     for job in jobs:
-        records = ledger.records(job.key)
-        history = None
-        if outcome := records[-1].get("outcome"):
-            finished[job.key[0]].append((job, outcome))
+        records = ledger.get_records(job.key)
+        outcome: Outcome | None = records[-1].get("outcome")
+        if outcome:
+            finished[job.problem_name].append(_FinishedRun(job, outcome))
             if "curve" in outcome:
-                curves[job.key] = Curve(*outcome["curve"])
+                curves[job.key] = Curve._make(outcome["curve"])
             else:
-                histories[job.key] = history = history_from(records, outcome["evaluations"])
-        rows.append(_row(job, records[-1], history))
-    runs = pd.DataFrame(rows).astype(dict.fromkeys(_NUMBERS, float) | {"evaluations": "Int64"})
-    contexts = {p.name: _context(p, finished[p.name]) for p in study.problems}
-    facts = _settings(study) | {"searched": _searched(finished), "population": study.population}
-    return Comparison(runs, histories, contexts, facts, study.tolerance, curves, study.reference)
+                histories[job.key] = history_from(records, outcome["evaluations"])
+        rows.append(_build_row(job, records[-1], histories.get(job.key)))
+
+    contexts = {
+        problem.name: _build_context(problem, finished[problem.name]) for problem in study.problems
+    }
+    facts = ComparisonFacts(
+        settings=_describe_settings(study),
+        versions=versions(),
+        searched=_list_searched_spaces(finished),
+        population=study.population,
+    )
+    return Comparison(
+        runs=pd.DataFrame(rows).astype(_COLUMN_TYPES),
+        histories=histories,
+        contexts=contexts,
+        facts=facts,
+        tolerance=study.tolerance,
+        curves=curves,
+        reference=study.reference,
+    )
 
 
-def _row(job: Job, last: Record, history: History | None) -> dict[str, Any]:
-    outcome, trials = last.get("outcome", {}), history.trials if history else []
-    return {
-        **dict(zip(("dataset", "optimizer", "repeat"), job.key, strict=True)),
-        **{name: outcome.get(name) for name in _NUMBERS},
-        "state": "finished" if outcome else "failed" if "failure" in last else "pending",
+def _build_row(job: Job, last_record: Record, history: History | None) -> dict[str, object]:
+    """Return the run's row of runs.csv. The keys are its columns, in their order."""
+    outcome: Outcome = last_record.get("outcome", {})
+    best_params = None
+    if outcome:
+        state = "finished"
+        best_params = json.dumps(outcome["best_params"], ensure_ascii=False)
+    elif "failure" in last_record:
+        state = "failed"
+    else:
+        state = "pending"
+    row: dict[str, object] = {
+        "dataset": job.problem_name,
+        "optimizer": job.label,
+        "repeat": job.repeat,
+        **{name: outcome.get(name) for name in _COLUMN_TYPES},
+        "state": state,
         "seed": job.options.seed,
         "metric": outcome.get("metric"),
-        "unequal_cost": any(t.proposal.rows or "C" in t.evaluation.solved for t in trials)
-        or (job.optimizer is not None and job.options.family.name != DEFAULT_MODEL),
-        "best_params": json.dumps(outcome["best_params"], ensure_ascii=False) if outcome else None,
-        "error": last.get("failure"),
-        **{k: math.nan if v is None else v for k, v in outcome.get("scores", {}).items()},
+        "unequal_cost": _has_unequal_cost(job, history),
+        "best_params": best_params,
+        "error": last_record.get("failure"),
     }
+    for name, score in outcome.get("scores", {}).items():
+        row[name] = math.nan if score is None else score
+    return row
 
 
-def _context(problem: Problem, finished: Sequence[tuple[Job, Record]]) -> Context:
-    if not problem.is_data:
+def _has_unequal_cost(job: Job, history: History | None) -> bool:
+    """Return whether the run's trials fit another model, use subsamples or solve for C inside."""
+    if job.optimizer is not None and job.options.family.name != DEFAULT_MODEL:
+        return True
+    trials = history.trials if history else []
+    return any(trial.proposal.rows or "C" in trial.evaluation.solved for trial in trials)
+
+
+def _build_context(problem: Problem, finished: Sequence[_FinishedRun]) -> Context:
+    """Return what the statistical tests must know about the problem."""
+    if not isinstance(problem.source, Dataset):
         return Context(held_out=False, notes=problem.notes)
-    outcome = finished[-1][1] if finished else {}
-    metric, tested = outcome.get("metric", "loss"), outcome.get("test_rows", 1)
-    overlap = tested / outcome.get("training_rows", 1)
+    outcome = finished[-1].outcome if finished else Outcome()
+    metric = outcome.get("metric", "loss")
+    n_test_rows = outcome.get("test_rows", 1)
+    n_training_rows = outcome.get("training_rows", 1)
     return Context(
         held_out=True,
         metric=metric,
-        overlap=math.inf if _same_rows(finished) else overlap,
-        step=_step(problem.source.y, metric, tested),
+        overlap=math.inf if _tests_same_rows(finished) else n_test_rows / n_training_rows,
+        step=_estimate_loss_step(problem.source.y, metric, n_test_rows),
         notes=problem.notes,
         naive=outcome.get("naive", {}),
     )
 
 
-def _same_rows(finished: Sequence[tuple[Job, Record]]) -> bool:
-    """Whether every repeat scored the same rows: by request, or as it turned out."""
-    by_repeat = {job.key[2]: outcome["tested"] for job, outcome in finished if "tested" in outcome}
-    alike = len(by_repeat) > 1 and len(set(by_repeat.values())) == 1
-    return alike or any(job.options.ordered for job, _ in finished)
+def _tests_same_rows(finished: Sequence[_FinishedRun]) -> bool:
+    """Return whether every repeat scored the same rows, by request or as it turned out."""
+    if any(job.options.ordered for job, _ in finished):
+        return True
+    digests = {job.repeat: outcome["tested"] for job, outcome in finished if "tested" in outcome}
+    return len(digests) > 1 and len(set(digests.values())) == 1
 
 
-def _searched(finished: Mapping[str, Sequence[tuple[Job, Record]]]) -> list[dict[str, Any]]:
-    """What each entrant tuned on each data set, in its first finished repeat."""
-    found: dict[tuple[str, str], dict[str, Any]] = {}
+def _estimate_loss_step(y: np.ndarray, metric: str, n_test_rows: int) -> float:
+    """Return about how far one test row can move the loss, or 0 if the loss counts no rows.
+
+    Where the metric averages over the classes, a row of the rarest class weighs most.
+    """
+    if metric == "error":
+        return 1 / n_test_rows
+    if metric not in _CLASS_AVERAGED_METRICS:
+        return 0.0
+    _, class_sizes = np.unique(y, return_counts=True)
+    n_rarest_tested = max(1.0, class_sizes.min() * n_test_rows / len(y))
+    return 1 / (len(class_sizes) * n_rarest_tested)
+
+
+def _list_searched_spaces(finished: Mapping[str, Sequence[_FinishedRun]]) -> list[SearchedSpace]:
+    """Return what each entrant tuned on each data set, in its first finished repeat."""
+    spaces: dict[tuple[str, str], SearchedSpace] = {}
     for dataset, runs in finished.items():
         for job, outcome in runs:
-            if job.key[:2] not in found and isinstance(job.source, Dataset):
-                found[job.key[:2]] = {
-                    "dataset": dataset,
-                    "optimizer": job.key[1],
-                    "model": job.options.family.name,
-                    "tuned": job.optimizer is not None,
-                    "space": outcome["space"],
-                    "settled": outcome.get("settled", {}),
-                }
-    return list(found.values())
+            if (dataset, job.label) not in spaces and isinstance(job.source, Dataset):
+                spaces[dataset, job.label] = SearchedSpace(
+                    dataset=dataset,
+                    optimizer=job.label,
+                    model=job.options.family.name,
+                    tuned=job.optimizer is not None,
+                    space=outcome["space"],
+                    settled=outcome.get("settled", {}),
+                )
+    return list(spaces.values())
 
 
-def _step(y: np.ndarray, metric: str, tested: int) -> float:
-    """About how far one test row can move the loss. By class, a rare row weighs most."""
-    if metric not in _COUNTED_BY_CLASS:
-        return 1 / tested if metric == "error" else 0.0
-    counts = np.unique(y, return_counts=True)[1]
-    return 1 / (len(counts) * max(1.0, counts.min() * tested / len(y)))
-
-
-def _settings(study: Study) -> dict[str, Any]:
-    settings: dict[str, Any] = {
+def _describe_settings(study: Study) -> dict[str, object]:
+    """Return the study's settings, under the headings that the report shows."""
+    settings: dict[str, object] = {
         "budget": "each optimizer's default" if study.budget is None else study.budget,
         "repeats": study.repeats,
         "seed": study.seed,
@@ -117,10 +174,11 @@ def _settings(study: Study) -> dict[str, Any]:
     if any(problem.is_data for problem in study.problems):
         settings["test size"] = study.test_size
     for problem in study.problems:
-        if problem.is_data:
-            own = {"rows": len(problem.source), "target": problem.source.target}
-            settings[f"data set {problem.name}"] = own | describe_setting(problem.options)
+        if isinstance(problem.source, Dataset):
+            data_facts = {"rows": len(problem.source), "target": problem.source.target}
+            settings[f"data set {problem.name}"] = data_facts | describe_setting(problem.options)
     for entrant in study.entrants:
-        own = (describe_setting(entrant.optimizer) or {}) | describe_setting(entrant.own)
-        settings[f"optimizer {entrant.label}"] = own
-    return {"settings": settings, "versions": versions()}
+        optimizer_settings = describe_setting(entrant.optimizer) or {}
+        model_options = describe_setting(entrant.model_options)
+        settings[f"optimizer {entrant.label}"] = optimizer_settings | model_options
+    return settings

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 
 from hpo.assessment.quoted import quoted_scores
+from hpo.comparing.records import Outcome, Send
 from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError
 from hpo.core.threads import blas_threads, thread_pools
 from hpo.data.dataset import Dataset
+from hpo.results.comparison_types import RunKey
 from hpo.results.identities import of_dataset
 from hpo.results.result import Result, search_facts
 from hpo.search.code import users_line
 from hpo.search.curve import descend
 from hpo.search.functions import StandardFunction
 from hpo.search.journal import Journal, Record
-from hpo.search.objective import FunctionObjective
-from hpo.search.optimizer import is_built_in
+from hpo.search.objective import FunctionObjective, Objective
+from hpo.search.optimizer import Optimizer, is_built_in
 from hpo.search.space import Uniform
+from hpo.tuning.auto.choices import Auto
 from hpo.tuning.refit import untuned_params
 from hpo.tuning.run import RunOptions, prepare
 from hpo.tuning.search import BUDGET, Search, get_optimizer
@@ -31,119 +34,178 @@ from hpo.tuning.tune import tune_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
-Key = tuple[str, str, int]  # data set, optimizer, repeat
-# Takes a run's key, a record's place in that run's journal, and the record. None: the run starts.
-Send = Callable[[Key, int, Record | None], None]
-_KEPT = ("best_value", "best_params", "evaluations", "seconds", "space", "metric", "training_rows")
-_warm: set[str] = set()
+# An outcome takes these of a result's facts as they are, in this order.
+_COPIED_FACTS = (
+    "best_value",
+    "best_params",
+    "evaluations",
+    "seconds",
+    "space",
+    "metric",
+    "training_rows",
+)
+
+# The warm-up should take no noticeable time, yet pass through the same code as a real run: a
+# split, folds, and more than an optimizer's first batch.
+_WARM_UP_ROWS = 40
+_WARM_UP_TRIALS = 16
+_WARM_UP_IMAGE_SHAPE = (8, 8)
+# These options decide which code a run loads, so the warm-up takes them from the real run.
+_WARM_UP_OPTIONS = ("model", "device", "features")
+# This holds the kinds of run that this process has warmed up for.
+_warmed_up: set[str] = set()
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`optimizer` is None for the untuned baseline. `options.seed` is the run's seed."""
+    """One entrant's run on one problem in one repeat.
 
-    key: Key
-    source: Any
-    optimizer: Any
+    `optimizer` is None for the untuned baseline. `options.seed` is the run's seed.
+    """
+
+    key: RunKey
+    source: Dataset | Objective
+    optimizer: Optimizer | Auto | None
     options: Options
     budget: int | None
     test_size: float
 
     @property
+    def problem_name(self) -> str:
+        return self.key[0]
+
+    @property
+    def label(self) -> str:
+        """The label of the entrant."""
+        return self.key[1]
+
+    @property
+    def repeat(self) -> int:
+        return self.key[2]
+
+    @property
     def search(self) -> Search:
-        """With every parameter fixed, as for the baseline, any optimizer makes just one trial."""
+        """The run's search. The baseline fixes every parameter, so its search makes one trial."""
         return Search(self.optimizer or get_optimizer("random"), self.budget, n_jobs=1)
 
     @property
-    def run(self) -> RunOptions:
+    def run_options(self) -> RunOptions:
         return RunOptions(test_size=self.test_size, baselines=False)
 
-    def objective(self) -> CrossValidation:
-        """That of a run on a data set. Building it checks the options."""
-        return prepare(self.source, self.options, self.search, self.run).objective
+    def build_objective(self) -> CrossValidation:
+        """Return the objective of a run on a data set. Building it checks the options."""
+        assert isinstance(self.source, Dataset)
+        return prepare(self.source, self.options, self.search, self.run_options).objective
 
 
-def perform(job: Job, records: list[Record], send: Send) -> list[Record]:
-    """Go on from `records` to an outcome or a failure, and return all the run's records."""
-    every = list(records)
+def run_job(job: Job, stored_records: list[Record], send: Send) -> list[Record]:
+    """Go on from `stored_records` to an outcome or a failure, and return all the run's records.
 
-    def append(record: Record) -> None:  # the process that owns the study's folder writes it
-        send(job.key, len(every), record)
-        every.append(record)
+    Each new record also goes to `send`, since only the process that owns the folder writes it.
+    """
+    records = list(stored_records)
+
+    def append(record: Record) -> None:
+        send(job.key, len(records), record)
+        records.append(record)
 
     # No run inherits what an earlier one left on the optimizer, just as in a worker.
     with suppress(Exception):
         job = replace(job, optimizer=copy.deepcopy(job.optimizer))
     send(job.key, 0, None)
+    last_record: Record
     try:
         _warm_up(job)
         with blas_threads(1), thread_pools().select(user_api="openmp").limit(limits=1):
-            last = {"outcome": _outcome(job, Journal(records, append))}
+            last_record = {"outcome": _compute_outcome(job, Journal(stored_records, append))}
     except (Exception, SystemExit) as error:
-        last = failure(error)
-    append(last)
-    return every
+        last_record = describe_failure(error)
+    append(last_record)
+    return records
 
 
-def failure(error: BaseException) -> Record:
-    kind = "" if isinstance(error, InputError) else f"{users_line(error)}{type(error).__name__}: "
-    return {"failure": f"{kind}{error}"}
+def describe_failure(error: BaseException) -> Record:
+    """Return the last record of a run that raised `error`."""
+    if isinstance(error, InputError):
+        return {"failure": str(error)}
+    return {"failure": f"{users_line(error)}{type(error).__name__}: {error}"}
 
 
-def _outcome(job: Job, journal: Journal | None) -> Record:
+def _compute_outcome(job: Job, journal: Journal | None) -> Outcome:
     if isinstance(job.source, StandardFunction):
-        return _descended(job, job.source)
-    facts = _tuned(job, journal) if isinstance(job.source, Dataset) else _minimized(job, journal)
-    if facts["status"] != "finished":  # a search answers Ctrl-C with its best so far
-        raise KeyboardInterrupt
-    test = facts.get("test") or {}
-    held_out = {"test_value": test.get("value", math.nan), "test_rows": test.get("rows")}
-    return to_plain_json(
-        {name: facts.get(name) for name in _KEPT} | held_out | facts.get("more", {})
+        return _minimize_test_function(job, job.source)
+    if isinstance(job.source, Dataset):
+        return _tune_model(job, job.source, journal)
+    return _minimize_objective(job, job.source, journal)
+
+
+def _minimize_test_function(job: Job, function: StandardFunction) -> Outcome:
+    """Return the outcome with its curve. Such a run is over in a moment, so it keeps no batches."""
+    assert job.optimizer is not None and not isinstance(job.optimizer, Auto)
+    curve, best_params = descend(function, job.optimizer, job.budget or BUDGET, job.options.seed)
+    return Outcome(
+        best_value=curve.values[-1],
+        best_params=best_params,
+        curve=curve,
+        evaluations=curve.trials[-1],
+        seconds=curve.seconds[-1],
     )
 
 
-def _descended(job: Job, function: StandardFunction) -> Record:
-    """Such a run is over in a moment, so it is journalled whole, as its curve."""
-    curve, best = descend(function, job.optimizer, job.budget or BUDGET, job.options.seed)
-    ends = {"evaluations": curve.trials[-1], "seconds": curve.seconds[-1]}
-    return {"best_value": curve.values[-1], "best_params": best, "curve": list(curve)} | ends
+def _minimize_objective(job: Job, source: Objective, journal: Journal | None) -> Outcome:
+    objective = job.search.adapted(source)
+    if isinstance(objective, CrossValidation):
+        objective.release()  # No run may gain from the caches of another.
+    history = job.search.run(objective, job.options.seed, journal)
+    return to_plain_json(_summarise_facts(search_facts(history, objective, job.optimizer)))
 
 
-def _tuned(job: Job, journal: Journal | None) -> dict[str, Any]:
+def _tune_model(job: Job, dataset: Dataset, journal: Journal | None) -> Outcome:
     options = job.options
     if job.optimizer is None:
-        options = options.updated(space=untuned_params(job.objective()))
-    result = tune_dataset(job.source, options, job.search, job.run, journal=journal)
-    return result.facts | {"more": _about(result, options)}
+        options = options.updated(space=untuned_params(job.build_objective()))
+    result = tune_dataset(dataset, options, job.search, job.run_options, journal=journal)
+    return to_plain_json(_summarise_facts(result.facts) | _assess_model(result, options))
 
 
-def _about(result: Result, asked: Options) -> Record:
-    """The usual scores, which rows were tested, and the options that the tuner settled itself."""
+def _summarise_facts(facts: Mapping[str, Any]) -> dict[str, object]:
+    """Return the part of an outcome that comes from a result's facts."""
+    if facts["status"] != "finished":
+        # A search answers Ctrl-C with its best so far, but here the whole study must stop.
+        raise KeyboardInterrupt
+    summary = {name: facts.get(name) for name in _COPIED_FACTS}
+    test_facts = facts.get("test") or {}
+    summary["test_value"] = test_facts.get("value", math.nan)
+    summary["test_rows"] = test_facts.get("rows")
+    return summary
+
+
+def _assess_model(result: Result, requested_options: Options) -> dict[str, object]:
+    """Return the part of an outcome that only a run on a data set has."""
     assert result.model and result.held_out and result.test_rows is not None
-    train, before = result.objective.dataset, describe_setting(asked.flat())
-    parts = {"test": result.held_out, "train": scored(result.model, train)}
-    after = describe_setting(result.objective.options.flat())
-    rows = result.test_rows
-    naive = {} if rows.last_observed is None else naive_forecasts(rows, result.held_out)
-    return {
-        "naive": {name: quoted_scores(own, train.task) for name, own in naive.items()},
-        "scores": {
-            f"{part}_{name}": value
-            for part, held_out in parts.items()
-            for name, value in quoted_scores(held_out, train.task).items()
-        },
-        "tested": of_dataset(result.test_rows).settings["data"],
-        "settled": {name: value for name, value in after.items() if value != before.get(name)},
+    assert isinstance(result.objective, CrossValidation)
+    train = result.objective.dataset
+    test = result.test_rows
+
+    predictions = {"test": result.held_out, "train": scored(result.model, train)}
+    scores = {
+        f"{split}_{name}": score
+        for split, predicted in predictions.items()
+        for name, score in quoted_scores(predicted, train.task).items()
     }
+    naive_scores = {}
+    if test.is_forecast:
+        for name, predicted in naive_forecasts(test, result.held_out).items():
+            naive_scores[name] = quoted_scores(predicted, train.task)
 
-
-def _minimized(job: Job, journal: Journal | None) -> dict[str, Any]:
-    objective = job.search.adapted(job.source)
-    if isinstance(objective, CrossValidation):  # no run may gain from the caches of another
-        objective.release()
-    history = job.search.run(objective, job.options.seed, journal)
-    return search_facts(history, objective, job.optimizer)
+    requested = describe_setting(requested_options.flat())
+    used = describe_setting(result.objective.options.flat())
+    return {
+        "naive": naive_scores,
+        "scores": scores,
+        "tested": of_dataset(test).settings["data"],
+        "settled": {name: value for name, value in used.items() if value != requested.get(name)},
+    }
 
 
 def _warm_up(job: Job) -> None:
@@ -151,19 +213,34 @@ def _warm_up(job: Job) -> None:
 
     Only hpo's own code is rehearsed: a user's optimizer, objective or estimator never sees this.
     """
-    is_ours = is_built_in(job.optimizer)
+    built_in_class = type(job.optimizer) if is_built_in(job.optimizer) else None
     task = getattr(job.source, "task", None)
-    kept = {name: job.options.flat()[name] for name in ("model", "device", "features")}
-    kind = repr((is_ours and type(job.optimizer), task, kept))
-    if kind in _warm:
+    all_options = job.options.flat()
+    options = {name: all_options[name] for name in _WARM_UP_OPTIONS}
+    kind_of_run = repr((built_in_class, task, options))
+    if kind_of_run in _warmed_up:
         return
-    _warm.add(kind)
-    rng, y = np.random.default_rng(0), np.arange(40) % 2
-    source: Any = FunctionObjective(lambda p: p["a"] * p["b"], dict.fromkeys("ab", Uniform(0, 1)))
-    if task is not None:
-        X = rng.random((40, 2) if kept["features"] is None else (40, 8, 8))
-        source = Dataset(X, y if task == "classification" else rng.random(40), task)
-    toy = Options.of(kept | {"cv": 2})
-    optimizer = job.optimizer if is_ours else get_optimizer("random")
-    with suppress(Exception):  # the run itself will report what is wrong
-        _outcome(Job(job.key, source, optimizer, toy, 16, 0.2), None)
+    _warmed_up.add(kind_of_run)
+    toy_job = Job(
+        key=job.key,
+        source=_make_toy_problem(task, has_images=options["features"] is not None),
+        optimizer=get_optimizer("random") if built_in_class is None else job.optimizer,
+        options=Options.of(options | {"cv": 2}),
+        budget=_WARM_UP_TRIALS,
+        test_size=0.2,
+    )
+    with suppress(Exception):  # The run itself will report what is wrong.
+        _compute_outcome(toy_job, None)
+
+
+def _make_toy_problem(task: str | None, has_images: bool) -> Dataset | Objective:
+    """Return random rows for this task, or a cheap function if there is no task."""
+    if task is None:
+        space = {"a": Uniform(0, 1), "b": Uniform(0, 1)}
+        return FunctionObjective(lambda params: params["a"] * params["b"], space)
+    rng = np.random.default_rng(0)
+    row_shape = _WARM_UP_IMAGE_SHAPE if has_images else (2,)
+    X = rng.random((_WARM_UP_ROWS, *row_shape))
+    if task == "classification":
+        return Dataset(X, np.arange(_WARM_UP_ROWS) % 2, "classification")
+    return Dataset(X, rng.random(_WARM_UP_ROWS), "regression")

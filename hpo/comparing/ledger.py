@@ -6,11 +6,11 @@ the run afresh.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from hpo.comparing.job import Key
 from hpo.core.errors import InputError
+from hpo.results.comparison_types import RunKey
 from hpo.search.identity import Identity
 from hpo.search.journal import Journal, Record, header, holds_work
 
@@ -18,74 +18,106 @@ FORMAT = 1
 
 
 class Ledger:
-    def __init__(self, journal: Journal | None, path: Path) -> None:
-        self._journal, self._path = journal, path
-        self._lock = threading.Lock()
-        self._runs: dict[Key, list[Record]] = {}
-        self._unwritten: set[Key] = set()  # runs whose header is not yet in the journal
-        self.started: set[Key] = set()
-        self.over: set[Key] = set()
-        for record in journal.records[1:] if journal else ():
-            self._keep(tuple(record["run"]), record)
+    """The records of every run, in memory and, if the study has a folder, in its journal.
 
-    def enrol(self, identities: Mapping[Key, Identity]) -> None:
-        """Check the study's runs against those already computed. Nothing is written yet."""
-        self._runs = {key: kept for key, kept in self._runs.items() if holds_work(kept)}
+    `started` has the runs that a worker has begun, and `ended` those with an outcome or a failure.
+    Records may arrive on any thread.
+    """
+
+    def __init__(self, journal: Journal | None, path: Path) -> None:
+        self._journal = journal
+        self._path = path
+        self._lock = threading.Lock()
+        self._runs: dict[RunKey, list[Record]] = {}
+        # A header is written only along with the first record of its run.
+        self._unwritten_headers: set[RunKey] = set()
+        self.started: set[RunKey] = set()
+        self.ended: set[RunKey] = set()
+        if journal is not None:
+            for record in journal.records[1:]:  # The first is the header of the whole study.
+                self._load_record(record)
+
+    def register(self, identities: Mapping[RunKey, Identity]) -> None:
+        """Check the study's runs against the stored ones, and add those that are new.
+
+        A run that failed is reopened, to be tried again. Nothing is written yet.
+        """
+        self._runs = {key: records for key, records in self._runs.items() if holds_work(records)}
         for key, records in self._runs.items():
             if key in identities:
                 identities[key].check(records[0]["settings"], self._path.parent)
             elif "outcome" in records[-1]:
-                raise self._left_out(key, list(identities))
-        self._unwritten = identities.keys() - self._runs.keys()
-        for key in self._unwritten:
+                raise InputError(
+                    f"{self._path.parent} holds a study with {_name_omission(key, identities)}, "
+                    "which this one leaves out. A study can only grow: put it back, or use "
+                    "another folder."
+                )
+        self._unwritten_headers = identities.keys() - self._runs.keys()
+        for key in self._unwritten_headers:
             self._runs[key] = [header(identities[key])]
         for key in identities:
             if "failure" in self._runs[key][-1]:
                 self._runs[key].pop()
-        self.over = {key for key in identities if "outcome" in self._runs[key][-1]}
+        self.ended = {key for key in identities if "outcome" in self._runs[key][-1]}
 
-    def records(self, key: Key) -> list[Record]:
+    def get_records(self, key: RunKey) -> list[Record]:
+        """Return a copy of the run's list of records, which starts with its header."""
         with self._lock:
             return list(self._runs[key])
 
-    def receive(self, key: Key, place: int, record: Record | None) -> None:
-        """Append a record. A worker sends each at once and again at the end: one copy counts."""
+    def receive(self, key: RunKey, position: int, record: Record | None) -> None:
+        """Append a record if it is the run's next one. None says that the run has started.
+
+        A worker sends each record at once, and again with its answer. Only one copy counts.
+        """
         with self._lock:
             if record is None:
                 self.started.add(key)
-            elif place == len(self._runs[key]) and key not in self.over:
-                lines = [self._runs[key][0], record] if key in self._unwritten else [record]
-                self._unwritten.discard(key)
-                if self._journal:
-                    for line in lines:
-                        self._journal.append({"run": key} | line)
+            elif position == len(self._runs[key]) and key not in self.ended:
+                self._write_record(key, record)
                 self._runs[key].append(record)
                 if "outcome" in record or "failure" in record:
-                    self.over.add(key)
+                    self.ended.add(key)
 
-    def complete(self, key: Key, records: list[Record]) -> None:
-        for place, record in enumerate(records):
-            self.receive(key, place, record)
+    def receive_all(self, key: RunKey, records: list[Record]) -> None:
+        """Append those of a run's records that have not arrived yet."""
+        for position, record in enumerate(records):
+            self.receive(key, position, record)
 
-    def fail(self, key: Key, failure: Record) -> None:
-        self.receive(key, len(self._runs[key]), failure)
+    def record_failure(self, key: RunKey, reason: str) -> None:
+        """End a run that cannot report its own failure."""
+        self.receive(key, len(self._runs[key]), {"failure": reason})
 
     def close(self) -> None:
-        """Write no more, whatever still arrives."""
+        """Stop writing to the journal, whatever still arrives."""
         with self._lock:
             self._journal = None
 
-    def _keep(self, key: Key, record: Record) -> None:
+    def _write_record(self, key: RunKey, record: Record) -> None:
+        lines = [record]
+        if key in self._unwritten_headers:
+            self._unwritten_headers.remove(key)
+            lines = [self._runs[key][0], record]
+        if self._journal is not None:
+            for line in lines:
+                self._journal.append({"run": key} | line)
+
+    def _load_record(self, record: Record) -> None:
+        key = tuple(record["run"])
         if "settings" in record:
             self._runs[key] = []
-        elif "failure" in self._runs[key][-1]:  # the run was tried again
-            self._runs[key].pop()
+        elif "failure" in self._runs[key][-1]:
+            self._runs[key].pop()  # A record after a failure means that the run was tried again.
         self._runs[key].append(record)
 
-    def _left_out(self, key: Key, wanted: list[Key]) -> InputError:
-        names = (f"the data set {key[0]!r}", f"the optimizer {key[1]!r}", f"repeat {key[2]}")
-        missing = (name for i, name in enumerate(names) if all(k[i] != key[i] for k in wanted))
-        return InputError(
-            f"{self._path.parent} holds a study with {next(missing, names[1])}, which this one "
-            "leaves out. A study can only grow: put it back, or use another folder."
-        )
+
+def _name_omission(stored_key: RunKey, study_keys: Collection[RunKey]) -> str:
+    """Return the words for the part of a stored run's key that the study no longer has."""
+    dataset, optimizer, repeat = stored_key
+    if dataset not in {key[0] for key in study_keys}:
+        return f"the data set {dataset!r}"
+    has_optimizer = optimizer in {key[1] for key in study_keys}
+    has_repeat = repeat in {key[2] for key in study_keys}
+    if has_optimizer and not has_repeat:
+        return f"repeat {repeat}"
+    return f"the optimizer {optimizer!r}"

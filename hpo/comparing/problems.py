@@ -1,94 +1,138 @@
 """What optimizers are compared on: a data set with its options, or any objective."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from hpo.comparing.entrants import RawOptions
 from hpo.core.errors import InputError, check_whole
+from hpo.core.interface import spell_option
 from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
 from hpo.search.functions import functions_named, is_function
+from hpo.search.objective import Objective
 from hpo.validation.dependence import resolve_cv_structure
 from hpo.validation.folds import subsample
 from hpo.validation.options import Options
 
+# Only these options bear on whether the rows are taken to be grouped or in time order.
+_CV_OPTIONS = ("cv", "cv_repeats", "ordered")
+
 
 @dataclass(frozen=True)
 class Problem:
-    """`source` is a Dataset, which every repeat splits anew, or an objective."""
+    """A data set, which every repeat splits anew, or an objective.
+
+    `options` are the model options that all entrants share. `notes` go into the summary.
+    """
 
     name: str
-    source: Any
-    options: Mapping[str, Any] = field(default_factory=dict)
+    source: Dataset | Objective
+    options: RawOptions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        """Groups and time order are inferred once, from all the rows, for every run."""
-        if not self.is_data or self.source.examined:
+        """Infer the groups and the time order once, from all the rows, for every run."""
+        if not isinstance(self.source, Dataset) or self.source.examined:
             return
-        if isinstance(self.options.get("cv"), Iterator):  # which can be read only once
-            object.__setattr__(self, "options", {**self.options, "cv": list(self.options["cv"])})
-        own = {k: v for k, v in self.options.items() if k in ("cv", "cv_repeats", "ordered")}
-        dataset, options = resolve_cv_structure(self.source, Options.of(own))
-        notes = (f"{self.name}: {note}" for note in dataset.notes[len(self.source.notes) :])
-        object.__setattr__(self, "notes", (*self.notes, *notes))
+        options = dict(self.options)
+        if isinstance(options.get("cv"), Iterator):
+            options["cv"] = list(options["cv"])  # An iterator could be read only once.
+        cv_options = Options.of({name: options[name] for name in options if name in _CV_OPTIONS})
+        dataset, cv_options = resolve_cv_structure(self.source, cv_options)
+        if cv_options.ordered:
+            options["ordered"] = True
+        new_notes = [f"{self.name}: {note}" for note in dataset.notes[len(self.source.notes) :]]
         object.__setattr__(self, "source", dataset)
-        if options.ordered:
-            object.__setattr__(self, "options", {**self.options, "ordered": True})
+        object.__setattr__(self, "options", options)
+        object.__setattr__(self, "notes", (*self.notes, *new_notes))
 
     @property
     def is_data(self) -> bool:
         return isinstance(self.source, Dataset)
 
-    def limited(self, max_rows: int | None, seed: int) -> "Problem":
-        """The problem on at most `max_rows` rows, drawn once, with each class in proportion."""
+    def limit_rows(self, max_rows: int | None, seed: int) -> Self:
+        """Return the problem on at most `max_rows` rows, with each class in proportion.
+
+        The rows are drawn once, so every repeat splits the same subsample.
+        """
         if max_rows is None:
             return self
         max_rows = check_whole("max_rows", max_rows, limits.MIN_ROWS)
-        if not self.is_data or len(self.source) <= max_rows:
+        if not isinstance(self.source, Dataset) or len(self.source) <= max_rows:
             return self
-        y, classes = self.source.y, 0
+        y = self.source.y
+        n_classes = 0
         if self.source.task == "classification":
-            y, names = pd.factorize(y)
-            classes = len(names)
-        # Rounding each class's share can overshoot.
-        draws = (subsample(y, classes, size, seed) for size in range(max_rows, 0, -1))
-        rows = next((rows for rows in draws if len(rows) <= max_rows), None)
+            y, classes = pd.factorize(y)
+            n_classes = len(classes)
+        rows = _draw_rows(y, n_classes, max_rows, seed)
         if rows is None:
-            raise InputError(f"{self.name} has {classes} classes. Raise max_rows above that.")
-        kind = "stratified" if classes else "random"
+            raise InputError(
+                f"{self.name} has {n_classes} classes. Raise {spell_option('max_rows')} above that."
+            )
+        kind = "stratified" if n_classes else "random"
         note = f"{self.name}: a {kind} subsample of {len(rows):,} of its {len(y):,} rows was used."
         return replace(self, source=self.source.take(rows), notes=(*self.notes, note))
 
 
+def _draw_rows(y: np.ndarray, n_classes: int, max_rows: int, seed: int) -> np.ndarray | None:
+    """Return the indices of at most `max_rows` rows, or None if the classes need more."""
+    # Rounding each class's share can overshoot, so ever fewer rows are asked for.
+    for size in range(max_rows, 0, -1):
+        rows = subsample(y, n_classes, size, seed)
+        if len(rows) <= max_rows:
+            return rows
+    return None
+
+
 def problem_names(sources: Sequence[str]) -> list[str]:
-    """File names without their suffix, or the paths as typed where those would be alike."""
+    """Return each file's name without its suffix, or the path as typed where two would be alike."""
     stems = [Path(source.removeprefix("sklearn:")).stem or source for source in sources]
-    return [s if stems.count(s) == 1 else whole for s, whole in zip(stems, sources, strict=True)]
-
-
-def function_problems(source: str, centred: bool, options: Mapping[str, Any]) -> list[Problem]:
-    """Each is named as it would be typed alone, and says whether it is centred."""
-    size = "".join(f":{part}" for part in source.split(":")[2:])
     return [
-        Problem(f"{function.name}{size}{' centred' * centred}", function, options)
+        stem if stems.count(stem) == 1 else source
+        for stem, source in zip(stems, sources, strict=True)
+    ]
+
+
+def function_problems(source: str, centred: bool, options: RawOptions) -> list[Problem]:
+    """Return a problem for each test function in a source such as "function:sphere:30".
+
+    Each is named as it would be typed alone, and its name says if it is centred.
+    """
+    suffix = "".join(f":{size}" for size in source.split(":")[2:])
+    if centred:
+        suffix += " centred"
+    return [
+        Problem(name=f"{function.name}{suffix}", source=function, options=options)
         for function in functions_named(source, centred)
     ]
 
 
 def read_problems(
-    source: str, name: str, data: Mapping[str, Any], model: Mapping[str, Any]
+    source: str, name: str, data_options: RawOptions, model_options: RawOptions
 ) -> list[Problem]:
-    """From the data options as typed, and the model options. The study has the model and seed."""
+    """Return the problem in a file or a built-in table, or those of some test functions.
+
+    `data_options` are as the user typed them. Of the `model_options`, the model and the seed are
+    left out, since they belong to the study.
+    """
     defaults = Options.defaults()
-    chosen = {k: v for k, v in model.items() if k not in ("model", "seed") and v != defaults[k]}
+    options = {
+        option: value
+        for option, value in model_options.items()
+        if option not in ("model", "seed") and value != defaults[option]
+    }
     if is_function(source):
-        return function_problems(source, bool(data.get("centred")), chosen)
-    reading = Reading.of(data, source)
+        return function_problems(source, bool(data_options.get("centred")), options)
+    reading = Reading.of(data_options, source)
     dataset = load_source(source, reading)
-    chosen |= {} if reading.features is None else {"features": reading.features}
-    return [Problem(name, dataset, chosen, tuple(f"{name}: {note}" for note in dataset.notes))]
+    if reading.features is not None:
+        options["features"] = reading.features
+    notes = tuple(f"{name}: {note}" for note in dataset.notes)
+    return [Problem(name=name, source=dataset, options=options, notes=notes)]

@@ -1,4 +1,4 @@
-"""A study of hpo 0.1.0 cannot go on where trials are now scored otherwise."""
+"""The check that stops a study of hpo 0.1.0 where its trials would now be scored differently."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,19 +12,33 @@ from hpo.validation.objective import CrossValidation
 
 
 def check_scoring(jobs: Sequence[Job], ledger: Ledger, folder: Path) -> None:
-    """For a journal of format 1. New runs must be comparable with their problem's stored ones."""
-    unfinished = {job.key[0] for job in jobs if job.key not in ledger.over}
+    """Raise if new runs would not be comparable with the stored ones on the same problem.
+
+    Only a journal of format 1 needs this check.
+    """
+    unfinished_problems = {job.problem_name for job in jobs if job.key not in ledger.ended}
     for job in jobs:
-        records = ledger.records(job.key)
-        old = records[0]["versions"].get("lssvm-hpo", "0.1.0") == "0.1.0"
-        if not (old and job.key[0] in unfinished and holds_work(records)):
+        records = ledger.get_records(job.key)
+        is_old = records[0]["versions"].get("lssvm-hpo", "0.1.0") == "0.1.0"
+        if not (is_old and job.problem_name in unfinished_problems and holds_work(records)):
             continue
-        objective = job.objective() if isinstance(job.source, Dataset) else job.source
-        scorer = objective.validator.scorer if isinstance(objective, CrossValidation) else None
-        if scorer and (scorer.small_folds or scorer.rare):
-            change = "ranks its rare class too" if scorer.rare else "pools its small folds"
+        change = _describe_scoring_change(job)
+        if change is not None:
             raise InputError(
-                f"{folder} holds runs on {job.key[0]!r} that were scored otherwise: hpo now "
+                f"{folder} holds runs on {job.problem_name!r} that were scored otherwise: hpo now "
                 f"{change}. They are left as they are. Go on with hpo 0.1.0, or start anew in "
                 "another folder."
             )
+
+
+def _describe_scoring_change(job: Job) -> str | None:
+    """Return how the job's trials are scored differently from hpo 0.1.0, or None if alike."""
+    objective = job.build_objective() if isinstance(job.source, Dataset) else job.source
+    if not isinstance(objective, CrossValidation):
+        return None
+    scorer = objective.validator.scorer
+    if scorer.rare:
+        return "ranks its rare class too"
+    if scorer.small_folds:
+        return "pools its small folds"
+    return None

@@ -7,10 +7,12 @@ from numbers import Real
 import numpy as np
 
 from hpo.comparing.entrants import Entrant
-from hpo.comparing.job import Job, Key
+from hpo.comparing.job import Job
 from hpo.comparing.problems import Problem
 from hpo.core.errors import InputError, check_known, check_whole
+from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE
+from hpo.results.comparison_types import RunKey
 from hpo.results.identities import of_dataset, of_objective, of_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
@@ -23,9 +25,13 @@ from hpo.validation.options import Options
 
 @dataclass(frozen=True)
 class Study:
-    """`tolerance` is how near the best validation loss counts as having reached it.
+    """The design of a comparison: every entrant runs on every problem, `repeats` times.
 
-    `reference` is the entrant that the others are counted against, by default the first.
+    `tolerance` is how near the best validation loss counts as having reached it. `reference` is
+    the entrant that the others are counted against, by default the first.
+
+    Creating a study checks it, and applies `population`, `iterations` and `max_rows` to its
+    budget, entrants and problems.
     """
 
     problems: Sequence[Problem]
@@ -42,7 +48,8 @@ class Study:
 
     def __post_init__(self) -> None:
         check_run(self.budget, self.seed)
-        self._size()
+        self._apply_population()
+        check_known("reference", self.reference, [entrant.label for entrant in self.entrants])
         object.__setattr__(self, "repeats", check_whole("repeats", self.repeats))
         if not isinstance(self.test_size, Real) or not 0 < self.test_size < 1:
             raise InputError(
@@ -52,80 +59,109 @@ class Study:
         tolerance = 0 if self.tolerance is None else self.tolerance
         if not isinstance(tolerance, Real) or not tolerance >= 0:
             raise InputError(f"The tolerance is {tolerance!r}. Give a loss of 0 or more.")
+        self._check_problems()
+        problems = tuple(problem.limit_rows(self.max_rows, self.seed) for problem in self.problems)
+        object.__setattr__(self, "problems", problems)
+
+    def jobs(self) -> Iterator[Job]:
+        """Yield a job for each problem, repeat and entrant. Data sets also get the baseline."""
+        has_baseline = any(entrant.label == BASELINE for entrant in self.entrants)
+        for problem in self.problems:
+            entrants = list(self.entrants)
+            if problem.is_data and not has_baseline:
+                entrants.append(Entrant(BASELINE))
+            entrant_options = [self._resolve_options(problem, entrant) for entrant in entrants]
+            for repeat in range(self.repeats):
+                seed = self._derive_seed(repeat)
+                for entrant, options in zip(entrants, entrant_options, strict=True):
+                    yield Job(
+                        key=(problem.name, entrant.label, repeat),
+                        source=problem.source,
+                        optimizer=entrant.optimizer,
+                        options=replace(options, seed=seed),
+                        budget=self.budget,
+                        test_size=self.test_size,
+                    )
+
+    def identify_runs(self, jobs: Sequence[Job]) -> dict[RunKey, Identity]:
+        """Return, for each job, what must be the same for its stored trials to be used again."""
+        sources = {problem.name: _identify_source(problem) for problem in self.problems}
+        design = {"budget": self.budget, "seed": self.seed, "test_size": self.test_size}
+        identities = {}
+        for job in jobs:
+            search = Identity(design | {f"the optimizer {job.label}": job.optimizer})
+            identities[job.key] = of_options(job.options) | sources[job.problem_name] | search
+        return identities
+
+    def _apply_population(self) -> None:
+        """Set the budget and each optimizer's size from the population and the iterations.
+
+        The labels stay as they are, since the population belongs to the study.
+        """
+        budget = budget_of(self.budget, self.population, self.iterations)
+        entrants = tuple(
+            replace(entrant, optimizer=with_population(entrant.optimizer, self.population))
+            for entrant in self.entrants
+        )
+        for entrant in entrants:
+            if self.population:
+                warn_if_unsized(entrant.optimizer)
+            if budget is None:
+                warn_if_short(entrant.optimizer, BUDGET)
+        object.__setattr__(self, "budget", budget)
+        object.__setattr__(self, "entrants", entrants)
+
+    def _check_problems(self) -> None:
         names = [problem.name for problem in self.problems]
         if not names:
             raise InputError("There is nothing to compare on. Give at least one data set.")
         for problem in self.problems:
             if names.count(problem.name) > 1:
                 raise InputError(f"Two data sets are called {problem.name!r}. Rename one.")
-            options = [*problem.options, *(name for e in self.entrants for name in e.own)]
-            if options and not problem.is_data:
+            if not problem.is_data:
+                self._check_objective(problem)
+
+    def _check_objective(self, problem: Problem) -> None:
+        """Raise if an option or an entrant needs a data set, which this problem is not."""
+        option_names = list(problem.options)
+        for entrant in self.entrants:
+            option_names += entrant.model_options
+        if option_names:
+            raise InputError(
+                f"The option {option_names[0]} is for a data set, and {problem.name} is an "
+                "objective. Leave the option out."
+            )
+        is_test_function = isinstance(problem.source, StandardFunction)
+        for entrant in self.entrants:
+            is_auto = isinstance(entrant.optimizer, Auto)
+            if entrant.optimizer is None or (is_auto and is_test_function):
                 raise InputError(
-                    f"The option {options[0]} is for a data set, and {problem.name} is an "
-                    "objective. Leave the option out."
+                    f"{entrant.label} is for a data set, and {problem.name} is an objective. "
+                    "Name an optimizer such as pso."
                 )
-            for entrant in self.entrants:
-                is_auto = isinstance(entrant.optimizer, Auto)
-                if (entrant.optimizer is None and not problem.is_data) or (
-                    is_auto and isinstance(problem.source, StandardFunction)
-                ):
-                    raise InputError(
-                        f"{entrant.label} is for a data set, and {problem.name} is an objective. "
-                        "Name an optimizer such as pso."
-                    )
-        limited = [problem.limited(self.max_rows, self.seed) for problem in self.problems]
-        object.__setattr__(self, "problems", tuple(limited))
 
-    def _size(self) -> None:
-        """Labels stay as they are, since the population is the study's."""
-        budget = budget_of(self.budget, self.population, self.iterations)
-        sized = [
-            replace(e, optimizer=with_population(e.optimizer, self.population))
-            for e in self.entrants
-        ]
-        for entrant in sized if self.population else ():
-            warn_if_unsized(entrant.optimizer)
-        for entrant in sized if budget is None else ():
-            warn_if_short(entrant.optimizer, BUDGET)
-        object.__setattr__(self, "budget", budget)
-        object.__setattr__(self, "entrants", tuple(sized))
-        check_known("reference", self.reference, [entrant.label for entrant in sized])
+    def _derive_seed(self, repeat: int) -> int:
+        """Return the seed of a repeat's split, folds and optimizers.
 
-    def seed_of(self, repeat: int) -> int:
-        """The seed of a repeat's split, folds and optimizers. Nothing else enters it."""
+        It depends only on the study's seed and the repeat, so it stays as the study grows.
+        """
         return int(np.random.SeedSequence([int(self.seed), repeat]).generate_state(1)[0])
 
-    def jobs(self) -> Iterator[Job]:
-        for problem in self.problems:
-            named = any(entrant.label == BASELINE for entrant in self.entrants)
-            entrants = [*self.entrants, *[Entrant(BASELINE)] * (problem.is_data and not named)]
-            chosen = [_options(problem, entrant, self.entrants) for entrant in entrants]
-            for repeat in range(self.repeats):
-                for entrant, options in zip(entrants, chosen, strict=True):
-                    key = (problem.name, entrant.label, repeat)
-                    seeded = replace(options, seed=self.seed_of(repeat))
-                    yield Job(
-                        key, problem.source, entrant.optimizer, seeded, self.budget, self.test_size
-                    )
-
-    def identities(self, jobs: Sequence[Job]) -> dict[Key, Identity]:
-        sources = {
-            problem.name: (of_dataset if problem.is_data else of_objective)(problem.source)
-            for problem in self.problems
-        }
-        shared = {"budget": self.budget, "seed": self.seed, "test_size": self.test_size}
-        return {
-            job.key: of_options(job.options)
-            | sources[job.key[0]]
-            | Identity(shared | {f"the optimizer {job.key[1]}": job.optimizer})
-            for job in jobs
-        }
+    def _resolve_options(self, problem: Problem, entrant: Entrant) -> Options:
+        """Return the options of the entrant's runs on this problem, but for their seed."""
+        options = entrant.resolve_options(problem.options, self.entrants)
+        is_regression = isinstance(problem.source, Dataset) and problem.source.task == "regression"
+        if options.metric is not None or not is_regression:
+            return options
+        # A model's options can change its default metric, but all must be scored by the same one.
+        baseline_options = Entrant(BASELINE).resolve_options(problem.options, self.entrants)
+        common_metric = baseline_options.family.default_metric()
+        if options.family.default_metric() == common_metric:
+            return options
+        return options.updated(metric=common_metric)
 
 
-def _options(problem: Problem, entrant: Entrant, everyone: Sequence[Entrant]) -> Options:
-    options = entrant.options(problem.options, everyone)
-    if options.metric is not None or not problem.is_data or problem.source.task != "regression":
-        return options
-    # A model's options can change its default metric, and everyone must be scored by the same.
-    common = Entrant(BASELINE).options(problem.options, everyone).family.default_metric()
-    return options if options.family.default_metric() == common else options.updated(metric=common)
+def _identify_source(problem: Problem) -> Identity:
+    if isinstance(problem.source, Dataset):
+        return of_dataset(problem.source)
+    return of_objective(problem.source)

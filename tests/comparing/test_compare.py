@@ -108,8 +108,10 @@ def test_a_run_has_one_thread():
 
 
 def test_workers_that_would_not_fit_in_memory_are_not_started(table, monkeypatch):
-    counts, pool = [], engine.local_pool
-    monkeypatch.setattr(engine, "local_pool", lambda n, ledger: counts.append(n) or pool(1, ledger))
+    counts, pool = [], engine.open_local_pool
+    monkeypatch.setattr(
+        engine, "open_local_pool", lambda n, ledger: counts.append(n) or pool(1, ledger)
+    )
     for memory in ("400MB", "700MB"):
         hpo.compare(*table, optimizers="random", budget=1, repeats=1, n_jobs=8, memory=memory)
     assert counts == [1, 2]

@@ -72,7 +72,7 @@ def test_functions_get_signs_a_table_and_a_small_journal(tmp_path, no_figures):
     again = compare(reference="woa")
     assert (tmp_path / "journal.jsonl").read_bytes() == journal
     assert again.runs.equals(found.runs)
-    assert tables.sign_count(again, "random") == "2/0/0"
+    assert tables.format_sign_counts(again, "random") == "2/0/0"
 
 
 @pytest.mark.parametrize("regresses", [False, True])
@@ -101,7 +101,7 @@ def test_the_report_says_who_searched_what(table):
     found = hpo.compare(
         *table, optimizers="auto,random", rivals="linear,svc:grid", budget=9, repeats=1
     )
-    searched = tables.searched(found).set_index("optimizer")
+    searched = tables.format_searched_spaces(found).set_index("optimizer")
     assert "laplace" in searched.loc["auto", "parameters"]
     assert "laplace" not in searched.loc["random", "parameters"]
     assert searched.loc["untuned (linear)", "parameters"] == "C = 1"

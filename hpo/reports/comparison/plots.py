@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,151 +10,253 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from hpo.reports import style
-from hpo.reports.comparison.tables import on_data
+from hpo.reports.comparison.tables import has_datasets
 from hpo.reports.languages import worded
-from hpo.results.comparison import BASELINE, Comparison, Context
+from hpo.results.comparison import BASELINE, Comparison
+from hpo.results.comparison_types import Context
 from hpo.search.curve import Curve
 from hpo.validation.metrics import METRICS
 
-_POINTS = 300
+# A band is drawn through at most this many points. More show finer steps, and make larger files.
+_MAX_BAND_POINTS = 300
+# Longer texts are shortened to these numbers of characters, to leave room for the plot itself.
+_MAX_TITLE_LENGTH = 45
+_MAX_LEGEND_LENGTH = 32
+_MAX_TICK_LENGTH = 28
+# The legend gains a column for every so many entries, so that it is not taller than the axes.
+_LEGEND_ROWS = 9
+# A log scale is used where the positive values span more than this factor, since a linear one would
+# press most of them against zero.
+_LOG_SCALE_RATIO = 50
+# A log axis cannot start at zero. Its ticks start no lower than these, for seconds and for values.
+_MIN_LOG_SECONDS = 1e-9
+_MIN_LOG_VALUE = 1e-280
+# Zooming in on the curves keeps at least this share of the upper quartiles in view.
+_ZOOM_QUANTILE = 0.85
+# In a strip plot the rows are 1 apart. The dots and the bar reach this far from a row's middle.
+_DOT_SPREAD = 0.25
+_BAR_REACH = 0.33
+
+
+class _Trace(NamedTuple):
+    """A run's best value so far, along the horizontal axis. Both arrays have shape (n_points,)."""
+
+    positions: np.ndarray
+    values: np.ndarray
 
 
 def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -> Axes:
+    """Draw each optimizer's best loss so far as a median with a band, and return the axes."""
     style.check_axis(x, "iterations")
-    ax, context = style.axes(ax), comparison.contexts[dataset]
-    curves: dict[str, list[np.ndarray]] = {}
-    for (own, name, _), curve in comparison.curves.items():
-        if own == dataset:
-            curves.setdefault(name, []).append(
-                _points(curve, x, comparison.facts.get("population"))
-            )
-    baseline, bands = curves.pop(BASELINE, None), []
-    untuned = {row["optimizer"] for row in comparison.facts.get("searched", ()) if not row["tuned"]}
-    curves = {name: repeats for name, repeats in curves.items() if name not in untuned}
-    for label, (name, repeats) in zip(style.distinct(curves, 32), curves.items(), strict=True):
-        places, band = _quartiles(repeats, x)
-        look = _look(comparison, name)
-        ax.step(places, band[1], where="post", label=label, markevery=[-1], markersize=5, **look)
+    ax = style.axes(ax)
+    context = comparison.contexts[dataset]
+    traces = _collect_traces(comparison, dataset, x)
+    baseline_traces = traces.pop(BASELINE, None)
+    # A model at its defaults makes a single trial, so it has no curve to show.
+    for searched in comparison.facts.get("searched", ()):
+        if not searched["tuned"]:
+            traces.pop(searched["optimizer"], None)
+
+    bands = []
+    labels = style.distinct(traces, _MAX_LEGEND_LENGTH)
+    for label, (name, repeats) in zip(labels, traces.items(), strict=True):
+        positions, band = _compute_quartiles(repeats, x)
+        lower, median, upper = band
+        line_style = _get_line_style(comparison, name)
+        ax.step(
+            positions, median, where="post", label=label, markevery=[-1], markersize=5, **line_style
+        )
         ax.fill_between(
-            places, band[0], band[2], step="post", color=look["color"], alpha=0.12, lw=0
+            positions, lower, upper, step="post", color=line_style["color"], alpha=0.12, lw=0
         )
         bands.append(band)
-    if baseline:
-        level = float(np.median([curve[1, -1] for curve in baseline]))
-        ax.axhline(level, color=style.GREY, linestyle=":", label=worded(BASELINE))
-        bands.append(np.full((3, 1), level))
+    if baseline_traces:
+        baseline_loss = float(np.median([trace.values[-1] for trace in baseline_traces]))
+        ax.axhline(baseline_loss, color=style.GREY, linestyle=":", label=worded(BASELINE))
+        bands.append(np.full((3, 1), baseline_loss))
+
     if bands:
-        _scale(ax, np.concatenate(bands, axis=1), zoom=context.held_out)
-        ax.legend(frameon=False, fontsize="small", loc="best", ncols=1 + len(bands) // 9)
-    if x == "seconds" and curves:
+        all_bands = np.concatenate(bands, axis=1)
+        if context.held_out:
+            _zoom_past_first_trials(ax, all_bands)
+        else:
+            _scale_vertical_axis(ax, all_bands)
+        n_columns = 1 + len(bands) // _LEGEND_ROWS
+        ax.legend(frameon=False, fontsize="small", loc="best", ncols=n_columns)
+    if x == "seconds" and traces:
         ax.set_xscale("log")
         style.log_ticks(ax.xaxis, *ax.get_xlim())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    loss = worded("validation {}", _loss(context)) if context.held_out else worded("value")
+    if context.held_out:
+        loss_name = worded("validation {}", _translate_loss(context))
+    else:
+        loss_name = worded("value")
     ax.set(
         xlabel=worded(x),
-        ylabel=style.literal(worded("best {} so far", loss)),
-        title=style.literal(dataset, 45),
+        ylabel=style.literal(worded("best {} so far", loss_name)),
+        title=style.literal(dataset, _MAX_TITLE_LENGTH),
     )
     return style.finished(ax)
 
 
-def _loss(context: Context) -> str:
-    known = METRICS.get(context.metric)
-    if known and known.label.lower() == context.loss:
-        return worded(known.label)
-    name = known.label if known and known.label in context.loss else context.loss
-    return context.loss.replace(name, worded(name))
-
-
-def _points(curve: Curve, x: str, population: int | None) -> np.ndarray:
-    """An iteration is as many trials as the study's population, or else the run's first batch."""
-    places = np.array(curve.seconds if x == "seconds" else curve.trials, float)
-    if x == "iterations":
-        places = np.ceil(places / (population or curve.first_batch))
-    return np.array([places, curve.values], float)
-
-
-def _quartiles(curves: list[np.ndarray], x: str) -> tuple[np.ndarray, np.ndarray]:
-    """They begin once every repeat has a value. A run that has ended keeps its last."""
-    first = max(curve[0, ~np.isnan(curve[1])][0] for curve in curves)
-    last = max(curve[0, -1] for curve in curves)
-    if x != "seconds":
-        places = np.unique(np.linspace(first, last, _POINTS).round())
-    else:
-        places = np.geomspace(max(first, 1e-9), max(last, 1e-9), _POINTS).clip(first, last)
-    values = [curve[1, np.searchsorted(curve[0], places, "right") - 1] for curve in curves]
-    return places, np.quantile(values, [0.25, 0.5, 0.75], axis=0)
-
-
-def _scale(ax: Axes, bands: np.ndarray, zoom: bool) -> None:
-    """The first few trials are far worse than the rest, and must not flatten them."""
-    low, high = bands.min(), bands.max()
-    if not zoom and (least := _log_floor(bands)):
-        ax.set_yscale("log")
-        style.log_ticks(ax.yaxis, least, high)
-    elif zoom:
-        span = max(np.quantile(bands[2], 0.85), bands[1, -1]) - low
-        if 0 < 2 * span < high - low:
-            ax.set_ylim(low - 0.1 * span, low + 2 * span)
-
-
-def _log_floor(values: np.ndarray) -> float | None:
-    """The least positive value, if a log scale suits. On it, a curve that reaches 0 drops out."""
-    positive = values[values > 0]
-    if (values < 0).any() or not len(positive) or positive.max() <= 50 * positive.min():
-        return None
-    return max(float(positive.min()), 1e-280)
-
-
 def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes:
-    losses, context = comparison.losses(dataset), comparison.contexts[dataset]
-    ax = _strips(comparison, losses, ax)
-    if not context.held_out and (least := _log_floor(values := losses.to_numpy())):
-        high = np.nanmax(values)
-        if np.nanmin(values):
-            ax.set_xscale("log")
-            style.log_ticks(ax.xaxis, least, high)
-        else:  # the runs that reached 0 must show too
-            low, top = math.floor(math.log10(least)), math.ceil(math.log10(high))
-            step = math.ceil((top - low) / 4)
-            ax.set_xscale("symlog", linthresh=10.0**low, linscale=0.7 * step)
-            ax.set_xlim(-0.3 * 10.0**low, 10.0 ** (top + step / 5))
-            ticks = [0, *10.0 ** np.arange(low, top + 1, step)]
-            ax.set_xticks(ticks, [style.tick_label(tick) for tick in ticks])
-            ax.minorticks_off()
-    label = worded("held-out {}", _loss(context)) if context.held_out else worded("best value")
-    ax.set(xlabel=style.literal(label), title=style.literal(dataset, 45))
+    """Draw each repeat's deciding loss by optimizer, and return the axes."""
+    losses = comparison.losses(dataset)
+    context = comparison.contexts[dataset]
+    ax = _draw_strips(comparison, losses, ax)
+    if context.held_out:
+        label = worded("held-out {}", _translate_loss(context))
+    else:
+        label = worded("best value")
+        _scale_horizontal_axis(ax, losses.to_numpy())
+    ax.set(xlabel=style.literal(label), title=style.literal(dataset, _MAX_TITLE_LENGTH))
     return style.finished(ax)
 
 
 def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
+    """Draw each optimizer's rank on each data set, and return the axes."""
     ranking = comparison.ranking
-    ax, count = _strips(comparison, ranking.ranks, ax), len(ranking.ranks)
-    kind = "data sets: {}" if on_data(comparison) else "functions: {}"
-    test = "" if math.isnan(ranking.friedman) else f", Friedman p = {ranking.friedman:.2g}"
-    ax.set(xlabel=worded("rank (1 is best)"), title=worded(kind, count) + test)
-    ax.set_xticks(range(1, ranking.ranks.shape[1] + 1))
+    n_problems, n_optimizers = ranking.ranks.shape
+    ax = _draw_strips(comparison, ranking.ranks, ax)
+    title = worded("data sets: {}" if has_datasets(comparison) else "functions: {}", n_problems)
+    if not math.isnan(ranking.friedman):
+        title += f", Friedman p = {ranking.friedman:.2g}"
+    ax.set(xlabel=worded("rank (1 is best)"), title=title)
+    ax.set_xticks(range(1, n_optimizers + 1))
     return style.finished(ax)
 
 
-def _strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Axes:
-    """A row of dots for each column, the lowest mean on top, and a bar at each mean."""
-    ax, means = style.axes(ax), values.mean().sort_values(kind="stable")
-    offsets = np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+def _collect_traces(comparison: Comparison, dataset: str, x: str) -> dict[str, list[_Trace]]:
+    """Return, for each optimizer, the trace of each of its finished repeats on the data set."""
+    population = comparison.facts.get("population")
+    traces: dict[str, list[_Trace]] = {}
+    for (run_dataset, optimizer, _), curve in comparison.curves.items():
+        if run_dataset == dataset:
+            traces.setdefault(optimizer, []).append(_convert_curve(curve, x, population))
+    return traces
+
+
+def _convert_curve(curve: Curve, x: str, population: int | None) -> _Trace:
+    """Return the curve along the axis `x`.
+
+    An iteration is as many trials as the study's population, or else as the run's first batch.
+    """
+    positions = np.array(curve.seconds if x == "seconds" else curve.trials, float)
+    if x == "iterations":
+        positions = np.ceil(positions / (population or curve.first_batch))
+    return _Trace(positions=positions, values=np.array(curve.values, float))
+
+
+def _compute_quartiles(traces: list[_Trace], x: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return positions of shape (n_points,), and the quartiles there, of shape (3, n_points).
+
+    The positions begin once every repeat has a value. A run that has ended keeps its last value.
+    """
+    start = max(trace.positions[~np.isnan(trace.values)][0] for trace in traces)
+    end = max(trace.positions[-1] for trace in traces)
+    if x == "seconds":
+        log_start = max(start, _MIN_LOG_SECONDS)
+        log_end = max(end, _MIN_LOG_SECONDS)
+        positions = np.geomspace(log_start, log_end, _MAX_BAND_POINTS).clip(start, end)
+    else:
+        positions = np.unique(np.linspace(start, end, _MAX_BAND_POINTS).round())
+    values = []
+    for trace in traces:
+        latest_points = np.searchsorted(trace.positions, positions, "right") - 1
+        values.append(trace.values[latest_points])
+    return positions, np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+
+
+def _zoom_past_first_trials(ax: Axes, bands: np.ndarray) -> None:
+    """Cut off the top of the axis where the first trials are so bad that they flatten the rest.
+
+    `bands` holds the quartiles of all the curves side by side, with shape (3, n_points).
+    """
+    _, medians, upper_quartiles = bands
+    low = bands.min()
+    high = bands.max()
+    span = max(np.quantile(upper_quartiles, _ZOOM_QUANTILE), medians[-1]) - low
+    # The span that matters gets about the lower half of the axis, above a small margin.
+    if 0 < 2 * span < high - low:
+        ax.set_ylim(low - 0.1 * span, low + 2 * span)
+
+
+def _scale_vertical_axis(ax: Axes, values: np.ndarray) -> None:
+    """Use a log scale if it suits the values. On it, a curve that reaches 0 drops out of view."""
+    floor = _find_log_floor(values)
+    if floor is not None:
+        ax.set_yscale("log")
+        style.log_ticks(ax.yaxis, floor, values.max())
+
+
+def _scale_horizontal_axis(ax: Axes, values: np.ndarray) -> None:
+    """Use a log scale if it suits the values, with a linear part for any runs that reached 0."""
+    floor = _find_log_floor(values)
+    if floor is None:
+        return
+    highest = np.nanmax(values)
+    if np.nanmin(values) > 0:
+        ax.set_xscale("log")
+        style.log_ticks(ax.xaxis, floor, highest)
+        return
+    # There is a tick at 0, and at most five at powers of ten. The linear part is a little narrower
+    # than the distance between those, and the limits leave a margin for the outermost dots.
+    low_exponent = math.floor(math.log10(floor))
+    high_exponent = math.ceil(math.log10(highest))
+    decades_per_tick = math.ceil((high_exponent - low_exponent) / 4)
+    linear_limit = 10.0**low_exponent
+    ax.set_xscale("symlog", linthresh=linear_limit, linscale=0.7 * decades_per_tick)
+    ax.set_xlim(-0.3 * linear_limit, 10.0 ** (high_exponent + decades_per_tick / 5))
+    exponents = np.arange(low_exponent, high_exponent + 1, decades_per_tick)
+    ticks = [0, *10.0**exponents]
+    ax.set_xticks(ticks, [style.tick_label(tick) for tick in ticks])
+    ax.minorticks_off()
+
+
+def _find_log_floor(values: np.ndarray) -> float | None:
+    """Return the least positive value if a log scale suits the values, and None otherwise."""
+    positive = values[values > 0]
+    if (values < 0).any() or len(positive) == 0:
+        return None
+    if positive.max() <= _LOG_SCALE_RATIO * positive.min():
+        return None
+    return max(float(positive.min()), _MIN_LOG_VALUE)
+
+
+def _draw_strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw a row of dots for each column, the lowest mean on top, and a bar at each mean."""
+    ax = style.axes(ax)
+    means = values.mean().sort_values(kind="stable")
+    # Each dot has its own height within the row, so that equal values do not hide each other.
+    offsets = np.linspace(-_DOT_SPREAD, _DOT_SPREAD, len(values) + 2)[1:-1]
     for row, name in enumerate(means.index):
-        look: dict[str, Any] = _look(comparison, name) | {"linestyle": "none"}
-        ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **look)
-    ax.vlines(means, np.arange(len(means)) - 0.33, np.arange(len(means)) + 0.33, "black", zorder=3)
+        dot_style = _get_line_style(comparison, name)
+        dot_style["linestyle"] = "none"
+        ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **dot_style)
+    rows = np.arange(len(means))
+    ax.vlines(means, rows - _BAR_REACH, rows + _BAR_REACH, "black", zorder=3)
     names = [re.sub(rf"^{BASELINE}\b", worded(BASELINE), name) for name in means.index]
-    ax.set_yticks(range(len(means)), style.distinct(names, 28))
+    ax.set_yticks(range(len(means)), style.distinct(names, _MAX_TICK_LENGTH))
     ax.locator_params(axis="x", nbins=5)
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
 
 
-def _look(comparison: Comparison, name: str) -> dict[str, Any]:
+def _get_line_style(comparison: Comparison, name: str) -> dict[str, Any]:
+    """Return a new dict of Matplotlib's keywords for the optimizer's colour, line and marker."""
     if name == BASELINE:
         return {"color": style.GREY, "marker": "x"}
-    return style.series(comparison.optimizers.index(name))
+    return dict(style.series(comparison.optimizers.index(name)))
+
+
+def _translate_loss(context: Context) -> str:
+    """Return the name of the loss in the figure's language."""
+    loss_name = context.loss_name
+    metric = METRICS.get(context.metric)
+    if metric is not None:
+        if metric.label.lower() == loss_name:
+            return worded(metric.label)
+        if metric.label in loss_name:
+            return loss_name.replace(metric.label, worded(metric.label))
+    return worded(loss_name)

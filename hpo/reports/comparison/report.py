@@ -1,12 +1,13 @@
-"""The files of a comparison: tables first, then the figures and report.html."""
+"""The files of a comparison: the tables first, then the figures and report.html."""
 
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from hpo.core.files import write_file
 from hpo.reports import style
@@ -15,107 +16,147 @@ from hpo.reports.page import Page
 from hpo.reports.tables import to_csv, write_table
 from hpo.results.comparison import Comparison
 
-_DOTS = "A dot for each repeat, and a bar at the mean."
-_BAND = "Median over the repeats, with the quartiles as a band."
-_TESTS = (
+_DOTS_CAPTION = "A dot for each repeat, and a bar at the mean."
+_BAND_CAPTION = "Median over the repeats, with the quartiles as a band."
+_EFFORT_CAPTION = (
+    "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
+    "the best value that anyone found in its repeat."
+)
+_SEARCHED_CAPTION = "In the first repeat; default ranges follow the spread of its training rows."
+_TESTS_EXPLANATION = (
     "The difference is a minus b, with its 95% interval before any correction for the number of "
     "pairs. Repeated splits of a table overlap, so they get a t-test with Nadeau and Bengio's "
     "correction. Runs on an objective get Wilcoxon's rank-sum test, and their difference is the "
     "median over all pairs of runs. Holm's method corrects p for all the pairs on one data set, "
     "and names a better one below 0.05."
 )
-_EFFORT = (
-    "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
-    "the best value that anyone found in its repeat."
-)
-_SEARCHED = "In the first repeat; default ranges follow the spread of its training rows."
+# Each split's scores have a table, with this file name and this word for its rows.
+_SCORE_TABLES: dict[tables.Split, tuple[str, str]] = {
+    "test": ("scores", "held-out"),
+    "train": ("scores-training", "training"),
+}
+# A data set's name can be a whole path, so a file name takes only this many of its characters.
+_MAX_NAME_LENGTH = 40
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """Write every table and figure of the comparison into `folder`, and then report.html."""
     write_file(folder / "runs.csv", to_csv(comparison.runs))
-    page, (headline, *finding) = Page("Comparison of optimizers"), comparison.summary.splitlines()
+    page = Page("Comparison of optimizers")
+    headline, *finding = comparison.summary.splitlines()
     page.headline(headline)
     page.finding(finding)
-    _add_tables(page, comparison, folder)
-    if len(comparison.contexts) > 1 and not comparison.ranking.ranks.empty:
+    _add_results(page, comparison, folder)
+    _add_scores(page, comparison, folder)
+    _add_searched_spaces(page, comparison, folder)
+
+    has_several = len(comparison.contexts) > 1
+    if has_several and not comparison.ranking.ranks.empty:
         _add_ranks(page, comparison, folder)
     for number, dataset in enumerate(comparison.contexts, 1):
-        several = len(comparison.contexts) > 1
-        suffix = f"-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', dataset)[:40]}".rstrip("-") * several
+        suffix = _make_file_suffix(number, dataset) if has_several else ""
         _add_dataset(page, comparison, dataset, folder, suffix)
+
     page.heading("How the pairs are tested")
-    page.paragraph(_TESTS)
-    failed = comparison.runs[comparison.runs["state"] == "failed"]
-    if len(failed):
+    page.paragraph(_TESTS_EXPLANATION)
+    failed_runs = comparison.runs[comparison.runs["state"] == "failed"]
+    if len(failed_runs):
         page.heading("Failed runs")
-        page.table(failed[["dataset", "optimizer", "repeat", "error"]])
+        page.table(failed_runs[["dataset", "optimizer", "repeat", "error"]])
     page.settings(comparison.facts["settings"])
     page.versions(comparison.facts["versions"])
     page.write(folder / "report.html")
 
 
-def _add_tables(page: Page, comparison: Comparison, folder: Path) -> None:
-    keys = tables.keys(comparison)
+def _make_file_suffix(number: int, dataset: str) -> str:
+    """Return an ending such as "-2-wine". The number keeps apart names that simplify alike."""
+    safe_name = re.sub(r"[^A-Za-z0-9]+", "-", dataset)[:_MAX_NAME_LENGTH]
+    return f"-{number}-{safe_name}".rstrip("-")
 
-    def add(name: str, raw: Any, shown: pd.DataFrame, caption: str, keys: int = keys) -> None:
-        write_table(shown if raw is None else raw, folder / name, shown, keys)
-        page.table(shown, caption, name, keys)
 
-    write_table(comparison.pairs, folder / "pairs", tables.pairs(comparison), keys)
+def _add_results(page: Page, comparison: Comparison, folder: Path) -> None:
+    n_keys = tables.count_key_columns(comparison)
+    # The page shows the pairs further down, under each data set.
+    write_table(comparison.pairs, folder / "pairs", tables.format_pairs(comparison), n_keys)
+
     page.heading("Results")
-    add("summary", comparison.table, tables.results(comparison), words.legend(comparison))
+    formatted = tables.results(comparison)
+    caption = words.legend(comparison)
+    _add_table(page, comparison.table, formatted, caption, folder / "summary", n_keys)
     if (comparison.signs["sign"] != "").any():
+        formatted = tables.signs(comparison)
         caption = (
             f"Corrected p-values: + where {comparison.reference} is better, − where it is worse, "
             "and = where the test cannot tell."
         )
-        add("signs", comparison.signs, tables.signs(comparison), caption, 1)
-    page.table(tables.effort(comparison), _EFFORT, "effort", keys)
-    if len(comparison.scores):
-        page.heading("Scores")
-        more = " Precision, recall and F1 are means over the classes." * (
-            "test_f1" in comparison.runs
-        )
-        for name, part, rows in (
-            ("scores", "test", "held-out"),
-            ("scores-training", "train", "training"),
-        ):
-            raw = comparison.scores.filter(regex=f"^(dataset|optimizer|{part}_)")
-            add(name, raw, tables.scores(comparison, part), f"On the {rows} rows.{more}")
-    if len(searched := tables.searched(comparison)):
+        _add_table(page, comparison.signs, formatted, caption, folder / "signs", n_keys=1)
+    page.table(tables.format_effort(comparison), _EFFORT_CAPTION, "effort", n_keys)
+
+
+def _add_scores(page: Page, comparison: Comparison, folder: Path) -> None:
+    if len(comparison.scores) == 0:
+        return
+    page.heading("Scores")
+    n_keys = tables.count_key_columns(comparison)
+    for split, (stem, kind_of_rows) in _SCORE_TABLES.items():
+        caption = f"On the {kind_of_rows} rows."
+        if "test_f1" in comparison.runs:
+            caption += " Precision, recall and F1 are means over the classes."
+        exact = comparison.scores.filter(regex=f"^(dataset|optimizer|{split}_)")
+        _add_table(page, exact, tables.scores(comparison, split), caption, folder / stem, n_keys)
+
+
+def _add_searched_spaces(page: Page, comparison: Comparison, folder: Path) -> None:
+    spaces = tables.format_searched_spaces(comparison)
+    if len(spaces):
         page.heading("Who searched what")
-        add("searched", None, searched, _SEARCHED)
+        n_keys = tables.count_key_columns(comparison)
+        _add_table(page, spaces, spaces, _SEARCHED_CAPTION, folder / "searched", n_keys)
 
 
 def _add_ranks(page: Page, comparison: Comparison, folder: Path) -> None:
     page.heading("Across data sets")
     caption = "A dot for each data set, and a bar at the mean rank."
     _add_figure(page, comparison.plot_ranks, caption, folder / "ranks.png")
-    if len(pairs := comparison.ranking.pairs):
+    pairs = comparison.ranking.pairs
+    if len(pairs):
         page.table(pairs, "Differences in mean rank, with exact tests on the rank sums.", "ranks")
 
 
 def _add_dataset(
     page: Page, comparison: Comparison, dataset: str, folder: Path, suffix: str
 ) -> None:
+    """Add one data set's figures and pairs. The name of each of its files ends in `suffix`."""
     page.heading(dataset)
     if comparison.losses(dataset).empty:
         page.paragraph("No run has a loss to show.")
         return
-    held_out = partial(comparison.plot_held_out, dataset)
-    _add_figure(page, held_out, _DOTS, folder / f"held-out{suffix}.png")
+    plot_held_out = partial(comparison.plot_held_out, dataset)
+    _add_figure(page, plot_held_out, _DOTS_CAPTION, folder / f"held-out{suffix}.png")
     for x in ("trials", "iterations", "seconds"):
         stem = "convergence" if x == "trials" else f"convergence-{x}"
-        curves = partial(comparison.plot_convergence, dataset, x=x)
-        _add_figure(page, curves, _BAND, folder / f"{stem}{suffix}.png")
-    if len(own := tables.pairs(comparison, dataset)):
+        plot_convergence = partial(comparison.plot_convergence, dataset, x=x)
+        _add_figure(page, plot_convergence, _BAND_CAPTION, folder / f"{stem}{suffix}.png")
+    pairs = tables.format_pairs(comparison, dataset)
+    if len(pairs):
         caption = f"Differences in {comparison.contexts[dataset].label}."
-        page.table(own, caption, "pairs", tables.keys(comparison))
+        page.table(pairs, caption, "pairs", tables.count_key_columns(comparison))
 
 
-def _add_figure(page: Page, plot: Callable[..., Any], caption: str, path: Path) -> None:
+def _add_table(
+    page: Page, exact: pd.DataFrame, formatted: pd.DataFrame, caption: str, stem: Path, n_keys: int
+) -> None:
+    """Write `exact` as CSV and `formatted` as Markdown and LaTeX, and put that on the page."""
+    write_table(exact, stem, formatted, n_keys)
+    page.table(formatted, caption, stem.name, n_keys)
+
+
+def _add_figure(page: Page, plot: Callable[..., Axes], caption: str, path: Path) -> None:
+    """Put a figure on the page, and write it to `path` as PNG and beside that as SVG and PDF."""
     figure = plot(ax=style.new_axes()).figure
+    assert isinstance(figure, Figure)
     write_file(path, page.figure(figure, caption))
-    figure.set_layout_engine(None)  # it is laid out; with "none", each file is drawn twice
+    # The figure is laid out by now. With the engine "none", each file would be drawn twice.
+    figure.set_layout_engine(None)
     for suffix in (".svg", ".pdf"):
         style.save_figure(figure, path.with_suffix(suffix))

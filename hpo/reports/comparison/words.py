@@ -1,4 +1,8 @@
-"""A comparison's finding in plain words. Nobody is called better unless a test says so."""
+"""A comparison's finding in plain words. Nobody is called better unless a test says so.
+
+Throughout, `pairs` has a row for each pair of optimizers `a` and `b`. Its column `better` names the
+winner, and is empty where the test cannot tell.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -9,65 +13,104 @@ from hpo.assessment.statistics import FEWEST_DATASETS, LEVEL
 from hpo.reports.comparison import tables
 from hpo.results.comparison import BASELINE, Comparison
 
+# An optimizer that used less than this share of the budget is said to have ended early. The margin
+# keeps quiet about one that only rounds the budget down a little, as a grid does.
+_MIN_BUDGET_SHARE = 0.9
+
 
 def paragraphs(comparison: Comparison) -> list[str]:
-    several = len(comparison.contexts) > 1
-    found = [_headline(comparison), *_troubles(comparison)]
-    found += [*_counts(comparison), _across(comparison)] if several else []
+    """Return the finding's paragraphs: the headline, any failures, the results and the caveats."""
+    finding = [_compose_headline(comparison), *_describe_unfinished_runs(comparison)]
+    has_several = len(comparison.contexts) > 1
+    if has_several:
+        finding += _describe_sign_counts(comparison)
+        finding.append(_describe_ranking(comparison))
     for dataset in comparison.contexts:
-        found.append(f"{dataset}: " * several + " ".join(_within(comparison, dataset)))
-    return [*found, *_caveats(comparison)]
+        paragraph = " ".join(_describe_dataset(comparison, dataset))
+        finding.append(f"{dataset}: {paragraph}" if has_several else paragraph)
+    finding += _list_caveats(comparison)
+    return finding
 
 
 def legend(comparison: Comparison) -> str:
-    """What the main table's columns mean."""
-    metrics = dict.fromkeys(c.metric for c in comparison.contexts.values() if c.held_out)
+    """Return the sentences that explain the columns of the main table."""
+    contexts = comparison.contexts.values()
+    metrics = dict.fromkeys(context.metric for context in contexts if context.held_out)
     if not metrics:
         return (
             "The lowest value of each run, over the repeats. The mean has its standard deviation."
         )
-    return (
+    text = (
         f"Losses ({', '.join(metrics)}) as mean ± standard deviation; lower is better. The gap is "
         "held-out minus validation: how much the search flattered its own choice."
-        + " A * marks trials of unequal cost."
-        * bool(comparison.table["unequal_cost"].any())
     )
+    if comparison.table["unequal_cost"].any():
+        text += " A * marks trials of unequal cost."
+    return text
 
 
-def _headline(comparison: Comparison) -> str:
-    """A winner beats every other entry by a test. The lowest mean or rank is not enough."""
-    several, names = len(comparison.contexts) > 1, comparison.optimizers
+def _compose_headline(comparison: Comparison) -> str:
+    """Return the sentence that says who won, or why nobody did."""
+    names = comparison.optimizers
     if len(names) < 2:
         return f"{names[0]} ran alone, so there is no winner."
-    pairs = comparison.ranking.pairs if several else comparison.pairs
-    scope = f" across the {len(comparison.contexts)} problems" * several
-    for tests, where in ((pairs, scope), (comparison.pairs, " on every problem")):
-        for name in names:
-            own = tests[(tests["a"] == name) | (tests["b"] == name)]
-            if {*own["a"], *own["b"]} == set(names) and (own["better"] == name).all():
-                return f"{name} wins: it beats every other entry{where}."
+    if len(comparison.contexts) > 1:
+        pairs = comparison.ranking.pairs
+        scope = f" across the {len(comparison.contexts)} problems"
+    else:
+        pairs = comparison.pairs
+        scope = ""
+
+    winner = _find_winner(pairs, names)
+    if winner is not None:
+        return f"{winner} wins: it beats every other entry{scope}."
+    # Ranks on a few problems may prove nothing, although each problem's own tests agree.
+    winner = _find_winner(comparison.pairs, names)
+    if winner is not None:
+        return f"{winner} wins: it beats every other entry on every problem."
+
     if pairs["p"].isna().all():
         return f"No winner can be named: these runs allow no test{scope}."
-    decided = pairs[pairs["better"] != ""]
-    if decided.empty:
+    beaten = {loser for _, loser in _collect_wins(pairs)}
+    if not beaten:
         return f"Nobody won: the tests separate no two entries{scope}."
-    beaten = set(decided["b"].where(decided["better"] == decided["a"], decided["a"]))
-    unbeaten = _with_and([name for name in names if name not in beaten] or ["nobody"])
-    return f"No single winner{scope}. Beaten by none: {unbeaten}."
+    unbeaten = [name for name in names if name not in beaten]
+    return f"No single winner{scope}. Beaten by none: {_join_names(unbeaten or ['nobody'])}."
 
 
-def _counts(comparison: Comparison) -> Iterator[str]:
+def _find_winner(pairs: pd.DataFrame, names: list[str]) -> str | None:
+    """Return the entry that beats every other by a test. The lowest mean or rank is not enough."""
+    for name in names:
+        its_pairs = pairs[(pairs["a"] == name) | (pairs["b"] == name)]
+        meets_everyone = {*its_pairs["a"], *its_pairs["b"]} == set(names)
+        if meets_everyone and (its_pairs["better"] == name).all():
+            return name
+    return None
+
+
+def _collect_wins(pairs: pd.DataFrame) -> set[tuple[str, str]]:
+    """Return the winner and the loser of each pair that a test separates."""
+    decided = pairs[pairs["better"] != ""]
+    return {(row.better, row.b if row.better == row.a else row.a) for row in decided.itertuples()}
+
+
+def _describe_sign_counts(comparison: Comparison) -> Iterator[str]:
     tested = comparison.signs[comparison.signs["sign"] != ""]
-    if rivals := dict.fromkeys(tested["rival"]):
-        counts = ", ".join(f"{name} {tables.sign_count(comparison, name)}" for name in rivals)
+    counts = ", ".join(
+        f"{rival} {tables.format_sign_counts(comparison, rival)}"
+        for rival in dict.fromkeys(tested["rival"])
+    )
+    if counts:
         yield f"Wins, ties and losses (+/=/-) of {comparison.reference} against: {counts}."
 
 
-def _troubles(comparison: Comparison) -> Iterator[str]:
+def _describe_unfinished_runs(comparison: Comparison) -> Iterator[str]:
     runs = comparison.runs
-    if pending := int((runs["state"] == "pending").sum()):
-        yield f"The study was interrupted, with {pending} of {len(runs)} runs still to do."
-    if len(failed := runs[runs["state"] == "failed"]):
+    n_pending = int((runs["state"] == "pending").sum())
+    if n_pending:
+        yield f"The study was interrupted, with {n_pending} of {len(runs)} runs still to do."
+    failed = runs[runs["state"] == "failed"]
+    if len(failed):
         first = failed.iloc[0]
         yield (
             f"{len(failed)} of {len(runs)} runs failed. The first was {first['optimizer']} on "
@@ -75,120 +118,154 @@ def _troubles(comparison: Comparison) -> Iterator[str]:
         )
 
 
-def _across(comparison: Comparison) -> str:
-    ranking, total = comparison.ranking, len(comparison.contexts)
-    count = len(ranking.ranks)
-    if not count or ranking.ranks.shape[1] < 2:
+def _describe_ranking(comparison: Comparison) -> str:
+    """Return the paragraph on the mean ranks across the problems."""
+    ranking = comparison.ranking
+    n_problems = len(comparison.contexts)
+    n_ranked, n_optimizers = ranking.ranks.shape
+    if n_ranked == 0 or n_optimizers < 2:
         return "No data set has all the runs of two optimizers to rank."
-    kind = "data sets" if tables.on_data(comparison) else "functions"
-    scope = f"{count} {kind}" if count == total else f"the {count} of {total} complete {kind}"
-    means = ", ".join(f"{name} {rank:.2f}" for name, rank in ranking.mean.items())
-    start = f"Mean rank over {scope}, 1 being best: {means}."
-    if count < FEWEST_DATASETS:
-        return f"{start} A test across {kind} needs at least {FEWEST_DATASETS}."
+    noun = "data sets" if tables.has_datasets(comparison) else "functions"
+    if n_ranked == n_problems:
+        scope = f"{n_ranked} {noun}"
+    else:
+        scope = f"the {n_ranked} of {n_problems} complete {noun}"
+    mean_ranks = ", ".join(f"{name} {rank:.2f}" for name, rank in ranking.mean.items())
+    opening = f"Mean rank over {scope}, 1 being best: {mean_ranks}."
+    if n_ranked < FEWEST_DATASETS:
+        return f"{opening} A test across {noun} needs at least {FEWEST_DATASETS}."
     test = f"Friedman's test (p = {ranking.friedman:.2g})"
     if ranking.friedman >= LEVEL:
-        return f"{start} {test} separates nobody: this order could be chance."
-    verdicts = " ".join(_verdicts(ranking.pairs, list(ranking.mean.index)))
-    return f"{start} {test} finds that they are not all alike. {verdicts}"
+        return f"{opening} {test} separates nobody: this order could be chance."
+    verdicts = " ".join(_describe_verdicts(ranking.pairs, list(ranking.mean.index)))
+    return f"{opening} {test} finds that they are not all alike. {verdicts}"
 
 
-def _within(comparison: Comparison, dataset: str) -> Iterator[str]:
-    losses, context = comparison.losses(dataset), comparison.contexts[dataset]
+def _describe_dataset(comparison: Comparison, dataset: str) -> Iterator[str]:
+    """Yield the sentences on one data set or objective: who leads, and what the tests support."""
+    losses = comparison.losses(dataset)
+    context = comparison.contexts[dataset]
+    n_repeats, n_optimizers = losses.shape
     means = losses.mean(skipna=False).dropna().sort_values(kind="stable")
     if means.empty:
         yield f"No optimizer has a {context.label} in every repeat, so there is nothing to compare."
         return
+
     table = comparison.table
     ranks = table[table["dataset"] == dataset].set_index("optimizer")["rank"]
     leaders = list(ranks.index[ranks == ranks.min()])
     verb = "has" if len(leaders) == 1 else "share"
-    repeats = "in one repeat" if len(losses) == 1 else f"over {len(losses)} repeats"
-    lowest = f"the lowest mean {context.label} {repeats}, {means.iloc[0]:.4g}"
-    yield f"{_with_and(leaders)} {verb} {lowest}."
-    if len(means) < losses.shape[1]:
-        missing = _with_and(name for name in losses if name not in means)
-        yield f"Runs are missing for {missing}, so there is no rank or test for that."
+    scope = "in one repeat" if n_repeats == 1 else f"over {n_repeats} repeats"
+    lowest = f"the lowest mean {context.label} {scope}, {means.iloc[0]:.4g}"
+    yield f"{_join_names(leaders)} {verb} {lowest}."
+    if len(means) < n_optimizers:
+        incomplete = _join_names(name for name in losses if name not in means)
+        yield f"Runs are missing for {incomplete}, so there is no rank or test for that."
+
     if len(means) < 2:
         return
-    if len(losses) < 2:
+    if n_repeats < 2:
         yield "One repeat cannot tell a difference from chance: run more."
     elif math.isinf(context.overlap):
         yield "Every repeat scores the same last rows, so no test can name a winner."
     else:
         pairs = comparison.pairs[comparison.pairs["dataset"] == dataset]
-        yield from _verdicts(pairs, list(means.index))
+        yield from _describe_verdicts(pairs, list(means.index))
         tuned = [name for name in means.index if name != BASELINE]
         if len(tuned) > 1 and context.held_out:
-            yield _margin(pairs, tuned[0], tuned[1], losses)
+            yield _describe_margin(pairs, tuned[0], tuned[1], losses)
         if tuned and BASELINE in means:
-            yield _margin(pairs, tuned[0], BASELINE, losses)
+            yield _describe_margin(pairs, tuned[0], BASELINE, losses)
 
 
-def _verdicts(pairs: pd.DataFrame, order: list[str]) -> Iterator[str]:
-    """Who beats whom, with the winners over the same rivals in one sentence."""
-    decided = pairs[pairs["better"] != ""]
-    won = {(row.better, row.b if row.better == row.a else row.a) for row in decided.itertuples()}
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name in order:
-        if beaten := tuple(other for other in order if (name, other) in won):
-            groups.setdefault(beaten, []).append(name)
-    for beaten, winners in groups.items():
+def _describe_verdicts(pairs: pd.DataFrame, names: list[str]) -> Iterator[str]:
+    """Yield who beats whom, in the order of `names`. Winners over the same rivals go together."""
+    wins = _collect_wins(pairs)
+    winners_by_losers: dict[tuple[str, ...], list[str]] = {}
+    for name in names:
+        losers = tuple(rival for rival in names if (name, rival) in wins)
+        if losers:
+            winners_by_losers.setdefault(losers, []).append(name)
+    for losers, winners in winners_by_losers.items():
         verb = "is" if len(winners) == 1 else "are"
-        yield f"{_with_and(winners)} {verb} better than {_with_and(beaten)}."
-    if not won:
+        yield f"{_join_names(winners)} {verb} better than {_join_names(losers)}."
+    if not wins:
         yield "The evidence separates nobody: every difference could be chance."
-    elif len(won) < len(order) * (len(order) - 1) / 2:
+    elif len(wins) < math.comb(len(names), 2):
         yield "The evidence separates no other pair."
 
 
-def _margin(pairs: pd.DataFrame, a: str, b: str, losses: pd.DataFrame) -> str:
-    if losses[a].equals(losses[b]):
-        return f"{a} and {b} tie in every repeat."
-    row = pairs[pairs["a"].isin([a, b]) & pairs["b"].isin([a, b])].iloc[0]
-    sign = 1 if row["a"] == a else -1
-    start = f"{a} minus {b} is {sign * row['difference'] + 0:.2g}"
-    if math.isnan(row["low"]):
-        return f"{start} in every repeat."
-    low, high = sorted((sign * row["low"], sign * row["high"]))
-    return f"{start} (95% interval {low:.2g} to {high:.2g})."
+def _describe_margin(pairs: pd.DataFrame, leader: str, rival: str, losses: pd.DataFrame) -> str:
+    """Return a sentence with the leader's loss minus the rival's, and its interval."""
+    if losses[leader].equals(losses[rival]):
+        return f"{leader} and {rival} tie in every repeat."
+    both = [leader, rival]
+    pair = pairs[pairs["a"].isin(both) & pairs["b"].isin(both)].iloc[0]
+    sign = 1 if pair["a"] == leader else -1
+    difference = sign * pair["difference"] + 0  # Adding 0 turns −0 into 0.
+    opening = f"{leader} minus {rival} is {difference:.2g}"
+    if math.isnan(pair["low"]):
+        return f"{opening} in every repeat."
+    low, high = sorted((sign * pair["low"], sign * pair["high"]))
+    return f"{opening} (95% interval {low:.2g} to {high:.2g})."
 
 
-def _caveats(comparison: Comparison) -> Iterator[str]:
-    table, contexts = comparison.table, comparison.contexts.values()
-    tuned = table[table["optimizer"] != BASELINE]
-    unequal = list(dict.fromkeys(tuned.loc[tuned["unequal_cost"], "optimizer"]))
-    if unequal and tuned["optimizer"].nunique() > 1:
-        yield (
-            f"Trials differ in cost: those of {_with_and(unequal)} solve for C inside, use "
-            "subsamples or fit another model. Compare by seconds, not by trials."
-        )
-    rows = [row for row in comparison.facts.get("searched", ()) if row["tuned"]]
-    yield from _ended_early(comparison, {row["optimizer"] for row in rows})
-    own = {row["optimizer"]: row for row in reversed(rows)}  # on the first data set
-    for name, row in own.items():
-        if row["settled"] and any(other["settled"] != row["settled"] for other in own.values()):
-            yield f"{name} searched another space than the rest, with {tables.settled(row)}."
+def _list_caveats(comparison: Comparison) -> Iterator[str]:
+    """Yield whatever makes the comparison less than even, and then the notes on the data."""
+    yield from _describe_unequal_costs(comparison)
+    yield from _describe_early_ends(comparison)
+    yield from _describe_other_spaces(comparison)
+    contexts = comparison.contexts.values()
     if not all(context.held_out for context in contexts):
         yield "An objective has no held-out rows: its runs are judged by the best value they found."
     for context in contexts:
         yield from context.notes
 
 
-def _ended_early(comparison: Comparison, tuners: set[str]) -> Iterator[str]:
-    """Those who left over a tenth of the common budget unused. On data, only `tuners` have one."""
-    budget, table = comparison.facts.get("settings", {}).get("budget"), comparison.table
-    searching = [
+def _describe_unequal_costs(comparison: Comparison) -> Iterator[str]:
+    tuned = comparison.table[comparison.table["optimizer"] != BASELINE]
+    unequal = list(dict.fromkeys(tuned.loc[tuned["unequal_cost"], "optimizer"]))
+    if unequal and tuned["optimizer"].nunique() > 1:
+        yield (
+            f"Trials differ in cost: those of {_join_names(unequal)} solve for C inside, use "
+            "subsamples or fit another model. Compare by seconds, not by trials."
+        )
+
+
+def _describe_early_ends(comparison: Comparison) -> Iterator[str]:
+    """Yield a sentence for each optimizer that left much of the common budget unused.
+
+    An untuned model has no budget, and trials of unequal cost cannot be counted against it.
+    """
+    table = comparison.table
+    tuners = {
+        entry["optimizer"] for entry in comparison.facts.get("searched", ()) if entry["tuned"]
+    }
+    has_budget = [
         row.optimizer in tuners or not comparison.contexts[row.dataset].held_out
         for row in table.itertuples()
     ]
-    used = table[searching].groupby("optimizer", sort=False)["evaluations"].min()
-    plain = used.drop(table.loc[table["unequal_cost"], "optimizer"], errors="ignore")
-    allowed = budget if isinstance(budget, int) else plain.max()
-    for name, trials in plain[plain < 0.9 * allowed].items():
-        yield f"{name} ended early, after {trials:,.0f} of {allowed:,.0f} trials on average."
+    trials_used = table[has_budget].groupby("optimizer", sort=False)["evaluations"].min()
+    trials_used = trials_used.drop(table.loc[table["unequal_cost"], "optimizer"], errors="ignore")
+    given_budget = comparison.facts.get("settings", {}).get("budget")
+    budget = given_budget if isinstance(given_budget, int) else trials_used.max()
+    for name, n_trials in trials_used[trials_used < _MIN_BUDGET_SHARE * budget].items():
+        yield f"{name} ended early, after {n_trials:,.0f} of {budget:,.0f} trials on average."
 
 
-def _with_and(names: Iterable[str]) -> str:
-    *first, last = names
-    return f"{', '.join(first)} and {last}" if first else last
+def _describe_other_spaces(comparison: Comparison) -> Iterator[str]:
+    """Yield a sentence for each optimizer that chose options which some other did not."""
+    tuned = [entry for entry in comparison.facts.get("searched", ()) if entry["tuned"]]
+    # Going backwards leaves each optimizer's entry for the first data set.
+    first_entries = {entry["optimizer"]: entry for entry in reversed(tuned)}
+    for name, entry in first_entries.items():
+        differs = any(other["settled"] != entry["settled"] for other in first_entries.values())
+        if entry["settled"] and differs:
+            choices = tables.format_tuner_choices(entry)
+            yield f"{name} searched another space than the rest, with {choices}."
+
+
+def _join_names(names: Iterable[str]) -> str:
+    """Return the names as "a", "a and b", or "a, b and c"."""
+    *leading, last = names
+    return f"{', '.join(leading)} and {last}" if leading else last

@@ -6,7 +6,8 @@ import pytest
 
 from hpo.core.errors import InputError
 from hpo.reports import style
-from hpo.results.comparison import Comparison, Context
+from hpo.results.comparison import Comparison
+from hpo.results.comparison_types import Context
 from hpo.search.history import History
 from hpo.search.objective import Evaluation, Proposal
 
