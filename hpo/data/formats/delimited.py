@@ -127,7 +127,8 @@ def _score_separator(sample: str, separator: str) -> float:
     if not width_counts or width_counts.total() < _MIN_SPLIT_SHARE * len(rows):
         return 0
     usual_width = max(width_counts, key=lambda width: (width_counts[width], width))
-    return sum(_score_cell(cell) for row in rows if len(row) == usual_width for cell in row)
+    cells = chain.from_iterable(row for row in rows if len(row) == usual_width)
+    return sum(map(_score_cell, cells))
 
 
 def _score_cell(cell: str) -> float:

@@ -143,6 +143,8 @@ def type_file_column(
         return Column(categories_of(cells), DATE)
     if raw.header and not name and not category and is_blank(cells).mean() > _STRAY_BLANK_SHARE:
         return Column(None, _STRAY_CELLS)
+    # Only text can hold a mistyped number, and in a wide table the wording takes noticeable time.
+    remedy = "" if isinstance(cells, np.ndarray) else _suggest_column_options(name or column + 1)
     parsed = type_column(
         cells,
         name,
@@ -150,7 +152,7 @@ def type_file_column(
         mark=decimal,
         category=category,
         label=label,
-        remedy=_suggest_column_options(name or column + 1),
+        remedy=remedy,
     )
     # A LIBSVM file, which alone has a base, never has a column of ids.
     may_be_index = column == 0 and not name and raw.base is None
