@@ -2,10 +2,8 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from hpo.core.errors import InputError
 from hpo.core.threads import blas_threads, thread_pools
 from hpo.data.dataset import Dataset
 from hpo.results.comparison_types import RunKey
+from hpo.results.facts import Facts
 from hpo.results.identities import of_dataset
 from hpo.results.result import Result, search_facts
 from hpo.search.code import users_line
@@ -168,12 +167,12 @@ def _tune_model(job: Job, dataset: Dataset, journal: Journal | None) -> Outcome:
     return to_plain_json(_summarise_facts(result.facts) | _assess_model(result, options))
 
 
-def _summarise_facts(facts: Mapping[str, Any]) -> dict[str, object]:
+def _summarise_facts(facts: Facts) -> dict[str, object]:
     """Return the part of an outcome that comes from a result's facts."""
     if facts["status"] != "finished":
         # A search answers Ctrl-C with its best so far, but here the whole study must stop.
         raise KeyboardInterrupt
-    summary = {name: facts.get(name) for name in _COPIED_FACTS}
+    summary: dict[str, object] = {name: facts.get(name) for name in _COPIED_FACTS}
     test_facts = facts.get("test") or {}
     summary["test_value"] = test_facts.get("value", math.nan)
     summary["test_rows"] = test_facts.get("rows")
