@@ -23,7 +23,7 @@ from .search.optimizer import BoxOptimizer as BoxOptimizer
 from .search.optimizer import CubeOptimizer as CubeOptimizer
 from .search.space import Space as Space
 from .tuning.api import tune as tune
-from .tuning.auto.choices import Auto as Auto
+from .tuning.auto.tuner import Auto as Auto
 from .tuning.estimators import AutoLSSVC as AutoLSSVC
 from .tuning.estimators import AutoLSSVR as AutoLSSVR
 from .tuning.minimize import minimize as minimize

@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.search.functions import shifts
+from hpo.search.dimensions import Uniform
+from hpo.search.functions import compute_shifts
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Params, Uniform
+from hpo.search.space import Params
 
 Formula = Callable[[np.ndarray], float]
 
@@ -23,7 +24,7 @@ class ShiftedFunction(FunctionObjective):
     def __init__(self, formula: Formula, reach: float, dimensions: int = 2) -> None:
         if dimensions < 1:
             raise InputError(f"A function cannot have {dimensions} dimensions. Give at least 1.")
-        shift = reach * shifts(dimensions)
+        shift = reach * compute_shifts(dimensions)
         self.optimum: Params = {f"x{axis}": float(own) for axis, own in enumerate(shift)}
         space = dict.fromkeys(self.optimum, Uniform(-reach, reach))
         super().__init__(partial(_shifted, formula, self.optimum), space)

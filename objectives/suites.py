@@ -8,6 +8,7 @@ from hpo.data.dataset import Dataset
 from hpo.data.reading.load import load_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
+from hpo.validation.planning import make_plan
 
 CLASSIFICATION = ("iris", "wine", "breast_cancer", "digits")
 REGRESSION = ("diabetes",)
@@ -20,5 +21,8 @@ def tables(names: Iterable[str] = CLASSIFICATION) -> dict[str, Dataset]:
 
 def landscapes(names: Iterable[str] = CLASSIFICATION, **options: Any) -> dict[str, CrossValidation]:
     """Validation losses on fixed folds, which compare optimizers as minimisers and nothing else."""
-    setup = Options.of(options)
-    return {name: CrossValidation.of(table, setup) for name, table in tables(names).items()}
+    setup = Options.from_dict(options)
+    return {
+        name: CrossValidation.from_plan(make_plan(table, setup))
+        for name, table in tables(names).items()
+    }

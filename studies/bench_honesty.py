@@ -103,12 +103,13 @@ def measured(draw: Draw, metric: str, seed: int) -> list[float]:
     rng = np.random.default_rng(seed)
     (X, y), (new, truth) = draw(rng, False), draw(rng, True)
     result = hpo.tune(X, y, metric=metric, test_size=0.2, seed=seed, n_jobs=1)
-    assert result.model is not None and result.test is not None
+    assert result.test is not None
     model, judge = result.model, result.objective.metric
-    fresh = HeldOut.of(model, model.scores(new), truth)
-    true, (low, high) = judge.quote(fresh.loss(judge)), result.test["interval"]
+    fresh = HeldOut.from_scores(model, model.scores(new), truth)
+    true = judge.quote(fresh.loss(judge))
+    score, low, high = np.array([result.test["score"], *(result.test["interval"] or ())], float)
     covered = fresh.coverage(model.margin(0.9)) if model.classes is None else np.nan
-    return [result.test["score"], true, low is not None and low <= true <= high, covered]
+    return [score, true, low <= true <= high, covered]
 
 
 def _rows(seeds: int, only: str | None) -> Iterator[list[Any]]:

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from hpo.optimizers import make_optimizer
+from hpo.search.dimensions import LogUniform
 from hpo.search.identity import Identity
 from hpo.search.journal import open_journal
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import LogUniform
 from hpo.search.study import run_study
 
 SPACE = {"C": LogUniform(1e-2, 1e6), "sigma": LogUniform(1e-2, 1e2)}

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpo.reports.style import COLOURS, log_ticks, save_figure
+from hpo.reports.style import COLOURS, save_figure, set_log_ticks
 from studies import peers, table_peers
 from studies.harness import (
     Split,
@@ -174,7 +174,7 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
         ax.set(xscale="log", xlabel="seconds (geometric mean)", ylabel=label)
         ax.set_title(f"{own['table'].nunique()} {task} tables; lower left is better", fontsize=10)
         ax.margins(0.25, 0.2)
-        log_ticks(ax.xaxis, *ax.get_xlim())
+        set_log_ticks(ax.xaxis, *ax.get_xlim())
         ax.spines[["top", "right"]].set_visible(False)
     save_figure(figure, path)
 

@@ -61,7 +61,7 @@ def selection(folder: Path) -> None:
                 replace(table, X=np.c_[table.X, extra]).split(seed, 480),
             )
             reference = clean.loss(hpo.tune(clean.X, clean.y).model.predict(clean.X_test))
-            options = {
+            options: dict[str, Any] = {
                 "optimizer": optimizer,
                 "budget": 1500,
                 "seed": seed,
@@ -92,7 +92,7 @@ def pruning(folder: Path) -> None:
         split = table.split(seed, 2000)
         whole, pruned = (hpo.tune(split.X, split.y, prune=prune) for prune in (False, True))
         errors = [split.loss(result.model.predict(split.X_test)) for result in (whole, pruned)]
-        return [seed, 100 * pruned.facts["centres"] / len(split.y), *errors]
+        return [seed, 100 * (pruned.facts["centres"] or 0) / len(split.y), *errors]
 
     header = ["split", "rows kept, %", "test error before, %", "after, %"]
     print_table("Pruning 2,000 rows of banana", header, with_mean([row(seed) for seed in range(5)]))

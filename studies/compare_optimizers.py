@@ -13,10 +13,10 @@ from pathlib import Path
 import pandas as pd
 
 import hpo
-from hpo.comparing.entrants import DEFAULT
+from hpo.comparing.entrants import DEFAULT_OPTIMIZERS
 from hpo.data.dataset import Dataset
 from hpo.data.reading.load import load_dataset
-from hpo.reports.comparison.tables import results
+from hpo.reports.comparison.tables import format_results
 from hpo.reports.tables import to_markdown
 from hpo.results.comparison import Comparison
 from objectives import suites
@@ -47,7 +47,7 @@ def overview(comparison: Comparison) -> pd.DataFrame:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", type=Path, nargs="*", help="files, or folders of CSV files")
-    parser.add_argument("--optimizers", default=",".join(DEFAULT))
+    parser.add_argument("--optimizers", default=",".join(DEFAULT_OPTIMIZERS))
     parser.add_argument("--budget", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--max-rows", type=int)
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"\r{done} of {total} runs", end="\n" * (done == total), file=sys.stderr)
 
     comparison = hpo.compare(read(options.pop("tables")), progress=progress, **options)
-    print(to_markdown(overview(comparison)), to_markdown(results(comparison)), sep="\n")
+    print(to_markdown(overview(comparison)), to_markdown(format_results(comparison)), sep="\n")
     print(*comparison.summary.splitlines(), sep="\n\n")
     return int(comparison.status != "finished")
 

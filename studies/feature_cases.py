@@ -186,7 +186,7 @@ def resume(b: Bench) -> Work:
 
 
 FEW: dict[str, Any] = {"optimizer": "random", "budget": 3}
-PAIR = {"optimizers": ["pso", "random"], "budget": 3, "repeats": 2, "n_jobs": 1}
+PAIR: dict[str, Any] = {"optimizers": ["pso", "random"], "budget": 3, "repeats": 2, "n_jobs": 1}
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], Any]] = {
     ".csv": lambda data, path: data.to_csv(path, index=False),
     ".xlsx": lambda data, path: data.to_excel(path, index=False),

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_info
 
 from hpo.data.formats.raw import ReadOptions
@@ -50,7 +51,8 @@ class Table:
         task = next((entry["task"] for entry in entries if entry["name"] == name), None)
         data = load_dataset(source, ReadOptions(task=task))
         y = data.y if data.task == "regression" else np.unique(data.y, return_inverse=True)[1]
-        plain = all(kind.kind in "fiub" for kind in data.X.dtypes) and data.X.notna().all(axis=None)
+        frame = pd.DataFrame(data.X)
+        plain = all(kind.kind in "fiub" for kind in frame.dtypes) and frame.notna().all(axis=None)
         return cls(name, np.asarray(data.X, float) if plain else data.X, y)
 
     @property

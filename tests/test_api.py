@@ -28,8 +28,9 @@ from hpo import LSSVC
 
 X, y = np.zeros((9, 2)), [0, 1, 2] * 3
 result = hpo.tune(X, y, cv="loo", kernel=["rbf", "poly"], solver="exact", groups=False, seed=1)
-assert_type(result, hpo.Result)
-assert_type(result.model, hpo.Model | None)
+any_result: hpo.Result = result
+assert_type(result.model, hpo.Model)
+assert_type(result.model.predict(X), np.ndarray)
 assert_type(hpo.load("model.hpo"), hpo.Model)
 assert_type(hpo.compare(X, y, optimizers=["grid", hpo.PSO()], repeats=2), hpo.Comparison)
 assert_type(hpo.minimize(lambda params: params["a"], {"a": hpo.Uniform(0, 1)}), hpo.Result)

@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 
 import hpo
 from hpo.search.workers import Workers
+from hpo.validation.objective import evaluate_or_raise
 
 DEVICES = [
     "cpu",
@@ -133,7 +134,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 def held_out(objective, params):
     """An objective's out-of-fold scores, (rows, outputs), in the order of `folds.held_out`."""
-    return objective.evaluation(params, Workers(1)).scores.T
+    return evaluate_or_raise(objective, params, Workers(1)).scores.T
 
 
 def fitted(X, y, C=3.0, sigma=2.0, **options):

@@ -9,7 +9,7 @@ from hpo.core.errors import InputError
 from hpo.data.labels import NO_LABEL
 from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
-from hpo.validation.metrics import USUAL, Metric
+from hpo.validation.metrics import USUAL_METRICS, Metric
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class HeldOut:
     calibration: Calibration | None = None
 
     @classmethod
-    def of(
+    def from_scores(
         cls,
         model: FittedModel,
         scores: np.ndarray,
@@ -48,7 +48,7 @@ class HeldOut:
             truth = np.asarray(y, float).reshape(len(y), -1)
             rows = np.flatnonzero(~np.isnan(truth).any(axis=1))
         else:
-            codes = model.class_codes(np.asarray(y))
+            codes = model.encode_labels(np.asarray(y))
             truth = np.where(codes < 0, len(model.classes), codes)
             rows = np.flatnonzero(codes != NO_LABEL)
         if weights is None:
@@ -76,18 +76,18 @@ class HeldOut:
         except (ValueError, ArithmeticError):  # A user's metric may be undefined on these rows.
             return np.nan
 
-    def usual_scores(self, task: str) -> dict[str, float]:
+    def compute_usual_scores(self, task: str) -> dict[str, float]:
         """Return the scores that every report of this task gives, by their keys in result.json."""
         return {
             key: metric.quote(self.loss(metric))
-            for key, metric in USUAL.items()
+            for key, metric in USUAL_METRICS.items()
             if metric.task == task
         }
 
     def summary(self, metric: Metric) -> dict[str, Any]:
         """Return the usual scores, and `metric` as a loss ("value") and as quoted ("score")."""
         loss = self.loss(metric)
-        usual = self.usual_scores(metric.task)
+        usual = self.compute_usual_scores(metric.task)
         return {"rows": len(self.rows), **usual, "value": loss, "score": metric.quote(loss)}
 
     def coverage(self, margin: np.ndarray) -> float:

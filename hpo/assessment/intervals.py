@@ -46,7 +46,7 @@ class _Estimate(NamedTuple):
     high: float
 
 
-def wilson(share: np.ndarray | float, n_rows: np.ndarray | float) -> np.ndarray:
+def compute_wilson_interval(share: np.ndarray | float, n_rows: np.ndarray | float) -> np.ndarray:
     """Return the lower and the upper end of Wilson's interval for a share of `n_rows` rows.
 
     The two ends lie along a new first axis.
@@ -56,7 +56,7 @@ def wilson(share: np.ndarray | float, n_rows: np.ndarray | float) -> np.ndarray:
     return ((share + pull / 2 + np.array([-half_width, half_width])) / (1 + pull)).clip(0, 1)
 
 
-def interval(
+def compute_interval(
     held_out: HeldOut,
     metric: Metric,
     groups: np.ndarray | None,
@@ -69,7 +69,7 @@ def interval(
     """
     held_out = held_out.take(held_out.weights > 0)
     units = _number_units(held_out, groups)
-    builtin_name = None if metric.own else metric.name
+    builtin_name = None if metric.is_custom else metric.name
     if builtin_name == "error":
         accuracy = _estimate_accuracy(held_out, units)
         return [accuracy.low, accuracy.high]
@@ -113,7 +113,7 @@ def _estimate_accuracy(held_out: HeldOut, units: np.ndarray) -> _Estimate:
         n_effective /= (_compute_widening(n_units) / _compute_widening(len(units))) ** 2
     else:  # The variance tells nothing, so each unit counts as one row.
         n_effective = 1 / float((np.bincount(units, weights) ** 2).sum())
-    low, high = wilson(accuracy, n_effective).tolist()
+    low, high = compute_wilson_interval(accuracy, n_effective).tolist()
     return _Estimate(accuracy, low, high)
 
 

@@ -19,7 +19,7 @@ HEADINGS = {
 LOWER_IS_BETTER = ("mae", "rmse", "mape_percent")
 
 
-def quoted_scores(held_out: HeldOut, task: str) -> dict[str, float]:
+def compute_quoted_scores(held_out: HeldOut, task: str) -> dict[str, float]:
     """Return the task's four scores, under the keys of `HEADINGS`.
 
     Precision, recall and F1 are means over the classes. MAPE is NaN if a target is 0.

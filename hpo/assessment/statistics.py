@@ -27,7 +27,7 @@ class Difference:
     p: float = math.nan
 
 
-def paired_test(
+def run_paired_test(
     a: np.ndarray, b: np.ndarray, overlap: float = 0.0, step: float = 0.0
 ) -> Difference:
     """Test a − b over repeats, by Nadeau and Bengio's corrected t-test.
@@ -58,7 +58,7 @@ def paired_test(
     return Difference(mean, low=mean - half_width, high=mean + half_width, p=p)
 
 
-def rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
+def run_rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
     """Return Wilcoxon's rank-sum test of independent runs, and whether those of `a` rank lower.
 
     Best values span many powers of ten, where a t-test sees only the worst run. The difference is
@@ -70,7 +70,7 @@ def rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
     median = float(np.median(differences)) if n else math.nan
     if n < 2:
         return Difference(median), median < 0
-    pooled_ranks = ranks(np.append(a, b))
+    pooled_ranks = compute_ranks(np.append(a, b))
     test = stats.mannwhitneyu(pooled_ranks[:n], pooled_ranks[n:])
     p = 1.0
     if np.ptp(pooled_ranks):
@@ -83,7 +83,7 @@ def rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
     return Difference(median, low=low, high=high, p=p), bool(test.statistic < n * n / 2)
 
 
-def holm(p: np.ndarray) -> np.ndarray:
+def adjust_by_holm(p: np.ndarray) -> np.ndarray:
     """Return Holm's adjusted p-values. A NaN is no test: it stays, and does not count."""
     p = np.asarray(p, float)
     n_tests = np.count_nonzero(~np.isnan(p))
@@ -93,7 +93,7 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def ranks(losses: np.ndarray) -> np.ndarray:
+def compute_ranks(losses: np.ndarray) -> np.ndarray:
     """Return each loss's rank, with 1 for the lowest and NaN for NaN.
 
     Losses that agree to twelve digits differ only by rounding, and share their mean rank.
@@ -102,7 +102,7 @@ def ranks(losses: np.ndarray) -> np.ndarray:
     return stats.rankdata(rounded, nan_policy="omit")
 
 
-def friedman(rank_table: np.ndarray) -> float:
+def run_friedman_test(rank_table: np.ndarray) -> float:
     """Return the p-value of Friedman's test on ranks of shape (data sets, optimizers).
 
     It comes from shuffling each row, since the chi-square form is off for few rows or many ties.
@@ -118,7 +118,7 @@ def friedman(rank_table: np.ndarray) -> float:
     return float((1 + as_extreme.sum()) / (1 + _PERMUTATIONS))
 
 
-def rank_sum_tests(rank_table: np.ndarray) -> dict[tuple[int, int], float]:
+def run_rank_sum_tests(rank_table: np.ndarray) -> dict[tuple[int, int], float]:
     """Return an exact p-value for each pair of columns of ranks (data sets, optimizers).
 
     It is the chance of two rank sums as far apart as theirs, if all the optimizers were alike.

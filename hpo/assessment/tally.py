@@ -7,7 +7,7 @@ import numpy as np
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
 from hpo.core.rows import predict_codes
-from hpo.data.dataset import target_names
+from hpo.data.dataset import list_target_names
 from hpo.model.model import Model
 
 # This holds the usual scores, named as in result.json.
@@ -25,15 +25,15 @@ class TallySummary:
     coverage: float | None = None  # This is the share of the targets within their intervals.
 
 
-def scores_by_target(model: Model, held_out: HeldOut) -> dict[str, dict[str, Scores]]:
+def score_each_target(model: Model, held_out: HeldOut) -> dict[str, dict[str, Scores]]:
     """Return the usual scores of each of several targets under "targets", or nothing for one."""
     n_targets = len(held_out.scores)
     if model.classes is not None or n_targets == 1:
         return {}
     scores = {}
-    for j, name in enumerate(target_names(model.layout, model.target, n_targets)):
+    for j, name in enumerate(list_target_names(model.layout, model.target, n_targets)):
         one_target = replace(held_out, truth=held_out.truth[:, [j]], scores=held_out.scores[[j]])
-        scores[name] = one_target.usual_scores(model.task)
+        scores[name] = one_target.compute_usual_scores(model.task)
     return {"targets": scores}
 
 
@@ -55,7 +55,7 @@ class Tally:
         if not self._n_classes and y[0].size != scores.shape[1]:
             return  # The file lacks some of the model's targets.
         try:
-            block = HeldOut.of(self.model, scores, y)
+            block = HeldOut.from_scores(self.model, scores, y)
         except InputError:  # No row of the block has a target.
             return
         if self._is_multiclass:
@@ -72,13 +72,13 @@ class Tally:
             held_out = self._count_confusions(truth, outputs[0])
         else:
             held_out = HeldOut(truth, outputs, np.ones(len(truth)), np.arange(len(truth)))
-        scores = held_out.usual_scores(self.model.task)
+        scores = held_out.compute_usual_scores(self.model.task)
         if self._is_multiclass:
             scores.pop("auc", None)
         return TallySummary(
             n_rows=len(truth),
             scores=scores,
-            by_target=scores_by_target(self.model, held_out).get("targets", {}),
+            by_target=score_each_target(self.model, held_out).get("targets", {}),
             # An unknown label has the code after the last class.
             n_unknown_labels=int((truth == self._n_classes).sum()) if self._n_classes else 0,
             coverage=None if margin is None else held_out.coverage(margin),

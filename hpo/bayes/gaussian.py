@@ -38,9 +38,9 @@ class Gaussian(BayesClassifier):
     roots: np.ndarray
 
     def compute_log_joint(self, X: np.ndarray) -> np.ndarray:
-        return self.projected_log_joint((X - self.centre) @ self.axes)
+        return self.compute_projected_log_joint((X - self.centre) @ self.axes)
 
-    def projected_log_joint(self, Z: np.ndarray) -> np.ndarray:
+    def compute_projected_log_joint(self, Z: np.ndarray) -> np.ndarray:
         """Return log(prior · density), of shape (rows, classes), from the rows' components Z."""
         present = np.flatnonzero(self.priors)
         joint = np.full((len(Z), len(self.priors)), -np.inf)
@@ -82,7 +82,7 @@ class Moments:
     within_variances: np.ndarray  # The within-class variance along each axis.
 
     @classmethod
-    def of(cls, rows: Rows, n_components: int, pooled: bool) -> "Moments":
+    def from_rows(cls, rows: Rows, n_components: int, pooled: bool) -> "Moments":
         """Compute the moments on up to `n_components` axes. `pooled` gives LDA's one covariance."""
         X, y, weights = sort_by_class(rows)
         pca = Preprocessing(None, pca=n_components).fit(X, np.zeros(X.shape[1], bool))
@@ -123,7 +123,7 @@ class Moments:
         for matrix in roots:  # Each covariance is replaced by the root of its inverse.
             least_shift = _MIN_RIDGE * max(total_variance, matrix.trace())
             shifts = np.array([max(shrinkage * within.mean(), least_shift)])
-            matrix[...] = device.inverse_roots(device.put(matrix), shifts, definite=True)[0]
+            matrix[...] = device.compute_inverse_roots(device.put(matrix), shifts, definite=True)[0]
         return Gaussian(
             centre=self.centre,
             axes=self.axes[:, kept].copy(),

@@ -49,16 +49,16 @@ class Parzen(BayesClassifier):
         check_positive("bandwidth", self.bandwidth)
 
     @classmethod
-    def of(cls, rows: Rows, bandwidth: float) -> "Parzen":
+    def from_rows(cls, rows: Rows, bandwidth: float) -> "Parzen":
         """Build the classifier whose centres are the rows of positive weight."""
         X, y, weights = sort_by_class(rows)
         bounds = np.searchsorted(y, np.arange(rows.n_classes + 1))
         return cls(centres=X, weights=weights, bounds=tuple(bounds.tolist()), bandwidth=bandwidth)
 
     def compute_log_joint(self, X: np.ndarray) -> np.ndarray:
-        return self.summed(self.blocks(X), len(X))
+        return self.sum_windows(self.iter_distances(X), len(X))
 
-    def blocks(self, X: np.ndarray) -> Iterator[Distances]:
+    def iter_distances(self, X: np.ndarray) -> Iterator[Distances]:
         """Yield the distances from each class to the rows of X, which serve any bandwidth."""
         to_queries = Pairwise(self.centres, X, radial=True, device=get_device("cpu"))
         for code, (start, stop) in enumerate(pairwise(self.bounds)):
@@ -71,7 +71,7 @@ class Parzen(BayesClassifier):
                 distances -= nearest
                 yield Distances(code, queries, nearest, excess=distances)
 
-    def summed(self, blocks: Iterable[Distances], n_queries: int) -> np.ndarray:
+    def sum_windows(self, blocks: Iterable[Distances], n_queries: int) -> np.ndarray:
         """Return log(prior · density), of shape (queries, classes), from the queries' distances."""
         device = get_device("cpu")
         joint = np.full((n_queries, len(self.bounds) - 1), -np.inf)

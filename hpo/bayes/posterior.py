@@ -21,7 +21,7 @@ class BayesClassifier:
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Return the log posteriors (rows, classes) or, for two classes, the log odds (rows, 1)."""
-        return scores_from(self.compute_log_joint(X))
+        return compute_posterior_scores(self.compute_log_joint(X))
 
     def posterior(self, X: np.ndarray) -> np.ndarray:
         """Return the probability of each class under the fitted densities, without calibration.
@@ -41,7 +41,7 @@ class BayesClassifier:
         return softmax(self.compute_log_joint(X), axis=1)
 
 
-def scores_from(log_joint: np.ndarray) -> np.ndarray:
+def compute_posterior_scores(log_joint: np.ndarray) -> np.ndarray:
     """Return the log posteriors or, for two classes, the log odds of the second as one column."""
     from scipy.special import log_softmax
 

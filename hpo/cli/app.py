@@ -24,8 +24,8 @@ from hpo.cli.predict import predict
 from hpo.cli.tune import tune
 from hpo.cli.update import update
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
-from hpo.search.code import users_code_is_loaded, users_line
+from hpo.core.options.interface import Interface, use_interface
+from hpo.search.code import is_user_code_loaded, locate_in_user_code
 
 # A full garbage collection walks every object of every library, which took a fifth of a small
 # command's time. One is considered after this many collections of the middle generation, where
@@ -98,7 +98,7 @@ def execute(arguments: Sequence[str] | None = None) -> int:
         warn("Error: The memory ran out. Close other programs, or tune with a smaller --memory.")
     except Exception as error:
         # An error in the user's own code is shown with its line. Any other is a bug in hpo.
-        place = users_line(error)
+        place = locate_in_user_code(error)
         if not place:
             raise
         warn(f"Error: {place}{type(error).__name__}: {error}")
@@ -117,7 +117,7 @@ def main() -> None:
     if status == INTERRUPTED:
         _leave_threads_behind()
     # Freezing spares the collections at exit, but the user's code may need them to close a file.
-    if not users_code_is_loaded():
+    if not is_user_code_loaded():
         gc.freeze()
     sys.exit(status)
 

@@ -10,8 +10,8 @@ from hpo.cli.console import INTERRUPTED, format_table, progress_bar, say, warn
 from hpo.cli.flags import Flags, select_flags, with_flags
 from hpo.cli.folders import open_out_folder
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
 from hpo.core.options import scopes
+from hpo.core.options.interface import Interface, use_interface
 from hpo.core.words import parse_pairs
 
 if TYPE_CHECKING:
@@ -38,20 +38,20 @@ def compare(
     **flags: Any,
 ) -> None:
     """Compare optimizers on the same splits, folds and budget. --model takes several names."""
-    from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
-    from hpo.comparing.problems import problem_names, read_problems
+    from hpo.comparing.entrants import DEFAULT_OPTIMIZERS, build_entrants, check_options
+    from hpo.comparing.problems import name_problems, read_problems
     from hpo.comparing.study import Study
     from hpo.validation.notation import parse_options
 
-    typed_names = DEFAULT if optimizers is None else optimizers.split(",")
+    typed_names = DEFAULT_OPTIMIZERS if optimizers is None else optimizers.split(",")
     names = [name.strip() for name in typed_names if name.strip()]
-    entrants = entrants_from(_build_entries(names, settings), flags["model"], rivals)
+    entrants = build_entrants(_build_entries(names, settings), flags["model"], rivals)
     model_options = parse_options(select_flags(flags, scopes.MODEL))
     check_options(model_options, entrants)
     data_options = select_flags(flags, (*scopes.DATA, "centred"))
     problems = [
         problem
-        for source, name in zip(sources, problem_names(sources), strict=True)
+        for source, name in zip(sources, name_problems(sources), strict=True)
         for problem in read_problems(source, name, data_options, model_options)
     ]
     study = Study(problems, entrants, **select_flags(flags, (*scopes.STUDY, "seed")))
@@ -109,12 +109,13 @@ def _build_entries(names: list[str], settings: list[str] | None) -> list[dict[st
 def _run_study(study: "Study", name: str, flags: Flags) -> None:
     """Run the study with a progress bar, print what it found, and set the exit status."""
     from hpo.comparing.engine import Execution, run_comparison
+    from hpo.data.dataset import Dataset
 
     for problem in study.problems:
-        if problem.is_data:
+        if isinstance(problem.source, Dataset):
             description = replace(problem.source, name=problem.name).describe()
             say(". ".join(description[:2]))  # The first two lines give the size and the target.
-    total = sum(1 for _ in study.jobs())
+    total = sum(1 for _ in study.generate_jobs())
     with open_out_folder(flags["out"], name) as folder, progress_bar("Comparing", total) as bar:
 
         def show_progress(done: int, total: int) -> None:
@@ -142,10 +143,10 @@ def _run_study(study: "Study", name: str, flags: Flags) -> None:
 def _print_comparison(comparison: "Comparison", folder: Path) -> None:
     from hpo.reports.comparison import tables, words
 
-    say("", *format_table(tables.results(comparison)), words.legend(comparison))
+    say("", *format_table(tables.format_results(comparison)), words.compose_legend(comparison))
     if len(comparison.scores):
-        say("", "On the held-out rows:", *format_table(tables.scores(comparison, "test")))
+        say("", "On the held-out rows:", *format_table(tables.format_scores(comparison, "test")))
     if (comparison.signs["sign"] != "").any():
-        say("", *format_table(tables.signs(comparison)))
+        say("", *format_table(tables.format_signs(comparison)))
     say("", comparison.summary)
     say("", f"Report: {folder / 'report.html'}")

@@ -30,11 +30,11 @@ def format_table(frame: "pd.DataFrame") -> list[str]:
     """Return the frame as lines of aligned columns, with numbers flush right."""
     from rich.cells import cell_len
 
-    from hpo.reports.tables import cells, numeric
+    from hpo.reports.tables import find_numeric_columns, format_cells
 
     columns = []
-    column_texts = zip(*cells(frame), strict=True)
-    for texts, is_numeric in zip(column_texts, numeric(frame), strict=True):
+    column_texts = zip(*format_cells(frame), strict=True)
+    for texts, is_numeric in zip(column_texts, find_numeric_columns(frame), strict=True):
         # A Chinese character takes two cells of the terminal, so `len` would misalign the columns.
         width = max(map(cell_len, texts))
         column = []

@@ -13,9 +13,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from hpo.cli.console import INTERRUPTED, progress_bar, say, warn
-from hpo.cli.data_flags import FileFlags
-from hpo.cli.grouping import with_groups
-from hpo.cli.options import Device, option
+from hpo.cli.flags import ModelArgument, with_flags
 from hpo.core.errors import InputError
 from hpo.core.files import atomic_path
 from hpo.core.words import format_count
@@ -30,32 +28,21 @@ if TYPE_CHECKING:
 _NOT_CSV = {".xlsx", ".xls", ".mat", ".npz", ".npy", ".parquet", ".gz", ".hpo", ".json", ".jsonl"}
 
 
-@with_groups
+@with_flags
 def predict(
-    model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", show_default=False, help="model.hpo, or its run's folder."),
-    ],
+    model: ModelArgument,
     source: Annotated[
         str,
         typer.Argument(metavar="DATA", show_default=False, help="A table, a picture, or images."),
     ],
-    file: FileFlags,
-    out: Annotated[
-        Path | None, option(None, "--out FILE", "The CSV file to write; stdout by default.")
-    ] = None,
-    proba: Annotated[bool, option(None, "--proba", "Add each class's probability.")] = False,
-    interval: Annotated[
-        float | None, option(None, "--interval LEVEL", "Regression: add bounds at a level, as 0.9.")
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        option(None, "--threshold P", "Predict the positive class from this probability."),
-    ] = None,
-    positive: Annotated[
-        str | None, option(None, "--positive LABEL", "That class, if not the one of the tuning.")
-    ] = None,
-    device: Device = "cpu",
+    *,
+    out: Path | None,
+    proba: bool,
+    interval: float | None,
+    threshold: float | None,
+    positive: str | None,
+    device: str,
+    **file_flags: object,
 ) -> None:
     """Write a prediction for each row or image of DATA, and scores if DATA has the target."""
     from hpo.assessment.tally import Tally
@@ -66,7 +53,7 @@ def predict(
 
     if positive is not None and threshold is None:
         raise InputError("--positive names the class of a threshold. Add --threshold P.")
-    options = ReadOptions.of(vars(file))
+    options = ReadOptions.from_options(file_flags)
     model_path = model.expanduser()
     out = None if out is None or str(out) == "-" else out.expanduser()
     if out is not None:
@@ -179,7 +166,9 @@ def describe_scores(summary: "TallySummary") -> list[str]:
 
 
 def _format_scores(scores: Mapping[str, float]) -> str:
-    from hpo.reports.tables import cell
-    from hpo.validation.metrics import USUAL
+    from hpo.reports.tables import format_cell
+    from hpo.validation.metrics import USUAL_METRICS
 
-    return ", ".join(f"{USUAL[key].label} {cell(score)}" for key, score in scores.items())
+    return ", ".join(
+        f"{USUAL_METRICS[key].label} {format_cell(score)}" for key, score in scores.items()
+    )

@@ -43,21 +43,21 @@ def tune(
 ) -> None:
     """Tune a model on DATA, score it once on rows set aside, and save it with a report."""
     from hpo.data.reading.sources import Reading, load_source
-    from hpo.search.functions import is_function
+    from hpo.search.functions import is_test_function
     from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
-    from hpo.validation.dependence import resolve_cv_structure
+    from hpo.validation.cv_structure import resolve_cv_structure
     from hpo.validation.notation import parse_options
     from hpo.validation.options import Options
 
     # Every flag is checked before the data is read.
-    if is_function(source):
+    if is_test_function(source):
         raise InputError(f"A test function has no model to tune. Use hpo compare {source}.")
     if len(parse_names(flags["model"])) > 1:
         raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
-    reading = Reading.of(select_flags(flags, scopes.DATA), source)
+    reading = Reading.from_options(select_flags(flags, scopes.DATA), source)
     model_options = parse_options(select_flags(flags, scopes.MODEL))
-    options = Options.of(model_options | {"features": reading.features})
+    options = Options.from_dict(model_options | {"features": reading.features})
     search = _build_search(flags)
     run = _build_run_options(flags)
 
@@ -76,7 +76,7 @@ def tune(
                 run = replace(run, test=test)
             bar.stage("Preparing")
             search = show_progress(search, bar, is_resumed=(folder / JOURNAL).exists())
-            with search.on(scheduler) as search:
+            with search.use_scheduler(scheduler) as search:
                 result = tune_dataset(dataset, options, search, run, folder, say=bar.say)
     except KeyboardInterrupt:
         if folder is not None and (folder / JOURNAL).exists():
@@ -98,7 +98,7 @@ def _build_search(flags: Flags) -> "Search":
         budget=flags["budget"],
         n_jobs=flags["jobs"],
     )
-    return search.sized(flags["population"], flags["iterations"]).within(flags["timeout"])
+    return search.with_size(flags["population"], flags["iterations"]).with_timeout(flags["timeout"])
 
 
 def _build_run_options(flags: Flags) -> "RunOptions":
@@ -142,7 +142,7 @@ def _load_test_file(
     """Return the rows of the test file, read with the options of the training file."""
     from hpo.data.reading.sources import load_test
 
-    if train.last_observed is not None:
+    if train.is_forecast:
         raise InputError(
             "A forecast is tested on the end of its series. Join the two files, and give the "
             "share of the second as --test-size."
@@ -158,11 +158,15 @@ def _load_test_file(
 
 
 def _print_summary(result: "Result", folder: Path, printed_notes: tuple[str, ...]) -> None:
-    from hpo.reports.run.summary import score_table, side_by_side, summary_lines
+    from hpo.reports.run.summary import (
+        format_summary,
+        tabulate_test_scores,
+        tabulate_train_and_test,
+    )
 
     new_notes = [note for note in result.facts["notes"] if note not in printed_notes]
-    say("", *summary_lines(result.facts), *new_notes)
-    for scores in (side_by_side(result.facts), score_table(result.facts)):
+    say("", *format_summary(result.facts), *new_notes)
+    for scores in (tabulate_train_and_test(result.facts), tabulate_test_scores(result.facts)):
         if len(scores):
             say("", *format_table(scores))
     say("", f"Results are in {folder}. The report is {folder / 'report.html'}")

@@ -6,28 +6,22 @@ from typing import Annotated
 import typer
 
 from hpo.cli.console import say
-from hpo.cli.data_flags import FileFlags
-from hpo.cli.grouping import with_groups
-from hpo.cli.options import option
+from hpo.cli.flags import ModelArgument, with_flags
 from hpo.cli.predict import describe_scores
 from hpo.core.errors import InputError
 from hpo.core.words import format_count
 
 
-@with_groups
+@with_flags
 def update(
-    model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", show_default=False, help="model.hpo, or its run's folder."),
-    ],
+    model: ModelArgument,
     source: Annotated[
         str, typer.Argument(metavar="DATA", show_default=False, help="New rows, with the target.")
     ],
-    file: FileFlags,
-    out: Annotated[Path, option(None, "--out FILE", "The new model file. MODEL is kept.")],
-    window: Annotated[
-        int | None, option(None, "--window N", "Keep only the newest N rows.", min=2)
-    ] = None,
+    *,
+    out: Path,
+    window: int | None,
+    **file_flags: object,
 ) -> None:
     """Score the model on the labelled rows of DATA, and then let it learn them."""
     from hpo.assessment.tally import Tally
@@ -35,7 +29,7 @@ def update(
     from hpo.model import updating
     from hpo.model.file import load
 
-    options = ReadOptions.of(vars(file))
+    options = ReadOptions.from_options(file_flags)
     model_path = model.expanduser()
     out = out.expanduser()
     if out.suffix != ".hpo" or out.is_dir():
@@ -50,7 +44,7 @@ def update(
     rows = updating.build_training_rows(old_model, labelled)
     assert labelled.y is not None
     tally = Tally(old_model)
-    tally.add(old_model.encoded_scores(labelled.matrix), labelled.y)
+    tally.add(old_model.score_encoded(labelled.matrix), labelled.y)
     summary = tally.summarize()
     assert summary is not None
     drift = updating.describe_drift(old_model, rows)

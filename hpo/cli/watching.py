@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 from hpo.cli.console import Bar
 
 if TYPE_CHECKING:
-    from hpo.families.plan import Plan
     from hpo.search.history import History
     from hpo.tuning.search import Search
+    from hpo.validation.plan import Plan
 
 
 def show_progress(search: "Search", bar: Bar, is_resumed: bool) -> "Search":
     """Return the search with callbacks that show its plan, stages, trials and tasks on the bar."""
-    from hpo.search.optimizer import name_of
+    from hpo.search.optimizer import get_optimizer_name
 
-    display = _ProgressDisplay(bar, name_of(search.optimizer), is_resumed)
+    display = _ProgressDisplay(bar, get_optimizer_name(search.optimizer), is_resumed)
     return replace(
         search,
         callback=display.show_batch,

@@ -14,7 +14,7 @@ from hpo.comparing.job import Job
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.pools import Answer, Pool, pack_jobs, run_packed_job
 from hpo.results.comparison_types import RunKey
-from hpo.search.cluster import connected
+from hpo.search.cluster import connect_to_scheduler
 from hpo.search.journal import Record
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def open_cluster_pool(address: str, ledger: Ledger) -> Iterator[Pool]:
         key, position, record = json.loads(message)
         ledger.receive(tuple(key), position, record)
 
-    with connected(address) as client, warnings.catch_warnings():
+    with connect_to_scheduler(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         client.subscribe_topic(topic, receive_event)
         yield partial(_submit_jobs, client, topic, ledger)

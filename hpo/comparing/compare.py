@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from hpo.comparing.engine import Execution, run_comparison
-from hpo.comparing.entrants import DEFAULT, entrants_from
-from hpo.comparing.problems import Problem, function_problems
+from hpo.comparing.entrants import DEFAULT_OPTIMIZERS, build_entrants
+from hpo.comparing.problems import Problem, build_function_problems
 from hpo.comparing.study import Study
 from hpo.core.errors import InputError
 from hpo.core.options.choices import (
@@ -23,7 +23,7 @@ from hpo.core.options.choices import (
 )
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import Comparison
-from hpo.search.functions import StandardFunction, is_function
+from hpo.search.functions import StandardFunction, is_test_function
 from hpo.search.objective import Objective
 from hpo.tuning.api import build_dataset
 from hpo.tuning.minimize import ObjectiveLike, OptimizerLike, build_objective
@@ -52,7 +52,7 @@ def compare(
     X: TableLike | ObjectiveLike | Mapping[str, object] | None,
     y: TableLike | None = None,
     *,
-    optimizers: str | Sequence[EntrantLike] | Mapping[str, EntrantLike] = DEFAULT,
+    optimizers: str | Sequence[EntrantLike] | Mapping[str, EntrantLike] = DEFAULT_OPTIMIZERS,
     budget: int | None = None,
     population: int | None = None,
     iterations: int | None = None,
@@ -251,7 +251,7 @@ def compare(
     ['pso', 'random', 'pso', 'random']
     """
     options = _collect_problem_options(locals())
-    entrants = entrants_from(optimizers, model, rivals)
+    entrants = build_entrants(optimizers, model, rivals)
     study = Study(
         problems=_build_problems(X, y, options, centred),
         entrants=entrants,
@@ -293,11 +293,11 @@ def _build_problems(
     if y is not None:
         return [_build_problem("data", (X, y), options, centred)]
     sources = X if isinstance(X, list | tuple) else [X]
-    if all(map(is_function, sources)):
+    if all(map(is_test_function, sources)):
         return [
             problem
             for source in sources
-            for problem in function_problems(str(source), centred, options)
+            for problem in build_function_problems(str(source), centred, options)
         ]
     by_name = X if isinstance(X, Mapping) else {getattr(X, "name", "objective"): X}
     return [_build_problem(str(name), source, options, centred) for name, source in by_name.items()]
@@ -310,7 +310,7 @@ def _build_problem(name: str, source: object, options: Mapping[str, Any], centre
         X, y = source
         data_options = {option: remaining.pop(option, None) for option in _DATA_OPTIONS}
         return Problem(name, build_dataset(X, y, **data_options), remaining)
-    if isinstance(source, str) and is_function(source):
+    if isinstance(source, str) and is_test_function(source):
         function = cast(StandardFunction, build_objective(source, None))
         return Problem(name, replace(function, centred=centred), remaining)
     if callable(source) or isinstance(source, Objective):

@@ -14,20 +14,22 @@ from hpo.comparing.rescoring import check_scoring
 from hpo.comparing.study import Study
 from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError
+from hpo.core.method import CURRENT_AUTO, check_method
 from hpo.core.options.choices import LanguageCode
 from hpo.data.dataset import Dataset
 from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
-from hpo.results.folder import OUTPUTS, as_begun, open_run_dir
-from hpo.results.identities import of_options
+from hpo.results.folder import OUTPUTS, open_run_dir
+from hpo.results.identities import identify_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
-from hpo.search.journal import JOURNAL, Journal, holds_work
+from hpo.search.journal import JOURNAL, Journal, get_method, holds_work
 from hpo.search.optimizer import is_built_in
 from hpo.search.space import Space
 from hpo.search.workers import Workers
-from hpo.tuning.auto.choices import Auto
+from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.search import BUDGET
+from hpo.validation.objective import with_method
 
 _OUTPUTS = ("runs.csv", "summary.csv", *OUTPUTS)
 
@@ -65,7 +67,7 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
 
     After Ctrl-C, the comparison holds the finished runs and its status is "interrupted".
     """
-    jobs = list(study.jobs())
+    jobs = list(study.generate_jobs())
     has_functions = any(isinstance(problem.source, StandardFunction) for problem in study.problems)
     if execution.optuna and has_functions:
         raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
@@ -110,20 +112,23 @@ def _identify_study() -> Identity:
 
 
 def _restore_job(job: Job, journal: Journal | None) -> Job:
-    """Return the job with the options that the journal's earlier trials had."""
-    source = as_begun(job.source, journal)
-    options = as_begun(job.options, journal)
-    return replace(job, source=source, options=options)
+    """Return the job as it was for the journal's earlier trials."""
+    if journal is None:
+        return job
+    method = get_method(journal.records)
+    source = job.source if isinstance(job.source, Dataset) else with_method(job.source, method)
+    return replace(job, source=source, options=job.options.with_method(method))
 
 
 def _check_stored_runs(jobs: Sequence[Job], ledger: Ledger, journal: Journal, folder: Path) -> None:
     """Raise if new runs would not be comparable with those that an older release stored."""
+    method = get_method(journal.records)
     auto_keys = [job.key for job in jobs if isinstance(job.optimizer, Auto)]
     auto_has_begun = any(holds_work(ledger.get_records(key)) for key in auto_keys)
     auto_has_ended = all(key in ledger.ended for key in auto_keys)
     if auto_has_begun and not auto_has_ended:
-        Auto().check_resumable(folder, journal.records)
-    if journal.records[0]["format"] == 1:
+        check_method(folder, method, CURRENT_AUTO, Auto.name)
+    if method == 1:
         check_scoring(jobs, ledger, folder)
 
 
@@ -134,7 +139,7 @@ def _estimate_effort(job: Job) -> float:
     """
     shape: tuple[int, ...] = getattr(getattr(job.source, "X", None), "shape", ())
     is_narrow_table = len(shape) == 2 and shape[1] <= _SMALL_TABLE_COLUMNS
-    changed_options = of_options(job.options, "metric").stored().keys() - {"ordered"}
+    changed_options = identify_options(job.options, "metric").stored().keys() - {"ordered"}
     if changed_options or not is_narrow_table:
         return math.inf
     n_trials = _RUN_OVERHEAD_TRIALS
@@ -161,7 +166,9 @@ def _find_worker_limits(jobs: Sequence[Job], problem_names: set[str]) -> dict[st
         if job.repeat > 0 or name not in problem_names or not isinstance(job.source, Dataset):
             continue
         # Entrants with the same options share a plan, except that the default tuner adds its own.
-        setup = repr((name, describe_setting(job.options.flat()), isinstance(job.optimizer, Auto)))
+        setup = repr(
+            (name, describe_setting(job.options.to_dict()), isinstance(job.optimizer, Auto))
+        )
         if setup not in limit_by_setup:
             limit_by_setup[setup] = _count_runs_in_memory(job)
         limit = limit_by_setup[setup]
@@ -182,10 +189,10 @@ def _find_worker_limits(jobs: Sequence[Job], problem_names: set[str]) -> dict[st
 def _count_runs_in_memory(job: Job) -> int | InputError:
     """Return how many runs like this one fit in memory, or the error that refuses its options."""
     try:
-        plan = job.build_objective().plan
+        resources = job.build_objective().plan.resources
     except InputError as error:
         return error
-    return max(1, plan.budget // plan.needed)
+    return max(1, resources.budget_bytes // resources.needed_bytes)
 
 
 def _compute(
@@ -221,7 +228,7 @@ def _open_optuna_export(file: str | Path | None) -> Callable[[Comparison, Ledger
     """
     if file is None:
         return lambda comparison, ledger: None
-    from hpo.results.optuna_export import export, open_storage
+    from hpo.results.optuna_export import export_study, open_storage
 
     storage = open_storage(file)
 
@@ -229,6 +236,6 @@ def _open_optuna_export(file: str | Path | None) -> Callable[[Comparison, Ledger
         for key, history in comparison.histories.items():
             outcome = ledger.get_records(key)[-1]["outcome"]
             study_name = " / ".join(map(str, key))
-            export(history, Space.from_json(outcome["space"]), storage, study_name)
+            export_study(history, Space.from_json(outcome["space"]), storage, study_name)
 
     return export_runs

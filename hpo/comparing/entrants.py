@@ -6,13 +6,13 @@ from typing import Any
 
 from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError, check_known
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.core.words import parse_names
-from hpo.families import DEFAULT_MODEL, family_named
+from hpo.families import DEFAULT_MODEL, get_family_class
 from hpo.families.family import Family
 from hpo.results.comparison import BASELINE
-from hpo.search.optimizer import Optimizer, name_of
-from hpo.tuning.auto.choices import Auto
+from hpo.search.optimizer import Optimizer, get_optimizer_name
+from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.own_optimizer import read_default_settings
 from hpo.tuning.search import get_optimizer
 from hpo.validation.options import Options
@@ -21,7 +21,7 @@ from hpo.validation.options import Options
 RawOptions = Mapping[str, Any]
 Names = str | Sequence[str] | None
 
-DEFAULT = ("pso", "pyswarms", "tpe", "grid", "random")
+DEFAULT_OPTIMIZERS = ("pso", "pyswarms", "tpe", "grid", "random")
 # Losses are comparable only if these options are the same for every entrant.
 _SHARED_OPTIONS = ("seed", "cv", "cv_repeats", "ordered", "metric", "positive")
 # These options say what is tuned, so an untuned entrant does not take them from the study.
@@ -38,7 +38,7 @@ class Entrant:
 
     @property
     def family(self) -> type[Family]:
-        return family_named(self.model_options.get("model"), self.model_options)
+        return get_family_class(self.model_options.get("model"), self.model_options)
 
     def resolve_options(self, study_options: RawOptions, entrants: Sequence["Entrant"]) -> Options:
         """Return the study's options, overridden by this entrant's own.
@@ -58,7 +58,7 @@ class Entrant:
             options["space"] = ranges or None
         ignored = foreign_names.union(_SEARCH_OPTIONS) if self.optimizer is None else foreign_names
         inherited = {name: value for name, value in options.items() if name not in ignored}
-        return Options.of(inherited | dict(self.model_options))
+        return Options.from_dict(inherited | dict(self.model_options))
 
 
 def _list_family_names(family: type[Family]) -> set[str]:
@@ -66,7 +66,7 @@ def _list_family_names(family: type[Family]) -> set[str]:
     return {*family.options(), *family.parameters}
 
 
-def entrants_from(
+def build_entrants(
     optimizers: object, models: Names = None, rivals: Names = None
 ) -> tuple[Entrant, ...]:
     """Return an entrant for each optimizer and model, followed by the rivals.
@@ -128,7 +128,7 @@ def _expand_entry(entry: RawOptions, study_models: Names) -> list[Entrant]:
 
     entrants = []
     for model in models or [DEFAULT_MODEL]:
-        family_named(model, options)  # This raises if there is no such model.
+        get_family_class(model, options)  # This raises if there is no such model.
         model_options = options if model == DEFAULT_MODEL else {"model": model} | options
         if given_label is None:
             label = _make_label(optimizer, model_options)
@@ -176,7 +176,7 @@ def _make_label(optimizer: Optimizer | Auto | None, model_options: RawOptions) -
         if key not in ("type", "name") and value != defaults.get(key)
     }
     details = describe_setting(dict(model_options)) | changed_settings
-    name = BASELINE if optimizer is None else name_of(optimizer)
+    name = BASELINE if optimizer is None else get_optimizer_name(optimizer)
     if not details:
         return name
     description = ", ".join(_format_detail(key, value) for key, value in details.items())

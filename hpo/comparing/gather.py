@@ -20,8 +20,8 @@ from hpo.results.comparison import Comparison
 from hpo.results.comparison_types import ComparisonFacts, Context, RunKey, SearchedSpace
 from hpo.search.curve import Curve
 from hpo.search.history import History
-from hpo.search.journal import Record, versions
-from hpo.search.study import history_from
+from hpo.search.journal import Record, read_versions
+from hpo.search.study import read_history
 
 # These keys of an outcome become numeric columns of the table of runs.
 _COLUMN_TYPES = {"best_value": float, "test_value": float, "evaluations": "Int64", "seconds": float}
@@ -48,7 +48,7 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
             if "curve" in outcome:
                 curves[job.key] = Curve._make(outcome["curve"])
             else:
-                histories[job.key] = history_from(records, outcome["evaluations"])
+                histories[job.key] = read_history(records, outcome["evaluations"])
         rows.append(_build_row(job, records[-1], histories.get(job.key)))
 
     contexts = {
@@ -56,7 +56,7 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
     }
     facts = ComparisonFacts(
         settings=_describe_settings(study),
-        versions=versions(),
+        versions=read_versions(),
         searched=_list_searched_spaces(finished),
         population=study.population,
     )

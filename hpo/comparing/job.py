@@ -7,28 +7,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hpo.assessment.quoted import quoted_scores
+from hpo.assessment.quoted import compute_quoted_scores
 from hpo.comparing.records import Outcome, Send
 from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError
-from hpo.core.threads import blas_threads, thread_pools
+from hpo.core.threads import find_thread_pools, limit_blas_threads
 from hpo.data.dataset import Dataset
 from hpo.results.comparison_types import RunKey
 from hpo.results.facts import Facts
-from hpo.results.identities import of_dataset
-from hpo.results.result import Result, search_facts
-from hpo.search.code import users_line
-from hpo.search.curve import descend
+from hpo.results.identities import identify_dataset
+from hpo.results.result import Result, build_search_facts
+from hpo.search.code import locate_in_user_code
+from hpo.search.curve import minimize_test_function
+from hpo.search.dimensions import Uniform
 from hpo.search.functions import StandardFunction
 from hpo.search.journal import Journal, Record
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer, is_built_in
-from hpo.search.space import Uniform
-from hpo.tuning.auto.choices import Auto
-from hpo.tuning.refit import untuned_params
-from hpo.tuning.run import RunOptions, prepare
+from hpo.tuning.auto.tuner import Auto
+from hpo.tuning.refit import compute_untuned_params
+from hpo.tuning.run import RunOptions, prepare_run
 from hpo.tuning.search import BUDGET, Search, get_optimizer
-from hpo.tuning.testing import naive_forecasts, scored
+from hpo.tuning.testing import make_naive_forecasts, score_rows
 from hpo.tuning.tune import tune_dataset
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
@@ -94,7 +94,7 @@ class Job:
     def build_objective(self) -> CrossValidation:
         """Return the objective of a run on a data set. Building it checks the options."""
         assert isinstance(self.source, Dataset)
-        return prepare(self.source, self.options, self.search, self.run_options).objective
+        return prepare_run(self.source, self.options, self.search, self.run_options).objective
 
 
 def run_job(job: Job, stored_records: list[Record], send: Send) -> list[Record]:
@@ -115,7 +115,7 @@ def run_job(job: Job, stored_records: list[Record], send: Send) -> list[Record]:
     last_record: Record
     try:
         _warm_up(job)
-        with blas_threads(1), thread_pools().select(user_api="openmp").limit(limits=1):
+        with limit_blas_threads(1), find_thread_pools().select(user_api="openmp").limit(limits=1):
             last_record = {"outcome": _compute_outcome(job, Journal(stored_records, append))}
     except (Exception, SystemExit) as error:
         last_record = describe_failure(error)
@@ -127,7 +127,7 @@ def describe_failure(error: BaseException) -> Record:
     """Return the last record of a run that raised `error`."""
     if isinstance(error, InputError):
         return {"failure": str(error)}
-    return {"failure": f"{users_line(error)}{type(error).__name__}: {error}"}
+    return {"failure": f"{locate_in_user_code(error)}{type(error).__name__}: {error}"}
 
 
 def _compute_outcome(job: Job, journal: Journal | None) -> Outcome:
@@ -141,7 +141,9 @@ def _compute_outcome(job: Job, journal: Journal | None) -> Outcome:
 def _minimize_test_function(job: Job, function: StandardFunction) -> Outcome:
     """Return the outcome with its curve. Such a run is over in a moment, so it keeps no batches."""
     assert job.optimizer is not None and not isinstance(job.optimizer, Auto)
-    curve, best_params = descend(function, job.optimizer, job.budget or BUDGET, job.options.seed)
+    curve, best_params = minimize_test_function(
+        function, job.optimizer, job.budget or BUDGET, job.options.seed
+    )
     return Outcome(
         best_value=curve.values[-1],
         best_params=best_params,
@@ -152,17 +154,17 @@ def _minimize_test_function(job: Job, function: StandardFunction) -> Outcome:
 
 
 def _minimize_objective(job: Job, source: Objective, journal: Journal | None) -> Outcome:
-    objective = job.search.adapted(source)
+    objective = job.search.adapt_objective(source)
     if isinstance(objective, CrossValidation):
         objective.release()  # No run may gain from the caches of another.
     history = job.search.run(objective, job.options.seed, journal)
-    return to_plain_json(_summarise_facts(search_facts(history, objective, job.optimizer)))
+    return to_plain_json(_summarise_facts(build_search_facts(history, objective, job.optimizer)))
 
 
 def _tune_model(job: Job, dataset: Dataset, journal: Journal | None) -> Outcome:
     options = job.options
     if job.optimizer is None:
-        options = options.updated(space=untuned_params(job.build_objective()))
+        options = options.updated(space=compute_untuned_params(job.build_objective()))
     result = tune_dataset(dataset, options, job.search, job.run_options, journal=journal)
     return to_plain_json(_summarise_facts(result.facts) | _assess_model(result, options))
 
@@ -186,23 +188,23 @@ def _assess_model(result: Result, requested_options: Options) -> dict[str, objec
     train = result.objective.dataset
     test = result.test_rows
 
-    predictions = {"test": result.held_out, "train": scored(result.model, train)}
+    predictions = {"test": result.held_out, "train": score_rows(result.model, train)}
     scores = {
         f"{split}_{name}": score
         for split, predicted in predictions.items()
-        for name, score in quoted_scores(predicted, train.task).items()
+        for name, score in compute_quoted_scores(predicted, train.task).items()
     }
     naive_scores = {}
     if test.is_forecast:
-        for name, predicted in naive_forecasts(test, result.held_out).items():
-            naive_scores[name] = quoted_scores(predicted, train.task)
+        for name, predicted in make_naive_forecasts(test, result.held_out).items():
+            naive_scores[name] = compute_quoted_scores(predicted, train.task)
 
-    requested = describe_setting(requested_options.flat())
-    used = describe_setting(result.objective.options.flat())
+    requested = describe_setting(requested_options.to_dict())
+    used = describe_setting(result.objective.options.to_dict())
     return {
         "naive": naive_scores,
         "scores": scores,
-        "tested": of_dataset(test).settings["data"],
+        "tested": identify_dataset(test).settings["data"],
         "settled": {name: value for name, value in used.items() if value != requested.get(name)},
     }
 
@@ -214,7 +216,7 @@ def _warm_up(job: Job) -> None:
     """
     built_in_class = type(job.optimizer) if is_built_in(job.optimizer) else None
     task = getattr(job.source, "task", None)
-    all_options = job.options.flat()
+    all_options = job.options.to_dict()
     options = {name: all_options[name] for name in _WARM_UP_OPTIONS}
     kind_of_run = repr((built_in_class, task, options))
     if kind_of_run in _warmed_up:
@@ -224,7 +226,7 @@ def _warm_up(job: Job) -> None:
         key=job.key,
         source=_make_toy_problem(task, has_images=options["features"] is not None),
         optimizer=get_optimizer("random") if built_in_class is None else job.optimizer,
-        options=Options.of(options | {"cv": 2}),
+        options=Options.from_dict(options | {"cv": 2}),
         budget=_WARM_UP_TRIALS,
         test_size=0.2,
     )

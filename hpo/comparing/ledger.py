@@ -12,7 +12,7 @@ from pathlib import Path
 from hpo.core.errors import InputError
 from hpo.results.comparison_types import RunKey
 from hpo.search.identity import Identity
-from hpo.search.journal import Journal, Record, header, holds_work
+from hpo.search.journal import Journal, Record, build_header, holds_work
 
 FORMAT = 1
 
@@ -54,7 +54,7 @@ class Ledger:
                 )
         self._unwritten_headers = identities.keys() - self._runs.keys()
         for key in self._unwritten_headers:
-            self._runs[key] = [header(identities[key])]
+            self._runs[key] = [build_header(identities[key])]
         for key in identities:
             if "failure" in self._runs[key][-1]:
                 self._runs[key].pop()

@@ -17,10 +17,10 @@ from joblib import Parallel, delayed, parallel_config
 from hpo.comparing.job import Job, describe_failure, run_job
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.records import Send
-from hpo.core.interface import get_interface, use_interface
+from hpo.core.options.interface import get_interface, use_interface
 from hpo.results.comparison_types import RunKey
 from hpo.search.journal import Record
-from hpo.search.workers import fatal_tasks
+from hpo.search.workers import run_and_find_fatal_tasks
 
 # A worker's answer holds all the records of its run, or none if the run was lost.
 Answer = tuple[RunKey, list[Record]]
@@ -53,7 +53,7 @@ def run_jobs(
     def has_started(job: Job) -> bool:
         return job.key in ledger.started
 
-    for job in fatal_tasks(attempt, jobs, has_started):
+    for job in run_and_find_fatal_tasks(attempt, jobs, has_started):
         ledger.record_failure(job.key, _WORKER_DIED)
         report_progress()
 

@@ -10,14 +10,14 @@ import pandas as pd
 
 from hpo.comparing.entrants import RawOptions
 from hpo.core.errors import InputError, check_whole
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
-from hpo.search.functions import functions_named, is_function
+from hpo.search.functions import is_test_function, parse_test_functions
 from hpo.search.objective import Objective
-from hpo.validation.dependence import resolve_cv_structure
-from hpo.validation.folds import subsample
+from hpo.validation.cv_structure import resolve_cv_structure
+from hpo.validation.folds import draw_subsample
 from hpo.validation.options import Options
 
 # Only these options bear on whether the rows are taken to be grouped or in time order.
@@ -38,12 +38,14 @@ class Problem:
 
     def __post_init__(self) -> None:
         """Infer the groups and the time order once, from all the rows, for every run."""
-        if not isinstance(self.source, Dataset) or self.source.examined:
+        if not isinstance(self.source, Dataset) or self.source.is_examined:
             return
         options = dict(self.options)
         if isinstance(options.get("cv"), Iterator):
             options["cv"] = list(options["cv"])  # An iterator could be read only once.
-        cv_options = Options.of({name: options[name] for name in options if name in _CV_OPTIONS})
+        cv_options = Options.from_dict(
+            {name: options[name] for name in options if name in _CV_OPTIONS}
+        )
         dataset, cv_options = resolve_cv_structure(self.source, cv_options)
         if cv_options.ordered:
             options["ordered"] = True
@@ -85,13 +87,13 @@ def _draw_rows(y: np.ndarray, n_classes: int, max_rows: int, seed: int) -> np.nd
     """Return the indices of at most `max_rows` rows, or None if the classes need more."""
     # Rounding each class's share can overshoot, so ever fewer rows are asked for.
     for size in range(max_rows, 0, -1):
-        rows = subsample(y, n_classes, size, seed)
+        rows = draw_subsample(y, n_classes, size, seed)
         if len(rows) <= max_rows:
             return rows
     return None
 
 
-def problem_names(sources: Sequence[str]) -> list[str]:
+def name_problems(sources: Sequence[str]) -> list[str]:
     """Return each file's name without its suffix, or the path as typed where two would be alike."""
     stems = [Path(source.removeprefix("sklearn:")).stem or source for source in sources]
     return [
@@ -100,7 +102,7 @@ def problem_names(sources: Sequence[str]) -> list[str]:
     ]
 
 
-def function_problems(source: str, centred: bool, options: RawOptions) -> list[Problem]:
+def build_function_problems(source: str, centred: bool, options: RawOptions) -> list[Problem]:
     """Return a problem for each test function in a source such as "function:sphere:30".
 
     Each is named as it would be typed alone, and its name says if it is centred.
@@ -110,7 +112,7 @@ def function_problems(source: str, centred: bool, options: RawOptions) -> list[P
         suffix += " centred"
     return [
         Problem(name=f"{function.name}{suffix}", source=function, options=options)
-        for function in functions_named(source, centred)
+        for function in parse_test_functions(source, centred)
     ]
 
 
@@ -128,9 +130,9 @@ def read_problems(
         for option, value in model_options.items()
         if option not in ("model", "seed") and value != defaults[option]
     }
-    if is_function(source):
-        return function_problems(source, bool(data_options.get("centred")), options)
-    reading = Reading.of(data_options, source)
+    if is_test_function(source):
+        return build_function_problems(source, bool(data_options.get("centred")), options)
+    reading = Reading.from_options(data_options, source)
     dataset = load_source(source, reading)
     if reading.features is not None:
         options["features"] = reading.features

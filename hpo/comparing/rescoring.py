@@ -14,7 +14,7 @@ from hpo.validation.objective import CrossValidation
 def check_scoring(jobs: Sequence[Job], ledger: Ledger, folder: Path) -> None:
     """Raise if new runs would not be comparable with the stored ones on the same problem.
 
-    Only a journal of format 1 needs this check.
+    Only a study that began with the first method needs this check.
     """
     unfinished_problems = {job.problem_name for job in jobs if job.key not in ledger.ended}
     for job in jobs:
@@ -37,8 +37,8 @@ def _describe_scoring_change(job: Job) -> str | None:
     if not isinstance(objective, CrossValidation):
         return None
     scorer = objective.validator.scorer
-    if scorer.rare:
+    if scorer.ranks_rare_class:
         return "ranks its rare class too"
-    if scorer.small_folds:
+    if scorer.pools_small_folds:
         return "pools its small folds"
     return None

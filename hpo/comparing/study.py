@@ -13,12 +13,12 @@ from hpo.core.errors import InputError, check_known, check_whole
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE
 from hpo.results.comparison_types import RunKey
-from hpo.results.identities import of_dataset, of_objective, of_options
+from hpo.results.identities import identify_dataset, identify_objective, identify_options
 from hpo.search.functions import StandardFunction
 from hpo.search.identity import Identity
-from hpo.search.study import check_run
-from hpo.tuning.auto.choices import Auto
-from hpo.tuning.population import budget_of, warn_if_short, warn_if_unsized, with_population
+from hpo.search.study import check_budget_and_seed
+from hpo.tuning.auto.tuner import Auto
+from hpo.tuning.population import apply_population, resolve_budget, warn_if_short, warn_if_unsized
 from hpo.tuning.search import BUDGET
 from hpo.validation.options import Options
 
@@ -47,7 +47,7 @@ class Study:
     reference: str | None = None
 
     def __post_init__(self) -> None:
-        check_run(self.budget, self.seed)
+        check_budget_and_seed(self.budget, self.seed)
         self._apply_population()
         check_known("reference", self.reference, [entrant.label for entrant in self.entrants])
         object.__setattr__(self, "repeats", check_whole("repeats", self.repeats))
@@ -63,7 +63,7 @@ class Study:
         problems = tuple(problem.limit_rows(self.max_rows, self.seed) for problem in self.problems)
         object.__setattr__(self, "problems", problems)
 
-    def jobs(self) -> Iterator[Job]:
+    def generate_jobs(self) -> Iterator[Job]:
         """Yield a job for each problem, repeat and entrant. Data sets also get the baseline."""
         has_baseline = any(entrant.label == BASELINE for entrant in self.entrants)
         for problem in self.problems:
@@ -90,7 +90,7 @@ class Study:
         identities = {}
         for job in jobs:
             search = Identity(design | {f"the optimizer {job.label}": job.optimizer})
-            identities[job.key] = of_options(job.options) | sources[job.problem_name] | search
+            identities[job.key] = identify_options(job.options) | sources[job.problem_name] | search
         return identities
 
     def _apply_population(self) -> None:
@@ -98,9 +98,9 @@ class Study:
 
         The labels stay as they are, since the population belongs to the study.
         """
-        budget = budget_of(self.budget, self.population, self.iterations)
+        budget = resolve_budget(self.budget, self.population, self.iterations)
         entrants = tuple(
-            replace(entrant, optimizer=with_population(entrant.optimizer, self.population))
+            replace(entrant, optimizer=apply_population(entrant.optimizer, self.population))
             for entrant in self.entrants
         )
         for entrant in entrants:
@@ -155,13 +155,13 @@ class Study:
             return options
         # A model's options can change its default metric, but all must be scored by the same one.
         baseline_options = Entrant(BASELINE).resolve_options(problem.options, self.entrants)
-        common_metric = baseline_options.family.default_metric()
-        if options.family.default_metric() == common_metric:
+        common_metric = baseline_options.family.get_default_metric()
+        if options.family.get_default_metric() == common_metric:
             return options
         return options.updated(metric=common_metric)
 
 
 def _identify_source(problem: Problem) -> Identity:
     if isinstance(problem.source, Dataset):
-        return of_dataset(problem.source)
-    return of_objective(problem.source)
+        return identify_dataset(problem.source)
+    return identify_objective(problem.source)

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from hpo.comparing.entrants import DEFAULT, check_options, entrants_from
-from hpo.comparing.problems import Problem, problem_names, read_problems
+from hpo.comparing.entrants import DEFAULT_OPTIMIZERS, build_entrants, check_options
+from hpo.comparing.problems import Problem, name_problems, read_problems
 from hpo.comparing.study import Study
-from hpo.core.errors import InputError, check_format, unknown_name_error
-from hpo.core.interface import Interface, use_interface
+from hpo.core.errors import InputError, build_unknown_name_error, check_format
 from hpo.core.options import scopes
+from hpo.core.options.interface import Interface, use_interface
 from hpo.core.options.table import OPTIONS
-from hpo.families import option_owners
+from hpo.families import list_option_owners
 from hpo.search.functions import PREFIX
 from hpo.tuning.own_optimizer import load_class
 from hpo.validation.notation import parse_options
@@ -43,9 +43,9 @@ def read_study(file: Path) -> tuple[Study, Path | None]:
         top = _read_top_table(file)
         optimizers = [
             _read_optimizer_entry(entry, top, folder)
-            for entry in _as_list(top.get("optimizers", DEFAULT))
+            for entry in _as_list(top.get("optimizers", DEFAULT_OPTIMIZERS))
         ]
-        entrants = entrants_from(optimizers, top.get("model"), top.get("rivals"))
+        entrants = build_entrants(optimizers, top.get("model"), top.get("rivals"))
         data_tables = [
             top | _read_data_entry(entry, folder) for entry in _as_list(top.get("data", []))
         ]
@@ -106,7 +106,7 @@ def _read_optimizer_entry(entry: object, top: Table, folder: Path) -> Table:
 
 def _load_problems(data_tables: list[Table]) -> list[Problem]:
     problems = []
-    default_names = problem_names([table["path"] for table in data_tables])
+    default_names = name_problems([table["path"] for table in data_tables])
     for table, default_name in zip(data_tables, default_names, strict=True):
         name = table.get("name", default_name)
         with _prefix_errors(name):
@@ -141,7 +141,7 @@ def _get_key_types(names: Iterable[str]) -> KeyTypes:
 def _get_model_key_types() -> KeyTypes:
     """Return the model options' keys. A family's option outside the table has its field's type."""
     key_types = _get_key_types(scopes.MODEL)
-    for name, family in option_owners().items():
+    for name, family in list_option_owners().items():
         if name not in OPTIONS:
             annotation = get_type_hints(family)[name]
             first_type = (get_args(annotation) or [annotation])[0]  # `int | None` gives int.
@@ -155,7 +155,7 @@ def _check_table(table: Mapping[str, object], key_types: KeyTypes) -> Table:
     for typed_key, value in table.items():
         key = typed_key.replace("-", "_")
         if key not in key_types:
-            raise unknown_name_error("key", typed_key, key_types)
+            raise build_unknown_name_error("key", typed_key, key_types)
         checked[key] = _convert_value(key, value, key_types[key])
     return checked
 

@@ -70,7 +70,7 @@ def _get_parameters(value: object) -> Mapping[str, object]:
     return {name: item for name, item in attributes.items() if not name.startswith("_")}
 
 
-def field_defaults(settings: object) -> dict[str, Any]:
+def get_field_defaults(settings: object) -> dict[str, Any]:
     """Return the default of each field of a dataclass that has one, and {} for any other value."""
     if not is_dataclass(settings):
         return {}

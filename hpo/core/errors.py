@@ -15,11 +15,6 @@ class InputError(ValueError):
     The message names the cause and the remedy, and the command line prints it without a traceback.
     It is a ``ValueError``, so code that catches scikit-learn's errors catches it too.
 
-    Parameters
-    ----------
-    *args : object
-        The message, as for any exception.
-
     Examples
     --------
     >>> import hpo
@@ -31,7 +26,7 @@ class InputError(ValueError):
     """
 
 
-def unknown_name_error(kind: str, name: object, valid: Iterable[str]) -> InputError:
+def build_unknown_name_error(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """Return the error for a name that is not one of `valid`. It suggests the nearest."""
     names = list(valid)
     nearest = get_close_matches(str(name).lower(), names, n=1)
@@ -49,7 +44,7 @@ def check_known(kind: str, name: object, valid: Collection[str]) -> None:
     """Raise InputError unless `name` is one of `valid`, or None, which leaves the choice open."""
     # Searching a list also works for a name that cannot be hashed.
     if name is not None and name not in list(valid):
-        raise unknown_name_error(kind, name, valid)
+        raise build_unknown_name_error(kind, name, valid)
 
 
 def check_whole(name: str, value: object, least: int = 1) -> int:

@@ -10,77 +10,93 @@ import numpy as np
 from hpo.core.describing import digest
 from hpo.core.errors import InputError
 
-Split = tuple[np.ndarray, np.ndarray]
+Split = tuple[np.ndarray, np.ndarray]  # The positions of the training rows and the held-out rows.
 
 
 @dataclass(frozen=True)
 class Folds:
-    """The held-out rows of each fold. `trains` is None where each fold trains on all the others."""
+    """The held-out rows of each fold.
 
-    rows: int
+    `trains` is None where the folds partition the rows, and each trains on all the others.
+    """
+
+    n_rows: int
     tests: Sequence[np.ndarray]
     trains: Sequence[np.ndarray] | None = None
-    groups: float = math.inf  # in a typical fold, where the rows come in groups
+    groups_per_fold: float = math.inf  # This is the median, where the rows come in groups.
+    leave_one_group_out: bool = False  # This is what cv="loo" means where there are groups.
 
     def __len__(self) -> int:
         return len(self.tests)
 
     @property
     def leave_one_out(self) -> bool:
-        return self.trains is None and len(self) == self.rows
+        """Whether each row is a fold of its own."""
+        return self.trains is None and len(self) == self.n_rows
 
     @cached_property
     def held_out(self) -> np.ndarray:
-        """The held-out rows of all folds, end to end."""
+        """The held-out rows of all folds, concatenated."""
         return np.concatenate(self.tests)
 
     @cached_property
     def fold_of(self) -> np.ndarray:
-        """The fold that holds out each row. Only where `trains` is None."""
-        folds = np.empty(self.rows, np.intp)
-        folds[self.held_out] = np.repeat(np.arange(len(self)), [len(test) for test in self.tests])
-        return folds
+        """The fold that holds out each row. It is defined only where `trains` is None."""
+        fold_of = np.empty(self.n_rows, np.intp)
+        fold_of[self.held_out] = np.repeat(np.arange(len(self)), [len(t) for t in self.tests])
+        return fold_of
 
-    def train(self, fold: int) -> np.ndarray:
-        return np.flatnonzero(self.fold_of != fold) if self.trains is None else self.trains[fold]
-
-    def largest_train(self) -> int:
+    @property
+    def max_train_size(self) -> int:
+        """The most rows that a fold trains on."""
         if self.trains is None:
-            return self.rows - min(map(len, self.tests))
+            return self.n_rows - min(map(len, self.tests))
         return max(map(len, self.trains))
 
-    def within(self, index: np.ndarray) -> "Folds":
-        """The same folds on a subsample, so that groups and time order still hold there."""
-        place = np.full(self.rows, -1)
-        place[index] = np.arange(len(index))
-        tests = [_placed(place, test) for test in self.tests]
-        if self.trains is None:
-            return Folds(len(index), [test for test in tests if len(test)], None, self.groups)
-        splits = zip((_placed(place, train) for train in self.trains), tests, strict=True)
-        kept = folds_from([(a, b) for a, b in splits if len(a) and len(b)], len(index))
-        return replace(kept, groups=self.groups)
+    def get_train(self, fold: int) -> np.ndarray:
+        """Return the positions of the rows that `fold` trains on."""
+        return np.flatnonzero(self.fold_of != fold) if self.trains is None else self.trains[fold]
 
-    def counting(self, groups: np.ndarray | None) -> "Folds":
+    def restrict_to(self, index: np.ndarray) -> "Folds":
+        """Return the same folds on the subsample `index`, so that groups and order hold there."""
+        new_positions = np.full(self.n_rows, -1)
+        new_positions[index] = np.arange(len(index))
+
+        def renumber(rows: np.ndarray) -> np.ndarray:
+            positions = new_positions[rows]
+            return positions[positions >= 0]
+
+        tests = [renumber(test) for test in self.tests]
+        if self.trains is None:
+            return replace(self, n_rows=len(index), tests=[test for test in tests if len(test)])
+        splits = zip(map(renumber, self.trains), tests, strict=True)
+        usable = [(train, test) for train, test in splits if len(train) and len(test)]
+        return replace(build_folds(usable, len(index)), groups_per_fold=self.groups_per_fold)
+
+    def count_groups(self, groups: np.ndarray | None) -> "Folds":
+        """Return these folds with `groups_per_fold` filled in."""
         if groups is None:
             return self
-        return replace(self, groups=np.median([len(set(groups[test])) for test in self.tests]))
+        counts = [len(set(groups[test])) for test in self.tests]
+        return replace(self, groups_per_fold=float(np.median(counts)))
 
-    def digest(self) -> str:
-        parts = [self.held_out, np.array([len(test) for test in self.tests]), *(self.trains or ())]
-        return digest([np.concatenate(parts).astype(np.int64)], 12)
+    def compute_digest(self) -> str:
+        """Return a digest by which a resumed run knows its folds."""
+        sizes = np.array([len(test) for test in self.tests])
+        numbers = np.concatenate([self.held_out, sizes, *(self.trains or ())])
+        return digest([numbers.astype(np.int64)], 12)
 
 
-def _placed(place: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return place[rows][place[rows] >= 0]
-
-
-def folds_from(splits: Sequence[Split], n: int) -> Folds:
+def build_folds(splits: Sequence[Split], n_rows: int) -> Folds:
+    """Check a list of splits, and note whether they partition the rows."""
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise InputError("A fold has no training rows or no held-out rows. Use fewer folds.")
-    trains, tests = [train for train, _ in splits], [test for _, test in splits]
-    counts = [np.bincount(np.concatenate(split), minlength=n) for split in splits]
-    for (train, test), count in zip(splits, counts, strict=True):
-        if count.max() > 1 and np.isin(test, train).any():
+    trains = [train for train, _ in splits]
+    tests = [test for _, test in splits]
+    is_partition = (np.bincount(np.concatenate(tests), minlength=n_rows) == 1).all()
+    for train, test in splits:
+        uses = np.bincount(np.concatenate([train, test]), minlength=n_rows)
+        if uses.max() > 1 and np.isin(test, train).any():
             raise InputError("A fold trains on rows that it holds out. Keep the two apart.")
-    once = [*counts, np.bincount(np.concatenate(tests), minlength=n)]
-    return Folds(n, tests, None if all((count == 1).all() for count in once) else trains)
+        is_partition &= (uses == 1).all()
+    return Folds(n_rows, tests, None if is_partition else trains)

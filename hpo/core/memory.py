@@ -11,7 +11,7 @@ _POWERS = {None: 0, "K": 1, "M": 2, "G": 3, "T": 4}
 _ROOT = Path("/")
 
 
-def machine_memory() -> int:
+def read_machine_memory() -> int:
     """Return the machine's bytes of memory, or the limit of a container or job if that is lower."""
     import psutil
 

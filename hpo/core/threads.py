@@ -26,7 +26,7 @@ _original_counts: dict[str, tuple[LibController, int]] = {}
 
 
 @contextmanager
-def blas_threads(count: int) -> Iterator[None]:
+def limit_blas_threads(count: int) -> Iterator[None]:
     """Fix the number of BLAS threads within the block.
 
     That number moves results by about 1e-12, which is enough to flip a tie.
@@ -40,7 +40,7 @@ def blas_threads(count: int) -> Iterator[None]:
         _limit_shared_pools(outer_limit)
 
 
-def under_this_limit(function: Callable[[Task], Output]) -> Callable[[Task], Output]:
+def inherit_blas_limit(function: Callable[[Task], Output]) -> Callable[[Task], Output]:
     """Wrap `function` so that another thread runs it under the calling thread's BLAS limit."""
     count = _limits.get(threading.get_ident())
     if count is None:
@@ -57,10 +57,10 @@ def map_in_blas_threads(
     function: Callable[[Task], Output], tasks: Iterable[Task]
 ) -> Iterator[Output]:
     """Map in as many threads as BLAS may use here, since small matrices do best on one each."""
-    pools = thread_pools().select(user_api="blas").lib_controllers
+    pools = find_thread_pools().select(user_api="blas").lib_controllers
     n_threads = min((pool.num_threads for pool in pools), default=1)
-    with blas_threads(1), ThreadPoolExecutor(n_threads) as executor:
-        yield from executor.map(under_this_limit(function), tasks)
+    with limit_blas_threads(1), ThreadPoolExecutor(n_threads) as executor:
+        yield from executor.map(inherit_blas_limit(function), tasks)
 
 
 def _limit_shared_pools(count: int | None) -> None:
@@ -95,7 +95,7 @@ def _find_blas_pools(per_thread: bool) -> list[LibController]:
     """Return the BLAS pools that have a count for each thread, or those that have one for all."""
     return [
         pool
-        for pool in thread_pools().lib_controllers
+        for pool in find_thread_pools().lib_controllers
         if pool.user_api == "blas" and _has_count_per_thread(pool) == per_thread
     ]
 
@@ -104,7 +104,7 @@ def _has_count_per_thread(pool: LibController) -> bool:
     return pool.internal_api == "mkl" or getattr(pool, "threading_layer", None) == "openmp"
 
 
-def thread_pools() -> ThreadpoolController:
+def find_thread_pools() -> ThreadpoolController:
     """Return the controller of the thread pools of all loaded libraries."""
     # SciPy has a BLAS of its own, which would escape a limit that is set before it loads.
     import scipy.linalg  # noqa: F401

@@ -7,7 +7,7 @@ from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.columns import make_cell_locator
 from hpo.data.labels import CLASSIFICATION, FEW_CLASSES
-from hpo.data.parsing import cells_of, read_numbers, spell
+from hpo.data.parsing import convert_to_cells, format_as_cell, read_numbers
 
 
 def check_per_row(
@@ -43,7 +43,9 @@ def convert_to_floats(values: np.ndarray, name: str) -> np.ndarray:
     """Return the values as finite floats, of shape (n_rows,) or (n_rows, n_columns)."""
     where = make_cell_locator(name)
     columns = values.reshape(len(values), -1).T
-    numbers = np.column_stack([read_numbers(cells_of(column), "", where) for column in columns])
+    numbers = np.column_stack(
+        [read_numbers(convert_to_cells(column), "", where) for column in columns]
+    )
     return check_per_row(numbers, len(values), repr(name), allow_2d=True)
 
 
@@ -53,7 +55,7 @@ def check_target_values(y: np.ndarray, task: str, target: str) -> np.ndarray:
     if len(values) < 2:
         noun = "class" if task == CLASSIFICATION else "value"
         only_value = values.tolist()[0]
-        shown = spell(only_value) if isinstance(only_value, float) else repr(only_value)
+        shown = format_as_cell(only_value) if isinstance(only_value, float) else repr(only_value)
         raise InputError(
             f"The target {target!r} has only one {noun}, {shown}, so there is nothing to learn. "
             "Add rows with another, or choose another target."

@@ -12,15 +12,15 @@ from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data import limits
 from hpo.data.parsing import (
-    TEXT_GAPS,
+    MISSING_TEXTS,
     Cells,
     TextCells,
     Where,
-    cells_of,
     check_numbers,
-    distinct,
-    fold,
-    key,
+    convert_to_cells,
+    factorize_cells,
+    make_key,
+    normalise_text,
     parse_numbers,
     read_numbers,
 )
@@ -117,43 +117,43 @@ class Column:
     """A typed column, with the reason if it cannot be a feature."""
 
     values: ColumnValues | None  # None where the values of an unusable column are not needed.
-    unfit: str = ""  # One of the reasons above, or empty for a feature.
+    exclusion_reason: str = ""  # One of the reasons above, or empty for a feature.
 
     def take(self, rows: np.ndarray) -> "Column":
         """Return the selected rows of the column."""
-        return self if self.values is None else Column(self.values[rows], self.unfit)
+        return self if self.values is None else Column(self.values[rows], self.exclusion_reason)
 
 
 def is_target_name(name: str) -> bool:
     """Return whether the name is a usual one for a target, such as `label`."""
-    return bool(_TARGET_NAME.fullmatch(fold(name)))
+    return bool(_TARGET_NAME.fullmatch(normalise_text(name)))
 
 
 def is_id_name(name: str) -> bool:
     """Return whether the name alone shows that a column holds ids, as `PassengerId` does."""
-    words = fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))
+    words = normalise_text(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name.strip()))
     return bool(_ID_NAME.fullmatch(words)) and not is_target_name(name)
 
 
 def is_subject_name(name: str) -> bool:
     """Return whether the name says whom a row was measured on, as `patient` does."""
-    return bool(_SUBJECT_NAME.fullmatch(fold(name)))
+    return bool(_SUBJECT_NAME.fullmatch(normalise_text(name)))
 
 
 def is_measurement_name(name: str) -> bool:
     """Return whether the name has a word such as `age` or `year`, also in camel case."""
-    words = fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+    words = normalise_text(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
     return bool(_MEASUREMENT_NAME.search(words))
 
 
 def is_remarks_name(name: str) -> bool:
     """Return whether the name is a usual one for free text, such as `comments`."""
-    return bool(_REMARKS_NAME.fullmatch(fold(name)))
+    return bool(_REMARKS_NAME.fullmatch(normalise_text(name)))
 
 
 def is_date(text: str) -> bool:
     """Return whether the text is written like a date or a time of day."""
-    return bool(_DATE.fullmatch(fold(text)))
+    return bool(_DATE.fullmatch(normalise_text(text)))
 
 
 def is_whole(values: np.ndarray) -> bool:
@@ -179,17 +179,19 @@ def is_serial(values: np.ndarray) -> bool:
     return bool(0 < steps.min() < steps.max())
 
 
-def mostly_distinct(values: ColumnValues) -> bool:
+def is_mostly_distinct(values: ColumnValues) -> bool:
     """Return whether these are texts or whole numbers that nearly all differ, as ids do."""
     if isinstance(values, np.ndarray) and not is_whole(values):
         return False
     return len(pd.unique(values)) >= _MIN_DISTINCT_SHARE * len(values)
 
 
-def categories_of(cells: Cells, missing_texts: Collection[str] = TEXT_GAPS) -> pd.Categorical:
+def parse_categories(
+    cells: Cells, missing_texts: Collection[str] = MISSING_TEXTS
+) -> pd.Categorical:
     """Return the cells as categories, without surrounding spaces. A missing value is NaN."""
-    codes, texts = distinct(cells)
-    stripped = [None if fold(text) in missing_texts else text.strip() for text in texts]
+    codes, texts = factorize_cells(cells)
+    stripped = [None if normalise_text(text) in missing_texts else text.strip() for text in texts]
     return pd.Categorical(stripped).take(codes)
 
 
@@ -202,7 +204,7 @@ def parse_numbers_or_categories(
     """
     values, unparsed = parse_numbers(cells, mark, where)
     if unparsed.any() and _are_words_intended(cells, values, unparsed, label):
-        return categories_of(cells)
+        return parse_categories(cells)
     return check_numbers(cells, values, unparsed, where, remedy)
 
 
@@ -222,19 +224,19 @@ def type_column(
     in which a rare word is a class. `remedy` ends the message about a mistyped number.
     """
     if category:
-        return Column(within_limit(categories_of(cells), name))
+        return Column(check_category_count(parse_categories(cells), name))
     if is_id_name(name):
-        return Column(categories_of(cells), ID)
+        return Column(parse_categories(cells), ID)
     if is_remarks_name(name) and parse_numbers(cells, ".", where)[1].any():
-        remarks = categories_of(cells)
+        remarks = parse_categories(cells)
         # A `note` that every row has may be a musical one.
-        if fold(name) != "note" or remarks.isna().any():
+        if normalise_text(name) != "note" or remarks.isna().any():
             return Column(remarks, TEXT)
     values = parse_numbers_or_categories(cells, mark, where, remedy, label)
     if pd.isna(values).all():
         return Column(values, EMPTY)
-    may_be_id = _MAYBE_ID_NAME.fullmatch(fold(name))
-    if may_be_id and len(values) >= _MIN_ID_ROWS and mostly_distinct(values):
+    may_be_id = _MAYBE_ID_NAME.fullmatch(normalise_text(name))
+    if may_be_id and len(values) >= _MIN_ID_ROWS and is_mostly_distinct(values):
         return Column(values, ID)
     if is_subject_name(name) and _looks_like_subject_ids(values):
         return Column(values, ID)
@@ -248,14 +250,14 @@ def type_series(series: pd.Series, name: str) -> Column:
     if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
         return Column(series.array, DATE)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Column(within_limit(series.array, name))
+        return Column(check_category_count(series.array, name))
     remedy = ', or mark the column with .astype("category")'
-    return type_column(cells_of(series), name, make_cell_locator(name), remedy=remedy)
+    return type_column(convert_to_cells(series), name, make_cell_locator(name), remedy=remedy)
 
 
-def series_numbers(series: pd.Series, name: str) -> np.ndarray:
+def read_series_numbers(series: pd.Series, name: str) -> np.ndarray:
     """Return a DataFrame's column as floats, or raise if a cell is not a number."""
-    return read_numbers(cells_of(series), "", make_cell_locator(name))
+    return read_numbers(convert_to_cells(series), "", make_cell_locator(name))
 
 
 def make_cell_locator(name: str) -> Where:
@@ -263,7 +265,7 @@ def make_cell_locator(name: str) -> Where:
     return lambda row: f"row {row + 1}, column {name!r}"
 
 
-def within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
+def check_category_count(values: pd.Categorical, name: str) -> pd.Categorical:
     """Return `values`, or raise if too many of their categories are in use."""
     n_categories = len(np.unique(values.codes[values.codes >= 0]))
     if n_categories > limits.MAX_CATEGORIES:
@@ -274,7 +276,7 @@ def within_limit(values: pd.Categorical, name: str) -> pd.Categorical:
     return values
 
 
-def left_out_notes(left_out: dict[str, str]) -> list[str]:
+def describe_left_out(left_out: dict[str, str]) -> list[str]:
     """Return one sentence for each reason, given the reason for each column that is left out."""
     notes = []
     for reason in dict.fromkeys(left_out.values()):
@@ -290,7 +292,7 @@ def _are_words_intended(
     """Return whether the cells that are not numbers make the column categorical."""
     numbers = values[~np.isnan(values)]
     n_distinct_numbers = len(np.unique(numbers))
-    codes, words = distinct(cells.filter(unparsed))
+    codes, words = factorize_cells(cells.filter(unparsed))
     word_counts = np.bincount(codes)
     words_are_common = unparsed.mean() >= _MIN_WORD_SHARE
 
@@ -321,7 +323,7 @@ def _looks_like_subject_ids(values: ColumnValues) -> bool:
 
 def _screen_numbers(values: np.ndarray, name: str) -> str:
     """Return the reason why a column of numbers cannot be a feature, or "" if it can."""
-    if _DATE_NAME.search(fold(name)) and np.nanmin(values) > _MIN_EPOCH_COUNT:
+    if _DATE_NAME.search(normalise_text(name)) and np.nanmin(values) > _MIN_EPOCH_COUNT:
         return DATE
     if (values[:_HEAD_ROWS] % 1 > 0).any():
         return ""
@@ -354,7 +356,7 @@ def _screen_text(values: pd.Categorical) -> str:
     if len(texts) > _MAX_SPELLINGS_PER_CATEGORY * limits.MAX_CATEGORIES:
         return TEXT
     n_filled = int((values.codes >= 0).sum())
-    n_categories = len({key(text) for text in texts})
+    n_categories = len({make_key(text) for text in texts})
     mean_words = np.mean([len(text.split()) for text in sample])
     if n_categories == n_filled and n_filled >= _MIN_ID_ROWS:
         return ID if mean_words < _MAX_ID_WORDS else TEXT

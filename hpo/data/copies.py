@@ -7,8 +7,8 @@ will have such duplicates in the training data too.
 import numpy as np
 import pandas as pd
 
-FEWEST_ROWS = 20  # Fewer distinct rows than this are the cells of an experimental design.
-LEAST_SHARE = 0.01  # A smaller share of repeated rows cannot move a score.
+MIN_DISTINCT_ROWS = 20  # Fewer distinct rows than this are the cells of an experimental design.
+MIN_REPEATED_SHARE = 0.01  # A smaller share of repeated rows cannot move a score.
 
 # Duplicates are copies if chance would give a row fewer of them than this. Where their targets
 # differ, copying is the less likely cause, and the evidence must be far stronger.
@@ -48,13 +48,13 @@ _CONSTANT_TOLERANCE = 1e-12  # A spread below this share of the mean is rounding
 _MAX_STANDARD_SCORE = 1e6  # Clipping here keeps squared distances far from overflow.
 
 
-def copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray | None:
+def find_copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray | None:
     """Return a group for each row that its copies share, or None if the table has no copies."""
-    row_ids = equal_rows(matrix)
+    row_ids = factorize_rows(matrix)
     counts = np.bincount(row_ids)
     n_rows = len(row_ids)
     n_distinct = len(counts)
-    if n_distinct < FEWEST_ROWS:
+    if n_distinct < MIN_DISTINCT_ROWS:
         return None
     distinct_rows = matrix
     if n_distinct < n_rows:
@@ -66,7 +66,7 @@ def copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray
         are_classes = classify and clusters.max() < 2 * len(pd.unique(y))
         if not are_classes:
             return clusters[row_ids]
-    if n_distinct > (1 - LEAST_SHARE) * n_rows:
+    if n_distinct > (1 - MIN_REPEATED_SHARE) * n_rows:
         return None
 
     is_repeated = counts > 1
@@ -86,7 +86,7 @@ def copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray
     return None
 
 
-def equal_rows(matrix: np.ndarray) -> np.ndarray:
+def factorize_rows(matrix: np.ndarray) -> np.ndarray:
     """Return an id for each row that equal rows share, from 0 in order of first appearance.
 
     Rows are told apart by a 64-bit hash, which confuses two of ten million once in 300,000 tables.
@@ -110,7 +110,7 @@ def equal_rows(matrix: np.ndarray) -> np.ndarray:
     return pd.factorize(hashes)[0]
 
 
-def components(starts: np.ndarray, ends: np.ndarray, n_nodes: int) -> np.ndarray:
+def find_components(starts: np.ndarray, ends: np.ndarray, n_nodes: int) -> np.ndarray:
     """Return the connected component of each node, given the two ends of each edge."""
     from scipy.sparse import coo_array, csgraph
 
@@ -142,7 +142,7 @@ def _are_repeats_crowded(rows: np.ndarray, is_repeated: np.ndarray) -> bool:
     has_neighbour = np.zeros(len(rows), bool)
     for column_hashes in cell_hashes:
         has_neighbour |= pd.Index(row_hashes - column_hashes).duplicated(keep=False)
-    if (~is_repeated).sum() < FEWEST_ROWS:  # There are too few other rows to compare with.
+    if (~is_repeated).sum() < MIN_DISTINCT_ROWS:  # There are too few other rows to compare with.
         return False
     share_of_others = has_neighbour[~is_repeated].mean()
     return bool(has_neighbour[is_repeated].mean() > max(0.5, 2 * share_of_others))
@@ -152,10 +152,10 @@ def _is_oversampled(matrix: np.ndarray, row_ids: np.ndarray, labels: np.ndarray)
     """Return whether one class repeats far more than another, beyond what its values explain."""
     rng = np.random.default_rng(0)
     excess_shares = []
-    for label in np.flatnonzero(np.bincount(labels) >= FEWEST_ROWS):
+    for label in np.flatnonzero(np.bincount(labels) >= MIN_DISTINCT_ROWS):
         members = np.flatnonzero(labels == label)[:_MAX_ROWS_PER_CLASS]
         # Shuffling each column on its own shows how many rows chance would leave distinct.
-        n_distinct_by_chance = equal_rows(rng.permuted(matrix[members], axis=0)).max() + 1
+        n_distinct_by_chance = factorize_rows(rng.permuted(matrix[members], axis=0)).max() + 1
         _, first, counts = np.unique(row_ids[members], return_index=True, return_counts=True)
         excess = (n_distinct_by_chance - len(counts)) / len(members)
         if excess > _MIN_EXCESS_REPEATS and _are_repeats_crowded(
@@ -176,12 +176,12 @@ def _find_jittered_clusters(rows: np.ndarray) -> np.ndarray | None:
     sample = rows[rng.permutation(len(rows))[:_SAMPLE_ROWS]]
     distinct_shares = (np.diff(np.sort(sample, axis=0), axis=0) > 0).mean(axis=0)
     is_continuous = distinct_shares > _MIN_DISTINCT_SHARE
-    if len(rows) < 2 * FEWEST_ROWS or not is_continuous.any():
+    if len(rows) < 2 * MIN_DISTINCT_ROWS or not is_continuous.any():
         return None
     points = _project(rows, sample, rng)
     n_probes = _N_PROBES if len(rows) < _LARGE_TABLE_ROWS else _N_PROBES_IF_LARGE
     probe_rows = rng.permutation(len(rows))[:n_probes]
-    max_copies = min(_MAX_NEIGHBOURS, len(rows) // FEWEST_ROWS)
+    max_copies = min(_MAX_NEIGHBOURS, len(rows) // MIN_DISTINCT_ROWS)
     nearest_rows, distances = _find_neighbours(points, points[probe_rows], max_copies + 1)
 
     # Jitter moves most values. A neighbour that differs in one or two is another measurement.
@@ -199,7 +199,7 @@ def _find_jittered_clusters(rows: np.ndarray) -> np.ndarray | None:
     radius = min(_MAX_LINK_RADII * inner_radius, np.sqrt(inner_radius * outer_radius))
     clusters = _link_within(points, radius)
     sizes = np.bincount(clusters)
-    if len(sizes) < FEWEST_ROWS or sizes.max() > len(rows) / _MIN_GROUPS_BY_SIZE:
+    if len(sizes) < MIN_DISTINCT_ROWS or sizes.max() > len(rows) / _MIN_GROUPS_BY_SIZE:
         return None
     return clusters
 
@@ -252,4 +252,4 @@ def _link_within(points: np.ndarray, radius: float) -> np.ndarray:
     neighbours = KDTree(points).query(points, _LINKED_NEIGHBOURS, distance_upper_bound=radius)[1]
     # The tree gives the index len(points) where it finds no further neighbour within the radius.
     rows, ranks = np.nonzero(neighbours < len(points))
-    return components(rows, neighbours[rows, ranks], len(points))
+    return find_components(rows, neighbours[rows, ranks], len(points))

@@ -27,7 +27,7 @@ def sample_rows(n_rows: int, max_rows: int = _SAMPLE_ROWS) -> np.ndarray:
     return np.sort(rng.choice(n_rows, min(n_rows, max_rows), replace=False))
 
 
-def wild_cells(matrix: np.ndarray) -> list[tuple[int, int]]:
+def find_outliers(matrix: np.ndarray) -> list[tuple[int, int]]:
     """Return the row and column of the farthest value of each column that has outliers.
 
     An outlier lies ten times as far from the median as the other values reach. In a skewed column
@@ -66,7 +66,7 @@ def _has_detached_tail(distances: np.ndarray) -> bool:
     return bool((jumps > np.maximum(_OUTLIER_FACTOR, skew)).any())
 
 
-def giveaways(
+def find_leaking_columns(
     matrix: np.ndarray, categorical: np.ndarray, y: np.ndarray, classify: bool
 ) -> list[int]:
     """Return the columns that alone tell the target: by their categories, by cuts, or by order."""

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.words import format_list
-from hpo.data.columns import ColumnValues, categories_of, is_whole, parse_numbers_or_categories
+from hpo.data.columns import ColumnValues, is_whole, parse_categories, parse_numbers_or_categories
 from hpo.data.parsing import (
     BOOLEANS,
-    NUMBER_GAPS,
-    TEXT_GAPS,
+    MISSING_NUMBER_TEXTS,
+    MISSING_TEXTS,
     Cells,
     Where,
-    distinct,
-    fold,
-    key,
+    factorize_cells,
+    make_key,
+    normalise_text,
 )
 
 CLASSIFICATION = "classification"
@@ -94,16 +94,16 @@ def read_labels(cells: Cells, mark: str, where: Where, remedy: str) -> ColumnVal
         return values
     if len(pd.unique(values)) > _MAX_INFERRED_CLASSES or not _does_spelling_matter(cells):
         return values
-    labels = categories_of(cells)
-    missing_texts = NUMBER_GAPS - {"none"}
-    missing = [text for text in labels.categories if fold(text) in missing_texts]
+    labels = parse_categories(cells)
+    missing_texts = MISSING_NUMBER_TEXTS - {"none"}
+    missing = [text for text in labels.categories if normalise_text(text) in missing_texts]
     return labels.remove_categories(missing)
 
 
 def _does_spelling_matter(cells: Cells) -> bool:
     """Return whether reading these labels as numbers would lose 007, +1, true or "none"."""
-    codes, written = distinct(cells)
-    texts = {fold(text) for text in written}
+    codes, written = factorize_cells(cells)
+    texts = {normalise_text(text) for text in written}
     if any(text[:1] in ("0", "+") and text[1:].isdigit() for text in texts):
         return True
     if texts & set(BOOLEANS) or ("none" in texts and len(texts) <= FEW_CLASSES):
@@ -130,7 +130,7 @@ def _group_spellings(counts: Counter[str]) -> dict[str, list[str]]:
     """Return the spellings of each label, the commonest first."""
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
-        spellings[key(text)].append(text)
+        spellings[make_key(text)].append(text)
     return spellings
 
 
@@ -181,7 +181,7 @@ def merge_spellings(labels: pd.Categorical) -> tuple[np.ndarray, list[str]]:
     if not clashes:
         return np.asarray(labels, str), []
     kept = find_distinct_spellings(counts)
-    classes = [text if text in kept else spellings[key(text)][0] for text in labels.categories]
+    classes = [text if text in kept else spellings[make_key(text)][0] for text in labels.categories]
     separate = [" / ".join(texts) for texts in clashes if texts[0] in kept]
     merged = [" / ".join(texts) for texts in clashes if texts[0] not in kept]
     notes = []
@@ -202,10 +202,10 @@ def match_labels(
     The exact spelling is tried first, and then any spelling that fits only one class.
     """
     exact_codes = {str(label).strip(): code for code, label in enumerate(classes)}
-    class_keys = [key(label) for label in classes]
+    class_keys = [make_key(label) for label in classes]
     key_counts = Counter(class_keys)
     are_numeric = np.asarray(classes).dtype.kind in "fiub"
-    loose_codes = dict.fromkeys(NUMBER_GAPS if are_numeric else TEXT_GAPS, NO_LABEL)
+    loose_codes = dict.fromkeys(MISSING_NUMBER_TEXTS if are_numeric else MISSING_TEXTS, NO_LABEL)
     if set(class_keys) <= set(_BOOLEAN_SYNONYMS):
         loose_codes |= {_BOOLEAN_SYNONYMS[text]: code for code, text in enumerate(class_keys)}
     loose_codes |= {text: code for code, text in enumerate(class_keys) if key_counts[text] == 1}
@@ -213,7 +213,7 @@ def match_labels(
     indices, labels = pd.factorize(pd.Series(y))
     codes = []
     for label in labels:
-        loose_code = loose_codes.get(key(label), UNSEEN_CLASS)
+        loose_code = loose_codes.get(make_key(label), UNSEEN_CLASS)
         codes.append(exact_codes.get(str(label).strip(), loose_code))
     codes.append(NO_LABEL)  # pandas gives a missing value the index -1, which picks this.
     return np.array(codes, np.intp)[indices]

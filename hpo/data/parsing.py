@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpo.core.errors import InputError
-from hpo.core.interface import has_option, spell_option
+from hpo.core.options.interface import has_option, spell_option
 
 TextCells: TypeAlias = pa.Array | pa.ChunkedArray
 Cells: TypeAlias = np.ndarray | TextCells
@@ -27,11 +27,11 @@ Where: TypeAlias = Callable[[int], str]
 
 # The spellings of a missing value. "NA" and "None" are real categories often enough that they
 # count as missing only among numbers. Among categories that the user declared, so is "null".
-TEXT_GAPS = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
-DECLARED_GAPS = frozenset({"", "?", "nan"})
+MISSING_TEXTS = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
+MISSING_DECLARED_TEXTS = frozenset({"", "?", "nan"})
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"}
-NUMBER_GAPS = (
-    TEXT_GAPS
+MISSING_NUMBER_TEXTS = (
+    MISSING_TEXTS
     | {"na", "none", "n.a.", "n.a", "-nan", "nil", "missing", "-", "--", "–", "—", ".", "缺失"}
     | _SPREADSHEET_ERRORS
 )
@@ -69,7 +69,7 @@ _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff\xad]")
 _CURRENCY = " ?[$€£¥₹] ?"
 
 
-def fold(text: object) -> str:
+def normalise_text(text: object) -> str:
     """Remove what people vary freely: letter case, spacing, and how accents are composed."""
     written = str(text)
     if written.isascii():
@@ -78,20 +78,20 @@ def fold(text: object) -> str:
     return " ".join(_INVISIBLE.sub("", composed).casefold().split())
 
 
-def key(value: object) -> str:
+def make_key(value: object) -> str:
     """Return the text by which two names, categories or labels are compared.
 
     Beyond case and spacing, "ok." equals "ok", and 1.0 equals 1.
     """
-    text = fold(value)
+    text = normalise_text(value)
     if not _PLAIN_NUMBER.fullmatch(text) or len(text) > _MAX_NUMBER_LENGTH:
         return text.removesuffix(".") or text
     if text.lstrip("+-").isdigit():
         return str(int(text))
-    return spell(float(text))
+    return format_as_cell(float(text))
 
 
-def spell(number: float) -> str:
+def format_as_cell(number: float) -> str:
     """Write a float as a cell: a whole number has no point, and NaN is empty."""
     if number != number:
         return ""
@@ -104,16 +104,16 @@ def is_number(text: str) -> bool:
     """Return whether the text is a number under either decimal mark."""
     if _PLAIN_NUMBER.fullmatch(text):
         return True
-    without_currency = re.sub(_CURRENCY, "", fold(text).replace("−", "-"))
+    without_currency = re.sub(_CURRENCY, "", normalise_text(text).replace("−", "-"))
     return bool(_ANY_NUMBER.match(without_currency))
 
 
-def text_of(value: object) -> str:
+def convert_to_text(value: object) -> str:
     """Write a Python value as a cell."""
     if isinstance(value, str):
         return value
     if isinstance(value, float | np.floating | Decimal):
-        text = spell(float(value))
+        text = format_as_cell(float(value))
         # A fourth decimal shows that the point in 1.234 does not group thousands.
         has_three_decimals = text[-4:-3] == "." and text[-3:].isdigit()
         return text + "0" if has_three_decimals else text
@@ -124,7 +124,7 @@ def text_of(value: object) -> str:
     return str(value)
 
 
-def cells_of(values: pd.Series | np.ndarray) -> Cells:
+def convert_to_cells(values: pd.Series | np.ndarray) -> Cells:
     """Convert a Series or a 1-D array to a column of cells."""
     if values.dtype.kind == "c":
         raise InputError("Complex numbers cannot be used. Pass their real and imaginary parts.")
@@ -136,24 +136,24 @@ def cells_of(values: pd.Series | np.ndarray) -> Cells:
         return pa.array(values).cast(pa.string()).fill_null("")
     if pd.api.types.infer_dtype(values) == "decimal":
         return np.array([np.nan if pd.isna(value) else float(value) for value in values])
-    return strings([text_of(value) for value in pd.Series(values)])
+    return make_text_cells([convert_to_text(value) for value in pd.Series(values)])
 
 
-def strings(texts: Sequence[str]) -> TextCells:
+def make_text_cells(texts: Sequence[str]) -> TextCells:
     """Convert Python strings to a column of cells."""
     return pa.array(texts, pa.string())
 
 
-def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
+def factorize_cells(cells: Cells) -> tuple[np.ndarray, list[str]]:
     """Return each row's index into the distinct cells, and those cells as text."""
     if isinstance(cells, np.ndarray):
         values, codes = np.unique(cells, return_inverse=True)
-        return codes, [spell(value) for value in values.tolist()]
+        return codes, [format_as_cell(value) for value in values.tolist()]
     codes, texts = _dictionary_encode(cells)
     return codes, texts.to_pylist()
 
 
-def joined(columns: Sequence[TextCells]) -> TextCells:
+def concatenate_cells(columns: Sequence[TextCells]) -> TextCells:
     """Concatenate columns of text without copying them."""
     chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
     return pa.chunked_array(chunks, pa.string())
@@ -167,7 +167,7 @@ def is_blank(cells: Cells) -> np.ndarray:
     return np.asarray(pc.or_(is_empty, pc.utf8_is_space(cells)))
 
 
-def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
+def detect_decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     """Return the decimal mark that a file's first cells prove.
 
     It is "." or ",", or "" if no cell shows a mark, or "?" if the cells leave it in doubt.
@@ -176,7 +176,7 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     sample = [cells[:n_rows] for cells in columns if not isinstance(cells, np.ndarray)]
     if not sample:
         return ""
-    codes, texts = _dictionary_encode(joined(sample))
+    codes, texts = _dictionary_encode(concatenate_cells(sample))
     cleaned = _clean_number_text(texts)
     readable = {mark: matches[codes] for mark, matches in _match_each_mark(cleaned).items()}
     proofs = _count_proofs(readable)
@@ -190,7 +190,7 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
     return mark
 
 
-def plain_numbers(cells: TextCells, mark: str) -> np.ndarray | None:
+def parse_plain_numbers(cells: TextCells, mark: str) -> np.ndarray | None:
     """Return the values if every cell is a number as programs write them, and otherwise None."""
     if mark not in (".", ""):
         return None
@@ -204,26 +204,26 @@ def parse_numbers(cells: Cells, mark: str, where: Where) -> tuple[np.ndarray, np
     """Return the correctly rounded values, and a mask of cells neither numeric nor missing.
 
     Both have shape (n_rows,). The column's own cells decide its decimal mark. The file's `mark`,
-    as `decimal_mark` gives it, settles a column in which every cell can be read both ways.
+    as `detect_decimal_mark` gives it, settles a column in which every cell can be read both ways.
     """
     all_valid = np.zeros(len(cells), bool)
     if isinstance(cells, np.ndarray):
         return cells, all_valid
 
     # Two fast paths: plain numbers, and those with padding or the commonest missing values.
-    values = plain_numbers(cells, mark)
+    values = parse_plain_numbers(cells, mark)
     if values is not None:
         return values, all_valid
     if mark in (".", ""):
         with suppress(pa.ArrowInvalid):
-            filled = pc.if_else(pc.is_in(cells, strings(["", "?", "NA"])), "nan", cells)
+            filled = pc.if_else(pc.is_in(cells, make_text_cells(["", "?", "NA"])), "nan", cells)
             return pc.ascii_trim_whitespace(filled).cast(pa.float64()).to_numpy(), all_valid
 
     # From here on the arrays are over the distinct cells, and `codes` expands them to the rows.
     codes, texts = _dictionary_encode(cells)
     cleaned = _clean_number_text(texts)
-    is_missing = np.asarray(pc.is_in(cleaned, strings(sorted(NUMBER_GAPS))))
-    is_boolean = np.asarray(pc.is_in(cleaned, strings(list(BOOLEANS))))
+    is_missing = np.asarray(pc.is_in(cleaned, make_text_cells(sorted(MISSING_NUMBER_TEXTS))))
+    is_boolean = np.asarray(pc.is_in(cleaned, make_text_cells(list(BOOLEANS))))
     if (is_missing | is_boolean).all():
         values = np.array([BOOLEANS.get(text, np.nan) for text in cleaned.to_pylist()])
         return values[codes], all_valid
@@ -290,7 +290,7 @@ def _build_ambiguous_mark_error(text: str, place: str) -> InputError:
 
 def _dictionary_encode(cells: TextCells) -> tuple[np.ndarray, TextCells]:
     """Return each row's index into the distinct cells, and those cells."""
-    encoded = joined([cells]).dictionary_encode().combine_chunks()
+    encoded = concatenate_cells([cells]).dictionary_encode().combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 
 

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 
 SCALINGS = ("standard", "minmax", "robust")
 # The category of a missing value. The code -1 is taken by categories that training never saw.
@@ -128,7 +128,7 @@ class Preprocessing:
 
     def __post_init__(self) -> None:
         if self.scale is not None and self.scale not in SCALINGS:
-            raise unknown_name_error("scaling", self.scale, [*SCALINGS, "none"])
+            raise build_unknown_name_error("scaling", self.scale, [*SCALINGS, "none"])
         if self.clip is not None and not (isinstance(self.clip, Real) and 0 < self.clip < 0.5):
             raise InputError(f"clip is {self.clip!r}. Give the share of each tail, such as 0.01.")
         if self.pca is not None and not _is_count_or_share(self.pca):

@@ -12,9 +12,9 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.columns import DATE, TEXT, series_numbers, type_series
+from hpo.data.columns import DATE, TEXT, read_series_numbers, type_series
 from hpo.data.labels import count_texts, find_distinct_spellings
-from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, key
+from hpo.data.parsing import MISSING_DECLARED_TEXTS, MISSING_TEXTS, make_key
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -61,7 +61,7 @@ class Schema:
     def learn(cls, X: TableLike) -> "Schema":
         """Learn the names and the categories of the columns of X."""
         table = as_table(X)
-        names = column_names(table)
+        names = list_column_names(table)
         width = table.shape[1]
         positions = tuple(range(width))
         if isinstance(table, np.ndarray):
@@ -97,7 +97,7 @@ class Schema:
         matrix = np.ascontiguousarray(table.to_numpy(np.float64, na_value=np.nan))
         return check_finite(matrix, self.names, allow_nan=True)
 
-    def unseen(self, X: TableLike) -> dict[str, int]:
+    def count_unseen(self, X: TableLike) -> dict[str, int]:
         """Count the cells with a category that training did not have, for each column with any."""
         if not self.categorical.any():
             return {}
@@ -144,7 +144,7 @@ class Schema:
     @cached_property
     def _category_codes(self) -> list[_CategoryCodes | None]:
         """For each column the code of each text, or None if it holds numbers."""
-        missing = dict.fromkeys(TEXT_GAPS, np.nan)
+        missing = dict.fromkeys(MISSING_TEXTS, np.nan)
         return [
             None if levels is None else missing | {text: code for code, text in enumerate(levels)}
             for levels in self.categories
@@ -160,7 +160,7 @@ class Schema:
                     matrix[:, j] = encoded
                     continue
             if codes is None:
-                matrix[:, j] = series_numbers(table.iloc[:, j], name)
+                matrix[:, j] = read_series_numbers(table.iloc[:, j], name)
             else:
                 matrix[:, j] = _encode_categories(table.iloc[:, j], codes)
         return matrix
@@ -171,7 +171,9 @@ class Schema:
             labels = [str(label) for label in table.columns.tolist()]
             if tuple(labels) == self.names:
                 return table
-            shared_names = {key(label) for label in labels} & {key(name) for name in self.names}
+            shared_names = {make_key(label) for label in labels} & {
+                make_key(name) for name in self.names
+            }
             if shared_names or (self.named and has_names(table)):
                 return table.iloc[:, find_names(self.names, labels)]
             if not self.named and table.columns.dtype.kind in "iu":
@@ -191,12 +193,12 @@ def find_names(wanted: tuple[str, ...], present: list[str]) -> list[int]:
     """Return the index of each wanted name. The exact spelling wins over another letter case."""
     positions_by_key: dict[str, list[int]] = {}
     for j, name in enumerate(present):
-        positions_by_key.setdefault(key(name), []).append(j)
+        positions_by_key.setdefault(make_key(name), []).append(j)
     wanted_names = set(wanted)
     positions = []
     missing = []
     for name in wanted:
-        similar = positions_by_key.get(key(name), [])
+        similar = positions_by_key.get(make_key(name), [])
         matches = [j for j in similar if present[j] == name]
         if not matches:
             matches = [j for j in similar if present[j] not in wanted_names]
@@ -244,7 +246,7 @@ def has_names(table: Table) -> bool:
     return bool(labels[0] < 0 or labels[-1] >= 2 * len(labels) + _LABEL_SLACK)
 
 
-def column_names(table: Table) -> tuple[str, ...]:
+def list_column_names(table: Table) -> tuple[str, ...]:
     """Return the names of the columns, which are x1, x2 and so on if the table has none."""
     if isinstance(table, np.ndarray):
         return tuple(f"x{j + 1}" for j in range(table.shape[1]))
@@ -270,7 +272,7 @@ def check_finite(matrix: np.ndarray, names: tuple[str, ...], *, allow_nan: bool)
     raise InputError(f"X has infinity in {place}. Replace it with a finite number.")
 
 
-def as_written(series: pd.Series) -> Counter[str]:
+def count_spellings(series: pd.Series) -> Counter[str]:
     """Count how often each text occurs, ignoring only its surrounding spaces."""
     codes, cells = pd.factorize(series)
     return count_texts(codes, [str(cell).strip() for cell in cells])
@@ -293,18 +295,18 @@ def _as_frame(table: Table) -> pd.DataFrame:
 def _learn_categories(series: pd.Series, name: str) -> tuple[str, ...] | None:
     """Return a column's sorted categories, or None if its text turns out to be numbers."""
     column = type_series(series, name)
-    if column.unfit in (DATE, TEXT):
+    if column.exclusion_reason in (DATE, TEXT):
         raise InputError(
-            f"Column {name!r} holds {column.unfit}. Leave it out, turn it into "
+            f"Column {name!r} holds {column.exclusion_reason}. Leave it out, turn it into "
             'numbers, or mark it with .astype("category") to have it one-hot encoded.'
         )
     if isinstance(column.values, np.ndarray):
         return None
-    counts = as_written(series)
+    counts = count_spellings(series)
     kept_as_written = find_distinct_spellings(counts)
-    categories = {text if text in kept_as_written else key(text) for text in counts}
+    categories = {text if text in kept_as_written else make_key(text) for text in counts}
     is_declared = isinstance(series.dtype, pd.CategoricalDtype)
-    missing_texts = DECLARED_GAPS if is_declared else TEXT_GAPS
+    missing_texts = MISSING_DECLARED_TEXTS if is_declared else MISSING_TEXTS
     return tuple(sorted(categories - missing_texts))
 
 
@@ -317,7 +319,7 @@ def _encode_categories(series: pd.Series, codes: _CategoryCodes) -> np.ndarray:
 
 def _encode_category(cell: object, codes: _CategoryCodes) -> float:
     text = str(cell).strip()
-    return codes[text] if text in codes else codes.get(key(cell), UNSEEN)
+    return codes[text] if text in codes else codes.get(make_key(cell), UNSEEN)
 
 
 def _encode_plain_cell(cell: object, codes: _CategoryCodes | None) -> float | None:

@@ -56,7 +56,7 @@ def find_subjects(
     Of several, a name such as `patient` wins, and then the one with the fewest subjects.
     """
     labels = pd.factorize(y.reshape(len(y), -1)[:, 0])[0]
-    features = [j for j, column in columns.items() if not column.unfit]
+    features = [j for j, column in columns.items() if not column.exclusion_reason]
     candidates = []
     for j, column in columns.items():
         if features == [j]:  # The only feature must stay one.
@@ -89,10 +89,12 @@ def _are_many_small_groups(n_groups: int, n_rows: int) -> bool:
 def _list_groupings(column: Column, name: str) -> Iterator[tuple[np.ndarray, bool]]:
     """Yield each way in which a column may group the rows, and whether it is known to be ids."""
     values = column.values
-    if isinstance(values, pd.Categorical) and column.unfit in ("", ID, TEXT):
-        if len(values.categories) < (MIN_SUBJECTS if column.unfit else _MIN_UNNAMED_SUBJECTS):
+    if isinstance(values, pd.Categorical) and column.exclusion_reason in ("", ID, TEXT):
+        if len(values.categories) < (
+            MIN_SUBJECTS if column.exclusion_reason else _MIN_UNNAMED_SUBJECTS
+        ):
             return
-        yield _renumber(values.codes), column.unfit == ID
+        yield _renumber(values.codes), column.exclusion_reason == ID
         texts = values.categories.astype(str)
         sample = texts[:: len(texts) // _SUFFIX_SAMPLE_SIZE + 1]
         if all(_REPLICATE_SUFFIX.search(text) for text in sample):
@@ -101,9 +103,9 @@ def _list_groupings(column: Column, name: str) -> Iterator[tuple[np.ndarray, boo
             yield _renumber(stem_codes[values.codes]), is_subject_name(name)
     elif not isinstance(values, np.ndarray):
         return
-    elif column.unfit == ID:
+    elif column.exclusion_reason == ID:
         yield _renumber(pd.factorize(values)[0]), True
-    elif not column.unfit and is_whole(values):
+    elif not column.exclusion_reason and is_whole(values):
         if not _MIN_UNNAMED_SUBJECTS - 1 <= np.ptp(values) < len(values) / 2:
             return
         numbers = (values - values.min()).astype(np.intp)

@@ -26,11 +26,11 @@ class TargetTransform(Protocol):
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
         """Map values on the model's scale to the user's units, keeping their shape."""
 
-    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
+    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
         """Return the scores, on the model's scale, of the baseline that uses no feature.
 
-        `constant_scores` always predict the training mean or the majority class. The result has
-        their shape.
+        `make_constant_scores` always predict the training mean or the majority class. The result
+        has their shape.
         """
 
     def take(self, rows: RowSelection) -> "TargetTransform":
@@ -47,8 +47,8 @@ class IdentityTransform:
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
-        return constant_scores
+    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
+        return make_constant_scores
 
     def take(self, rows: RowSelection) -> "IdentityTransform":
         return self
@@ -66,9 +66,9 @@ class DifferenceTransform:
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
         return values + self._broadcast_to(values)
 
-    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
+    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
         """Predict no change, which is the persistence forecast."""
-        return np.zeros_like(constant_scores)
+        return np.zeros_like(make_constant_scores)
 
     def take(self, rows: RowSelection) -> "DifferenceTransform":
         return DifferenceTransform(self.last_observed[rows])

@@ -38,7 +38,7 @@ def find_timeline(columns: list[Column], names: list[str]) -> Timeline | None:
     """Return the first column of rising dates, or else the first of falling ones, or None."""
     timelines = []
     for name, column in zip(names, columns, strict=True):
-        if column.unfit == DATE and column.values is not None:
+        if column.exclusion_reason == DATE and column.values is not None:
             timeline = _read_timeline(name, column.values)
             if timeline is not None:
                 timelines.append(timeline)
@@ -51,7 +51,7 @@ def _read_timeline(name: str, values: ColumnValues) -> Timeline | None:
     n_filled = pd.notna(sample).sum()
     readings = []
     for day_first in (False, True):
-        dates = pd.Series(parsed_dates(sample, day_first)).dropna()
+        dates = pd.Series(parse_dates(sample, day_first)).dropna()
         if len(dates) < _MIN_PARSED_SHARE * n_filled or dates.nunique() < _MIN_DISTINCT_DATES:
             continue
         direction = _find_direction(dates.rank().to_numpy())
@@ -67,7 +67,7 @@ def _read_timeline(name: str, values: ColumnValues) -> Timeline | None:
     if not readings:
         return None
     _, day_first, direction = min(readings)
-    return Timeline(name, parsed_dates(values, day_first), newest_first=direction < 0)
+    return Timeline(name, parse_dates(values, day_first), newest_first=direction < 0)
 
 
 def _find_direction(ranks: np.ndarray) -> int | None:
@@ -81,7 +81,7 @@ def _find_direction(ranks: np.ndarray) -> int | None:
     return None
 
 
-def parsed_dates(values: ColumnValues, day_first: bool) -> np.ndarray:
+def parse_dates(values: ColumnValues, day_first: bool) -> np.ndarray:
     """Return a column as datetime64 without a time zone, with NaT where a text is no date.
 
     Numbers are returned as they are.

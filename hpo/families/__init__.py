@@ -17,13 +17,13 @@ FAMILIES: dict[str, type[Family]] = {
 DEFAULT_MODEL = Lssvm.name
 
 
-def family_named(model: str | None, own: Mapping[str, Any]) -> type[Family]:
-    """The family of this name, or that of the user's estimator if `own` options hold one."""
+def get_family_class(model: str | None, options: Mapping[str, Any]) -> type[Family]:
+    """Return the family of this name, or that of the user's estimator if `options` hold one."""
     check_known("model", model, FAMILIES)
-    return Estimator if own.get("estimator") is not None else FAMILIES[model or DEFAULT_MODEL]
+    return Estimator if options.get("estimator") is not None else FAMILIES[model or DEFAULT_MODEL]
 
 
-def option_owners() -> dict[str, type[Family]]:
-    """The options that belong to families, each with one that takes it."""
+def list_option_owners() -> dict[str, type[Family]]:
+    """Return the options that belong to families, each with a family that takes it."""
     families: list[type[Family]] = [Estimator, *FAMILIES.values()]
     return {name: family for family in families for name in family.options()}

@@ -9,87 +9,102 @@ import numpy as np
 
 from hpo.bayes.gaussian import Gaussian, Moments
 from hpo.bayes.parzen import Parzen
-from hpo.bayes.posterior import scores_from
+from hpo.bayes.posterior import compute_posterior_scores
 from hpo.core.errors import check_whole
 from hpo.core.rows import Rows
 from hpo.core.threads import MapFn
 from hpo.families.family import Family, FoldScorer, Scales
-from hpo.search.space import Integer, LogUniform, Params
+from hpo.search.dimensions import Integer, LogUniform
+from hpo.search.space import Params
 
-# The folds' distances take 8 · rows² bytes together: up to here, half a gigabyte.
+# The folds' distances take 8 · n_rows² bytes together, which is half a gigabyte at this size.
 CACHED_ROWS = 8_000
 
 
 class Lda(Family):
+    """Linear discriminant analysis on the leading principal components."""
+
     name = "lda"
     parameters = ("components", "shrinkage")
-    regresses = False
+    supports_regression = False
     stored = (Gaussian,)
-    pooled = True  # one covariance for all classes
-    most_components = 1_000  # in the default space
+    pooled = True  # All classes share one covariance.
+    max_components = 1_000  # The default space goes no further.
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        most = min(scales.width, self.most_components)
-        return {"components": Integer(1, most) if most > 1 else 1, "shrinkage": LogUniform(1e-4, 1)}
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        high = min(scales.n_features, self.max_components)
+        return {"components": Integer(1, high) if high > 1 else 1, "shrinkage": LogUniform(1e-4, 1)}
 
-    def untuned(self, rows: Rows) -> Params:
-        return {"components": min(rows.X.shape[1], self.most_components), "shrinkage": 0.0}
+    def get_untuned_params(self, rows: Rows) -> Params:
+        return {"components": min(rows.X.shape[1], self.max_components), "shrinkage": 0.0}
 
     def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Gaussian:
         components = check_whole("components", params["components"])
-        return Moments.of(rows, components, self.pooled).fit(components, params["shrinkage"])
+        return Moments.from_rows(rows, components, self.pooled).fit(components, params["shrinkage"])
 
-    def fold(
+    def prepare_fold(
         self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
         @lru_cache(maxsize=4)
-        def prepared(size: int) -> tuple[Moments, np.ndarray]:
-            moments = Moments.of(train, size, self.pooled)
+        def project(n_components: int) -> tuple[Moments, np.ndarray]:
+            moments = Moments.from_rows(train, n_components, self.pooled)
             return moments, (held_out - moments.centre) @ moments.axes
 
-        def scores(params: Params) -> np.ndarray:
+        def score(params: Params) -> np.ndarray:
             # One set of moments serves the whole default space. Its size follows from the trial
             # alone, so that not even rounding depends on the cache or on earlier trials.
-            components, step = check_whole("components", params["components"]), self.most_components
-            moments, projected = prepared(step * math.ceil(components / step))
+            components = check_whole("components", params["components"])
+            step = self.max_components
+            moments, projected = project(step * math.ceil(components / step))
             model = moments.fit(components, params["shrinkage"])
-            return scores_from(model.projected_log_joint(projected[:, :components])).T[None]
+            return compute_posterior_scores(
+                model.compute_projected_log_joint(projected[:, :components])
+            ).T[None]
 
-        return scores
+        return score
 
 
 class Qda(Lda):
+    """Quadratic discriminant analysis, where each class has a covariance of its own."""
+
     name = "qda"
     pooled = False
-    most_components = 150  # its cost is that squared, for each class
+    max_components = 150  # Each class costs the square of this.
 
 
 class ParzenWindows(Family):
+    """A Gaussian kernel density estimate for each class."""
+
     name = "parzen"
     parameters = ("bandwidth",)
-    regresses = False
+    supports_regression = False
     stored = (Parzen,)
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        narrowest = float(np.clip(scales.nearest / 10, scales.typical / 500, scales.typical / 30))
-        return {"bandwidth": LogUniform(narrowest, scales.typical)}
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        # Well below the distance between neighbours, the model is the nearest-neighbour rule.
+        high = scales.median_distance
+        low = float(np.clip(scales.nearest_distance / 10, high / 500, high / 30))
+        return {"bandwidth": LogUniform(low, high)}
 
-    def untuned(self, rows: Rows) -> Params:
-        count, width = rows.X.shape
+    def get_untuned_params(self, rows: Rows) -> Params:
+        n_rows, n_features = rows.X.shape
         scale = math.sqrt(rows.X.var(axis=0).mean()) or 1.0
-        return {"bandwidth": scale * count ** (-1 / (width + 4))}  # Scott's rule
+        return {"bandwidth": scale * n_rows ** (-1 / (n_features + 4))}  # This is Scott's rule.
 
     def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Parzen:
-        return Parzen.of(rows, params["bandwidth"])
+        return Parzen.from_rows(rows, params["bandwidth"])
 
-    def fold(
+    def prepare_fold(
         self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
-        model, count = Parzen.of(train, 1.0), len(held_out)
-        kept = list(model.blocks(held_out)) if cache and len(train) + count <= CACHED_ROWS else None
+        model = Parzen.from_rows(train, 1.0)
+        cached_distances = None
+        if cache and len(train) + len(held_out) <= CACHED_ROWS:
+            cached_distances = list(model.iter_distances(held_out))
 
-        def scores(params: Params) -> np.ndarray:
+        def score(params: Params) -> np.ndarray:
             fitted = replace(model, bandwidth=params["bandwidth"])
-            return scores_from(fitted.summed(kept or model.blocks(held_out), count)).T[None]
+            distances = cached_distances or model.iter_distances(held_out)
+            return compute_posterior_scores(fitted.sum_windows(distances, len(held_out))).T[None]
 
-        return scores
+        return score

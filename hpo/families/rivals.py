@@ -13,28 +13,31 @@ from hpo.core.errors import check_positive
 from hpo.core.rows import Rows
 from hpo.core.threads import MapFn
 from hpo.families.family import Scales
-from hpo.families.scikit_learn import Foreign, ScikitLearn
-from hpo.lssvm.training import default_sigma
-from hpo.search.space import Integer, LogUniform, Params, Uniform
+from hpo.families.scikit_learn import FittedEstimator, ScikitLearn
+from hpo.lssvm.training import compute_default_sigma
+from hpo.search.dimensions import Integer, LogUniform, Uniform
+from hpo.search.space import Params
 
 
 class Rival(ScikitLearn):
-    def accepted(self) -> Sequence[str]:
-        return list(self.default_space(Scales()))
+    """A scikit-learn model that hpo knows by name."""
 
-    def untuned(self, rows: Rows) -> Params:
-        defaults = self.template().get_params()
-        return {name: defaults[name] for name in self.accepted() if name in defaults}
+    def list_parameters(self) -> Sequence[str]:
+        return list(self.build_default_space(Scales()))
 
-    def unfitted(self, params: Params, rows: Rows) -> Any:
+    def get_untuned_params(self, rows: Rows) -> Params:
+        defaults = self.make_template().get_params()
+        return {name: defaults[name] for name in self.list_parameters() if name in defaults}
+
+    def build_estimator(self, params: Params, rows: Rows) -> Any:
         from sklearn.compose import TransformedTargetRegressor
         from sklearn.multioutput import MultiOutputRegressor
         from sklearn.preprocessing import StandardScaler
 
-        estimator = super().unfitted(params, rows)
+        estimator = super().build_estimator(params, rows)
         if rows.n_classes:
             return estimator
-        estimator = MultiOutputRegressor(estimator) if rows.outputs > 1 else estimator
+        estimator = MultiOutputRegressor(estimator) if rows.n_outputs > 1 else estimator
         return TransformedTargetRegressor(estimator, transformer=StandardScaler())
 
 
@@ -44,57 +47,65 @@ class Svc(Rival):
     name = "svc"
     parameters = ("C", "sigma", "epsilon")
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         from sklearn.svm import SVC, SVR
 
         return SVR() if self.labels is None else SVC()
 
-    def check(self, name: str, value: Any) -> None:
+    def check_value(self, name: str, value: Any) -> None:
         check_positive(name, value)
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        widths = LogUniform(scales.typical / 20, 20 * scales.typical)
-        if self.labels is None:  # with a larger C, one fit of SVR can take minutes
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        sigmas = LogUniform(scales.median_distance / 20, 20 * scales.median_distance)
+        if self.labels is None:  # With a larger C, one fit of SVR can take minutes.
             return {
                 "C": LogUniform(2.0**-5, 2.0**8),
-                "sigma": widths,
+                "sigma": sigmas,
                 "epsilon": LogUniform(0.01, 1),
             }
-        return {"C": LogUniform(2.0**-5, 2.0**15), "sigma": widths}
+        return {"C": LogUniform(2.0**-5, 2.0**15), "sigma": sigmas}
 
-    def untuned(self, rows: Rows) -> Params:
-        return super().untuned(rows) | {"sigma": default_sigma(rows.X)}
+    def get_untuned_params(self, rows: Rows) -> Params:
+        return super().get_untuned_params(rows) | {"sigma": compute_default_sigma(rows.X)}
 
-    def settings(self, params: Params) -> Params:
-        own = {name: value for name, value in params.items() if name != "sigma"}
-        return super().settings(own | {"gamma": 0.5 / params["sigma"] ** 2})
+    def translate_params(self, params: Params) -> Params:
+        others = {name: value for name, value in params.items() if name != "sigma"}
+        return super().translate_params(others | {"gamma": 0.5 / params["sigma"] ** 2})
 
 
 class Forest(Rival):
+    """A random forest."""
+
     name = "rf"
     parameters = ("n_estimators", "max_features", "min_samples_leaf")
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         return RandomForestRegressor() if self.labels is None else RandomForestClassifier()
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        trees, shares = Integer(100, 200), Uniform(0.05, 1.0)
-        return {"n_estimators": trees, "max_features": shares, "min_samples_leaf": Integer(1, 8)}
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        return {
+            "n_estimators": Integer(100, 200),
+            "max_features": Uniform(0.05, 1.0),
+            "min_samples_leaf": Integer(1, 8),
+        }
 
 
 class Boosting(Rival):
+    """Histogram gradient boosting."""
+
     name = "boosting"
     parameters = ("learning_rate", "max_iter", "max_leaf_nodes", "min_samples_leaf")
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        regresses = self.labels is None
-        return HistGradientBoostingRegressor() if regresses else HistGradientBoostingClassifier()
+        if self.labels is None:
+            return HistGradientBoostingRegressor()
+        return HistGradientBoostingClassifier()
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
         return {
             "learning_rate": LogUniform(0.02, 0.5),
             "max_iter": Integer(50, 300),
@@ -102,7 +113,7 @@ class Boosting(Rival):
             "min_samples_leaf": Integer(2, 40),
         }
 
-    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> FittedEstimator:
         from threadpoolctl import threadpool_limits
 
         # OpenMP's limit is each thread's own, and every fold's thread would take all the cores.
@@ -113,9 +124,9 @@ class Boosting(Rival):
 class Iterative(Rival):
     """Stopping at the limit of iterations is part of the model, and no cause for a warning."""
 
-    threaded_rows = sys.maxsize  # warning filters are not safe among threads
+    min_threaded_rows = sys.maxsize  # Warning filters are not safe among threads.
 
-    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> FittedEstimator:
         from sklearn.exceptions import ConvergenceWarning
 
         with warnings.catch_warnings():
@@ -134,25 +145,24 @@ class Network(Iterative):
     name = "mlp"
     parameters = ("units", "alpha", "learning_rate_init")
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         return MLPRegressor() if self.labels is None else MLPClassifier()
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
-        rates = LogUniform(3e-4, 3e-2)
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
         return {
             "units": Integer(8, 200),
             "alpha": LogUniform(1e-5, 10),
-            "learning_rate_init": rates,
+            "learning_rate_init": LogUniform(3e-4, 3e-2),
         }
 
-    def untuned(self, rows: Rows) -> Params:
-        return {"units": 100} | super().untuned(rows)
+    def get_untuned_params(self, rows: Rows) -> Params:
+        return {"units": 100} | super().get_untuned_params(rows)
 
-    def settings(self, params: Params) -> Params:
-        own = {name: value for name, value in params.items() if name != "units"}
-        return super().settings(own | {"hidden_layer_sizes": (params["units"],)})
+    def translate_params(self, params: Params) -> Params:
+        others = {name: value for name, value in params.items() if name != "units"}
+        return super().translate_params(others | {"hidden_layer_sizes": (params["units"],)})
 
 
 class Linear(Iterative):
@@ -161,19 +171,21 @@ class Linear(Iterative):
     name = "linear"
     parameters = ("C",)
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         from sklearn.linear_model import LogisticRegression, Ridge
 
         return Ridge() if self.labels is None else LogisticRegression(max_iter=1000)
 
-    def check(self, name: str, value: Any) -> None:
+    def check_value(self, name: str, value: Any) -> None:
         check_positive(name, value)
 
-    def default_space(self, scales: Scales) -> dict[str, Any]:
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
         return {"C": LogUniform(1e-4, 1e4)}
 
-    def untuned(self, rows: Rows) -> Params:
+    def get_untuned_params(self, rows: Rows) -> Params:
         return {"C": 1.0}
 
-    def settings(self, params: Params) -> Params:
-        return super().settings({"alpha": 1 / params["C"]} if self.labels is None else params)
+    def translate_params(self, params: Params) -> Params:
+        return super().translate_params(
+            {"alpha": 1 / params["C"]} if self.labels is None else params
+        )

@@ -17,89 +17,103 @@ from hpo.search.space import Params
 
 
 @dataclass(frozen=True)
-class Foreign:
+class FittedEstimator:
     """A fitted estimator, which saw class codes in place of the labels."""
 
     estimator: Any
-    classes: int
+    n_classes: int
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         predicted = self.estimator.predict(X)
-        if not self.classes:
+        if not self.n_classes:
             return predicted.reshape(len(X), -1)
-        scores, rows = self._confidences(X), np.arange(len(X))
+        scores = self._compute_confidences(X)
+        rows = np.arange(len(X))
         # Its `predict` has the last word, also where its own confidences disagree.
-        rivals = scores.copy()
-        rivals[rows, predicted] = -np.inf
-        scores[rows, predicted] = np.maximum(scores[rows, predicted], rivals.max(axis=1) + 1e-9)
-        return scores[:, 1:] - scores[:, :1] if self.classes == 2 else scores
+        other_classes = scores.copy()
+        other_classes[rows, predicted] = -np.inf
+        scores[rows, predicted] = np.maximum(
+            scores[rows, predicted], other_classes.max(axis=1) + 1e-9
+        )
+        return scores[:, 1:] - scores[:, :1] if self.n_classes == 2 else scores
 
-    def _confidences(self, X: np.ndarray) -> np.ndarray:
+    def _compute_confidences(self, X: np.ndarray) -> np.ndarray:
+        """Return a score for each class. A class that the fit never saw comes last."""
         if hasattr(self.estimator, "decision_function"):
             values = self.estimator.decision_function(X)
             values = np.column_stack([-values, values]) / 2 if values.ndim == 1 else values
         elif hasattr(self.estimator, "predict_proba"):
             values = self.estimator.predict_proba(X)
         else:
-            return np.zeros((len(X), self.classes))
-        seen = self.estimator.classes_
-        scores = np.repeat(values.min(axis=1, keepdims=True) - 1.0, self.classes, axis=1)
-        if values.shape[1] == len(seen):
-            scores[:, seen] = values
+            return np.zeros((len(X), self.n_classes))
+        seen_codes = self.estimator.classes_
+        scores = np.repeat(values.min(axis=1, keepdims=True) - 1.0, self.n_classes, axis=1)
+        if values.shape[1] == len(seen_codes):
+            scores[:, seen_codes] = values
         return scores
 
 
 class ScikitLearn(Family):
-    def template(self) -> Any:
-        """The unfitted estimator."""
+    """A family whose fits are clones of one scikit-learn estimator."""
+
+    def make_template(self) -> Any:
+        """Return the unfitted estimator."""
         raise NotImplementedError
 
-    def heeds_class_weight(self, asked: bool, sample_weights: bool) -> bool:
+    def accepts_class_weight(self, is_requested: bool, has_sample_weight: bool) -> bool:
         from sklearn.utils.validation import has_fit_parameter
 
-        takes_weights = has_fit_parameter(self.template(), "sample_weight")
-        if (asked or sample_weights) and not takes_weights:
+        takes_weights = has_fit_parameter(self.make_template(), "sample_weight")
+        if (is_requested or has_sample_weight) and not takes_weights:
             raise InputError(f"{self.name} takes no weights. Leave out sample and class weights.")
         # Where its own class_weight is set or searched, ours would count twice.
-        own = [name for name, value in self.template().get_params().items() if value is not None]
-        twice = any(name.endswith("class_weight") for name in [*own, *self.given])
-        return takes_weights and (asked or not twice)
+        defaults = self.make_template().get_params()
+        names = [name for name, value in defaults.items() if value is not None]
+        weighs_classes = any(name.endswith("class_weight") for name in [*names, *self.user_space])
+        return takes_weights and (is_requested or not weighs_classes)
 
-    def settings(self, params: Params) -> Params:
-        """The estimator's own parameters. An open seed is fixed, so that a run repeats."""
-        own = self.template().get_params()
-        seeds = {k: self.seed for k, v in own.items() if k.endswith("random_state") and v is None}
-        # It sees class codes, so weights that it holds by label must follow.
-        by_label = {
-            name: dict(enumerate(np.asarray(encode_class_weight(value, self.labels)).tolist()))
-            for name, value in own.items()
-            if name.endswith("class_weight") and isinstance(value, dict) and self.labels is not None
-        }
-        by_class = {name: "ovr" for name in own if name.endswith("decision_function_shape")}
-        return seeds | by_label | params | by_class
+    def translate_params(self, params: Params) -> Params:
+        """Return what to set on the estimator for a trial with `params`."""
+        translated = dict(params)
+        for name, value in self.make_template().get_params().items():
+            if name.endswith("random_state") and value is None:
+                translated.setdefault(name, self.seed)  # With a fixed seed, a run repeats.
+            elif name.endswith("decision_function_shape"):
+                translated[name] = "ovr"  # We need a score for each class.
+            elif (
+                name.endswith("class_weight")
+                and isinstance(value, dict)
+                and self.labels is not None
+            ):
+                # It sees class codes, so weights that it holds by label must follow.
+                by_code = np.asarray(encode_class_weight(value, self.labels))
+                translated.setdefault(name, dict(enumerate(by_code.tolist())))
+        return translated
 
-    def unfitted(self, params: Params, rows: Rows) -> Any:
+    def build_estimator(self, params: Params, rows: Rows) -> Any:
         from sklearn.base import clone
 
-        return clone(self.template()).set_params(**self.settings(params))
+        return clone(self.make_template()).set_params(**self.translate_params(params))
 
-    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Foreign:
-        estimator = self.unfitted(params, rows)
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> FittedEstimator:
+        estimator = self.build_estimator(params, rows)
         y = rows.y[:, 0] if rows.y.shape[1:] == (1,) else rows.y
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        return Foreign(estimator.fit(rows.X, y, **weights), rows.n_classes)
+        return FittedEstimator(estimator.fit(rows.X, y, **weights), rows.n_classes)
 
-    def fold(
+    def prepare_fold(
         self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
-        if train.n_classes and np.count_nonzero(train.counts()) < 2:  # most estimators refuse that
-            return lambda params: train.constant_scores(len(held_out))[None]
-        return super().fold(train, held_out, cache)
+        if (
+            train.n_classes and np.count_nonzero(train.count_classes()) < 2
+        ):  # Most estimators need two classes.
+            return lambda params: train.make_constant_scores(len(held_out))[None]
+        return super().prepare_fold(train, held_out, cache)
 
 
 @dataclass(frozen=True)
 class Estimator(ScikitLearn):
-    """The user's own, over the user's space."""
+    """The user's own estimator, which is tuned over the user's space."""
 
     estimator: Any = None
 
@@ -108,15 +122,15 @@ class Estimator(ScikitLearn):
             raise InputError("estimator must be a scikit-learn estimator, such as SVC().")
         object.__setattr__(self, "name", type(self.estimator).__name__)
 
-    def template(self) -> Any:
+    def make_template(self) -> Any:
         return self.estimator
 
-    def accepted(self) -> Sequence[str]:
+    def list_parameters(self) -> Sequence[str]:
         return list(self.estimator.get_params())
 
-    def check_task(self, classifies: bool) -> None:
+    def check_task(self, is_classification: bool) -> None:
         from sklearn.base import is_classifier, is_regressor
 
-        if (is_regressor if classifies else is_classifier)(self.estimator):
-            task = "classification" if classifies else "regression"
+        if (is_regressor if is_classification else is_classifier)(self.estimator):
+            task = "classification" if is_classification else "regression"
             raise InputError(f"{self.name} cannot do {task}. Set the task, or use another model.")

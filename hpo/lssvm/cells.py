@@ -37,7 +37,7 @@ _FLOAT32_SMALLEST = 1e-30
 _FLOAT32_LARGEST = 1e30
 
 
-def cell_size(rows: Rows) -> int:
+def choose_cell_size(rows: Rows) -> int:
     """Return the number of rows that a cell is fitted on."""
     return CLASSIFICATION_CELL_ROWS if rows.n_classes else REGRESSION_CELL_ROWS
 
@@ -162,9 +162,9 @@ class Cells:
         self.n_ovo_classes = n_ovo_classes
         self.device = device
         self.map_fn = map_fn
-        size = min(cell_size(rows), len(rows))
+        size = min(choose_cell_size(rows), len(rows))
         n_cells = 1 if size == len(rows) else round(OVERLAP * len(rows) / size)
-        partition = Partition.of(rows.X, n_cells, map_fn)
+        partition = Partition.from_rows(rows.X, n_cells, map_fn)
         self.partition, members = partition.assign_members(rows.X, size, map_fn)
         if n_ovo_classes:  # The exact solver sorts its centres by class, and these must match.
             by_class = rows.y[members].argsort(kind="stable")

@@ -90,7 +90,7 @@ class Device:
             for matrix, sides, combine in systems
         ]
 
-    def inverse_roots(
+    def compute_inverse_roots(
         self, matrix: Array, shifts: np.ndarray, definite: bool
     ) -> tuple[Array, Array]:
         """Return R (n, n) and d (shifts, n) with (matrix + shifts[i]·I)⁻¹ = R diag(d[i]) Rᵀ.

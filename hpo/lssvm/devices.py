@@ -2,13 +2,10 @@
 
 from functools import cache
 
-from hpo.core.errors import unknown_name_error
+from hpo.core.errors import build_unknown_name_error
 from hpo.lssvm.cpu import Array, Device
 
 __all__ = ["Array", "Device", "get_device"]
-
-SINGULAR = Device.precision.singular
-is_safe = Device.precision.is_safe
 
 
 @cache
@@ -20,4 +17,4 @@ def get_device(name: str) -> Device:
         from hpo.lssvm.gpu import TorchDevice  # PyTorch is optional, and slow to load.
 
         return TorchDevice("cpu" if name == "torch" else name)
-    raise unknown_name_error("device", name, ["cpu", "cuda", "cuda:N", "torch"])
+    raise build_unknown_name_error("device", name, ["cpu", "cuda", "cuda:N", "torch"])

@@ -43,7 +43,7 @@ class System:
         self.sides[1:] = targets - self.target_means[:, None]
         if root_weights is not None:
             self.sides *= root_weights
-            weigh(matrix, root_weights)
+            scale_by_weights(matrix, root_weights)
 
     def eliminate_bias(self, sides: Array, solutions: Array) -> Array:
         """Return A⁻¹(y − b), of shape (shifts, outputs, n), and keep b as `bias`."""
@@ -100,13 +100,18 @@ class Exact:
         """Return the one system of all the rows, for regression or one-vs-rest."""
         device = get_device(self.device)
         root_weights = None if weights is None else device.put(np.sqrt(weights))
-        return System(self.matrix(kernel), device.put(self.rows.targets()), root_weights, device)
+        return System(
+            self.compute_matrix(kernel),
+            device.put(self.rows.encode_targets()),
+            root_weights,
+            device,
+        )
 
-    def matrix(self, kernel: Kernel) -> Array:
+    def compute_matrix(self, kernel: Kernel) -> Array:
         """Return the kernel matrix (rows, rows). Only its upper triangle is initialised."""
         return self._get_pairwise(kernel).compute_triangle(kernel, slice(0, len(self.rows)))
 
-    def pair_systems(self, kernel: Kernel) -> Iterator[PairSystem]:
+    def iter_pair_systems(self, kernel: Kernel) -> Iterator[PairSystem]:
         """Yield the problem of each one-vs-one pair. No kernel value is computed twice."""
         blocks = self._get_pairwise(kernel)
         n_rows = len(self.rows)
@@ -116,7 +121,7 @@ class Exact:
         for first, first_span in enumerate(spans[:-1]):
             n_first = len(within_class[first])
             later_start = first_span.stop
-            against_later = blocks.block(kernel, first_span, slice(later_start, n_rows))
+            against_later = blocks.compute_block(kernel, first_span, slice(later_start, n_rows))
             for second, second_span in enumerate(spans[first + 1 :], first + 1):
                 row_index = np.concatenate([all_rows[first_span], all_rows[second_span]])
                 columns = slice(second_span.start - later_start, second_span.stop - later_start)
@@ -146,7 +151,9 @@ class Exact:
         bounds = self.bounds
         coef = device.zeros(len(shifts), n_classes, len(self.rows))
         bias = device.zeros(len(shifts), n_classes * (n_classes - 1) // 2)
-        for pair, (first, second, index, matrix, targets) in enumerate(self.pair_systems(kernel)):
+        for pair, (first, second, index, matrix, targets) in enumerate(
+            self.iter_pair_systems(kernel)
+        ):
             pair_roots = None if root_weights is None else root_weights[index]
             if not len(index) or (pair_roots is not None and not pair_roots.any()):
                 continue  # A pair with no row to learn from has the output 0.
@@ -184,14 +191,14 @@ def fit_together(solvers: Sequence[Exact], kernel: Kernel, Cs: np.ndarray) -> li
     ]
 
 
-def weigh(matrix: Array, root_weights: Array) -> None:
+def scale_by_weights(matrix: Array, root_weights: Array) -> None:
     """Turn K into S K S in place, where S = diag(root_weights)."""
     with np.errstate(all="ignore"):  # The uninitialised values below the diagonal may overflow.
         matrix *= root_weights
         matrix *= root_weights[:, None]
 
 
-def exact_bytes(n_rows: int, class_sizes: np.ndarray | None, device: str = "cpu") -> int:
+def count_exact_bytes(n_rows: int, class_sizes: np.ndarray | None, device: str = "cpu") -> int:
     """Return the bytes of one exact fit's kernel matrices. Give `class_sizes` for one-vs-one."""
     itemsize = get_device(device).dtype.itemsize
     if class_sizes is None:

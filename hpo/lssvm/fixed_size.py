@@ -20,7 +20,7 @@ from hpo.lssvm.kernels import Kernel, Pairwise
 from hpo.lssvm.machine import Machine
 
 # The rows whose features are held at once. More rows take more memory and fewer calls.
-BLOCK = 2048
+BLOCK_ROWS = 2048
 # The rows are summed in at most this many tasks. It is fixed, so that the order of the additions
 # does not depend on the number of workers.
 _MAX_TASKS = 16
@@ -51,7 +51,7 @@ class Sums:
             weight=self.weight + other.weight,
         )
 
-    def times(self, factor: float) -> "Sums":
+    def scale(self, factor: float) -> "Sums":
         """Return the sums of the same rows with each weight multiplied by `factor`."""
         return Sums(
             squares=self.squares * factor,
@@ -85,20 +85,24 @@ class Basis:
         keep, self.whitener = self.device.build_whitener(matrix)
         self.centres = centres[keep]
 
-    def sums(self, rows: Rows) -> Sums:
+    def compute_sums(self, rows: Rows) -> Sums:
         """Return the sums over these rows."""
         device = self.device
         n_features = len(self.whitener)
         squares = device.zeros(n_features, n_features)
         # A first target that is always 1 gives Σ w φ and Σ w from the same products.
-        products = device.zeros(rows.outputs + 1, n_features)
-        totals = np.zeros(rows.outputs + 1)
-        for span in split_slice(slice(0, len(rows)), BLOCK):
+        products = device.zeros(rows.n_outputs + 1, n_features)
+        totals = np.zeros(rows.n_outputs + 1)
+        for span in split_slice(slice(0, len(rows)), BLOCK_ROWS):
             block = rows.take(span)
             across = Pairwise(self.centres, block.X, self.kernel.radial, device)
-            values = across.block(self.kernel, slice(0, len(self.centres)), slice(0, len(block)))
+            values = across.compute_block(
+                self.kernel, slice(0, len(self.centres)), slice(0, len(block))
+            )
             features = device.whiten(self.whitener, values)
-            sides = np.vstack([np.ones(len(block)), block.targets() - self.target_offset[:, None]])
+            sides = np.vstack(
+                [np.ones(len(block)), block.encode_targets() - self.target_offset[:, None]]
+            )
             if block.weights is not None:
                 root_weights = np.sqrt(block.weights)
                 features *= device.put(root_weights)
@@ -114,11 +118,11 @@ class Basis:
             weight=float(totals[0]),
         )
 
-    def sums_by_class(self, rows: Rows, map_fn: MapFn = map) -> list[Sums]:
+    def compute_sums_by_class(self, rows: Rows, map_fn: MapFn = map) -> list[Sums]:
         """Return the sums over the rows of each class."""
 
         def sum_class(code: int) -> Sums:
-            return self.sums(rows.take(rows.y == code))
+            return self.compute_sums(rows.take(rows.y == code))
 
         return list(map_fn(sum_class, range(rows.n_classes)))
 
@@ -180,19 +184,19 @@ class FixedSize:
         self.device = device
         self.map_fn = map_fn
 
-    def basis(self, kernel: Kernel) -> Basis:
+    def build_basis(self, kernel: Kernel) -> Basis:
         """Return the features that `kernel` has on this solver's centres."""
         return Basis(self.centres, kernel, self.device, _choose_target_offset(self.rows))
 
     def fit(self, kernel: Kernel, Cs: np.ndarray, weights: np.ndarray | None = None) -> Machine:
         """Return a machine with a fit for each C. `weights` replace those of the rows."""
-        basis = self.basis(kernel)
+        basis = self.build_basis(kernel)
         rows = self.rows if weights is None else replace(self.rows, weights=weights)
         if self.n_ovo_classes:
-            return basis.fit_pairs(basis.sums_by_class(rows, self.map_fn), Cs)
-        task_rows = max(BLOCK, len(rows) // _MAX_TASKS + 1)
+            return basis.fit_pairs(basis.compute_sums_by_class(rows, self.map_fn), Cs)
+        task_rows = max(BLOCK_ROWS, len(rows) // _MAX_TASKS + 1)
         spans = list(split_slice(slice(0, len(rows)), task_rows))
-        partial_sums = self.map_fn(lambda span: basis.sums(rows.take(span)), spans)
+        partial_sums = self.map_fn(lambda span: basis.compute_sums(rows.take(span)), spans)
         return basis.fit(reduce(add, partial_sums), Cs)
 
 
@@ -202,7 +206,7 @@ def _choose_target_offset(rows: Rows) -> np.ndarray:
     Subtracting an offset does not change the fit.
     """
     if rows.n_classes:
-        return np.zeros(rows.outputs)
+        return np.zeros(rows.n_outputs)
     lowest = rows.y.min(axis=0)
     is_large = np.abs(lowest) > _LARGE_OFFSET * np.ptp(rows.y, axis=0)
     return np.where(is_large, lowest, 0.0)

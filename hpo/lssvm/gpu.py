@@ -100,14 +100,14 @@ class TorchDevice(Device):
         else:
             all_solutions = []
             for matrix, sides in zip(matrices, all_sides, strict=True):
-                roots, scales = self.inverse_roots(matrix, shifts, definite)
+                roots, scales = self.compute_inverse_roots(matrix, shifts, definite)
                 all_solutions.append(((sides @ roots) * scales[:, None]) @ roots.T)
         return [
             combine(sides, solutions)
             for combine, sides, solutions in zip(combines, all_sides, all_solutions, strict=True)
         ]
 
-    def inverse_roots(
+    def compute_inverse_roots(
         self, matrix: Array, shifts: np.ndarray, definite: bool
     ) -> tuple[Array, Array]:
         eigenvalues, vectors = self._decompose(matrix)

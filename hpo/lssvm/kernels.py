@@ -62,9 +62,6 @@ class Kernel:
             base = device.put(np.einsum("ij,ij->i", X, X, dtype=float))
         return self.evaluate(base, device.empty(len(X)), device)
 
-    def apply(self, base: Array, out: Array, xp: object) -> Array:
-        return self.evaluate(base, out, get_device("cpu"))
-
 
 def _exponentiate(exponent: Array, out: Array, device: Device) -> None:
     """Clip `exponent` in place, and write its exponential into `out`."""
@@ -198,7 +195,9 @@ class Pairwise:
         self._left = device.put(left)
         self._right = device.put(right)
 
-    def block(self, kernel: Kernel, rows: slice, columns: slice, out: Array = None) -> Array:
+    def compute_block(
+        self, kernel: Kernel, rows: slice, columns: slice, out: Array = None
+    ) -> Array:
         """Return the kernel values (rows, columns), written into `out` if that is given."""
         if out is None:
             out = self.device.empty(rows.stop - rows.start, columns.stop - columns.start)
@@ -216,7 +215,9 @@ class Pairwise:
         for strip in split_slice(span, strip_rows):
             start = strip.start - span.start
             stop = strip.stop - span.start
-            self.block(kernel, strip, slice(strip.start, span.stop), out[start:stop, start:])
+            self.compute_block(
+                kernel, strip, slice(strip.start, span.stop), out[start:stop, start:]
+            )
         return out
 
     def compute_base(self, rows: slice, columns: slice) -> Array:

@@ -11,7 +11,7 @@ from hpo.core.errors import InputError
 from hpo.core.rows import split_slice
 from hpo.lssvm.devices import Array, get_device
 from hpo.lssvm.kernels import Kernel, Pairwise
-from hpo.lssvm.one_vs_one import class_scores, pairs
+from hpo.lssvm.one_vs_one import compute_class_scores, list_pairs
 
 SINGULAR_SYSTEM = "The linear system is singular at these parameters. Lower C, or change sigma."
 
@@ -49,10 +49,10 @@ class Machine:
         """Return the scores of the first fit, of shape (rows, classes or targets)."""
         return self.path_scores(X)[0].T
 
-    def queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
+    def iter_queries(self, X: np.ndarray, cache: bool = False) -> Iterator[Pairwise]:
         """Yield the centres against X, in blocks whose size does not grow with X."""
         device = get_device(self.device)
-        block_rows = query_rows(self.n_ovo_classes, device.strip)
+        block_rows = count_query_rows(self.n_ovo_classes, device.strip)
         for block in split_slice(slice(0, len(X)), block_rows):
             yield Pairwise(self.centres, X[block], self.kernel.radial, device, cache)
 
@@ -64,10 +64,10 @@ class Machine:
         n_scores = self.n_ovo_classes or self.bias.shape[1]
         scores = np.empty((len(self.coef), n_scores, len(X)))
         start = 0
-        for block in queries or self.queries(X):
+        for block in queries or self.iter_queries(X):
             outputs = self._compute_outputs(block)
             if self.n_ovo_classes:
-                outputs = class_scores(outputs, self.n_ovo_classes)
+                outputs = compute_class_scores(outputs, self.n_ovo_classes)
             stop = start + block.shape[1]
             scores[..., start:stop] = outputs
             start = stop
@@ -80,7 +80,7 @@ class Machine:
             spans = [slice(start, stop) for start, stop in pairwise(self.bounds)]
             # The shape is (the centres' class, fits, the opposing class, rows).
             by_class = device.xp.stack([self._sum_centres(block, span) for span in spans])
-            first, second = pairs(self.n_ovo_classes)
+            first, second = list_pairs(self.n_ovo_classes)
             sums = (by_class[first, :, second] - by_class[second, :, first]).swapaxes(0, 1)
         else:
             sums = self._sum_centres(block, slice(0, len(self.centres)))
@@ -92,7 +92,7 @@ class Machine:
         n_rows = block.shape[1]
         total = block.device.zeros(len(coef), n_rows)
         for strip in split_slice(centres, block.device.strip):
-            total += coef[:, strip] @ block.block(self.kernel, strip, slice(0, n_rows))
+            total += coef[:, strip] @ block.compute_block(self.kernel, strip, slice(0, n_rows))
         return total.reshape(*self.coef.shape[:2], -1)
 
     def on(self, device: str) -> "Machine":
@@ -130,7 +130,7 @@ class Machine:
         )
 
 
-def query_rows(n_ovo_classes: int, strip: int) -> int:
+def count_query_rows(n_ovo_classes: int, strip: int) -> int:
     """Return how many rows are scored at once: fewer where there are many pairs of classes."""
     rows_within_margins = _MAX_MARGINS // max(1, n_ovo_classes**2)
     return min(_QUERY_STRIPS * strip, max(_MIN_QUERY_ROWS, rows_within_margins))

@@ -13,20 +13,20 @@ TIE_BREAK_DIVISOR = 3
 
 
 @cache
-def pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def list_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first and the second class of each pair. A positive output favours the first."""
     first, second = np.triu_indices(n_classes, 1)
     return first, second
 
 
-def class_scores(outputs: np.ndarray, n_classes: int) -> np.ndarray:
+def compute_class_scores(outputs: np.ndarray, n_classes: int) -> np.ndarray:
     """Return scores (fits, classes, rows) from the pairs' outputs (fits, pairs, rows).
 
     A class scores its worst margin against any other, which is positive only if it wins all its
     pairs. Where no class does, the one with the most wins is lifted to 0, and the sum of margins
     breaks ties. So the highest score is the usual vote, and yet the scores are smooth.
     """
-    first, second = pairs(n_classes)
+    first, second = list_pairs(n_classes)
     margins = np.full((len(outputs), n_classes, n_classes, outputs.shape[2]), np.inf)
     margins[:, first, second] = outputs
     margins[:, second, first] = -outputs

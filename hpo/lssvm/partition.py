@@ -68,7 +68,7 @@ class Partition:
     reach: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, n_cells: int, map_fn: MapFn = map) -> "Partition":
+    def from_rows(cls, X: np.ndarray, n_cells: int, map_fn: MapFn = map) -> "Partition":
         """Place about `n_cells` sites among the rows of X. No target is looked at.
 
         The reach stays empty until `assign_members` sets it.

@@ -50,7 +50,7 @@ def can_save(model: FittedModel) -> bool:
     return all(type(component) in storable for component in components)
 
 
-def stored_labels(classes: np.ndarray | None) -> list[bool | int | float | str] | None:
+def convert_labels_to_json(classes: np.ndarray | None) -> list[bool | int | float | str] | None:
     """Return the labels as JSON holds them.
 
     Numbers, booleans and text stay as they are. Any other label, such as a date, becomes text.
@@ -113,7 +113,7 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
     description: Json = {
         "format": FORMAT,
         "target": model.target,
-        "classes": stored_labels(model.classes),
+        "classes": convert_labels_to_json(model.classes),
         "params": model.params,
         "layout": model.layout,
         "positive": model.positive,

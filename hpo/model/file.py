@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from hpo.model.archive import can_save, read_model, stored_labels
+from hpo.model.archive import read_model
 from hpo.model.model import Model
-
-__all__ = ["can_save", "load", "stored_labels"]
 
 
 def load(path: str | Path) -> Model:

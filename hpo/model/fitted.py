@@ -20,7 +20,7 @@ from hpo.data.preprocess import FittedPipeline
 from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, frame_from_dict
 from hpo.data.schema import Schema
 from hpo.families.family import Predictor
-from hpo.lssvm.incremental.state import IncrementalState
+from hpo.lssvm.incremental_state import IncrementalState
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
 from hpo.validation.calibration import Calibration
@@ -208,7 +208,7 @@ class FittedModel:
         ndarray of shape (n_rows, n_outputs)
             A column for each target or class, or a single column for two classes.
         """
-        return self.encoded_scores(self.encoded(X))
+        return self.score_encoded(self.encoded(X))
 
     def encoded(self, X: FeaturesLike) -> np.ndarray:
         """Turn raw rows into the matrix that `transform` takes.
@@ -232,7 +232,7 @@ class FittedModel:
             return MissingCodes.from_layout(self.layout).mask_matrix(matrix, self.features)
         return matrix
 
-    def encoded_scores(self, matrix: np.ndarray) -> np.ndarray:
+    def score_encoded(self, matrix: np.ndarray) -> np.ndarray:
         """Compute `scores` for rows that are already encoded.
 
         Parameters
@@ -275,7 +275,7 @@ class FittedModel:
             return _squeeze_column(scores)
         return self.classes[predict_codes(scores.T)]
 
-    def class_codes(self, y: np.ndarray) -> np.ndarray:
+    def encode_labels(self, y: np.ndarray) -> np.ndarray:
         """Find each label's index in `classes`.
 
         Parameters

@@ -3,26 +3,27 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hpo.core.rows import predict_codes
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.raw_rows import FeaturesLike
-from hpo.data.schema import Schema, as_table, as_written, column_names
+from hpo.data.schema import Schema, as_table, count_spellings, list_column_names
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
 from hpo.search.workers import Workers
-from hpo.validation.chosen_metric import positive_code
-from hpo.validation.objective import CrossValidation
+from hpo.validation.chosen_metric import find_positive_code
+from hpo.validation.objective import CrossValidation, evaluate_or_raise
 
 
-def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
+def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> Model:
     """Fit all the objective's rows. The model predicts, but has no probabilities or intervals."""
     dataset = objective.dataset
-    pipeline = objective.validator.pipeline_at(params)
+    pipeline = objective.validator.get_pipeline(params)
     transform, predictor = objective.validator.fit(params, workers)
-    growth = objective.family.growth(pipeline.rows, pipeline.class_weight, params)
+    growth = objective.family.make_incremental_state(pipeline.rows, pipeline.class_weight, params)
     if growth is not None:
         growth = replace(growth, newest_first=bool(dataset.newest_first))
     return Model(
@@ -36,12 +37,26 @@ def fit(objective: CrossValidation, params: Params, workers: Workers) -> Model:
         seen=SeenRows.from_matrix(pipeline.rows.X),
         growth=growth,
         category_aliases=_find_category_aliases(dataset.X, pipeline.encoder),
-        positive=positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
+        positive=find_positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
     )
 
 
-@blas_threads(1)
-def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
+def fit_calibrated(
+    objective: CrossValidation, params: Params, workers: Workers, scores: np.ndarray | None = None
+) -> tuple[Model, np.ndarray]:
+    """Return the fit with probabilities or intervals, and the out-of-fold scores that gave them.
+
+    Those `scores` are computed unless the search has kept them.
+    """
+    if scores is None:
+        scores = evaluate_or_raise(objective, params, workers).scores
+        assert scores is not None
+    objective.release()  # The fit needs the memory of the folds' caches.
+    return _calibrate(fit_model(objective, params, workers), objective, scores), scores
+
+
+@limit_blas_threads(1)
+def _calibrate(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
     """Return the model with probabilities or intervals.
 
     They come from `scores`, the out-of-fold scores of its parameters, of shape (outputs, rows).
@@ -51,7 +66,7 @@ def calibrated(model: Model, objective: CrossValidation, scores: np.ndarray) -> 
     if objective.rows.n_classes:
         is_wrong = (predict_codes(scores) != scorer.y)[has_weight]
         errors = np.array([is_wrong.sum(), len(is_wrong)])
-        return replace(model, calibration=scorer.calibration(scores), errors=errors)
+        return replace(model, calibration=scorer.fit_calibration(scores), errors=errors)
     abs_residuals = np.abs(scorer.y - scores.T)[has_weight]
     return replace(model, abs_residuals=np.sort(abs_residuals, axis=0))
 
@@ -63,9 +78,11 @@ def _find_category_aliases(
     if not isinstance(encoder, Schema) or not encoder.categorical.any():
         return {}
     table = as_table(X)
-    positions = {name: j for j, name in enumerate(column_names(table))}
+    positions = {name: j for j, name in enumerate(list_column_names(table))}
     return {
-        name: sorted(as_written(table.iloc[:, positions[name]]).keys() - set(categories))
+        name: sorted(
+            count_spellings(pd.DataFrame(table).iloc[:, positions[name]]).keys() - set(categories)
+        )
         for name, categories in zip(encoder.names, encoder.categories, strict=True)
         if categories is not None
     }

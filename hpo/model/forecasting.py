@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from hpo.core.errors import InputError
 from hpo.core.words import format_count, format_list
-from hpo.data.columns import series_numbers
+from hpo.data.columns import read_series_numbers
 from hpo.data.forecast.lags import Lags
-from hpo.data.forecast.series import in_order, with_times
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.reading.column_matching import require_columns
 from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, RawRows, join_rows
 from hpo.data.reading.sources import Source, read_source
 from hpo.data.schema import Schema, find_names
+from hpo.data.series import build_series_table, sort_by_time
 from hpo.model.fitted import FittedModel
 from hpo.model.series_times import (
     count_missing_steps,
@@ -101,8 +101,8 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
         series = _extend_past_end(design, series)
         notes += _describe_extension(design)
 
-    predictable = design.with_history(series.times, series.values)
-    places = design.clock.places(series.times).round()
+    predictable = design.find_rows_with_history(series.times, series.values)
+    places = design.clock.to_steps(series.times).round()
     is_observed = ~np.isnan(series.values)
     if not len(predictable) or np.ptp(places[is_observed]) < design.reach - 1:
         raise InputError(
@@ -156,23 +156,23 @@ def _list_series_columns(design: Lags) -> dict[str, bool]:
 
 def _match_series_columns(design: Lags, rows: RawRows) -> RawRows:
     """Return the rows with only the needed columns, by the model's names, and numbers as floats."""
-    table = with_times(rows.X, rows.y)
+    table = build_series_table(rows.X, rows.y)
     if np.ndim(rows.y) != 1 or len(rows.y) != len(table):
         raise InputError("Give one value of the series for each row of X, with NaN for the future.")
-    y = series_numbers(pd.Series(rows.y), design.target)
+    y = read_series_numbers(pd.Series(rows.y), design.target)
     is_numeric = _list_series_columns(design)
     positions = find_names(tuple(is_numeric), list(table.columns))
     columns = {}
     for (name, numeric), position in zip(is_numeric.items(), positions, strict=True):
         column = table.iloc[:, position].reset_index(drop=True)
-        columns[name] = series_numbers(column, name) if numeric else column
+        columns[name] = read_series_numbers(column, name) if numeric else column
     return replace(rows, X=pd.DataFrame(columns, index=range(len(y))), y=y)
 
 
 def _sort_by_time(design: Lags, rows: RawRows) -> tuple[_Series, list[str]]:
     """Return the series in time order without repeated times, and notes on its times."""
     times = read_times(design, rows.X)
-    order = in_order(times, design.clock, lambda row: f"row {row + 1}")
+    order = sort_by_time(times, design.clock, lambda row: f"row {row + 1}")
     series = _Series(
         times=times[order], values=rows.y[order], covariates=rows.X[list(design.known)].iloc[order]
     )
@@ -186,9 +186,11 @@ def _extend_past_end(design: Lags, series: _Series) -> _Series:
     Their covariates are those of one season before, or else those of the last row.
     """
     n_given = len(series.times)
-    times = np.concatenate([series.times, design.clock.after(series.times[-1], design.horizon)])
-    places = design.clock.places(times).round()
-    season = min((design.back(name) for name in design.seasons), default=0)
+    times = np.concatenate(
+        [series.times, design.clock.list_times_after(series.times[-1], design.horizon)]
+    )
+    places = design.clock.to_steps(times).round()
+    season = min((design.count_seasonal_lag(name) for name in design.seasons), default=0)
     stand_ins = (places[:n_given].searchsorted(places[n_given:] - season, "right") - 1).clip(0)
     return _Series(
         times=times,

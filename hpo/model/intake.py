@@ -82,7 +82,7 @@ class Intake:
     def count_unseen(self, X: FeaturesLike) -> None:
         """Add the cells of X whose category training did not have to `unseen`."""
         if isinstance(self.model.encoder, Schema):
-            self.unseen.update(self.model.encoder.unseen(X))
+            self.unseen.update(self.model.encoder.count_unseen(X))
 
 
 @contextmanager

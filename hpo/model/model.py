@@ -225,10 +225,10 @@ class Model(FittedModel):
         rows = rows.take(rows.find_labelled())
         if rows.y is None or not len(rows.y):
             raise InputError("No row has a target to score against. Fill in y.")
-        scores = self.encoded_scores(rows.matrix)
+        scores = self.score_encoded(rows.matrix)
         if self.classes is None:
             return r2_score(rows.y, scores, sample_weight=rows.weights)
-        true_codes = self.class_codes(rows.y.ravel())
+        true_codes = self.encode_labels(rows.y.ravel())
         return accuracy_score(true_codes, predict_codes(scores.T), sample_weight=rows.weights)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
-from hpo.data.dataset import target_names
+from hpo.core.options.interface import spell_option
+from hpo.data.dataset import list_target_names
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.layout import is_forecast
 from hpo.data.reading.sources import Source, read_source
@@ -66,7 +66,7 @@ class Prediction:
         for block in read_source(source, model.encoder, model.layout, options):
             rows = self.intake.encode(block)
             with count_rows_from(self.n_rows):
-                scores = model.encoded_scores(rows.matrix)
+                scores = model.score_encoded(rows.matrix)
             self.n_rows += len(scores)
             if rows.y is not None:
                 self._count_seen_rows(rows.matrix)
@@ -131,5 +131,5 @@ class Prediction:
         """Return the columns of `values`, (rows, targets), named after several targets."""
         if values.shape[1] == 1:
             return {prefix: values[:, 0]}
-        names = target_names(self.model.layout, self.model.target, values.shape[1])
+        names = list_target_names(self.model.layout, self.model.target, values.shape[1])
         return {f"{prefix}_{name}": column for name, column in zip(names, values.T, strict=True)}

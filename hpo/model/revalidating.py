@@ -4,54 +4,77 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpo.core.rows import Rows, class_weights, predict_codes
-from hpo.data.copies import copy_groups
-from hpo.model.model import Model
+from hpo.core.rows import Rows, compute_class_weights, predict_codes
+from hpo.data.copies import find_copy_groups
+from hpo.lssvm.incremental_state import IncrementalState
+from hpo.lssvm.losses import FittedMachine
+from hpo.model.fitted import ModelT
 from hpo.validation.calibration import calibrate
 
-FEWEST_ROWS = 30
-FOLDS, BLOCKS = 5, 20
+# Fewer scored rows would calibrate worse than the rows of the tuning did.
+MIN_SCORED_ROWS = 30
+N_FOLDS = 5
+# Each class is cut into this many runs of neighbouring rows, which are dealt out to the folds.
+N_RUNS = 20
 
 
-def revalidated(model: Model) -> Model:
-    """Once half of the rows have changed, from cross-validation on those that the model has now.
+def revalidate(model: ModelT) -> ModelT:
+    """Calibrate the model anew by cross-validation, once half of its rows have changed.
 
     Only rows that came after the tuning are scored, since the widths were learned from the others.
     """
-    growth = model.growth
-    count = len(growth.y)
-    scored = (np.arange(count) >= count - growth.later) & (growth.weights > 0)
-    if 2 * growth.changed < count or scored.sum() < FEWEST_ROWS:
+    state = model.growth
+    machine = model.predictor
+    assert state is not None
+    assert isinstance(machine, FittedMachine)
+    n_rows = len(state.y)
+    is_scored = (np.arange(n_rows) >= n_rows - state.later) & (state.weights > 0)
+    if 2 * state.changed < n_rows or is_scored.sum() < MIN_SCORED_ROWS:
         return model
-    rows = growth.rows_of(model.predictor)
-    folds, scores = _folds(rows), np.full((count, rows.outputs), np.nan)
-    for fold in np.unique(folds[scored]):
-        if growth.weights[train := folds != fold].any():
-            fit = growth.fresh(
-                model.predictor.kernel, rows.take(train).weighted(growth.class_weight)
-            )
-            scores[~train] = fit.scores(rows.X[~train])
-    scored &= np.isfinite(scores).all(axis=1)
-    if scored.sum() < FEWEST_ROWS:
+
+    rows = state.get_rows(machine)
+    scores = _score_out_of_fold(state, machine, rows, is_scored)
+    is_scored &= np.isfinite(scores).all(axis=1)
+    if is_scored.sum() < MIN_SCORED_ROWS:
         return model
-    model = replace(model, growth=replace(growth, changed=0))
-    scores, y = scores[scored], rows.y[scored]
+
+    model = replace(model, growth=replace(state, changed=0))
+    scores = scores[is_scored]
+    y = rows.y[is_scored]
     if not rows.n_classes:
         return replace(model, abs_residuals=np.sort(np.abs(y - scores), axis=0))
-    priors = class_weights(growth.class_weight, rows.counts())
-    errors = np.array([(predict_codes(scores.T) != y).sum(), len(y)])
-    calibration = calibrate(scores, y, growth.weights[scored], priors)
-    return replace(model, calibration=calibration, errors=errors)
+    priors = compute_class_weights(state.class_weight, rows.count_classes())
+    return replace(
+        model,
+        calibration=calibrate(scores, y, state.weights[is_scored], priors),
+        errors=np.array([(predict_codes(scores.T) != y).sum(), len(y)]),
+    )
 
 
-def _folds(rows: Rows) -> np.ndarray:
-    """Runs of each class's rows, dealt out in turn: rows that came together are often alike. Copies
-    stay with their original."""
-    classes = rows.y if rows.n_classes else np.zeros(len(rows), int)
-    folds = np.empty(len(rows), int)
-    for code in np.unique(classes):
-        own = np.flatnonzero(classes == code)
-        folds[own] = (np.arange(len(own)) * min(BLOCKS, len(own)) // len(own) + code) % FOLDS
-    if (copies := copy_groups(rows.X, rows.y, bool(rows.n_classes))) is None:
-        return folds
-    return folds[np.unique(copies, return_index=True)[1][copies]]
+def _score_out_of_fold(
+    state: IncrementalState, machine: FittedMachine, rows: Rows, is_scored: np.ndarray
+) -> np.ndarray:
+    """Return scores of shape (n_rows, n_outputs), with NaN in folds that need or get no fit."""
+    fold_of = _assign_folds(rows)
+    scores = np.full((len(rows), rows.n_outputs), np.nan)
+    for fold in np.unique(fold_of[is_scored]):
+        is_train = fold_of != fold
+        if state.weights[is_train].any():
+            train = rows.take(is_train).with_class_weight(state.class_weight)
+            scores[~is_train] = state.fit_anew(machine.kernel, train).scores(rows.X[~is_train])
+    return scores
+
+
+def _assign_folds(rows: Rows) -> np.ndarray:
+    """Keep neighbouring rows in one fold, as they are often alike, and duplicates together."""
+    codes = rows.y if rows.n_classes else np.zeros(len(rows), int)
+    fold_of = np.empty(len(rows), int)
+    for code in np.unique(codes):
+        members = np.flatnonzero(codes == code)
+        run_of = np.arange(len(members)) * min(N_RUNS, len(members)) // len(members)
+        fold_of[members] = (run_of + code) % N_FOLDS
+    groups = find_copy_groups(rows.X, rows.y, bool(rows.n_classes))
+    if groups is None:
+        return fold_of
+    first_rows = np.unique(groups, return_index=True)[1]
+    return fold_of[first_rows[groups]]

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown_name_error
-from hpo.core.interface import spell_option
+from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.core.options.interface import spell_option
 from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
 
@@ -33,13 +33,13 @@ class Threshold:
             raise InputError(f"{option} is {min_probability:g}. Give a probability such as 0.3.")
         positive = model.positive
         if label is not None:
-            positive = int(model.class_codes(np.array([label], object))[0])
+            positive = int(model.encode_labels(np.array([label], object))[0])
         if positive is None:
             raise InputError(
                 f"The model names no positive class. Add {spell_option('positive', 'LABEL')}."
             )
         if positive < 0:
-            raise unknown_name_error("positive class", label, map(str, model.classes))
+            raise build_unknown_name_error("positive class", label, map(str, model.classes))
         return cls(model.calibration, positive, min_probability)
 
     def adjust_scores(self, scores: np.ndarray) -> np.ndarray:

@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.core.rows import Rows, predict_codes
 from hpo.core.words import format_count, format_list
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.labels import NO_LABEL
 from hpo.data.reading.raw_rows import check_role_column, join_arrays
 from hpo.data.reading.sources import Source, read_source
-from hpo.lssvm.incremental.state import IncrementalState
+from hpo.lssvm.incremental_state import IncrementalState
+from hpo.lssvm.losses import FittedMachine
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.intake import EncodedRows, Intake
-from hpo.model.revalidating import revalidated
+from hpo.model.revalidating import revalidate
 
 # Unchanged data may be taken for changed at most this often.
 DRIFT_SIGNIFICANCE = 0.01
@@ -104,7 +105,7 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
         _refuse_missing_targets(~np.isfinite(y).all(axis=1))
         return Rows(rows.matrix, y, n_classes=0, weights=weights)
     labels = y.ravel()
-    codes = model.class_codes(labels)
+    codes = model.encode_labels(labels)
     _refuse_missing_targets(codes == NO_LABEL)
     if (codes < 0).any():
         unknown = sorted({str(label) for label in labels[codes < 0]})
@@ -118,12 +119,14 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
 
 def update_model(model: ModelT, rows: Rows, window: int | None = None) -> ModelT:
     """Return a model that has learned the encoded `rows` too, or only the newest `window` rows."""
-    model.encoded_scores(rows.X)  # This refuses a number that is too large.
+    model.score_encoded(rows.X)  # This refuses a number that is too large.
     transformed = replace(rows, X=model.transform(rows.X))
     state = get_incremental_state(model)
-    predictor, state = state.added(model.on("cpu").predictor, transformed, window)
+    machine = model.on("cpu").predictor
+    assert isinstance(machine, FittedMachine)
+    predictor, state = state.add_rows(machine, transformed, window)
     seen = None if model.seen is None else model.seen.add(rows.X)
-    return revalidated(replace(model, predictor=predictor, growth=state, seen=seen))
+    return revalidate(replace(model, predictor=predictor, growth=state, seen=seen))
 
 
 def describe_side_effects(old: FittedModel, new: FittedModel) -> list[str]:
@@ -148,7 +151,7 @@ def describe_drift(model: FittedModel, rows: Rows) -> str:
     """Say whether the model errs more often on these rows than in validation, by Fisher's test."""
     from scipy.stats import hypergeom
 
-    scores = model.encoded_scores(rows.X)
+    scores = model.score_encoded(rows.X)
     if model.abs_residuals is not None:
         # Of several targets, the one with the most errors counts.
         margin = np.quantile(model.abs_residuals, DRIFT_INTERVAL_LEVEL, axis=0)

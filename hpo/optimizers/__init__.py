@@ -26,7 +26,7 @@ _LOCATIONS = {
     "simplex": ("simplex", "Simplex"),
     "coordinate": ("coordinate", "Coordinate"),
 }
-NAMES = tuple(_LOCATIONS)
+NAMES: tuple[str, ...] = tuple(_LOCATIONS)
 
 
 def make_optimizer(name: str, settings: Mapping[str, object] | None = None) -> Optimizer:

@@ -10,9 +10,10 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.optimizers.population import MAX_SHORT_RANGE
 from hpo.optimizers.settings import Settings
+from hpo.search.dimensions import Choice, Dimension, Integer, Mask, Uniform
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
-from hpo.search.space import Choice, Dimension, Integer, Mask, Params, Space, Uniform
+from hpo.search.space import Params, Space
 
 # A grid's levels say how many values each parameter takes.
 Levels = dict[str, int]
@@ -117,7 +118,7 @@ def _list_points(space: Space, levels: Levels) -> list[Params]:
 
 def _is_active(space: Space, name: str, point: Params) -> bool:
     """Return whether the parameter `name` exists, given the values of its parents in `point`."""
-    return name not in space.conditions or name in space.active(point | {name: None})
+    return name not in space.conditions or name in space.drop_inactive(point | {name: None})
 
 
 def _list_values(dimension: Dimension, n_values: int) -> list[object]:

@@ -5,7 +5,8 @@ from collections.abc import Generator
 
 import numpy as np
 
-from hpo.search.space import Choice, Integer, Mask, Space
+from hpo.search.dimensions import Choice, Integer, Mask
+from hpo.search.space import Space
 
 # An integer range with at most this many values is searched like a choice. Trying each value then
 # takes few trials, and a small step would seldom reach the next one.

@@ -9,8 +9,9 @@ import numpy as np
 
 from hpo.optimizers.population import choose_population_size, sample_latin_hypercube
 from hpo.optimizers.settings import Settings, declare_integer, declare_real
+from hpo.search.dimensions import Mask
 from hpo.search.optimizer import CubeOptimizer, CubeSteps
-from hpo.search.space import Mask, Space
+from hpo.search.space import Space
 
 # The speed limit along a mask is at least this. Whether a column is in or out is one decision,
 # which should take a move or two.

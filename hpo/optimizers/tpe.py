@@ -11,9 +11,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hpo.optimizers.population import draw_seed
 from hpo.optimizers.settings import Settings, declare_integer
+from hpo.search.dimensions import Choice, Dimension, Integer, LogUniform, Uniform
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
-from hpo.search.space import Choice, Dimension, Integer, LogUniform, Params, Space, Uniform
+from hpo.search.space import Params, Space
 
 _STUDY_NAME = "hpo-tpe"
 # Runs on different threads share Optuna's logger, and so the filter on it.
@@ -88,7 +89,7 @@ def _suggest_params(trial: optuna.Trial, space: Space) -> Params:
     """Return a value for each parameter that is active, given the values before it."""
     params: Params = {}
     for name, dimension in space.items():
-        if name in space.active(params | {name: None}):
+        if name in space.drop_inactive(params | {name: None}):
             params[name] = _suggest_value(trial, name, dimension)
     return params
 

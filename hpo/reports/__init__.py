@@ -41,7 +41,7 @@ else:  # A type checker that saw `__getattr__` would accept any misspelt name.
             "languages": "language",
             "comparison.plots": "draw_curves draw_held_out draw_ranks",
             "comparison.report": "write_comparison",
-            "notebook": "comparison_html format_result_html",
-            "comparison.words": "paragraphs",
+            "notebook": "format_comparison_html format_result_html",
+            "comparison.words": "compose_summary",
         },
     )

@@ -115,7 +115,7 @@ def language(name: str) -> Iterator[None]:
         _current_language.reset(token)
 
 
-def worded(template: str, *values: object) -> str:
+def translate(template: str, *values: object) -> str:
     """Translate `template` into the current language, and fill its braces with `values`.
 
     What has no translation, such as RMSE, stays as it is. Pass a user's text only among the

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from hpo.core.files import write_file
 from hpo.reports import tables
 from hpo.reports.style import SIZE, render_png
-from hpo.search.journal import version_list
+from hpo.search.journal import format_versions
 
 # The browser runs no script and fetches nothing, even if some text should escape its quoting.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -49,31 +49,33 @@ class Page:
         self._elements: list[str] = []
         self._n_images = 0
 
-    def headline(self, text: str) -> None:
+    def add_headline(self, text: str) -> None:
         """Add the one line to read if nothing else is read."""
         self._elements.append(f'<p class="headline">{escape(text)}</p>')
 
-    def finding(self, paragraphs: Iterable[str]) -> None:
+    def add_finding(self, paragraphs: Iterable[str]) -> None:
         """Add paragraphs in a highlighted box."""
         content = "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
         self._elements.append(f'<div class="finding">{content}</div>')
 
-    def heading(self, text: str) -> None:
+    def add_heading(self, text: str) -> None:
         """Add the heading of a section."""
         self._elements.append(f"<h2>{escape(text)}</h2>")
 
-    def paragraph(self, text: str) -> None:
+    def add_paragraph(self, text: str) -> None:
         """Add a paragraph of plain text."""
         self._elements.append(f"<p>{escape(text)}</p>")
 
-    def table(
+    def add_table(
         self, frame: pd.DataFrame, caption: str = "", name: str | None = None, keys: int = 1
     ) -> None:
         """Add a table, whose first `keys` columns name a row.
 
         With a `name`, links under the table save it as CSV, Markdown or LaTeX.
         """
-        attributes = [' class="number"' if is_right else "" for is_right in tables.numeric(frame)]
+        attributes = [
+            ' class="number"' if is_right else "" for is_right in tables.find_numeric_columns(frame)
+        ]
 
         def format_row(tag: str, texts: list[str]) -> str:
             content = "".join(
@@ -82,7 +84,7 @@ class Page:
             )
             return f"<tr>{content}</tr>"
 
-        header, *rows = tables.cells(frame, escape, "<strong>{}</strong>")
+        header, *rows = tables.format_cells(frame, escape, "<strong>{}</strong>")
         body = "".join(format_row("td", texts) for texts in rows)
         links = _format_download_links(frame, name, keys) if name else ""
         self._elements.append(
@@ -91,7 +93,7 @@ class Page:
             f"</table></div>{links}</div>"
         )
 
-    def figure(self, figure: Figure, caption: str) -> bytes:
+    def add_figure(self, figure: Figure, caption: str) -> bytes:
         """Add a Matplotlib figure, and return its PNG, so that a file needs no second drawing."""
         png = render_png(figure)
         self.add_image(png, caption, inches=figure.get_figwidth())
@@ -112,9 +114,9 @@ class Page:
             "</figure>"
         )
 
-    def settings(self, settings: Mapping[str, object], heading: str = "Settings") -> None:
+    def add_settings(self, settings: Mapping[str, object], heading: str = "Settings") -> None:
         """Add a section of names and values, with every digit. Values of None are left out."""
-        self.heading(heading)
+        self.add_heading(heading)
         rows = "".join(
             f"<tr><th>{escape(str(name))}</th><td>{escape(_format_setting(value))}</td></tr>"
             for name, value in settings.items()
@@ -122,10 +124,10 @@ class Page:
         )
         self._elements.append(f'<div class="table"><table>{rows}</table></div>')
 
-    def versions(self, versions: Mapping[str, str]) -> None:
+    def add_versions(self, versions: Mapping[str, str]) -> None:
         """Add a section with the versions of the libraries."""
-        self.heading("Versions")
-        self.paragraph(version_list(versions))
+        self.add_heading("Versions")
+        self.add_paragraph(format_versions(versions))
 
     def to_html(self) -> str:
         """Return the whole document."""

@@ -67,7 +67,7 @@ _MIN_TOP_MARGIN = 0.22
 _MARGIN_ABOVE_LEGEND = 0.08
 
 
-def series(index: int) -> Properties:
+def get_series_style(index: int) -> Properties:
     """Return the `color`, `linestyle` and `marker` of a series of data.
 
     Among 16 series, no two share both colour and line.
@@ -80,14 +80,14 @@ def series(index: int) -> Properties:
     }
 
 
-def new_axes(size: tuple[float, float] = SIZE) -> Axes:
+def create_axes(size: tuple[float, float] = SIZE) -> Axes:
     """Create axes on a figure that pyplot does not know, for a report or a file."""
     figure = Figure(size, DPI, layout="tight")
     FigureCanvasAgg(figure)
     return hide_outer_spines(figure.add_subplot())
 
 
-def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+def ensure_axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     """Return `ax`, or else new axes that a notebook or `plt.show()` will display."""
     if ax is not None:
         return ax
@@ -107,7 +107,7 @@ def hide_outer_spines(ax: Axes) -> Axes:
     return ax
 
 
-def literal(text: object, most: int = 60) -> str:
+def escape_label(text: object, most: int = 60) -> str:
     """Return a label that shows a user's text as typed, cut in the middle beyond `most` letters."""
     label = re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
     if len(label) > most:
@@ -117,14 +117,14 @@ def literal(text: object, most: int = 60) -> str:
     return label.replace("$", r"\$")
 
 
-def distinct(names: Iterable[object], most: int) -> list[str]:
+def shorten_labels(names: Iterable[object], most: int) -> list[str]:
     """Return labels of about `most` letters that all differ.
 
     Names that would be shortened to the same label keep the part in which they differ. If they are
     still the same, they are numbered.
     """
     texts = list(map(str, names))
-    shortened = [literal(text, most) for text in texts]
+    shortened = [escape_label(text, most) for text in texts]
     labels = list(shortened)
     for ambiguous in {label for label in shortened if shortened.count(label) > 1}:
         indices = [index for index, label in enumerate(shortened) if label == ambiguous]
@@ -155,7 +155,7 @@ def _shorten_to_difference(texts: list[str], max_letters: int) -> list[str]:
         label += text[n_prefix : len(text) - n_suffix]
         if n_suffix:
             label += "…"
-        labels.append(literal(label, max_letters))
+        labels.append(escape_label(label, max_letters))
     return labels
 
 
@@ -166,7 +166,7 @@ def _measure_common_prefix(texts: list[str]) -> int:
     return len(re.sub(r"[^\W_]{1,4}\Z", "", prefix))
 
 
-def log_ticks(axis: Axis, low: float, high: float) -> None:
+def set_log_ticks(axis: Axis, low: float, high: float) -> None:
     """Put plain labels on a log axis that spans `low` to `high`. They draw faster than mathtext."""
     if high > 200 * low:  # Over two decades or more, the powers of ten are enough.
         axis.set_major_locator(LogLocator(subs=(1,), numticks=7))
@@ -175,10 +175,10 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     else:  # So short a range may hold none of those ticks.
         axis.set_major_locator(MaxNLocator(5))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(tick_label))
+    axis.set_major_formatter(FuncFormatter(format_log_tick))
 
 
-def tick_label(value: float, _position: object = None) -> str:
+def format_log_tick(value: float, _position: object = None) -> str:
     """Format a tick in full, or as in "2×10⁻⁵" if it is very small or large."""
     if not value or 1e-3 <= value < 1e4:
         return f"{value:g}"
@@ -208,7 +208,7 @@ def add_legend_above(ax: Axes, markerscale: float | None = None) -> None:
     )
 
 
-def finished(ax: Axes) -> Axes:
+def finish_plot(ax: Axes) -> Axes:
     """Give Chinese labels a font that has their letters, and return `ax`. Every plot ends so."""
     _apply_chinese_font(ax.figure)
     return ax

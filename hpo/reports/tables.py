@@ -55,12 +55,12 @@ def _defuse_formula(value: object) -> object:
     return value
 
 
-def cell(value: object) -> str:
+def format_cell(value: object) -> str:
     """Format a value for people: four significant digits, and nothing for a missing value."""
     if value is None or value is pd.NA:
         return ""
     if isinstance(value, list | tuple):
-        return ", ".join(map(cell, value))
+        return ", ".join(map(format_cell, value))
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, Integral) or not isinstance(value, Real):
@@ -73,7 +73,7 @@ def cell(value: object) -> str:
     return f"{number:#.4g}".rstrip(".")
 
 
-def cells(
+def format_cells(
     frame: pd.DataFrame, escape: Callable[[str], str] = str, bold: str = "{}"
 ) -> list[list[str]]:
     """Return the header and then each row, with each value as text on one line.
@@ -82,14 +82,14 @@ def cells(
     """
 
     def format_value(value: object) -> str:
-        text = escape(" ".join(cell(value).splitlines()))
+        text = escape(" ".join(format_cell(value).splitlines()))
         return bold.format(text) if isinstance(value, Best) else text
 
     rows = [map(str, frame.columns), *frame.itertuples(index=False, name=None)]
     return [list(map(format_value, row)) for row in rows]
 
 
-def numeric(frame: pd.DataFrame) -> list[bool]:
+def find_numeric_columns(frame: pd.DataFrame) -> list[bool]:
     """Return for each column whether it holds numbers, and so is set flush right."""
     return [_holds_numbers(column) for _, column in frame.items()]
 
@@ -97,14 +97,14 @@ def numeric(frame: pd.DataFrame) -> list[bool]:
 def _holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "fiu":
         return True
-    texts = [text for text in map(cell, column) if text]
+    texts = [text for text in map(format_cell, column) if text]
     return bool(texts) and all(_NUMBER_WITH_SPREAD.fullmatch(text) for text in texts)
 
 
 def to_markdown(frame: pd.DataFrame) -> str:
     """Return the table as Markdown."""
-    header, *rows = cells(frame, _escape_markdown, "**{}**")
-    rule = ["---:" if is_right else "---" for is_right in numeric(frame)]
+    header, *rows = format_cells(frame, _escape_markdown, "**{}**")
+    rule = ["---:" if is_right else "---" for is_right in find_numeric_columns(frame)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
@@ -117,8 +117,8 @@ def to_latex(frame: pd.DataFrame, keys: int = 1) -> str:
 
     If it must be cut to fit the page, each part repeats the first `keys` columns.
     """
-    markup = cells(frame, latex.escape, r"{{\bfseries\boldmath {}}}")
-    return latex.format_table(cells(frame), markup, numeric(frame), keys)
+    markup = format_cells(frame, latex.escape, r"{{\bfseries\boldmath {}}}")
+    return latex.format_table(format_cells(frame), markup, find_numeric_columns(frame), keys)
 
 
 def write_table(

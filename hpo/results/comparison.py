@@ -19,7 +19,7 @@ from hpo.results.comparison_statistics import (
     summarise_scores,
 )
 from hpo.results.comparison_types import ComparisonFacts, Context, Ranking, RunKey
-from hpo.results.lazy_reports import reports
+from hpo.results.lazy_reports import import_reports
 from hpo.search.curve import Curve
 from hpo.search.history import History
 
@@ -99,7 +99,7 @@ class Comparison:
         self.facts = facts
         self.optimizers: list[str] = list(dict.fromkeys(runs["optimizer"]))
         self.reference = reference or self.optimizers[0]
-        self.curves = {key: Curve.of(history) for key, history in histories.items()}
+        self.curves = {key: Curve.from_history(history) for key, history in histories.items()}
         self.curves.update(curves or {})
         trials_to_best = count_trials_to_best(runs, self.curves, contexts, tolerance)
         self.runs: pd.DataFrame = runs.assign(trials_to_best=trials_to_best)
@@ -108,7 +108,7 @@ class Comparison:
         return self.summary
 
     def _repr_html_(self) -> str:
-        return reports().comparison_html(self)
+        return import_reports().format_comparison_html(self)
 
     @property
     def status(self) -> Literal["finished", "failed", "interrupted"]:
@@ -127,7 +127,7 @@ class Comparison:
     @cached_property
     def summary(self) -> str:
         """The finding in plain words, with a paragraph a line. The first says who won, if any."""
-        return "\n".join(reports().paragraphs(self))
+        return "\n".join(import_reports().compose_summary(self))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -138,7 +138,7 @@ class Comparison:
         rows = []
         for dataset, context in self.contexts.items():
             mean_losses = self.losses(dataset).mean(skipna=False)
-            ranks = statistics.ranks(mean_losses.to_numpy())
+            ranks = statistics.compute_ranks(mean_losses.to_numpy())
             dataset_runs = self.runs[self.runs["dataset"] == dataset]
             for name, rank in zip(mean_losses.index, ranks, strict=True):
                 row = {
@@ -243,8 +243,8 @@ class Comparison:
         -------
         None
         """
-        with reports().language(language):
-            reports().write_comparison(self, Path(folder))
+        with import_reports().language(language):
+            import_reports().write_comparison(self, Path(folder))
 
     def plot_convergence(
         self,
@@ -277,7 +277,7 @@ class Comparison:
         >>> comparison.plot_convergence(x="iterations").get_xlabel()
         'iterations'
         """
-        return reports().draw_curves(self, self._resolve_dataset(dataset), x, ax)
+        return import_reports().draw_curves(self, self._resolve_dataset(dataset), x, ax)
 
     def plot_held_out(self, dataset: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Plot each repeat's deciding loss by optimizer, with a bar at the mean.
@@ -301,7 +301,7 @@ class Comparison:
         >>> comparison.plot_held_out().get_xlabel()
         'best value'
         """
-        return reports().draw_held_out(self, self._resolve_dataset(dataset), ax)
+        return import_reports().draw_held_out(self, self._resolve_dataset(dataset), ax)
 
     def plot_ranks(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot each optimizer's rank on each data set, with a bar at the mean.
@@ -324,7 +324,7 @@ class Comparison:
         >>> comparison.plot_ranks().get_xlabel()
         'rank (1 is best)'
         """
-        return reports().draw_ranks(self, ax)
+        return import_reports().draw_ranks(self, ax)
 
     def _resolve_dataset(self, dataset: str | None) -> str:
         """Return the checked name of a data set. None stands for the only one."""

@@ -91,10 +91,10 @@ def compare_pairs(dataset: str, losses: pd.DataFrame, context: Context) -> pd.Da
     for a, b in combinations(losses.columns, 2):
         losses_a, losses_b = losses[[a, b]].dropna().to_numpy().T
         if context.held_out:
-            test = statistics.paired_test(losses_a, losses_b, context.overlap, context.step)
+            test = statistics.run_paired_test(losses_a, losses_b, context.overlap, context.step)
             a_is_lower = test.mean < 0
         else:
-            test, a_is_lower = statistics.rank_test(losses_a, losses_b)
+            test, a_is_lower = statistics.run_rank_test(losses_a, losses_b)
         leaders.append(a if a_is_lower else b)
         n_repeats = len(losses_a)
         # The runs that failed may be the hard ones, so what is left proves nothing.
@@ -113,11 +113,11 @@ def rank_across_datasets(ranks: pd.DataFrame) -> Ranking:
     complete = ranks.dropna(axis=1, how="all").dropna().dropna(how="all")
     ranks = complete.rank(axis=1)
     mean_ranks = ranks.mean()
-    friedman_p = statistics.friedman(ranks.to_numpy())
+    friedman_p = statistics.run_friedman_test(ranks.to_numpy())
     rows = []
     leaders = []
     if not math.isnan(friedman_p):
-        for (i, j), p_value in statistics.rank_sum_tests(ranks.to_numpy()).items():
+        for (i, j), p_value in statistics.run_rank_sum_tests(ranks.to_numpy()).items():
             a = ranks.columns[i]
             b = ranks.columns[j]
             difference = mean_ranks.iloc[i] - mean_ranks.iloc[j]
@@ -132,7 +132,7 @@ def rank_across_datasets(ranks: pd.DataFrame) -> Ranking:
 
 def _add_verdicts(pairs: pd.DataFrame, leaders: list[str]) -> pd.DataFrame:
     """Return the pairs with Holm's p-values, and each leader under "better" if significant."""
-    p_holm = statistics.holm(pairs["p"].to_numpy())
+    p_holm = statistics.adjust_by_holm(pairs["p"].to_numpy())
     better = np.where(p_holm < statistics.LEVEL, np.array(leaders, object), "")
     return pairs.assign(p_holm=p_holm, better=better)
 

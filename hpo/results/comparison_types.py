@@ -43,8 +43,8 @@ class Context:
     metric : str
         The name of the metric.
     overlap : float
-        The ratio of test rows to training rows, by which `statistics.paired_test` allows for splits
-        that overlap. It is infinite if every repeat scores the same rows.
+        The ratio of test rows to training rows, by which `statistics.run_paired_test` allows for
+        splits that overlap. It is infinite if every repeat scores the same rows.
     step : float
         About how far one test row can move the loss, or 0 if the loss counts no rows.
     notes : tuple of str

@@ -1,27 +1,36 @@
-"""The tuned model as a scikit-learn estimator, which goes the way that the refit went."""
+"""The tuned model as a scikit-learn estimator, whose `fit` goes the way that the refit went."""
 
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hpo.model.fitting import calibrated, fit
+from hpo.data.building import make_dataset
+from hpo.lssvm.solvers import solver_from_json
+from hpo.model.fitting import fit_calibrated
 from hpo.model.model import Model
+from hpo.results.facts import Facts
+from hpo.search.objective import Objective
 from hpo.search.space import Params
 from hpo.search.workers import Workers
+from hpo.validation.keywords import GroupsLike, TableLike
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
+from hpo.validation.planning import make_plan, plan_pruned
 
-# These say how trials were found and judged, and not what the model is.
-_OF_THE_SEARCH = ("metric", "positive", "selection", "space")
+# These options say how trials were found and judged, and not what the model is.
+_SEARCH_OPTIONS = ("metric", "positive", "selection", "space")
 
 
 class _Tuned(BaseEstimator):
-    """`options` are those of `hpo.tune`, and `plan` names the solver. A pruned model ranks its rows
-    at the parameters `unpruned`. It takes raw rows, and once fitted has the `hpo.Model` `model_`.
+    """An estimator of raw rows with fixed parameters. Once fitted, `model_` is a `hpo.Model`.
+
+    `options` are those of `hpo.tune`, and `plan` names the solver. A pruned model ranks its rows at
+    the parameters `unpruned`.
     """
 
     task: ClassVar[str]
@@ -33,67 +42,87 @@ class _Tuned(BaseEstimator):
         plan: Mapping[str, Any],
         unpruned: Params | None = None,
     ) -> None:
-        self.params, self.options, self.plan, self.unpruned = params, options, plan, unpruned
+        self.params = params
+        self.options = options
+        self.plan = plan
+        self.unpruned = unpruned
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` shape only the folds that probabilities and intervals are learned from."""
-        given = {"task": self.task, "groups": groups, "sample_weight": sample_weight}
-        objective = CrossValidation(X, y, **given, **self.options).following(self.plan)
+    def fit(
+        self,
+        X: TableLike,
+        y: TableLike,
+        sample_weight: ArrayLike | None = None,
+        groups: GroupsLike | None = None,
+    ) -> Self:
+        """Fit the model. `groups` shape only the folds that calibrate it."""
+        dataset = make_dataset(X, y, self.task, groups, sample_weight)
+        plan = make_plan(
+            dataset, Options.from_dict(self.options), solver=solver_from_json(self.plan)
+        )
         if self.unpruned is not None:
-            objective = objective.using(objective.family.pruned(self.unpruned, objective.folds))
+            plan = plan_pruned(plan, self.unpruned)
         with closing(Workers()) as workers:
-            scores = objective.evaluation(self.params, workers).scores
-            objective.release()
-            self.model_ = calibrated(fit(objective, self.params, workers), objective, scores)
+            self.model_, _ = fit_calibrated(CrossValidation.from_plan(plan), self.params, workers)
         return self
 
-    def _fitted(self) -> Model:
+    def _get_model(self) -> Model:
         check_is_fitted(self)
         return self.model_
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self._fitted().predict(X)
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Predict the label or the targets of each row."""
+        return self._get_model().predict(X)
 
 
 class TunedClassifier(ClassifierMixin, _Tuned):
+    """What `Result.estimator` returns for a classification."""
+
     task = "classification"
 
     @property
-    def classes_(self) -> Any:
-        return self._fitted().classes
+    def classes_(self) -> np.ndarray | None:
+        return self._get_model().classes
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self._fitted().decision_function(X)
+    def decision_function(self, X: TableLike) -> np.ndarray:
+        """Compute the score of each class."""
+        return self._get_model().decision_function(X)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._fitted().predict_proba(X)
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Compute the probability of each class."""
+        return self._get_model().predict_proba(X)
 
 
 class TunedRegressor(RegressorMixin, _Tuned):
+    """What `Result.estimator` returns for a regression."""
+
     task = "regression"
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        return self._fitted().predict_interval(X, level)
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Compute lower and upper bounds that hold about `level` of the targets."""
+        return self._get_model().predict_interval(X, level)
 
 
-def estimator_of(facts: Mapping[str, Any], model: Model, objective: Any) -> BaseEstimator:
-    """From result.json, but for what only the run's own `objective` can hold."""
-    options = {k: v for k, v in facts["options"].items() if k not in _OF_THE_SEARCH}
-    options.setdefault("gap_indicators", False)  # a result from before they existed
-    weights = facts["class_weight"]
-    by_label = isinstance(weights, list)
-    options["class_weight"] = (
-        dict(zip(facts["classes"], weights, strict=False)) if by_label else weights
-    )
+def build_estimator(facts: Facts, model: Model, objective: Objective | None) -> BaseEstimator:
+    """Build the estimator from result.json, and from the run's objective for what JSON lacks."""
+    options = {k: value for k, value in facts["options"].items() if k not in _SEARCH_OPTIONS}
+    options.setdefault("gap_indicators", False)  # A result of release 0.1.0 had none.
+    options["class_weight"] = class_weight = facts["class_weight"]
+    if isinstance(class_weight, list):
+        options["class_weight"] = dict(zip(facts["classes"] or (), class_weight, strict=False))
     if options["features"] is not None:
         options["features"] = model.encoder
-    if objective is not None and isinstance(objective.options.cv, int | str):
-        options["cv"] = objective.options.cv
-    if options.get("estimator") is not None:
-        options |= {"estimator": objective.options.own["estimator"], "space": {}}
-    usual = Options.defaults()
-    options = {k: v for k, v in options.items() if v != usual[k]}
-    plan = facts["plan"].get("choice", {"centres": facts["plan"]["centres"]})
-    pruned = "keep" in model.params.keys() - facts["best_params"].keys()
-    kind = TunedRegressor if model.classes is None else TunedClassifier
-    return kind(dict(model.params), options, plan, dict(facts["best_params"]) if pruned else None)
+    if isinstance(objective, CrossValidation):
+        if isinstance(objective.options.cv, int | str):
+            options["cv"] = objective.options.cv
+        if options.get("estimator") is not None:
+            options |= {"estimator": objective.options.family_options["estimator"], "space": {}}
+    defaults = Options.defaults()
+
+    is_pruned = "keep" in model.params and "keep" not in facts["best_params"]
+    estimator_class = TunedRegressor if model.classes is None else TunedClassifier
+    return estimator_class(
+        params=dict(model.params),
+        options={name: value for name, value in options.items() if value != defaults[name]},
+        plan=facts["plan"].get("choice", {"centres": facts["plan"]["centres"]}),
+        unpruned=dict(facts["best_params"]) if is_pruned else None,
+    )

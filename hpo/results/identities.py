@@ -6,70 +6,119 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.describing import digest
+from hpo.core.options.interface import spell_option
 from hpo.data.dataset import Dataset, is_images
 from hpo.search.identity import Identity
-from hpo.validation.dependence import resuming_advice
+from hpo.search.objective import Objective
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 
 
-def of_options(options: Options, *without: str) -> Identity:
-    """The memory budget may change, since a journal keeps the plan."""
-    chosen = {k: v for k, v in options.flat().items() if k not in ("seed", "memory", *without)}
-    code = {"the metric's code": _code_digest(options.metric)}
-    chosen["ordered"] = bool(options.ordered)
-    return Identity(chosen | code, Options.defaults() | {"ordered": False})
+def identify_options(options: Options, *ignored: str) -> Identity:
+    """Identify the options. The memory may change, since a journal keeps the solver."""
+    ignored = ("seed", "memory", *ignored)
+    settings = {name: value for name, value in options.to_dict().items() if name not in ignored}
+    settings["ordered"] = bool(options.ordered)
+    settings["the metric's code"] = _digest_outer_code(options.metric)
+    return Identity(settings, Options.defaults() | {"ordered": False})
 
 
-def of_objective(objective: Any) -> Identity:
+def identify_objective(objective: Objective) -> Identity:
+    """Return the identity of a user's function, or of a cross-validation's rows and options."""
     if not isinstance(objective, CrossValidation):
         function = getattr(objective, "function", objective)
-        code = {"the objective's code": _code_digest(function)}
-        return Identity({"objective": function, "space": objective.space} | code)
-    pipeline, rows = objective.validator.pipeline, objective.rows
-    names = repr((pipeline.encoder.names, np.asarray(pipeline.labels).tolist())).encode()
-    arrays = [np.ascontiguousarray(a) for a in (rows.X, rows.y, rows.weights) if a is not None]
-    data = Identity(
-        {"data": digest([names, *arrays]), "folds": objective.validator.all_folds.digest()}
-    )
-    data |= Identity({}, advice=resuming_advice(objective.dataset))
+        code = _digest_outer_code(function)
+        return Identity(
+            {"objective": function, "space": objective.space, "the objective's code": code}
+        )
+
+    validation = objective.plan.validation
+    rows = objective.rows
+    labels = np.asarray(validation.pipeline.labels).tolist()
+    names = repr((validation.pipeline.encoder.names, labels)).encode()
+    targets = [np.ascontiguousarray(array) for array in (rows.y, rows.weights) if array is not None]
     scorer = objective.validator.scorer
-    scoring = {"pooling of small folds": scorer.small_folds, "ranking of a rare class": scorer.rare}
+    scoring = {
+        "pooling of small folds": scorer.pools_small_folds,
+        "ranking of a rare class": scorer.ranks_rare_class,
+    }
     return (
-        data
-        | _of_forecast(objective.dataset)
-        | Identity(scoring, dict.fromkeys(scoring, False))
-        | of_options(objective.options, "cv")
+        _identify_rows("data", objective.dataset, rows.X, before=[names], after=targets)
+        | Identity({"folds": validation.all_folds.compute_digest()})
+        | _identify_forecast(objective.dataset)
+        | Identity(scoring, dict.fromkeys(scoring, False), _advise_on_splits(objective.dataset))
+        | identify_options(objective.options, "cv")
     )
 
 
-def of_test_rows(objective: CrossValidation, test: Dataset) -> Identity:
+def identify_test_rows(objective: CrossValidation, test: Dataset) -> Identity:
+    """Return the identity of the rows that are scored after the search."""
     matrix = objective.validator.pipeline.encoder.encode(test.X)
-    return Identity({"test rows": digest([matrix.tobytes(), repr(test.y.tolist()).encode()])})
+    labels = repr(test.y.tolist()).encode()
+    return _identify_rows("test rows", test, matrix, before=[], after=[labels])
 
 
-def of_dataset(dataset: Dataset) -> Identity:
-    """Before it is split or encoded, which a study does anew for each run."""
-    images = dataset.X if is_images(dataset.X) else None
-    parts = [
+def identify_dataset(dataset: Dataset) -> Identity:
+    """Return the identity of rows before they are split or encoded, as a study needs it."""
+    has_images = is_images(dataset.X)
+    contents = _read_images(dataset) if has_images else []
+    tables = (None if has_images else dataset.X, dataset.y, dataset.groups, dataset.sample_weight)
+    for table in tables:
+        hashes = []
+        if table is not None:
+            hashes = pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
+        contents.append(np.asarray(hashes).tobytes() + b"|")
+    settings = {"data": digest(contents), "task": dataset.task}
+    return Identity(settings, advice=_advise_on_splits(dataset)) | _identify_forecast(dataset)
+
+
+def _identify_rows(
+    name: str, dataset: Dataset, matrix: np.ndarray, before: list[Any], after: list[Any]
+) -> Identity:
+    """Digest the encoded rows `matrix`, between other contents.
+
+    The features of images and a forecast's calendar are computed, and their last digits depend on
+    the processor. So the images themselves are digested, and a forecast in single precision.
+    """
+    exact_digest = digest([*before, np.ascontiguousarray(matrix), *after])
+    if is_images(dataset.X):
+        portable: list[Any] = _read_images(dataset)
+    elif dataset.is_forecast:
+        portable = [np.ascontiguousarray(matrix, np.float32)]
+    else:
+        return Identity({name: exact_digest})
+    return Identity(
+        {name: digest([*before, *portable, *after])}, earlier_digests={name: exact_digest}
+    )
+
+
+def _read_images(dataset: Dataset) -> list[bytes]:
+    images: Any = dataset.X
+    return [
         image.read_bytes() if hasattr(image, "__fspath__") else np.asarray(image).tobytes()
-        for image in (() if images is None else images)
+        for image in images
     ]
-    features = dataset.X if images is None else None
-    for table in (features, dataset.y, dataset.groups, dataset.sample_weight):
-        rows = [] if table is None else pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
-        parts.append(np.asarray(rows).tobytes() + b"|")
-    found = Identity({"data": digest(parts), "task": dataset.task}, advice=resuming_advice(dataset))
-    return found | _of_forecast(dataset)
 
 
-def _of_forecast(dataset: Dataset) -> Identity:
-    design = dataset.layout.get("forecast", {})
-    return Identity({name: design.get(name) for name in ("lags", "horizon")})
+def _identify_forecast(dataset: Dataset) -> Identity:
+    design = dataset.forecast_design
+    return Identity({} if design is None else {"lags": design.lags, "horizon": design.horizon})
 
 
-def _code_digest(function: Any) -> str | None:
-    """Of its outermost code, which is all that a journal of format 1 knows of it."""
+def _advise_on_splits(dataset: Dataset) -> str:
+    """Return how to go on with a stored run that took these rows to be independent."""
+    remedies = []
+    if dataset.inferred_groups and dataset.groups is not None:
+        remedies.append(spell_option("groups", False))
+    if dataset.has_time_order:
+        remedies.append(spell_option("ordered", False))
+    if not remedies:
+        return ""
+    return f" If it took the rows to be independent, as hpo 0.1 did, add {' and '.join(remedies)}."
+
+
+def _digest_outer_code(function: object) -> str | None:
+    """Digest a function's own code, which is all that a journal of format 1 knows of it."""
     code = getattr(getattr(function, "func", function), "__code__", None)
     if code is None:
         return None

@@ -14,12 +14,12 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_known
 from hpo.core.rows import split_slice
-from hpo.core.threads import blas_threads
-from hpo.data.parsing import key
+from hpo.core.threads import limit_blas_threads
+from hpo.data.parsing import make_key
 from hpo.data.schema import Schema
 from hpo.model.model import Model
 from hpo.validation.objective import CrossValidation
-from hpo.validation.ranking import RANKINGS, relevance
+from hpo.validation.ranking import RANKINGS, compute_relevance
 
 # The sizes below trade the precision of the shares and curves against the time to write a report.
 POOL_SIZE = 1_024  # Everything here rests on this many draws from the training rows.
@@ -92,7 +92,7 @@ class PermutationImportance:
         shares.update(zip(self.model.features, used_shares.tolist(), strict=True))
         return dict(sorted(shares.items(), key=lambda entry: -entry[1]))
 
-    @blas_threads(1)
+    @limit_blas_threads(1)
     def compute_effects(self, names: Sequence[str]) -> list[Effect]:
         """Return the partial dependence of the model on each of the named columns."""
         for name in names:
@@ -135,11 +135,11 @@ class PermutationImportance:
         if categories is None:
             return None
         aliases = self.model.category_aliases.get(self.model.features[column], ())
-        spellings = {key(alias): alias for alias in aliases}
+        spellings = {make_key(alias): alias for alias in aliases}
         return [spellings.get(category, category) for category in categories]
 
     @cached_property
-    @blas_threads(1)
+    @limit_blas_threads(1)
     def _importance_by_output(self) -> np.ndarray:
         """The mean squared change on shuffling, of shape (columns, classes or targets)."""
         promising, others = self._screen_columns()
@@ -184,7 +184,8 @@ class PermutationImportance:
         pipeline = self.objective.validator.pipeline.take(self._distinct_rows)
         used = set(self.model.features)
         mask = "".join("1" if name in used else "0" for name in pipeline.encoder.names)
-        relevances = np.array([relevance(pipeline.variant(mask), ranking) for ranking in RANKINGS])
+        pipeline = pipeline.select_columns(mask)
+        relevances = np.array([compute_relevance(pipeline, ranking) for ranking in RANKINGS])
         ranks = np.argsort(np.argsort(-relevances, kind="stable"))
         order = np.argsort(ranks.min(axis=0), kind="stable")  # A column's best rank counts.
         others = order[MAX_SHUFFLED_COLUMNS:]
@@ -226,7 +227,7 @@ class PermutationImportance:
             for copy, (column, values) in zip(copies, changes[batch], strict=True):
                 copy[:, column] = values
             try:
-                scores = model.encoded_scores(copies.reshape(-1, X.shape[1]))
+                scores = model.score_encoded(copies.reshape(-1, X.shape[1]))
             except ValueError as error:
                 raise InputError(f"The model fails on rows with altered columns: {error}") from None
             outputs.append(model.calibration(scores) if model.calibration else scores)
@@ -242,7 +243,7 @@ def _draw_pool(objective: CrossValidation) -> tuple[np.ndarray, np.ndarray]:
     shuffled = np.random.default_rng(0).permutation(len(rows))
     first_target = rows.y.reshape(len(rows), -1)[shuffled, 0]
     order = shuffled[np.argsort(first_target, kind="stable")]
-    weights = np.sqrt(rows.counts())[rows.y] if rows.n_classes else np.ones(len(rows))
+    weights = np.sqrt(rows.count_classes())[rows.y] if rows.n_classes else np.ones(len(rows))
     sample_weights = 1 if rows.weights is None else rows.weights
     chances = sample_weights / np.where(weights > 0, weights, 1)
     drawn_rows = order[_sample_systematically(chances[order], POOL_SIZE)]

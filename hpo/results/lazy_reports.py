@@ -3,7 +3,7 @@
 from types import ModuleType
 
 
-def reports() -> ModuleType:
+def import_reports() -> ModuleType:
     """Import `hpo.reports` and return it. Its own names load on first use."""
     import hpo.reports
 

@@ -15,8 +15,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hpo.core.describing import digest
 from hpo.core.errors import InputError
+from hpo.search.dimensions import Choice, Integer, LogUniform, Uniform
 from hpo.search.history import History, Trial
-from hpo.search.space import Choice, Integer, LogUniform, Space, Uniform
+from hpo.search.space import Space
 
 Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
 
@@ -42,7 +43,9 @@ def open_storage(storage: str | Path | BaseStorage | None) -> BaseStorage | None
         raise InputError(f"Optuna cannot open {storage}: {cause}. Give a new file.") from None
 
 
-def export(history: History, space: Space, storage: BaseStorage | None, name: str) -> optuna.Study:
+def export_study(
+    history: History, space: Space, storage: BaseStorage | None, name: str
+) -> optuna.Study:
     """Add the trials to the study `name` in `storage`, and return that study.
 
     Exporting the same trials again adds nothing. A study of other trials is never replaced.

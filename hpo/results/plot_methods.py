@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from hpo.results.lazy_reports import reports
+from hpo.results.lazy_reports import import_reports
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_convergence(self, x, ax)
+        return import_reports().plot_convergence(self, x, ax)
 
     def plot_landscape(
         self, x: str | None = None, y: str | None = None, points: int = 17, ax: Axes | None = None
@@ -63,7 +63,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_landscape(self, x, y, points, ax)
+        return import_reports().plot_landscape(self, x, y, points, ax)
 
     def plot_slices(
         self, parameter: str | None = None, points: int = 25, ax: Axes | None = None
@@ -87,7 +87,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_slices(self, parameter, points, ax)
+        return import_reports().plot_slices(self, parameter, points, ax)
 
     def plot_swarm(self, gif: str | Path | None = None, ax: Axes | None = None) -> Axes:
         """Plot the last batch of a population on the landscape.
@@ -104,7 +104,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_swarm(self, gif, ax)
+        return import_reports().plot_swarm(self, gif, ax)
 
     def plot_learning_curve(self, points: int = 6, ax: Axes | None = None) -> Axes:
         """Plot training and validation scores at the best parameters, on growing subsamples.
@@ -121,7 +121,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_learning_curve(self, points, ax)
+        return import_reports().plot_learning_curve(self, points, ax)
 
     def plot_samples(
         self, target: int = 0, most: int | None = None, ax: Axes | None = None
@@ -142,7 +142,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_samples(self, target, most, ax)
+        return import_reports().plot_samples(self, target, most, ax)
 
     def plot_confusion(self, ax: Axes | None = None) -> Axes:
         """Plot the confusion matrix, shaded by each cell's share of its true class.
@@ -157,7 +157,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_confusion(self, ax)
+        return import_reports().plot_confusion(self, ax)
 
     def plot_roc(self, ax: Axes | None = None) -> Axes:
         """Plot the ROC curve of each class against the rest.
@@ -174,7 +174,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_roc(self, ax)
+        return import_reports().plot_roc(self, ax)
 
     def plot_calibration(self, ax: Axes | None = None) -> Axes:
         """Plot predicted probabilities against observed frequencies, with 95% Wilson intervals.
@@ -189,7 +189,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_calibration(self, ax)
+        return import_reports().plot_calibration(self, ax)
 
     def plot_misread(self, most: int = 40, ax: Axes | None = None) -> Axes:
         """Show the images that were misclassified by the widest margin.
@@ -208,7 +208,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_misread(self, most, ax)
+        return import_reports().plot_misread(self, most, ax)
 
     def plot_predictions(self, target: int = 0, ax: Axes | None = None) -> Axes:
         """Plot the true values of a regression against the predicted ones.
@@ -225,7 +225,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_predictions(self, target, ax)
+        return import_reports().plot_predictions(self, target, ax)
 
     def plot_residuals(self, target: int = 0, ax: Axes | None = None) -> Axes:
         """Plot the residuals against the predictions, with the 90% prediction interval.
@@ -242,7 +242,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_residuals(self, target, ax)
+        return import_reports().plot_residuals(self, target, ax)
 
     def plot_importances(self, most: int = 8, ax: Axes | None = None) -> Axes:
         """Plot each input column's share in what the model relies on.
@@ -259,7 +259,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_importances(self, most, ax)
+        return import_reports().plot_importances(self, most, ax)
 
     def plot_effect(
         self, column: str | None = None, target: int = 0, ax: Axes | None = None
@@ -280,7 +280,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_effect(self, column, target, ax)
+        return import_reports().plot_effect(self, column, target, ax)
 
     def plot_alphas(self, ax: Axes | None = None) -> Axes:
         """Plot a histogram of each training row's largest |α|, and where pruning cut it.
@@ -297,7 +297,7 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_alphas(self, ax)
+        return import_reports().plot_alphas(self, ax)
 
     def plot_surface(
         self, features: Sequence[str] | None = None, points: int = 150, ax: Axes | None = None
@@ -320,4 +320,4 @@ class PlotMethods:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return reports().plot_surface(self, features, points, ax)
+        return import_reports().plot_surface(self, features, points, ax)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.assessment.held_out import HeldOut
-from hpo.assessment.quoted import quoted_scores
+from hpo.assessment.quoted import compute_quoted_scores
 from hpo.data.dataset import Dataset
 from hpo.model.model import Model
 from hpo.validation.objective import CrossValidation
@@ -29,14 +29,14 @@ class Predictions:
         """The rows and the model's outputs on them, under "train" and "test"."""
         train = self.objective.dataset
         # The pipeline's rows are encoded already, which for images is most of the work.
-        encoded = self.objective.validator.pipeline_at(self.model.params).rows
+        encoded = self.objective.validator.get_pipeline(self.model.params).rows
         outputs = HeldOut(
             truth=encoded.y,
-            scores=self.model.encoded_scores(encoded.X).T,
+            scores=self.model.score_encoded(encoded.X).T,
             weights=np.ones(len(train)) if train.sample_weight is None else train.sample_weight,
             rows=np.arange(len(train)),
         )
-        splits = {"train": (train, in_levels(outputs, train))}
+        splits = {"train": (train, to_original_units(outputs, train))}
         if self.test:
             splits["test"] = self.test
         return splits
@@ -44,7 +44,7 @@ class Predictions:
     def compute_scores(self) -> dict[str, dict[str, float]]:
         """Return the number of rows and the quoted scores of each split."""
         return {
-            split: {"rows": len(outputs.rows)} | quoted_scores(outputs, dataset.task)
+            split: {"rows": len(outputs.rows)} | compute_quoted_scores(outputs, dataset.task)
             for split, (dataset, outputs) in self._splits.items()
         }
 
@@ -73,7 +73,7 @@ class Predictions:
         return pd.DataFrame(columns)
 
 
-def in_levels(held_out: HeldOut, dataset: Dataset) -> HeldOut:
+def to_original_units(held_out: HeldOut, dataset: Dataset) -> HeldOut:
     """Return the truth and the outputs in the target's original units.
 
     A model is fitted to the transformed target, such as the changes in a forecast, but is judged

@@ -9,12 +9,15 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError, check_known
+from hpo.search.dimensions import Fixed, Integer, Mask, Uniform
 from hpo.search.history import History, Trial
 from hpo.search.objective import Objective, Proposal
-from hpo.search.space import Fixed, Integer, Mask, Params, Space, Uniform
+from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
 from hpo.validation.fold_transforms import KEPT
 from hpo.validation.objective import CrossValidation
+from hpo.validation.planning import plan_subsample
+from hpo.validation.validator import Validator
 
 # A learning curve starts at the largest of these sizes, so that its folds have rows to fit on.
 MIN_CURVE_SHARE = 0.1
@@ -130,12 +133,12 @@ class Probes:
         try:
             validator = objective.validator
             if subsample:
-                validator = validator.subsampled(subsample)
-            train = validator.folds.train(len(validator.folds) - 1)
+                validator = Validator(plan_subsample(validator.plan, subsample))
+            train = validator.folds.get_train(len(validator.folds) - 1)
             transform, predictor = validator.fit(params, workers, train)
         except ValueError:  # There are too few rows for these folds or for this model.
             return math.nan, math.nan, math.nan
-        rows = validator.pipeline_at(params).rows.take(train)
+        rows = validator.get_pipeline(params).rows.take(train)
         training = HeldOut(
             truth=rows.y,
             scores=predictor.scores(transform(rows.X)).T,

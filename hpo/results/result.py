@@ -20,16 +20,16 @@ from hpo.model.file import load
 from hpo.model.model import Model
 from hpo.results.facts import Facts, TestFacts
 from hpo.results.importance import PermutationImportance
-from hpo.results.lazy_reports import reports
+from hpo.results.lazy_reports import import_reports
 from hpo.results.plot_methods import PlotMethods
 from hpo.results.predictions import Predictions
 from hpo.results.probes import Probes
 from hpo.search.history import History
-from hpo.search.journal import JOURNAL, read_journal, versions
+from hpo.search.journal import JOURNAL, read_journal, read_versions
 from hpo.search.objective import Objective
-from hpo.search.optimizer import name_of
+from hpo.search.optimizer import get_optimizer_name
 from hpo.search.space import Params, Space
-from hpo.search.study import history_from
+from hpo.search.study import read_history
 from hpo.validation.objective import CrossValidation
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Result(PlotMethods):
         return f"Result({self.optimizer}, {best})"
 
     def _repr_html_(self) -> str:
-        return reports().format_result_html(replace(self, facts=self.all_facts()))
+        return import_reports().format_result_html(replace(self, facts=self.all_facts()))
 
     @property
     def best_params(self) -> Params:
@@ -240,9 +240,9 @@ class Result(PlotMethods):
                 "folder of a run that wrote a model.hpo."
             )
         self.model.refuse_forecast("an estimator")
-        from hpo.results.estimator import estimator_of
+        from hpo.results.estimator import build_estimator
 
-        return estimator_of(self.facts, self.model, self.objective)
+        return build_estimator(self.facts, self.model, self.objective)
 
     def to_optuna(
         self, storage: str | Path | BaseStorage | None = None, name: str | None = None
@@ -261,25 +261,32 @@ class Result(PlotMethods):
         optuna.Study
             The study. Exporting the same trials to it again adds nothing.
         """
-        from hpo.results.optuna_export import export, open_storage
+        from hpo.results.optuna_export import export_study, open_storage
 
-        return export(self.history, self.space, open_storage(storage), name or self.optimizer)
+        return export_study(self.history, self.space, open_storage(storage), name or self.optimizer)
 
 
-def search_facts(history: History, objective: Objective, optimizer: object) -> Facts:
+class TunedResult(Result):
+    """The result of `tune`. This class only tells type checkers that it always has a model."""
+
+    model: Model
+    objective: CrossValidation
+
+
+def build_search_facts(history: History, objective: Objective, optimizer: object) -> Facts:
     """Return the facts that every result has."""
     assert history.best is not None
     best = history.best.params
     if isinstance(objective, CrossValidation):
         space = objective.full_space
-        ranged_by_user = set(objective.family.given)
+        ranged_by_user = set(objective.family.user_space)
     else:
         space = objective.space
         ranged_by_user = set(space)
     return {
         "format": FORMAT,
         "status": history.status,
-        "optimizer": name_of(optimizer),
+        "optimizer": get_optimizer_name(optimizer),
         "optimizer_settings": describe_setting(optimizer),
         "budget": history.budget,
         "evaluations": len(history.trials),
@@ -290,7 +297,7 @@ def search_facts(history: History, objective: Objective, optimizer: object) -> F
         "best_value": history.best.value,
         "edges": {name: end for name, end in space.edges(best).items() if name in ranged_by_user},
         "space": space.to_json(),
-        "versions": versions(),
+        "versions": read_versions(),
     }
 
 
@@ -354,6 +361,6 @@ def _read_history(journal: Path, facts: Facts) -> History:
             records.append(record)
         if "cut" not in record:  # A batch that a timeout cut short is proposed again.
             n_trials = n_with_record
-    history = history_from(records, facts["budget"])
+    history = read_history(records, facts["budget"])
     history.status = facts["status"]
     return history

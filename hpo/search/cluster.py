@@ -10,8 +10,8 @@ from joblib import Parallel, delayed, parallel_config
 
 from hpo import __version__
 from hpo.core.errors import InputError
-from hpo.core.threads import MapFn, blas_threads
-from hpo.search.journal import versions
+from hpo.core.threads import MapFn, limit_blas_threads
+from hpo.search.journal import read_versions
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,11 +22,11 @@ Output = TypeVar("Output")
 # These are the seconds to wait for the scheduler and for its first worker, and for a task's result.
 # Longer waits would tolerate a slower cluster, and notice a dead one later.
 _CONNECT_TIMEOUT = 30
-PATIENCE = 120
+TASK_TIMEOUT = 120
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Client"]:
+def connect_to_scheduler(address: str) -> Iterator["Client"]:
     """Connect to the scheduler at `address`, and yield its client once the workers are checked."""
     try:
         from distributed import Client
@@ -45,13 +45,13 @@ def _check_workers(client: "Client", address: str) -> None:
     """Refuse a cluster that has no workers, or whose libraries are not those of this machine."""
     try:
         client.wait_for_workers(1, timeout=_CONNECT_TIMEOUT)
-        versions_by_worker = client.run(versions)
+        versions_by_worker = client.run(read_versions)
     except TimeoutError:
         raise InputError(f"The scheduler at {address} has no workers. Start some.") from None
     except ImportError:
         raise InputError(f"Install lssvm-hpo {__version__} on every Dask worker.") from None
     for worker, worker_versions in versions_by_worker.items():
-        for library, local_version in versions().items():
+        for library, local_version in read_versions().items():
             worker_version = worker_versions.get(library)
             if worker_version != local_version:
                 raise InputError(
@@ -100,9 +100,9 @@ class Cluster:
             # Where the cluster has only one thread, joblib would keep the tasks on this machine.
             config["backend"].effective_n_jobs = lambda n_jobs: max(2, n_threads)
             # joblib never hears of a task that Dask has given up, hence the timeout.
-            return Parallel(-1, return_as="generator", timeout=PATIENCE)(calls)
+            return Parallel(-1, return_as="generator", timeout=TASK_TIMEOUT)(calls)
 
 
-@blas_threads(1)
+@limit_blas_threads(1)
 def _run_on_one_core(function: Callable[[Task], Output], task: Task) -> Output:
     return function(task)

@@ -26,7 +26,7 @@ _MAX_DEPTH = 20
 _Reference = tuple[str, object]
 
 
-def code_digest(value: object) -> str | None:
+def digest_user_code(value: object) -> str | None:
     """Return a digest of the user's code that `value` reaches, or None if it reaches none."""
     # That module loads NumPy, which `hpo --help` must not.
     from hpo.core.describing import digest
@@ -44,7 +44,7 @@ def code_digest(value: object) -> str | None:
     return digest([repr((collector.codes, constants)).encode()], _DIGEST_LENGTH)
 
 
-def users_line(error: BaseException) -> str:
+def locate_in_user_code(error: BaseException) -> str:
     """Return the last place in the user's code that the error passed, such as "a.py, line 7: ".
 
     The text is empty if the error arose neither in nor under the user's code.
@@ -57,7 +57,7 @@ def users_line(error: BaseException) -> str:
     return places[-1] if places else ""
 
 
-def users_code_is_loaded() -> bool:
+def is_user_code_loaded() -> bool:
     """Tell whether any module but the main one comes from a file of the user's."""
     for name, module in sys.modules.copy().items():
         if "." in name or name.startswith("__"):

@@ -33,7 +33,7 @@ class Curve(NamedTuple):
     first_batch: int
 
     @classmethod
-    def of(cls, history: History) -> Self:
+    def from_history(cls, history: History) -> Self:
         """Build the curve that has an entry for every trial of the history."""
         trials = history.trials
         return cls(
@@ -44,7 +44,7 @@ class Curve(NamedTuple):
         )
 
 
-def descend(
+def minimize_test_function(
     function: StandardFunction, optimizer: Optimizer, budget: int, seed: int
 ) -> tuple[Curve, Params]:
     """Minimise a test function by the trials of `run_study`, and return its curve and best point.
@@ -57,7 +57,7 @@ def descend(
     history = run_study(function, optimizer, budget, seed)
     if history.status != "finished" or history.best is None:
         raise KeyboardInterrupt
-    return Curve.of(history), history.best.params
+    return Curve.from_history(history), history.best.params
 
 
 def _minimize_on_arrays(

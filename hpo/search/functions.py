@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.search.dimensions import Uniform
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Params, Space
@@ -114,7 +114,7 @@ FUNCTIONS = {
 }
 
 
-def shifts(dimensions: int) -> np.ndarray:
+def compute_shifts(dimensions: int) -> np.ndarray:
     """Return each axis's shift as a share of the half width, in an array of shape (dimensions,).
 
     The signs alternate. The sizes follow the multiples of the golden ratio, so no two are equal.
@@ -144,7 +144,7 @@ class StandardFunction:
         if self.centred:
             return 0.0, 1.0
         definition = FUNCTIONS[self.name]
-        shares = shifts(self.dimensions)
+        shares = compute_shifts(self.dimensions)
         if definition.argmin > definition.half_width / 2:
             # Schwefel 2.26 is lowest near a corner, and lower still outside its box. A shift would
             # bring those values in, so it is mirrored instead.
@@ -182,22 +182,22 @@ class StandardFunction:
         ]
 
 
-def is_function(source: object) -> bool:
+def is_test_function(source: object) -> bool:
     """Tell whether `source` names a test function rather than a data set."""
     return isinstance(source, str) and source.lower().startswith(PREFIX)
 
 
-def functions_named(source: str, centred: bool = False) -> list[StandardFunction]:
+def parse_test_functions(source: str, centred: bool = False) -> list[StandardFunction]:
     """Return the functions that function:NAME[:DIMENSIONS] names. `classic` names all of them."""
     name, colon, size = source.lower().removeprefix(PREFIX).partition(":")
     is_size_valid = size.isdecimal() and 0 < int(size) <= MAX_DIMENSIONS
-    if not is_function(source) or (colon and not is_size_valid):
+    if not is_test_function(source) or (colon and not is_size_valid):
         raise InputError(
             f"{source!r} is not understood. Write a test function like function:sphere:30, with 1 "
             f"to {MAX_DIMENSIONS:,} dimensions."
         )
     if name != "classic" and name not in FUNCTIONS:
-        raise unknown_name_error("test function", name, [*FUNCTIONS, "classic"])
+        raise build_unknown_name_error("test function", name, [*FUNCTIONS, "classic"])
     names = list(FUNCTIONS) if name == "classic" else [name]
     dimensions = int(size) if size else DEFAULT_DIMENSIONS
     return [StandardFunction(name, dimensions, centred) for name in names]

@@ -6,118 +6,142 @@ from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from hpo.core.describing import describe_setting, field_defaults
+from hpo.core.describing import describe_setting, get_field_defaults
 from hpo.core.errors import InputError
+from hpo.core.method import CURRENT_METHOD, check_method
 from hpo.core.words import format_list
-from hpo.search.code import code_digest
+from hpo.search.code import digest_user_code
 
-_CODE = "lines of your code"
-# A digest says nothing to a reader. Each changes along with those before it, and with the seed.
-_DIGESTS = {
+_USER_CODE = "lines of your code"
+_CODE_DIGESTS = (_USER_CODE, "the metric's code", "the objective's code")
+# A digest says nothing to a reader, so a message gives these words for it. Each digest changes
+# along with those before it, and with the seed.
+_ROW_DIGESTS = {
     "data": "the data differ (in rows, columns, or the share set aside for the test)",
     "test rows": "the test rows differ",
     "folds": "the folds differ",
 }
-# What decides which rows are trained on, or how they are read.
-_SHAPING = {"seed", "test_size", "ordered", "task", "lags", "horizon", "features"}
-_CODES = (_CODE, "the metric's code", "the objective's code")
+# These decide which rows are trained on or how they are read, and so change the data's digest.
+_SHAPING_SETTINGS = {"seed", "test_size", "ordered", "task", "lags", "horizon", "features"}
 
 
 @dataclass(frozen=True)
 class Identity:
-    """Only what differs from its default counts, so a new option or setting blocks no stored run.
+    """The settings of a run. Identities of its parts are joined with `|`.
 
-    The default of a name that `defaults` lacks is None. A dataclass brings those of its fields.
+    Only what differs from its default counts, so a new option or setting blocks no stored run. The
+    default of a name that `defaults` lacks is None. A dataclass brings the defaults of its fields.
     """
 
     settings: Mapping[str, Any]
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    advice: str = ""  # for a stored run whose rows were split otherwise
-    settled: frozenset[str] = frozenset()  # what the user left open, and the optimizer chose
+    advice: str = (
+        ""  # This is added to the refusal of a stored run whose rows were split otherwise.
+    )
+    chosen_by_plan: frozenset[str] = frozenset()  # The user left these settings open.
+    oldest_method: int = 1  # The optimizer cannot go on with trials of an older method.
+    # Runs of release 0.2.0 and before stored these digests in place of those in `settings`.
+    earlier_digests: Mapping[str, str] = field(default_factory=dict)
 
     def __or__(self, other: "Identity") -> "Identity":
-        settings, defaults = (
-            {**self.settings, **other.settings},
-            {**self.defaults, **other.defaults},
-        )
         return Identity(
-            settings, defaults, self.advice or other.advice, self.settled | other.settled
+            settings={**self.settings, **other.settings},
+            defaults={**self.defaults, **other.defaults},
+            advice=self.advice or other.advice,
+            chosen_by_plan=self.chosen_by_plan | other.chosen_by_plan,
+            oldest_method=max(self.oldest_method, other.oldest_method),
+            earlier_digests={**self.earlier_digests, **other.earlier_digests},
         )
 
     def stored(self) -> dict[str, Any]:
-        settings = {**self.settings, _CODE: code_digest(dict(self.settings))}
-        return self._changed(json.loads(json.dumps(describe_setting(settings))))
+        """Return the settings as a journal's header holds them."""
+        settings = {**self.settings, _USER_CODE: digest_user_code(dict(self.settings))}
+        return self._drop_defaults(json.loads(json.dumps(describe_setting(settings))))
 
-    def check(self, stored: Mapping[str, Any], folder: Path) -> None:
-        old, new = self._changed(stored), self.stored()
-        if _CODE not in old:  # format 1 lacks it
-            new.pop(_CODE, None)
-        keys = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
-        if keys:
-            raise InputError(
-                f"{folder} holds another run: {'; '.join(self._causes(keys, old, new))}. "
-                "Repeat that run's command to resume it, or use another folder."
-                + (self.advice if {*keys} & {"data", "folds", "ordered"} else "")
-            )
+    def check(self, stored: Mapping[str, Any], folder: Path, method: int = CURRENT_METHOD) -> None:
+        """Refuse to resume the run in `folder` unless its `stored` settings are these."""
+        old = self._drop_defaults(stored)
+        new = self.stored()
+        if old.get("optimizer") == new.get("optimizer"):
+            check_method(folder, method, self.oldest_method, str(new.get("optimizer")))
+        new |= {name: old[name] for name, d in self.earlier_digests.items() if old.get(name) == d}
+        if _USER_CODE not in old:  # Format 1 lacks it.
+            new.pop(_USER_CODE, None)
 
-    def _causes(self, keys: list[str], old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-        """What the user changed, without what merely follows from it."""
-
-        def said(names: list[str]) -> list[str]:
-            lines: list[str] = []
-            for name in names:
-                was, now = (own.get(name, self.defaults.get(name)) for own in (old, new))
-                defaults = field_defaults(self.settings.get(name))
-                lines += _differences(name.replace("_", " "), was, now, defaults)
-            return lines
-
-        other_data = [_DIGESTS["data"]] * ("data" in keys and _SHAPING.isdisjoint(keys))
-        if "optimizer" in keys:
-            return said(["optimizer"]) + other_data
-        named = [key for key in keys if key not in (*_DIGESTS, *_CODES)]
-        rows = [words for key, words in _DIGESTS.items() if key in keys][:1]
-        given = said([key for key in named if key not in self.settled])
-        return (
-            given + other_data if given else rows or said(named) or ["your code was edited since"]
+        changed = [name for name in old | new if old.get(name, ...) != new.get(name, ...)]
+        if not changed:
+            return
+        message = (
+            f"{folder} holds another run: {'; '.join(self._list_causes(changed, old, new))}. "
+            "Repeat that run's command to resume it, or use another folder."
         )
+        if {"data", "folds", "ordered"}.intersection(changed):
+            message += self.advice
+        raise InputError(message)
 
-    def _changed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        changed = _without(settings, self.defaults)
-        for key, value in changed.items():
-            if isinstance(value, dict) and is_dataclass(self.settings.get(key)):
-                changed[key] = _without(value, field_defaults(self.settings[key]))
+    def _list_causes(
+        self, changed: list[str], old: dict[str, Any], new: dict[str, Any]
+    ) -> list[str]:
+        """Return what the user changed, without what merely follows from it."""
+
+        def describe(names: list[str]) -> list[str]:
+            phrases: list[str] = []
+            for name in names:
+                default = self.defaults.get(name)
+                phrases += _describe_change(
+                    name.replace("_", " "),
+                    old.get(name, default),
+                    new.get(name, default),
+                    get_field_defaults(self.settings.get(name)),
+                )
+            return phrases
+
+        readable = [name for name in changed if name not in (*_ROW_DIGESTS, *_CODE_DIGESTS)]
+        by_user = [name for name in readable if name not in self.chosen_by_plan]
+        causes = describe(["optimizer"] if "optimizer" in changed else by_user)
+        if causes:
+            if "data" in changed and _SHAPING_SETTINGS.isdisjoint(changed):
+                causes.append(_ROW_DIGESTS["data"])
+            return causes
+        for name, phrase in _ROW_DIGESTS.items():
+            if name in changed:
+                return [phrase]
+        return describe(readable) or ["your code was edited since"]
+
+    def _drop_defaults(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        changed = _drop_equal(settings, self.defaults)
+        for name, value in changed.items():
+            if isinstance(value, dict) and is_dataclass(self.settings.get(name)):
+                changed[name] = _drop_equal(value, get_field_defaults(self.settings[name]))
         return changed
 
 
-def _differences(name: str, was: Any, now: Any, defaults: Mapping[str, Any]) -> Iterator[str]:
-    """Of settings within settings, only those that differ."""
-    alike = isinstance(was, dict) and isinstance(now, dict) and was.get("type") == now.get("type")
-    if alike and "low" not in was:
-        for key in was | now:
-            before, after = (
-                own.get(key, describe_setting(defaults.get(key))) for own in (was, now)
-            )
-            if before != after:
-                yield from _differences(f"{key} in {name}", before, after, {})
-    else:
-        yield f"{name} was {_plain(was)}, now {_plain(now)}"
+def _describe_change(name: str, old: Any, new: Any, defaults: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a phrase for the setting or, if it holds settings itself, for each that differs."""
+    are_dicts = isinstance(old, dict) and isinstance(new, dict)
+    if not are_dicts or old.get("type") != new.get("type") or "low" in old:
+        yield f"{name} was {_format_value(old)}, now {_format_value(new)}"
+        return
+    for key in old | new:
+        default = describe_setting(defaults.get(key))
+        old_value = old.get(key, default)
+        new_value = new.get(key, default)
+        if old_value != new_value:
+            yield from _describe_change(f"{key} in {name}", old_value, new_value, {})
 
 
-def _plain(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "not set", True: "on", False: "off"}[value]
     if isinstance(value, list):
-        return f"[{format_list(value, 6, _plain)}]"
+        return f"[{format_list(value, 6, _format_value)}]"
     if not isinstance(value, dict):
         return str(value)
     if "low" in value and "high" in value:
         return f"{value['low']} to {value['high']} ({value.get('type')})"
-    return value.get("type") or format_list([f"{k} {_plain(v)}" for k, v in value.items()], 4, str)
+    entries = [f"{key} {_format_value(entry)}" for key, entry in value.items()]
+    return value.get("type") or format_list(entries, 4, str)
 
 
-def _without(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in settings.items()
-        if value != describe_setting(defaults.get(key))
-    }
+def _drop_equal(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: value for k, value in settings.items() if value != describe_setting(defaults.get(k))}

@@ -11,21 +11,42 @@ from typing import Any, BinaryIO, NamedTuple
 
 from hpo.core.errors import InputError, check_format
 from hpo.core.files import name_path_in_errors
+from hpo.core.method import CURRENT_METHOD
 from hpo.search.identity import Identity
 
 FORMAT = 2
 JOURNAL = "journal.jsonl"
 Record = dict[str, Any]
 _CHECK = b', "check": '
-_KEYS = {"format", "settings", "versions", "run", "plan", "elapsed", "trials", "cut", "finished"}
-_KEYS |= {"outcome", "failure"}
-_TRIAL_KEYS = {"params", "seconds", "value", "selection", "rows", "solved", "error", "cached"}
-_LIBRARIES = "lssvm-hpo numpy scipy scikit-learn optuna pyswarms pymoo cmaes"
+# Format 1 has no checksums, so a damaged line shows only by its keys.
+_FORMAT_1_KEYS = {"format", "settings", "versions", "run", "plan", "elapsed", "trials", "cut"}
+_FORMAT_1_KEYS |= {"finished", "outcome", "failure"}
+_FORMAT_1_TRIAL_KEYS = {
+    "params",
+    "seconds",
+    "value",
+    "selection",
+    "rows",
+    "solved",
+    "error",
+    "cached",
+}
+_LIBRARIES = ("lssvm-hpo", "numpy", "scipy", "scikit-learn", "optuna", "pyswarms", "pymoo", "cmaes")
 
 
 class Journal(NamedTuple):
-    records: list[Record]  # those that earlier processes left, the header first
+    """The records that earlier processes left, the header first, and a function that adds one."""
+
+    records: list[Record]
     append: Callable[[Record], None]
+
+
+def get_method(records: Sequence[Record]) -> int:
+    """Return the version of the method with which the journal's run began.
+
+    The first two versions had no key of their own, and go by the journal's format.
+    """
+    return records[0].get("method") or records[0]["format"]
 
 
 @contextmanager
@@ -34,8 +55,9 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
     with locked(path):
         records, length = _parse(path) if path.exists() else ([], 0)
         if holds_work(records):
-            identity.check(records[0]["settings"], path.parent)
-        else:  # nothing was computed yet, so there is nothing to protect
+            method = get_method(records)
+            identity.check(records[0]["settings"], path.parent, method)
+        else:  # Nothing was computed yet, so there is nothing to protect.
             records, length = [], 0
         with name_path_in_errors(path):
             file = path.open("ab")
@@ -43,7 +65,9 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
             file.truncate(length)
             journal = Journal(records, partial(_write, file))
             if not records:
-                records.append({"format": FORMAT} | header(identity))
+                records.append(
+                    {"format": FORMAT, "method": CURRENT_METHOD} | build_header(identity)
+                )
                 journal.append(records[0])
             yield journal
 
@@ -51,21 +75,22 @@ def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
 def _write(file: BinaryIO, record: Record) -> None:
     line = json.dumps(record, default=lambda array: array.tolist()).encode()
     with name_path_in_errors(file.name):
-        file.write(_checked(line[:-1]) + b"\n")
+        file.write(_add_checksum(line[:-1]) + b"\n")
         file.flush()
 
 
-def _checked(start: bytes) -> bytes:
-    """A record's line from its start: the last key is the CRC-32 of all before it."""
+def _add_checksum(start: bytes) -> bytes:
+    """Complete a record's line with its last key, the CRC-32 of all the bytes before it."""
     return b"%s%s%d}" % (start, _CHECK, zlib.crc32(start))
 
 
-def header(identity: Identity) -> Record:
-    return {"settings": identity.stored(), "versions": versions()}
+def build_header(identity: Identity) -> Record:
+    """Return the first record of a run."""
+    return {"settings": identity.stored(), "versions": read_versions()}
 
 
 def read_journal(path: Path) -> list[Record]:
-    """The whole records of a journal, the header first."""
+    """Return the whole records of a journal, the header first."""
     return _parse(path)[0]
 
 
@@ -87,21 +112,22 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @cache
-def versions() -> dict[str, str]:
-    """The versions of the libraries that a run's trials depend on."""
+def read_versions() -> dict[str, str]:
+    """Return the versions of the libraries that a run's trials depend on."""
     return {
-        name: found.version
-        for name in _LIBRARIES.split()
-        for found in metadata.distributions(name=name)
+        name: distribution.version
+        for name in _LIBRARIES
+        for distribution in metadata.distributions(name=name)
     }
 
 
-def version_list(found: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} {version}" for name, version in found.items())
+def format_versions(by_library: Mapping[str, str]) -> str:
+    """Return the versions as a phrase for a message."""
+    return ", ".join(f"{name} {version}" for name, version in by_library.items())
 
 
 def _parse(path: Path) -> tuple[list[Record], int]:
-    """The records, and their length in bytes. A crash can cut the last line: it does not count."""
+    """Return the records and their length in bytes, without a last line that a crash cut short."""
     content = path.read_bytes()
     length = content.rfind(b"\n") + 1
     records = []
@@ -111,14 +137,14 @@ def _parse(path: Path) -> tuple[list[Record], int]:
             if isinstance(records[0]["format"], int):
                 check_format(path, "journal", records[0]["format"], FORMAT)
             if records[-1].pop("check", None) is None:
-                whole = records[0]["format"] == 1 and _well_formed(records[-1])
+                is_intact = records[0]["format"] == 1 and _has_format_1_keys(records[-1])
             else:
-                whole = line == _checked(line.rpartition(_CHECK)[0])
+                is_intact = line == _add_checksum(line.rpartition(_CHECK)[0])
         except InputError:
             raise
         except (ValueError, TypeError, KeyError, AttributeError):
-            whole = False
-        if not whole:
+            is_intact = False
+        if not is_intact:
             raise InputError(
                 f"Line {number} of {path} is damaged. Delete it and the lines after it to resume "
                 "from there, or use another folder."
@@ -126,13 +152,15 @@ def _parse(path: Path) -> tuple[list[Record], int]:
     return records, length
 
 
-def _well_formed(record: Record) -> bool:
-    """All that can be checked in format 1, which has no checksums."""
+def _has_format_1_keys(record: Record) -> bool:
     trials = record.get("trials", ())
-    return record.keys() <= _KEYS and all(trial.keys() <= _TRIAL_KEYS for trial in trials)
+    return record.keys() <= _FORMAT_1_KEYS and all(t.keys() <= _FORMAT_1_TRIAL_KEYS for t in trials)
 
 
 def holds_work(records: Sequence[Record]) -> bool:
-    """A plan and failed trials are no loss, and must not stand in the way of a corrected run."""
+    """Return whether anything would be lost by starting anew.
+
+    A plan and failed trials are no loss, and must not stand in the way of a corrected run.
+    """
     trials = (trial for record in records for trial in record.get("trials", ()))
     return any("outcome" in record for record in records) or any("value" in t for t in trials)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from hpo.search.space import Params, Space
-from hpo.search.workers import Workers, fatal_tasks
+from hpo.search.workers import Workers, run_and_find_fatal_tasks
 
 _WORKER_DIED = (
     "A worker process crashed or was killed, most often for lack of memory. Use fewer workers."
@@ -131,11 +131,11 @@ class FunctionObjective:
             """Evaluate the proposals at these positions, and return those that did not finish."""
             with suppress(BrokenExecutor):
                 batch = [proposals[index].params for index in indices]
-                finished = workers.in_processes(self._evaluate_one, batch)
+                finished = workers.map_in_processes(self._evaluate_one, batch)
                 evaluations.update(zip(indices, finished, strict=True))
             return [index for index in indices if index not in evaluations]
 
-        for index in fatal_tasks(attempt, range(len(proposals))):
+        for index in run_and_find_fatal_tasks(attempt, range(len(proposals))):
             evaluations[index] = Evaluation.failure(_WORKER_DIED)
         return [evaluations[index] for index in range(len(proposals))]
 

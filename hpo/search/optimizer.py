@@ -169,7 +169,7 @@ class BoxOptimizer(CubeOptimizer):
 
 def start_search(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
     """Return the generator of `optimizer.search`, and explain the usual mistakes in writing one."""
-    name = name_of(optimizer)
+    name = get_optimizer_name(optimizer)
     rng = np.random.default_rng(seed)
     try:
         inspect.signature(optimizer.search).bind(space, budget, rng)
@@ -237,8 +237,8 @@ def _check_base_class(optimizer: CubeOptimizer, first_points: np.ndarray) -> Non
     is_mostly_outside = n_outside > len(first_points) / 2
     if is_mostly_outside and reads_bounds and not isinstance(optimizer, BoxOptimizer):
         raise InputError(
-            f"{name_of(optimizer)} draws from space.bounds, but a CubeOptimizer yields numbers "
-            "from 0 to 1. Subclass hpo.BoxOptimizer."
+            f"{get_optimizer_name(optimizer)} draws from space.bounds, but a CubeOptimizer yields "
+            f"numbers from 0 to 1. Subclass hpo.BoxOptimizer."
         )
 
 
@@ -285,6 +285,6 @@ def is_built_in(optimizer: object) -> bool:
     return type(optimizer).__module__.startswith("hpo.")
 
 
-def name_of(optimizer: object) -> str:
+def get_optimizer_name(optimizer: object) -> str:
     """Return the optimizer's `name`, or else the name of its class."""
     return str(getattr(optimizer, "name", type(optimizer).__name__))

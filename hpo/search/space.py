@@ -174,9 +174,9 @@ class Space(Mapping[str, Dimension]):
     def _assemble_params(self, values: Sequence[Sequence[Scalar]], n_points: int) -> list[Params]:
         """Turn a list of values for each parameter into a dict for each point."""
         rows = zip(*values, strict=True) if values else [()] * n_points
-        return [self.active(dict(zip(self, row, strict=True))) for row in rows]
+        return [self.drop_inactive(dict(zip(self, row, strict=True))) for row in rows]
 
-    def active(self, params: Params) -> Params:
+    def drop_inactive(self, params: Params) -> Params:
         """Remove the parameters whose condition does not hold.
 
         Parameters
@@ -269,21 +269,21 @@ def as_dimension(entry: object) -> Dimension:
     return Fixed(entry)
 
 
-def in_place_of(default: object, entry: object) -> object:
+def override_entry(default: object, entry: object) -> object:
     """Return the user's entry as it replaces the default entry of a model's space.
 
     It inherits the default's condition, and a pair of numbers becomes a range on the default's
     scale.
     """
     if isinstance(default, When) and not isinstance(entry, When):
-        return replace(default, dimension=in_place_of(default.dimension, entry))
+        return replace(default, dimension=override_entry(default.dimension, entry))
     if isinstance(entry, tuple) and len(entry) == 2:
         range_type = type(default) if isinstance(default, Uniform) else LogUniform
         return range_type(low=entry[0], high=entry[1])
     return entry
 
 
-def extremes(entry: object) -> Sequence[Any]:
+def list_extreme_values(entry: object) -> Sequence[Any]:
     """Return the two ends of an entry's range, or else all its values. A mask gives none."""
     dimension = as_dimension(entry.dimension if isinstance(entry, When) else entry)
     if isinstance(dimension, Uniform):

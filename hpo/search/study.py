@@ -11,7 +11,7 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.search.deadline import Deadline, Pace
 from hpo.search.history import History, TrialResult
-from hpo.search.journal import Journal, Record, version_list, versions
+from hpo.search.journal import Journal, Record, format_versions, read_versions
 from hpo.search.objective import Evaluation, Objective, Proposal
 from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
 from hpo.search.replay import ProposalMatcher, decode_batch, encode_trial, make_cache_key
@@ -41,10 +41,10 @@ def run_study(
     callback returns True, or the user presses Ctrl-C. Batches that `journal` already holds are
     replayed through the optimizer, not computed.
     """
-    check_run(budget, seed)
+    check_budget_and_seed(budget, seed)
     records = journal.records if journal else []
     if _is_finished(records):
-        return _require_best_trial(history_from(records, budget))
+        return _require_best_trial(read_history(records, budget))
     space = objective.space
     run = optimizer.start(space, budget, seed) if space.size else StepRun(_propose_fixed(space))
     loop = _SearchLoop(
@@ -65,7 +65,7 @@ def run_study(
     return _require_best_trial(loop.history)
 
 
-def check_run(budget: object = None, seed: object = 0) -> None:
+def check_budget_and_seed(budget: object = None, seed: object = 0) -> None:
     """Raise an InputError unless the budget and the seed are usable. The budget may be None."""
     if budget is not None and (not isinstance(budget, Integral) or int(budget) < 1):
         raise InputError(f"The budget is {budget!r}. Give a whole number of trials, at least 1.")
@@ -73,7 +73,7 @@ def check_run(budget: object = None, seed: object = 0) -> None:
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {_SEED_LIMIT - 1}.")
 
 
-def history_from(records: Sequence[Record], budget: int) -> History:
+def read_history(records: Sequence[Record], budget: int) -> History:
     """Return the trials that a journal holds, without running anything."""
     history = History(budget, status="finished" if _is_finished(records) else "interrupted")
     batches = [record for record in records if "trials" in record]
@@ -281,9 +281,9 @@ def _convert_numpy_scalars(proposal: Proposal) -> Proposal:
 def _build_mismatch_error(trial_number: int, stored_versions: dict[str, str]) -> InputError:
     return InputError(
         f"The run cannot resume: from trial {trial_number} on, the optimizer proposes other points "
-        f"than the journal holds. It was written with {version_list(stored_versions)}; installed "
-        f"now are {version_list(versions())}. Install those versions again, or start anew in "
-        "another folder."
+        f"than the journal holds. It was written with {format_versions(stored_versions)}; "
+        f"installed now are {format_versions(read_versions())}. Install those versions again, or "
+        f"start anew in another folder."
     )
 
 

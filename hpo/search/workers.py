@@ -10,7 +10,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, effective_n_jobs
 
 from hpo.core.errors import InputError
-from hpo.core.threads import MapFn, under_this_limit
+from hpo.core.threads import MapFn, inherit_blas_limit
 from hpo.search.cluster import Cluster
 
 Task = TypeVar("Task")
@@ -44,7 +44,7 @@ class Workers:
         """The number of workers, with None and negative numbers resolved against the cores."""
         return effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs)
 
-    def in_processes(
+    def map_in_processes(
         self, function: Callable[[Task], Output], tasks: Sequence[Task]
     ) -> list[Output]:
         """Return each task's result. Use this for Python code, which holds the GIL."""
@@ -58,7 +58,7 @@ class Workers:
                 "pickled, such as a lock or an open file. Use n_jobs=1."
             ) from error
 
-    def in_threads(
+    def map_in_threads(
         self, function: Callable[[Task], Output], tasks: Sequence[Task], most: int | None = None
     ) -> Iterator[Output]:
         """Yield each task's result, using up to `most` threads. Use this if it releases the GIL."""
@@ -81,7 +81,7 @@ class Workers:
         # joblib's pool polls for results every 10 ms, which is longer than a small table's batch.
         if n_threads not in self._pools:
             self._pools[n_threads] = ThreadPoolExecutor(n_threads)
-        return self._pools[n_threads].map(under_this_limit(function), tasks)
+        return self._pools[n_threads].map(inherit_blas_limit(function), tasks)
 
     def close(self) -> None:
         """Stop the threads, dropping the tasks that have not started."""
@@ -90,7 +90,7 @@ class Workers:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def fatal_tasks(
+def run_and_find_fatal_tasks(
     attempt: Callable[[Sequence[Task]], Sequence[Task]],
     tasks: Sequence[Task],
     started: Callable[[Task], bool] = lambda task: True,

@@ -15,10 +15,11 @@ from hpo.core.options.choices import (
     SolverName,
     TaskName,
 )
-from hpo.data.dataset import Dataset, dataset_from
-from hpo.data.forecast.series import series_from
+from hpo.data.building import make_dataset
+from hpo.data.dataset import Dataset
+from hpo.data.series import make_series_dataset
 from hpo.reports.languages import check_language
-from hpo.results.result import Result
+from hpo.results.result import TunedResult
 from hpo.search.study import Callback
 from hpo.tuning.minimize import OptimizerLike
 from hpo.tuning.progress import with_progress
@@ -95,7 +96,7 @@ def tune(
     verbose: bool = False,
     out: str | Path | None = None,
     language: LanguageCode = "en",
-) -> Result:
+) -> TunedResult:
     """Tune a model on (X, y) by cross-validation, and refit it with the best parameters.
 
     Parameters
@@ -256,7 +257,7 @@ def tune(
         n_jobs=n_jobs,
         callback=callback,
     )
-    search = search.sized(population, iterations).within(timeout)
+    search = search.with_size(population, iterations).with_timeout(timeout)
     if verbose:
         search = with_progress(search)
     run = RunOptions(
@@ -266,11 +267,11 @@ def tune(
         prune=prune,
         language=check_language(language),
     )
-    options = Options.of(given_options)
+    options = Options.from_dict(given_options)
     dataset = build_dataset(
         X, y, task=task, groups=groups, sample_weight=sample_weight, lags=lags, horizon=horizon
     )
-    with search.on(scheduler) as search:
+    with search.use_scheduler(scheduler) as search:
         return tune_dataset(dataset, options, search, run, out)
 
 
@@ -286,5 +287,5 @@ def build_dataset(
 ) -> Dataset:
     """Return a Python caller's rows as a checked data set, which with lags is a forecast's."""
     if lags is None and horizon is None:
-        return dataset_from(X, y, task, groups, sample_weight)
-    return series_from(X, y, lags, horizon, task, groups, sample_weight)
+        return make_dataset(X, y, task, groups, sample_weight)
+    return make_series_dataset(X, y, lags, horizon, task, groups, sample_weight)

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from hpo.core.errors import check_known
 from hpo.data.reading.raw_rows import FeaturesLike
-from hpo.data.schema import column_names
+from hpo.data.schema import list_column_names
 from hpo.model.model import Model
-from hpo.tuning.tune import tune
+from hpo.tuning.api import tune
 
 
 class _AutoEstimator(BaseEstimator):
@@ -104,7 +104,7 @@ class _AutoEstimator(BaseEstimator):
         self.trials_ = result.trials
         self.best_params_ = result.best_params
         self.best_value_ = result.best_value
-        self._column_names = column_names(table)
+        self._column_names = list_column_names(table)
 
     def _check_table(self, X: FeaturesLike, *, reset: bool) -> pd.DataFrame | np.ndarray:
         """Apply scikit-learn's checks. A DataFrame stays as it is; all else becomes numbers."""

@@ -1,79 +1,90 @@
 """What result.json says about the data, the validation and the model."""
 
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 
-from hpo.core.describing import describe_setting
-from hpo.model.file import can_save, stored_labels
+from hpo.core.describing import describe_setting, to_plain_json
+from hpo.data.images.features import ImageFeatures
+from hpo.model.archive import can_save, convert_labels_to_json
 from hpo.model.model import Model
-from hpo.validation.chosen_metric import positive_code
+from hpo.results.facts import Facts, InfluentialRow
+from hpo.validation.chosen_metric import find_positive_code
 from hpo.validation.objective import CrossValidation
 
+N_INFLUENTIAL_ROWS = 10  # So many fit in a small table of the report.
 
-def tuning_facts(objective: CrossValidation, model: Model, value: float) -> dict[str, Any]:
-    dataset, metric, rows = objective.dataset, objective.metric, objective.rows
-    validator, labels = objective.validator, stored_labels(model.classes) or []
-    positive = positive_code(objective.options.positive, rows, model.classes)
+
+def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -> Facts:
+    """Return the facts of a tuned model whose validation loss is `value`."""
+    dataset = objective.dataset
+    metric = objective.metric
+    folds = objective.folds
+    labels = convert_labels_to_json(model.classes) or []
+    positive = find_positive_code(objective.options.positive, objective.rows, model.classes)
+    options = describe_setting(objective.options.to_dict())
+    del options["cv"]  # It may list every row. "validation" describes the folds.
     return {
         "dataset": dataset.name,
         "task": dataset.task,
         "target": dataset.target,
-        "training_rows": len(rows),
-        "columns": rows.X.shape[1],
-        **model_facts(objective, model),
-        "forecast": dataset.layout.get("forecast"),
-        "notes": dataset.notes,
+        "training_rows": len(objective.rows),
+        "columns": objective.rows.X.shape[1],
+        **build_model_facts(objective, model),
+        "forecast": to_plain_json(dataset.layout.get("forecast")),
+        "notes": list(dataset.notes),
         "model": objective.family.name,
         "model_file": can_save(model),
-        "class_weight": validator.pipeline.class_weight,
+        "class_weight": to_plain_json(objective.validator.pipeline.class_weight),
         "positive": None if positive is None else labels[positive],
         "metric": metric.name,
         "metric_label": metric.label,
         "validation": {
             "score": metric.quote(value),
-            "folds": len(objective.folds),
-            "scored_rows": len(np.unique(objective.folds.held_out)),
-            "fitted_rows": objective.folds.largest_train(),
-            "of_folds": len(validator.all_folds),
-            "pooled": validator.scorer.pooled,
-            "shared_by_folds": validator.shared(model.params),
-            "baseline_value": constant_loss(objective),
+            "folds": len(folds),
+            "scored_rows": len(np.unique(folds.held_out)),
+            "fitted_rows": folds.max_train_size,
+            "of_folds": len(objective.plan.validation.all_folds),
+            "pooled": objective.validator.scorer.pooled,
+            "shared_by_folds": list(objective.validator.list_shared(model.params)),
+            "baseline_value": compute_constant_loss(objective),
         },
-        "plan": asdict(objective.plan)
-        | {"solver": objective.plan.solver, "summary": objective.plan.describe()}
-        | {"choice": objective.plan.choice},
-        "options": {
-            k: v for k, v in describe_setting(objective.options.flat()).items() if k != "cv"
-        },
+        "plan": objective.plan.to_json(),
+        "options": options,
     }
 
 
-def model_facts(objective: CrossValidation, model: Model) -> dict[str, Any]:
-    """What a refit on more rows can change."""
-    images = objective.options.features is not None
-    fitted = {
-        "features": list(model.encoder.kinds if images else model.features),
+def build_model_facts(objective: CrossValidation, model: Model) -> Facts:
+    """Return the facts that a refit on more rows can change."""
+    encoder = model.encoder
+    return {
+        "features": list(encoder.kinds if isinstance(encoder, ImageFeatures) else model.features),
         "fitted_rows": len(objective.rows),
-        "classes": stored_labels(model.classes),
+        "classes": convert_labels_to_json(model.classes),
+        "centres": objective.family.count_centres(model.predictor),
     }
-    return fitted | objective.family.facts(model.predictor, model.params)
 
 
-def constant_loss(objective: CrossValidation) -> float:
-    rows, scorer = objective.rows, objective.validator.scorer
+def compute_constant_loss(objective: CrossValidation) -> float:
+    """Return the validation loss of a constant guess, or of persistence in a forecast."""
+    scorer = objective.validator.scorer
     try:
         with np.errstate(all="ignore"):
-            guess = rows.constant_scores(len(scorer.y))
-            no_change = objective.dataset.last_observed is not None  # which is persistence
-            return float(scorer((0 * guess if no_change else guess)[None])[0][0])
-    except (ValueError, ArithmeticError):  # a user's metric may be undefined for a constant guess
+            constant = objective.rows.make_constant_scores(len(scorer.y))
+            guess = objective.dataset.target_transform.choose_baseline(constant)
+            values, _ = scorer(guess[None])
+            return float(values[0])
+    except (ValueError, ArithmeticError):  # A user's metric may be undefined for a constant guess.
         return np.nan
 
 
-def influential_rows(influence: np.ndarray, numbers: np.ndarray, y: np.ndarray) -> list[Any]:
-    """The ten rows with the largest |α|, numbered from 1 among the usable rows of the data."""
-    top = np.argsort(-influence, kind="stable")[:10]
-    shown = zip(top, stored_labels(y[top]) or (), strict=True)
-    return [{"row": numbers[i] + 1, "target": label, "alpha": influence[i]} for i, label in shown]
+def list_influential_rows(
+    objective: CrossValidation, influence: np.ndarray
+) -> list[InfluentialRow]:
+    """Return the rows with the largest |α|, numbered from 1 among the usable rows of the data."""
+    train = objective.dataset
+    numbers = np.arange(len(train)) if train.numbers is None else train.numbers
+    top_rows = np.argsort(-influence, kind="stable")[:N_INFLUENTIAL_ROWS]
+    targets = convert_labels_to_json(train.original_y[top_rows]) or []
+    return [
+        {"row": int(numbers[row]) + 1, "target": target, "alpha": float(influence[row])}
+        for row, target in zip(top_rows, targets, strict=True)
+    ]

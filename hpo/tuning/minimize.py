@@ -8,19 +8,21 @@ from hpo.core.describing import to_plain_json
 from hpo.core.errors import InputError
 from hpo.core.options.checks import check_option_types
 from hpo.reports.run import report
-from hpo.results.folder import as_begun, open_run_dir, store
-from hpo.results.identities import of_objective
-from hpo.results.result import Result, search_facts
-from hpo.search.functions import functions_named
+from hpo.results.folder import open_run_dir, store_result
+from hpo.results.identities import identify_objective
+from hpo.results.result import Result, build_search_facts
+from hpo.search.functions import parse_test_functions
+from hpo.search.journal import get_method
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer
 from hpo.search.space import Space
-from hpo.search.study import Callback, check_run
-from hpo.tuning.auto.choices import Auto
+from hpo.search.study import Callback, check_budget_and_seed
+from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.progress import with_progress
 from hpo.tuning.search import Search, get_optimizer
 from hpo.validation.keywords import check_keywords
-from hpo.validation.objective import CrossValidation
+from hpo.validation.objective import CrossValidation, with_method
+from hpo.validation.planning import make_plan
 
 # A name is any text, since it may be FILE.py:CLASS.
 OptimizerLike: TypeAlias = str | Optimizer | type[Optimizer] | Auto
@@ -110,21 +112,21 @@ def minimize(
         n_jobs=n_jobs,
         callback=callback,
     )
-    search = search.sized(population, iterations).within(timeout)
+    search = search.with_size(population, iterations).with_timeout(timeout)
     if verbose:
         search = with_progress(search)
-    check_run(seed=seed)
-    search.check_resumable(out)
-    searched = search.adapted(build_objective(objective, space))
-    with open_run_dir(out, lambda: search.identity(seed) | of_objective(searched)) as journal:
-        searched = as_begun(searched, journal)
+    check_budget_and_seed(seed=seed)
+    searched = search.adapt_objective(build_objective(objective, space))
+    with open_run_dir(out, lambda: search.identify(seed) | identify_objective(searched)) as journal:
+        if journal is not None:
+            searched = with_method(searched, get_method(journal.records))
         history = search.run(searched, seed, journal)
-        facts = search_facts(history, searched, search.optimizer) | {"seed": seed}
+        facts = build_search_facts(history, searched, search.optimizer) | {"seed": seed}
         if isinstance(searched, CrossValidation):
             facts["metric"] = searched.metric.name
         result = Result(history, to_plain_json(facts), objective=searched)
         if out is not None:
-            store(result, Path(out))
+            store_result(result, Path(out))
             report.write_run_report(result, Path(out))
     return result
 
@@ -132,7 +134,7 @@ def minimize(
 def build_objective(objective: ObjectiveLike, space: Mapping[str, object] | None) -> Objective:
     """Return an objective from a test function's name, an objective, or a function and a space."""
     if isinstance(objective, str) and space is None:
-        functions = functions_named(objective)
+        functions = parse_test_functions(objective)
         if len(functions) > 1:
             raise InputError(f"{objective} is several functions. Name one, or use hpo.compare.")
         return functions[0]
@@ -141,7 +143,8 @@ def build_objective(objective: ObjectiveLike, space: Mapping[str, object] | None
             return objective
         if isinstance(objective, CrossValidation):
             entries = space.entries() if isinstance(space, Space) else space
-            return objective.updated(space={**objective.family.given, **entries})
+            options = objective.options.updated(space={**objective.family.user_space, **entries})
+            return CrossValidation.from_plan(make_plan(objective.dataset, options))
     if not callable(objective) or space is None:
         raise InputError(
             "Give an objective such as hpo.CrossValidation(X, y), or a function of a dict together "

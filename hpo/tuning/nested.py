@@ -2,48 +2,60 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
 from hpo.data.dataset import Dataset
+from hpo.results.facts import NestedFacts
 from hpo.results.result import Result
-from hpo.validation.dependence import folds_of
 from hpo.validation.objective import CrossValidation
+from hpo.validation.planning import make_plan
+from hpo.validation.splits import make_dataset_folds
 
 
-def outer_folds(objective: CrossValidation, count: int) -> Folds:
-    options, rows = objective.options, objective.rows
+def make_outer_folds(objective: CrossValidation, n_folds: int) -> Folds:
+    """Return the outer folds, and refuse now whatever a run inside one of them would refuse."""
+    options = objective.options
+    dataset = objective.dataset
     if isinstance(options.cv, list | tuple):
         raise InputError("Listed folds cannot be nested. Give cv as a number or a splitter.")
-    once, seed = replace(options, cv_repeats=1), (options.seed + 1) % 2**32
-    outer = folds_of(objective.dataset, once, rows.y, count, seed)
-    for fold in range(len(outer)):  # what an inner run would refuse is refused before the search
+    seed = (options.seed + 1) % 2**32  # The outer folds must differ from those of the search.
+    folds = make_dataset_folds(
+        dataset, replace(options, cv_repeats=1), objective.rows.y, n_folds, seed
+    )
+    for fold in range(len(folds)):
         try:
-            CrossValidation.of(objective.dataset.take(outer.train(fold)), options)
+            make_plan(dataset.take(folds.get_train(fold)), options)
         except InputError as error:
             raise InputError(
                 f"Inside outer fold {fold + 1} of nested validation: {error}"
             ) from None
-    return outer
+    return folds
 
 
-def nested_facts(
+def run_nested_validation(
     objective: CrossValidation,
-    outer: Folds,
-    procedure: Callable[[Dataset, Dataset], Result],
+    outer_folds: Folds,
+    tune_and_test: Callable[[Dataset, Dataset], Result],
     announce: Callable[[str], None],
-) -> dict[str, Any]:
-    """`procedure` tunes on its first rows, and tests on its second."""
-    dataset, values = objective.dataset, []
-    for fold, held_out in enumerate(outer.tests):
-        announce(f"Nested validation: fold {fold + 1} of {len(outer)}")
-        inner = procedure(dataset.take(outer.train(fold)), dataset.take(held_out))
-        if inner.status == "interrupted":
+) -> NestedFacts:
+    """Tune on each outer fold's training rows, and summarise the losses on its held-out rows."""
+    dataset = objective.dataset
+    values = []
+    for fold, held_out in enumerate(outer_folds.tests):
+        announce(f"Nested validation: fold {fold + 1} of {len(outer_folds)}")
+        result = tune_and_test(dataset.take(outer_folds.get_train(fold)), dataset.take(held_out))
+        if result.status == "interrupted":
             raise KeyboardInterrupt
-        values.append(inner.facts["test"]["value"])
+        assert result.test is not None
+        values.append(result.test["value"])
     losses = np.array(values, float)
-    mean, spread = float(np.nanmean(losses)), float(np.nanstd(losses, ddof=1))
-    return {"values": losses, "value": mean, "score": objective.metric.quote(mean), "std": spread}
+    mean = float(np.nanmean(losses))
+    return {
+        "values": losses.tolist(),
+        "value": mean,
+        "score": objective.metric.quote(mean),
+        "std": float(np.nanstd(losses, ddof=1)),
+    }

@@ -11,8 +11,8 @@ from types import ModuleType
 import cloudpickle
 
 from hpo.core.describing import digest
-from hpo.core.errors import InputError, check_known, unknown_name_error
-from hpo.search.code import users_line
+from hpo.core.errors import InputError, build_unknown_name_error, check_known
+from hpo.search.code import locate_in_user_code
 from hpo.search.optimizer import CubeOptimizer, Optimizer
 
 
@@ -39,7 +39,7 @@ def load_class(spec: str, folder: Path = Path()) -> type[Optimizer]:
     if not classes:
         raise InputError(f"{location} holds no optimizer. Subclass hpo.BoxOptimizer there.")
     if class_name not in classes:
-        raise unknown_name_error(f"optimizer class in {location}:", class_name, classes)
+        raise build_unknown_name_error(f"optimizer class in {location}:", class_name, classes)
     if _lacks_search(classes[class_name]):
         raise InputError(f"{class_name} has no method search(self, space, budget, rng). Write one.")
     return classes[class_name]
@@ -53,7 +53,7 @@ def _load_module(location: str, file: Path | None, folder: Path) -> ModuleType:
     try:
         module = import_module(location) if file is None else _execute_file(file)
     except Exception as error:
-        cause = f"{users_line(error)}{type(error).__name__}: {error}"
+        cause = f"{locate_in_user_code(error)}{type(error).__name__}: {error}"
         raise InputError(f"{location} cannot be loaded. {cause}") from error
     finally:
         sys.path.remove(str(import_folder))
@@ -104,7 +104,7 @@ def read_default_settings(optimizer_class: type) -> dict[str, object]:
     return defaults
 
 
-def build(optimizer_class: type[Optimizer], settings: Mapping[str, object]) -> Optimizer:
+def build_optimizer(optimizer_class: type[Optimizer], settings: Mapping[str, object]) -> Optimizer:
     """Return an optimizer with these settings, which may be text as typed in a command.
 
     A setting that the constructor does not take is assigned as an attribute afterwards.

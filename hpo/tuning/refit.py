@@ -5,41 +5,49 @@ from dataclasses import replace
 import numpy as np
 
 from hpo.assessment.held_out import HeldOut
-from hpo.core.threads import blas_threads
-from hpo.model.fitting import calibrated, fit
+from hpo.core.threads import limit_blas_threads
+from hpo.model.fitting import fit_calibrated, fit_model
 from hpo.model.model import Model
 from hpo.search.space import Params
 from hpo.search.workers import Workers
 from hpo.validation.objective import CrossValidation
+from hpo.validation.plan import Plan
+from hpo.validation.planning import plan_pruned
 
 
 def refit(
     objective: CrossValidation, params: Params, workers: Workers, scores: np.ndarray | None = None
 ) -> tuple[Model, HeldOut]:
-    """The fit, with probabilities or intervals from the out-of-fold `scores`; and those scores."""
-    scores = objective.evaluation(params, workers).scores if scores is None else scores
-    objective.release()
-    model = calibrated(fit(objective, params, workers), objective, scores)
-    scorer, rows = objective.validator.scorer, objective.folds.held_out
-    return model, HeldOut(scorer.y, scores, scorer.weights, rows, model.calibration)
+    """Return the calibrated model, and its out-of-fold `scores`, which are computed if need be."""
+    model, scores = fit_calibrated(objective, params, workers, scores)
+    scorer = objective.validator.scorer
+    held_out = HeldOut(
+        scorer.y, scores, scorer.weights, objective.folds.held_out, model.calibration
+    )
+    return model, held_out
 
 
-def refit_on_all(whole: CrossValidation, tested: Model, best: Params, workers: Workers) -> Model:
-    """The model for deployment: the tested one's parameters, fitted on the test rows too."""
-    if "keep" in tested.params.keys() - best:
-        whole = whole.using(whole.family.pruned(best, whole.folds))
-    if tested.classes is not None and whole.rows.n_classes > len(tested.classes):
-        return refit(whole, tested.params, workers)[0]  # a class that only the test rows have
-    # The probabilities and intervals of the tuned model carry over; only the fit is new.
-    fitted = fit(whole, tested.params, workers)
-    return replace(
-        fitted,
+def refit_with_test_rows(
+    plan: Plan, tested: Model, best_params: Params, workers: Workers
+) -> tuple[Model, CrossValidation]:
+    """Return the tested model refitted on all the rows of `plan`, and their objective."""
+    if "keep" in tested.params and "keep" not in best_params:
+        plan = plan_pruned(plan, best_params)
+    objective = CrossValidation.from_plan(plan)
+    if tested.classes is not None and objective.rows.n_classes > len(tested.classes):
+        # A class that only the test rows have needs its own probabilities.
+        return fit_calibrated(objective, tested.params, workers)[0], objective
+    # The probabilities and intervals of the tuned model carry over, and only the fit is new.
+    model = replace(
+        fit_model(objective, tested.params, workers),
         calibration=tested.calibration,
         abs_residuals=tested.abs_residuals,
         errors=tested.errors,
     )
+    return model, objective
 
 
-@blas_threads(1)
-def untuned_params(objective: CrossValidation) -> Params:
-    return objective.family.untuned(objective.validator.pipeline.shared)
+@limit_blas_threads(1)
+def compute_untuned_params(objective: CrossValidation) -> Params:
+    """Return the parameters that someone who does not tune would use on these rows."""
+    return objective.family.get_untuned_params(objective.validator.pipeline.shared_rows)

@@ -16,13 +16,14 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.model_selection._search import BaseSearchCV
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.optimizers.grid import Grid
+from hpo.search.dimensions import Choice, Fixed, When
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
-from hpo.search.space import Choice, Fixed, Params, Space, When
+from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
-from hpo.tuning.auto.choices import Auto
+from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.minimize import minimize
 from hpo.tuning.search import BUDGET, get_optimizer
 
@@ -263,7 +264,7 @@ def _check_names(entries: Mapping[str, object], estimator: BaseEstimator) -> Non
     for name in entries:
         is_in_searched_step = any(str(name).startswith(f"{step}__") for step in entries)
         if name not in valid_names and not is_in_searched_step:
-            raise unknown_name_error("parameter", name, valid_names)
+            raise build_unknown_name_error("parameter", name, valid_names)
 
 
 class _NegatedScore:

@@ -6,89 +6,136 @@ from typing import Any
 import numpy as np
 
 from hpo.assessment.held_out import HeldOut
-from hpo.assessment.intervals import interval
+from hpo.assessment.intervals import compute_interval
 from hpo.core.errors import InputError
-from hpo.data.copies import equal_rows
+from hpo.data.copies import factorize_rows
 from hpo.data.dataset import Dataset
-from hpo.data.forecast.lags import Lags
 from hpo.families.family import Family
-from hpo.model.fitting import fit
+from hpo.model.fitting import fit_calibrated, fit_model
 from hpo.model.model import Model
-from hpo.results.predictions import in_levels
+from hpo.results.predictions import to_original_units
 from hpo.search.workers import Workers
-from hpo.tuning.refit import refit, untuned_params
+from hpo.tuning.refit import compute_untuned_params
 from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
+from hpo.validation.planning import plan_other_family
+
+# Errors near in time are alike, so ordered rows are resampled in stretches. Their length is the
+# number of test rows to this power, so that both the length and the number of stretches grow.
+STRETCH_EXPONENT = 0.55
+MIN_RESIDUALS = 9  # A 90% conformal interval needs at least so many.
 
 
-def scored(model: Model, test: Dataset) -> HeldOut:
-    return in_levels(HeldOut.of(model, model.scores(test.X), test.y, test.sample_weight), test)
+def score_rows(model: Model, rows: Dataset) -> HeldOut:
+    """Return the model's outputs on `rows` beside their targets, in the user's units."""
+    return to_original_units(
+        HeldOut.from_scores(model, model.scores(rows.X), rows.y, rows.sample_weight), rows
+    )
 
 
-def naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:
-    assert test.last_observed is not None
-    design = Lags.from_json(test.layout["forecast"])
+def make_naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:
+    """Return, by name, the forecasts that repeat the last value or that of a season before."""
+    design = test.forecast_design
+    assert design is not None
+    features: Any = test.X
     changes = {"persistence": np.zeros(len(test))}
-    changes |= {f"seasonal naive ({s})": test.X[design.seasonal(s)] for s in design.seasons}
+    for season in design.seasons:
+        changes[f"seasonal naive ({season})"] = np.asarray(
+            features[design.name_seasonal_feature(season)]
+        )
     return {
         name: replace(
-            held_out, scores=(test.last_observed + np.asarray(change))[None, held_out.rows]
+            held_out, scores=test.target_transform.inverse_transform(change)[None, held_out.rows]
         )
         for name, change in changes.items()
     }
 
 
-def untuned_on_test(
+def score_untuned_model(
     objective: CrossValidation, family: Family, test: Dataset, workers: Workers
 ) -> dict[str, Any] | None:
-    """`family` holds the user's options, and none of an optimizer's choices."""
+    """Return the test scores of the untuned model, or None if it cannot be fitted.
+
+    `family` holds the user's options and none of an optimizer's choices, so that this baseline is
+    the same for every optimizer.
+    """
     family = replace(family, labels=objective.family.labels)
     try:
         try:
-            plain = objective.using(family.for_baseline())
-        except InputError:  # its usual solver has no room
-            plain = objective.using(family)
-        parts, metric = (plain, untuned_params(plain), workers), objective.metric
-        model = refit(*parts)[0] if metric.probabilities else fit(*parts)
-        return scored(model, test).summary(metric)
-    except ValueError:  # a foreign estimator's defaults need not suit the data
+            plan = plan_other_family(objective.plan, family.as_baseline())
+        except InputError:  # Its usual solver has no room.
+            plan = plan_other_family(objective.plan, family)
+        untuned = CrossValidation.from_plan(plan)
+        params = compute_untuned_params(untuned)
+        if objective.metric.probabilities:
+            model, _ = fit_calibrated(untuned, params, workers)
+        else:
+            model = fit_model(untuned, params, workers)
+        return score_rows(model, test).summary(objective.metric)
+    except ValueError:  # The defaults of a user's estimator need not suit the data.
         return None
 
 
-def report_on_test(
+def build_test_report(
     objective: CrossValidation, test: Dataset, model: Model, held_out: HeldOut, validation: HeldOut
 ) -> dict[str, Any]:
-    metric, rows, groups = objective.metric, objective.rows, (test.groups, objective.dataset.groups)
-    if test.groups is None and objective.options.ordered:  # errors near in time are alike
-        stretch = round(len(test) ** 0.55)
-        groups = np.arange(len(test)) // stretch, np.arange(len(rows)) // stretch
-    beside = groups[0], validation, groups[1]
-    usual = METRICS["error" if rows.n_classes else "rmse"]
-    report: dict[str, Any] = {}
-    report["interval"] = interval(held_out, metric, *beside)
-    own = report["interval"] if metric is usual else interval(held_out, usual, *beside)
-    report[f"{usual.key}_interval"] = own
-    guess = replace(held_out, scores=rows.constant_scores(len(held_out.rows)))
-    if metric.probabilities:
-        constant = rows.constant_scores(len(validation.rows))
-        guess = replace(guess, calibration=objective.validator.scorer.calibration(constant))
-    report["baseline"] = guess.summary(metric)
+    """Return what stands beside the test scores: their intervals, the baselines and the checks."""
+    metric = objective.metric
+    rows = objective.rows
+    report = _compute_intervals(objective, test, held_out, validation)
+    report["baseline"] = _make_constant_guess(objective, held_out, validation).summary(metric)
     if rows.n_classes:
         report["unknown_labels"] = int((held_out.truth == rows.n_classes).sum())
-    elif model.abs_residuals is not None and len(model.abs_residuals) >= 9:
+    elif model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
         report["coverage_90"] = held_out.coverage(model.margin(0.9))
-    if test.last_observed is not None:
-        naive = {name: own.summary(metric) for name, own in naive_forecasts(test, held_out).items()}
+
+    if test.is_forecast:
+        forecasts = make_naive_forecasts(test, held_out)
+        naive = {name: forecast.summary(metric) for name, forecast in forecasts.items()}
         return report | {"baseline": naive["persistence"], "naive": naive}
-    twins = _twins(objective, test)[held_out.rows]
-    report["twins"] = int(twins.sum())
-    if twins.any() and held_out.weights[~twins].any():
-        report["without_twins"] = held_out.take(~twins).summary(metric)
+    is_duplicate = _find_duplicates(objective, test)[held_out.rows]
+    report["twins"] = int(is_duplicate.sum())
+    if is_duplicate.any() and held_out.weights[~is_duplicate].any():
+        report["without_twins"] = held_out.take(~is_duplicate).summary(metric)
     return report
 
 
-def _twins(objective: CrossValidation, test: Dataset) -> np.ndarray:
-    """Which test rows have exactly the features of a training row."""
-    train, encoder = objective.rows.X, objective.validator.pipeline.encoder
-    ids = equal_rows(np.concatenate([train, encoder.encode(test.X)]))
-    return ids[len(train) :] <= ids[: len(train)].max()
+def _compute_intervals(
+    objective: CrossValidation, test: Dataset, held_out: HeldOut, validation: HeldOut
+) -> dict[str, Any]:
+    """Return the interval of the tuned metric, and that of accuracy or RMSE."""
+    test_groups = test.groups
+    train_groups = objective.dataset.groups
+    if test_groups is None and objective.options.ordered:
+        stretch = round(len(test) ** STRETCH_EXPONENT)
+        test_groups = np.arange(len(test)) // stretch
+        train_groups = np.arange(len(objective.rows)) // stretch
+    tuned_interval = compute_interval(
+        held_out, objective.metric, test_groups, validation, train_groups
+    )
+    usual_metric = METRICS["error" if objective.rows.n_classes else "rmse"]
+    usual_interval = tuned_interval
+    if usual_metric is not objective.metric:
+        usual_interval = compute_interval(
+            held_out, usual_metric, test_groups, validation, train_groups
+        )
+    return {"interval": tuned_interval, f"{usual_metric.key}_interval": usual_interval}
+
+
+def _make_constant_guess(
+    objective: CrossValidation, held_out: HeldOut, validation: HeldOut
+) -> HeldOut:
+    guess = replace(held_out, scores=objective.rows.make_constant_scores(len(held_out.rows)))
+    if not objective.metric.probabilities:
+        return guess
+    on_validation = objective.rows.make_constant_scores(len(validation.rows))
+    return replace(guess, calibration=objective.validator.scorer.fit_calibration(on_validation))
+
+
+def _find_duplicates(objective: CrossValidation, test: Dataset) -> np.ndarray:
+    """Return which test rows have exactly the features of a training row."""
+    train = objective.rows.X
+    encoded_test = objective.validator.pipeline.encoder.encode(test.X)
+    # Distinct rows are numbered in the order of their first appearance.
+    numbers = factorize_rows(np.concatenate([train, encoded_test]))
+    return numbers[len(train) :] <= numbers[: len(train)].max()

@@ -1,82 +1,37 @@
-"""Tuning a model: prepare, search, refit, and score the test rows once."""
+"""Carrying out a run: prepare, search, refit, and score the test rows once."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from hpo.assessment.tally import scores_by_target
+from hpo.assessment.tally import score_each_target
 from hpo.core.describing import describe_setting, to_plain_json
-from hpo.core.folds import Folds
-from hpo.data.dataset import Dataset, dataset_from
-from hpo.data.forecast.series import series_from
+from hpo.data.dataset import Dataset
 from hpo.families.family import Family
-from hpo.reports.languages import check_language, language
+from hpo.lssvm.solvers import Solver, solver_from_json
+from hpo.reports.languages import language
 from hpo.reports.run import report
-from hpo.results.folder import as_begun, open_run_dir, store
-from hpo.results.identities import of_objective
-from hpo.results.predictions import Predictions, in_levels
-from hpo.results.result import Result, search_facts
+from hpo.results.facts import TestFacts
+from hpo.results.folder import open_run_dir, store_result
+from hpo.results.identities import identify_objective, identify_test_rows
+from hpo.results.predictions import Predictions, to_original_units
+from hpo.results.result import Result, TunedResult, build_search_facts
 from hpo.search.history import History
 from hpo.search.identity import Identity
-from hpo.search.journal import Journal
-from hpo.search.study import Callback
+from hpo.search.journal import Journal, get_method
 from hpo.search.workers import Workers
-from hpo.tuning.facts import influential_rows, model_facts, tuning_facts
-from hpo.tuning.nested import nested_facts
-from hpo.tuning.population import size_setting
-from hpo.tuning.progress import with_progress
+from hpo.tuning.facts import build_model_facts, build_tuning_facts, list_influential_rows
+from hpo.tuning.nested import run_nested_validation
+from hpo.tuning.population import find_size_setting
 from hpo.tuning.pruning import prune
-from hpo.tuning.refit import refit, refit_on_all
-from hpo.tuning.run import PreparedRun, RunOptions, prepare
-from hpo.tuning.search import Search, get_optimizer
-from hpo.tuning.testing import report_on_test, scored, untuned_on_test
+from hpo.tuning.refit import refit, refit_with_test_rows
+from hpo.tuning.run import PreparedRun, RunOptions, prepare_run
+from hpo.tuning.search import Search
+from hpo.tuning.testing import build_test_report, score_rows, score_untuned_model
 from hpo.validation.options import Options
-
-
-def tune(
-    X: Any,
-    y: Any,
-    *,
-    optimizer: Any = None,
-    settings: Mapping[str, Any] | None = None,
-    budget: int | None = None,
-    population: int | None = None,
-    iterations: int | None = None,
-    n_jobs: int | None = None,
-    scheduler: str | None = None,
-    callback: Callback | None = None,
-    timeout: float | None = None,
-    verbose: bool = False,
-    out: str | Path | None = None,
-    task: str | None = None,
-    groups: Any = None,
-    sample_weight: Any = None,
-    test_size: float | None = None,
-    refit_all: bool = False,
-    nested: int | None = None,
-    prune: bool | float = False,
-    lags: int | None = None,
-    horizon: int | None = None,
-    language: str = "en",
-    **options: Any,
-) -> Result:
-    """Tune a model on (X, y) and refit it. docs/options.md lists the options, such as cv."""
-    search = Search(get_optimizer(optimizer or "auto", settings), budget, n_jobs, callback)
-    search = search.sized(population, iterations).within(timeout)
-    search = with_progress(search) if verbose else search
-    run = RunOptions(
-        test_size or 0.0, None, refit_all, nested, prune, language=check_language(language)
-    )
-    chosen = Options.of(options)
-    if lags is None and horizon is None:
-        dataset = dataset_from(X, y, task, groups, sample_weight)
-    else:
-        dataset = series_from(X, y, lags, horizon, task, groups, sample_weight)
-    with search.on(scheduler) as search:
-        return tune_dataset(dataset, chosen, search, run, out)
 
 
 def tune_dataset(
@@ -87,122 +42,165 @@ def tune_dataset(
     out: str | Path | None = None,
     journal: Journal | None = None,
     say: Callable[[str], None] = lambda line: None,
-) -> Result:
-    """`tune` for a checked data set. A `journal` serves where no folder is to be written.
+) -> TunedResult:
+    """Tune a model on a checked data set. Python, the command line and studies all come here.
 
-    `say` is told why a figure that was asked for is not drawn, as soon as that is known.
+    A study passes a run's `journal` in place of a folder `out`. `say` is told why a figure that was
+    asked for will not be drawn, as soon as that is known.
     """
     started = time.perf_counter()
-    say = cache(say)  # each reason once
-    search.check_resumable(out)
-    prepared = prepare(dataset, options, search, run)
+    say = cache(say)  # Each reason is given once.
+    prepared = prepare_run(dataset, options, search, run)
 
-    def identity() -> Identity:
-        searched = search.identity(options.seed) | of_objective(prepared.objective)
-        asked, used = (
-            describe_setting(options.flat()),
-            describe_setting(prepared.objective.options.flat()),
-        )
-        settled = Identity({}, settled=frozenset(k for k in used if used[k] != asked[k]))
-        return prepared.test_identity | searched | run.identity() | settled
+    def identify() -> Identity:
+        return _identify_run(prepared, options, search, run)
 
-    with open_run_dir(out, identity) if journal is None else nullcontext(journal) as journal:
-        if (begun := as_begun(options, journal)) is not options:
-            prepared = prepare(dataset, begun, search, run)
-        prepared = _with_stored_plan(prepared, journal)
+    with open_run_dir(out, identify) if journal is None else nullcontext(journal) as journal:
+        if journal is not None:
+            if out is not None:
+                options = options.with_method(get_method(journal.records))
+            prepared = _keep_to_journal(prepared, journal, options, search, run)
         if search.on_plan:
             search.on_plan(prepared.objective.plan)
-        for line in _foreseen(prepared, search, run):
-            say(line)
-        seconds = time.perf_counter() - started
+        for reason in _explain_undrawable_figures(prepared, search, run):
+            say(reason)
+        preparing_seconds = time.perf_counter() - started
+
         history = search.run(prepared.objective, options.seed, journal)
-        with closing(search.workers()) as workers:
-            result = _fitted(prepared, history, search, run, workers, options.family)
-        result.facts["seconds"] += seconds
+        with closing(search.make_workers()) as workers:
+            result = _refit_and_test(prepared, history, search, run, workers, options.family)
+        result.facts["seconds"] += preparing_seconds
         result.facts["rows"] = len(dataset)
-        if prepared.outer and history.status in ("finished", "timed out"):
-            _add_nested(result, prepared.outer, search, run)
+        if history.status in ("finished", "timed out"):
+            _add_nested_validation(result, prepared, search, run)
         result.facts = to_plain_json(result.facts)
+
         if out is not None:
             search.announce("Writing the report")
-            store(result, Path(out))
+            store_result(result, Path(out))
             with language(run.language):
                 report.write_run_report(result, Path(out), run.figures, say)
     return result
 
 
-def _foreseen(prepared: PreparedRun, search: Search, run: RunOptions) -> list[str]:
-    objective, moves = prepared.objective, size_setting(search.optimizer) is not None
-    flat = (
-        objective.rows.X.shape[1] == 1
-        and not objective.validator.pipeline.encoder.categorical.any()
+def _identify_run(
+    prepared: PreparedRun, user_options: Options, search: Search, run: RunOptions
+) -> Identity:
+    objective = prepared.objective
+    asked = describe_setting(user_options.to_dict())
+    planned = describe_setting(objective.options.to_dict())
+    chosen_by_plan = frozenset(name for name in planned if planned[name] != asked[name])
+    identity = Identity({}, chosen_by_plan=chosen_by_plan)
+    if prepared.test is not None:
+        identity |= identify_test_rows(objective, prepared.test)
+    return (
+        identity
+        | search.identify(user_options.seed)
+        | identify_objective(objective)
+        | run.identify()
     )
-    plane = objective.dataset.last_observed is None and not flat
-    return report.foreseen(run.figures, objective.full_space, moves, plane)
 
 
-def _with_stored_plan(prepared: PreparedRun, journal: Journal | None) -> PreparedRun:
-    """A resumed run keeps its solver and centres, even on a machine with other memory."""
-    stored = [record["plan"] for record in journal.records if "plan" in record] if journal else []
-    if journal and not stored:
-        journal.append({"plan": prepared.objective.plan.choice})
-    return prepared.following(stored[0]) if stored else prepared
+def _keep_to_journal(
+    prepared: PreparedRun, journal: Journal, options: Options, search: Search, run: RunOptions
+) -> PreparedRun:
+    """Record a new run's solver, or plan a resumed run with the solver and method it began with."""
+    plan = prepared.objective.plan
+    stored = [record["plan"] for record in journal.records if "plan" in record]
+    solver: Solver | None = solver_from_json(stored[0]) if stored else None
+    if options.method != plan.options.method or solver not in (None, plan.solver):
+        prepared = prepare_run(plan.dataset, options, search, run, solver)
+    if not stored:
+        journal.append({"plan": prepared.objective.plan.solver.to_json()})
+    return prepared
 
 
-def _fitted(
+def _explain_undrawable_figures(
+    prepared: PreparedRun, search: Search, run: RunOptions
+) -> list[str]:
+    objective = prepared.objective
+    has_categories = objective.validator.pipeline.encoder.categorical.any()
+    has_one_number = objective.rows.X.shape[1] == 1 and not has_categories
+    has_population = find_size_setting(search.optimizer) is not None
+    has_plane = not (objective.dataset.is_forecast or has_one_number)
+    return report.explain_undrawable_figures(
+        run.figures, objective.full_space, has_population, has_plane
+    )
+
+
+def _refit_and_test(
     prepared: PreparedRun,
     history: History,
     search: Search,
     run: RunOptions,
     workers: Workers,
-    asked: Family,
-) -> Result:
-    """After the search: refit, prune if asked, score the test rows, and refit on those too.
+    user_family: Family,
+) -> TunedResult:
+    """Refit the best parameters, prune if asked, score the test rows, and refit on those too.
 
-    `asked` is the family as the user gave it, before the optimizer settled what was open.
+    `user_family` is the family as the user gave it, before the plan chose what was left open.
     """
-    started, objective, test = time.perf_counter(), prepared.objective, prepared.test
-    facts, metric = search_facts(history, objective, search.optimizer), objective.metric
-    train = objective.dataset
-    params, value = facts["best_params"], facts["best_value"]
+    started = time.perf_counter()
+    objective = prepared.objective
+    test = prepared.test
+    metric = objective.metric
+    facts = build_search_facts(history, objective, search.optimizer)
+    best_params = facts["best_params"]
+    best_value = facts["best_value"]
+
     search.announce("Refitting")
-    model, held_out = refit(objective, params, workers, history.best_scores)
-    unpruned, history.best_scores = model, None
-    influence = objective.family.influence(model.predictor, objective.rows)
+    model, held_out = refit(objective, best_params, workers, history.best_scores)
+    history.best_scores = None
+    influence = objective.family.measure_influence(model.predictor, objective.rows)
     if influence is not None:
-        numbers = prepared.numbers if train.numbers is None else train.numbers
-        facts["influential_rows"] = influential_rows(influence, numbers, train.levels)
+        facts["influential_rows"] = list_influential_rows(objective, influence)
+
+    unpruned = model
     if run.prune is not None:
         search.announce("Pruning")
-        facts["pruning"], smaller = prune(objective, model, value, run.prune, workers)
+        facts["pruning"], smaller = prune(objective, model, best_value, run.prune, workers)
         model, held_out = smaller or (model, held_out)
     facts["seconds"] += time.perf_counter() - started
-    facts |= tuning_facts(objective, model, value) | {"test": None}
-    held_out = in_levels(held_out, train)
+    facts.update(build_tuning_facts(objective, model, best_value))
+    facts["test"] = None
+    held_out = to_original_units(held_out, objective.dataset)
+
     if test is not None:
         search.announce("Scoring the test rows")
-        validation, held_out = held_out, scored(model, test)
-        facts["test"] = held_out.summary(metric) | scores_by_target(model, held_out)
+        validation = held_out
+        held_out = score_rows(model, test)
+        test_facts: dict[str, Any] = held_out.summary(metric) | score_each_target(model, held_out)
         if run.baselines:
-            facts["test"] |= report_on_test(objective, test, model, held_out, validation)
-            facts["test"]["untuned"] = untuned_on_test(objective, asked, test, workers)
+            test_facts |= build_test_report(objective, test, model, held_out, validation)
+            test_facts["untuned"] = score_untuned_model(objective, user_family, test, workers)
         if run.prune is not None:
-            facts["pruning"]["before"]["test"] = metric.quote(scored(unpruned, test).loss(metric))
-            facts["pruning"]["after"]["test"] = facts["test"]["score"]
+            unpruned_loss = score_rows(unpruned, test).loss(metric)
+            facts["pruning"]["before"]["test"] = metric.quote(unpruned_loss)
+            facts["pruning"]["after"]["test"] = test_facts["score"]
+        facts["test"] = cast(TestFacts, test_facts)
     predictions = Predictions(objective, model, None if test is None else (test, held_out))
-    if prepared.whole is not None:
+
+    final_plan = objective.plan.refit_all
+    if final_plan is not None:
         search.announce("Refitting on all rows")
-        model = refit_on_all(prepared.whole, model, params, workers)
-        facts |= model_facts(prepared.whole, model)
-    return Result(history, facts, model, objective, test, held_out, influence, predictions)
+        model, final_objective = refit_with_test_rows(final_plan, model, best_params, workers)
+        facts.update(build_model_facts(final_objective, model))
+    return TunedResult(history, facts, model, objective, test, held_out, influence, predictions)
 
 
-def _add_nested(result: Result, outer: Folds, search: Search, run: RunOptions) -> None:
-    def procedure(train: Dataset, test: Dataset) -> Result:
-        bare = RunOptions(test=test, prune=run.prune, baselines=False)
-        return tune_dataset(train, result.objective.options, search.quiet(), bare)
+def _add_nested_validation(
+    result: Result, prepared: PreparedRun, search: Search, run: RunOptions
+) -> None:
+    if prepared.outer_folds is None:
+        return
+
+    def tune_and_test(train: Dataset, test: Dataset) -> Result:
+        inner_run = RunOptions(test=test, prune=run.prune, baselines=False)
+        return tune_dataset(train, prepared.objective.options, search.for_repetition(), inner_run)
 
     try:
-        result.facts["nested"] = nested_facts(result.objective, outer, procedure, search.announce)
-    except KeyboardInterrupt:  # the search and its model are kept
+        result.facts["nested"] = run_nested_validation(
+            prepared.objective, prepared.outer_folds, tune_and_test, search.announce
+        )
+    except KeyboardInterrupt:  # The search and its model are kept.
         result.facts["status"] = result.history.status = "interrupted"

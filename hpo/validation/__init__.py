@@ -1,1 +1,1 @@
-"""Options, folds, metrics, the fold pipeline and the cross-validation objective."""
+"""Options, the plan of a run, folds, metrics, and the cross-validation objective."""

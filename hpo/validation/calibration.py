@@ -1,8 +1,8 @@
 """Class probabilities, calibrated on out-of-fold scores, that never contradict the model.
 
-A class's gap is how far its score trails the winner's, and its drop how far its logit does. Platt
-scaling makes that `slope · gap − offset`, which is not 0 where two classes tie. So the line is bent
-near the tie, to rise strictly from 0. With x = slope · gap, the drop d is given by
+A class's gap is how far its score trails the winner's, and its drop is how far its logit does.
+Platt scaling makes the drop `slope · gap − offset`, which is not 0 where two classes tie. So the
+line is bent near the tie, to rise strictly from 0. With x = slope · gap, the drop d is given by
 
     d = x + |offset| · x / (x + bend)   for a negative offset, and else by
     x = d + offset · d / (d + bend).
@@ -12,86 +12,125 @@ is then largest for the predicted class, so the validation score is that of what
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-MOST_ROWS = 20_000
-BEND = 0.05
+MAX_ROWS = 20_000  # More rows would hardly move two numbers for each class.
+BEND = 0.05  # The line is bent within about this many logits of the tie.
+MIN_SLOPE = 1e-3  # Probabilities must rise with the score, even where the scores are noise.
+# These are the precisions of the Gaussian priors. With more than two classes, each has few rows of
+# its own, so the slopes are drawn towards their mean and the offsets towards 0.
+SLOPE_SPREAD_PRECISION = 0.25
+SLOPE_PRECISION = 1e-6
+OFFSET_PRECISION = 0.25
+BINARY_OFFSET_PRECISION = 1e-3
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """A slope and an offset for each class. The field names are keys of the model file."""
+
     slopes: np.ndarray
     offsets: np.ndarray
     class_weights: np.ndarray
-    bend: Any = 0.0  # 0 in files of format 1, whose line is cut off at the tie
+    bend: float | np.ndarray = 0.0  # It is 0 in format 1, whose line is cut off at the tie.
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for scores (rows, outputs)."""
-        gaps = _gaps(scores)
-        falls = self.slopes[:, None] * gaps
+        """Return probabilities (n_rows, n_classes) for scores (n_rows, n_outputs)."""
+        gaps = _compute_gaps(scores)
+        scaled_gaps = self.slopes[:, None] * gaps
         if self.bend:
-            drops = _bent(falls, self.offsets[:, None], self.bend)[0]
+            drops, _, _ = _compute_drops(scaled_gaps, self.offsets[:, None], self.bend)
         else:
-            drops = np.maximum(falls - self.offsets[:, None], 1e-3 * falls)
+            drops = np.maximum(scaled_gaps - self.offsets[:, None], MIN_SLOPE * scaled_gaps)
         # Of classes that tie exactly, the first is predicted.
-        drops = (drops + 1e-12) * (np.arange(len(gaps))[:, None] != gaps.argmin(axis=0))
-        return np.exp(_log_shares(drops, self.class_weights)).T
+        is_loser = np.arange(len(gaps))[:, None] != gaps.argmin(axis=0)
+        drops = (drops + 1e-12) * is_loser
+        return np.exp(_compute_log_probabilities(drops, self.class_weights)).T
 
 
 def calibrate(
     scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, class_weights: np.ndarray
 ) -> Calibration:
-    """Maximum likelihood. Two classes get one line, as from Platt; more get one each, with a prior
-    that draws the slopes together."""
-    from scipy.optimize import minimize  # a saved model predicts without it
+    """Fit a calibration to scores (n_rows, n_outputs) by penalised maximum likelihood.
 
-    rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS]
-    gaps, y, k = _gaps(scores[rows]), y[rows], len(class_weights)
-    falls = gaps / (unit := float(gaps.mean()) or 1.0)
-    weights = np.ones(len(y)) if weights is None else weights[rows] / weights.mean()
+    Two classes get one line, as from Platt. More classes get one each.
+    """
+    from scipy.optimize import minimize  # A saved model predicts without SciPy.
+
+    n_classes = len(class_weights)
+    sample = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+    gaps = _compute_gaps(scores[sample])
+    mean_gap = float(gaps.mean()) or 1.0
+    gaps = gaps / mean_gap
+    y = y[sample]
+    row_weights = np.ones(len(y)) if weights is None else weights[sample] / weights.mean()
+
     # Platt's softened targets keep the slopes finite where the classes are fully separated.
-    doubt = 1 / (np.bincount(y, minlength=k)[y] + 2)
-    targets = np.where(y == np.arange(k)[:, None], 1 - doubt, doubt / (k - 1))
-    lines, stiffness = (1, 1e-3) if k == 2 else (k, 0.25)
-    tied = np.array([[1.0, 0], [1, 0], [0, 1], [0, -1]]) if k == 2 else np.eye(2 * k)
+    softening = 1 / (np.bincount(y, minlength=n_classes)[y] + 2)
+    is_true_class = y == np.arange(n_classes)[:, None]
+    targets = np.where(is_true_class, 1 - softening, softening / (n_classes - 1))
 
-    def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
-        theta = tied @ free
-        slopes, offsets = theta[:k], theta[k:]
-        drops, by_fall, by_offset = _bent(slopes[:, None] * falls, offsets[:, None], BEND)
-        logs = _log_shares(drops, class_weights)
-        pull = np.concatenate(
-            [0.25 * (slopes - slopes.mean()) + 1e-6 * slopes, stiffness * offsets]
-        )
-        misses = targets - np.exp(logs)
-        gradient = np.concatenate([misses * by_fall * falls, misses * by_offset]) @ weights
-        return theta @ pull / 2 - (targets * logs).sum(axis=0) @ weights, (gradient + pull) @ tied
+    # `tying` maps the free parameters to the slopes and offsets of all the classes.
+    if n_classes == 2:
+        tying = np.array([[1.0, 0], [1, 0], [0, 1], [0, -1]])
+        offset_precision = BINARY_OFFSET_PRECISION
+    else:
+        tying = np.eye(2 * n_classes)
+        offset_precision = OFFSET_PRECISION
 
-    bounds = [(1e-3, None)] * lines + [(None, None)] * lines
-    found = minimize(loss, np.repeat([1.0, 0.0], lines), jac=True, method="L-BFGS-B", bounds=bounds)
-    theta = tied @ found.x
-    return Calibration(theta[:k] / unit, theta[k:], class_weights, BEND)
+    def compute_loss_and_gradient(free: np.ndarray) -> tuple[float, np.ndarray]:
+        theta = tying @ free
+        slopes, offsets = theta[:n_classes], theta[n_classes:]
+        drops, by_gap, by_offset = _compute_drops(slopes[:, None] * gaps, offsets[:, None], BEND)
+        log_probabilities = _compute_log_probabilities(drops, class_weights)
+        slope_pull = SLOPE_SPREAD_PRECISION * (slopes - slopes.mean()) + SLOPE_PRECISION * slopes
+        prior_gradient = np.concatenate([slope_pull, offset_precision * offsets])
+        residuals = targets - np.exp(log_probabilities)
+        gradient = np.concatenate([residuals * by_gap * gaps, residuals * by_offset]) @ row_weights
+        log_likelihood = (targets * log_probabilities).sum(axis=0) @ row_weights
+        return theta @ prior_gradient / 2 - log_likelihood, (gradient + prior_gradient) @ tying
+
+    n_lines = tying.shape[1] // 2
+    optimum = minimize(
+        compute_loss_and_gradient,
+        x0=np.repeat([1.0, 0.0], n_lines),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(MIN_SLOPE, None)] * n_lines + [(None, None)] * n_lines,
+    )
+    theta = tying @ optimum.x
+    return Calibration(theta[:n_classes] / mean_gap, theta[n_classes:], class_weights, BEND)
 
 
-def _bent(falls: np.ndarray, offsets: np.ndarray, bend: float) -> tuple[np.ndarray, ...]:
-    """The drops, and their derivatives by the fall and by the offset."""
-    late, size = offsets > 0, np.abs(offsets)
-    half = (falls - size - bend) / 2
-    larger = np.abs(half) + np.sqrt(half**2 + bend * falls)  # of the quadratic's roots, in size
-    lesser = np.where(late, np.where(half > 0, larger, bend * falls / larger), falls)
-    share, rate = lesser / (lesser + bend), 1 + size * bend / (lesser + bend) ** 2
-    drops = np.where(late, lesser, falls + size * share)
-    return drops, np.where(late, 1 / rate, rate), -np.where(late, share / rate, share)
+def _compute_drops(
+    x: np.ndarray, offsets: np.ndarray, bend: float | np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the drops for x = slope · gap, and their derivatives by x and by the offset."""
+    is_positive = offsets > 0
+    offset_size = np.abs(offsets)
+    # For a positive offset, d is the positive root of a quadratic. It is computed from the root of
+    # the larger size, which does not suffer from cancellation.
+    half = (x - offset_size - bend) / 2
+    larger_root = np.abs(half) + np.sqrt(half**2 + bend * x)
+    positive_root = np.where(half > 0, larger_root, bend * x / larger_root)
+
+    # Both formulas have the form greater = lesser + |offset| · lesser / (lesser + bend).
+    lesser = np.where(is_positive, positive_root, x)
+    share = lesser / (lesser + bend)
+    greater_by_lesser = 1 + offset_size * bend / (lesser + bend) ** 2
+    drops = np.where(is_positive, lesser, x + offset_size * share)
+    by_x = np.where(is_positive, 1 / greater_by_lesser, greater_by_lesser)
+    by_offset = -np.where(is_positive, share / greater_by_lesser, share)
+    return drops, by_x, by_offset
 
 
-def _log_shares(drops: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+def _compute_log_probabilities(drops: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
     logits = -drops - np.log(class_weights)[:, None]
-    return logits - np.log(np.exp(logits).sum(axis=0))  # the winner's drop is 0: nothing overflows
+    return logits - np.log(np.exp(logits).sum(axis=0))  # The winner's drop is 0, so none overflows.
 
 
-def _gaps(scores: np.ndarray) -> np.ndarray:
-    """(classes, rows)."""
-    scores = np.vstack([-scores.T, scores.T]) if scores.shape[1] == 1 else scores.T.copy()
-    return scores.max(axis=0) - scores
+def _compute_gaps(scores: np.ndarray) -> np.ndarray:
+    """Return how far each class trails the winner, in the shape (n_classes, n_rows)."""
+    by_class = np.vstack([-scores.T, scores.T]) if scores.shape[1] == 1 else scores.T.copy()
+    return by_class.max(axis=0) - by_class

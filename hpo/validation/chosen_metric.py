@@ -8,14 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.core.rows import Rows, predict_codes
-from hpo.data.labels import CLASSIFICATION, match_labels
-from hpo.validation.metrics import METRICS, Metric, is_known, metric_named
+from hpo.data.labels import CLASSIFICATION, REGRESSION, match_labels
+from hpo.validation.metrics import (
+    METRICS,
+    Metric,
+    average_precision,
+    get_builtin_metric,
+    is_builtin_metric,
+)
 
-LABELS, MARGINS, PROBABILITIES = "predict", "decision_function", "predict_proba"
-# What a function needs shows in the name of its second parameter, or of a function that it calls.
-_NEEDS = {
+# A function wants one of these responses as its second argument. The names are scikit-learn's.
+LABELS = "predict"
+MARGINS = "decision_function"
+PROBABILITIES = "predict_proba"
+# Which one shows in the name of its second parameter, or of a function that it calls.
+_NAMES_BY_RESPONSE = {
     PROBABILITIES: "y_prob y_proba y_probs prob proba probs probas probabilities y_pred_proba "
     "log_loss d2_log_loss_score brier_score_loss d2_brier_score",
     MARGINS: "y_score y_scores scores probas_pred pred_decision roc_auc_score roc_curve hinge_loss "
@@ -23,130 +32,183 @@ _NEEDS = {
 }
 
 
-def with_scorer(metric: Any) -> Any:
-    """scikit-learn's scorer for a name that only it knows, such as "f1"; else `metric` itself."""
-    if not isinstance(metric, str) or is_known(metric):
+def resolve_scorer_name(metric: Any) -> Any:
+    """Return scikit-learn's scorer for a name that only it knows, such as "f1", or `metric`."""
+    if not isinstance(metric, str) or is_builtin_metric(metric):
         return metric
     from sklearn.metrics import get_scorer, get_scorer_names
 
     return get_scorer(metric) if metric in get_scorer_names() else metric
 
 
-def positive_code(positive: Any, rows: Rows, classes: np.ndarray | None) -> int | None:
-    """The class that was named or else, of two, the rarer one."""
+def find_positive_code(positive: object, rows: Rows, classes: np.ndarray | None) -> int | None:
+    """Return the code of the class that the user named or else, of two classes, the rarer one."""
     if positive is None:
-        sizes = np.bincount(rows.y) if rows.n_classes == 2 else None
-        return None if sizes is None else int(sizes[1] <= sizes[0])
+        if rows.n_classes != 2:
+            return None
+        counts = np.bincount(rows.y)
+        return int(counts[1] <= counts[0])
     if classes is None:
         raise InputError("A positive class is for classification. Leave it out, or set the task.")
-    if (code := int(match_labels(np.array([positive], object), classes)[0])) < 0:
-        raise unknown_name_error("positive class", positive, map(str, classes))
+    code = int(match_labels(np.array([positive], object), classes)[0])
+    if code < 0:
+        raise build_unknown_name_error("positive class", positive, map(str, classes))
     return code
 
 
-def get_metric(metric: Any, rows: Rows, classes: np.ndarray | None, positive: Any = None) -> Metric:
-    task = CLASSIFICATION if rows.n_classes else "regression"
-    code = positive_code(positive, rows, classes)
+def get_metric(
+    metric: Any, rows: Rows, classes: np.ndarray | None, positive: object = None
+) -> Metric:
+    """Return the user's metric as a `Metric`, and refuse one that these rows do not define."""
+    code = find_positive_code(positive, rows, classes)
     if callable(metric):
-        return _from_function(metric, task, rows, classes, code, positive is not None)
-    found = metric_named(metric)
-    if found.task != task:
-        valid = [name for name, known in METRICS.items() if known.task == task]
+        return _wrap_function(metric, rows, classes, code, is_positive_named=positive is not None)
+
+    task = CLASSIFICATION if rows.n_classes else REGRESSION
+    built_in = get_builtin_metric(metric)
+    if built_in.task != task:
+        valid_names = [name for name, other in METRICS.items() if other.task == task]
         raise InputError(
-            f"The metric {found.name!r} is for {found.task}, and this task is {task}. "
-            f"Set the task, or choose from: {', '.join(valid)}."
+            f"The metric {built_in.name!r} is for {built_in.task}, and this task is {task}. "
+            f"Set the task, or choose from: {', '.join(valid_names)}."
         )
-    if found.name == "mape" and not rows.y.all():
+    if built_in.name == "mape" and not rows.y.all():
         raise InputError("MAPE divides by the target, which is 0 in some rows. Use mae instead.")
-    if found.name == "r2" and not np.ptp(rows.y, axis=0).all():
+    if built_in.name == "r2" and not np.ptp(rows.y, axis=0).all():
         raise InputError(
             "R² is not defined for a constant target. Leave that one out, or use rmse."
         )
-    if found.name == "average_precision":
-        return replace(found, loss=partial(found.loss, positive=code))  # type: ignore[call-arg]
-    return found
+    if built_in.name == "average_precision":
+        return replace(built_in, loss=partial(average_precision, positive=code))
+    return built_in
 
 
 @dataclass(frozen=True)
 class _FunctionLoss:
+    """A function of (y_true, y_pred) in the form of a `Metric`'s loss."""
+
     function: Callable[..., Any]
-    needs: str
-    labels: np.ndarray | None  # by code, and one more for a class that training lacked
-    column: int  # of two classes, the one whose margin or probability the function gets
-    weighs: bool
+    response: str
+    labels: np.ndarray | None  # The label of each code, and one more for a class not trained on.
+    positive_column: int  # Of two classes, the function gets this one's margin or probability.
+    takes_weights: bool
     sign: int = 1
 
     def __call__(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        truth = _flat(y) if self.labels is None else self.labels[y]
-        more = {"sample_weight": weights} if self.weighs else {}
-        values = [float(self.function(truth, self._shown(fit), **more)) for fit in scores]
+        y_true = _flatten_single_column(y) if self.labels is None else self.labels[y]
+        keywords = {"sample_weight": weights} if self.takes_weights else {}
+        values = [float(self.function(y_true, self._respond(fit), **keywords)) for fit in scores]
         return self.sign * np.array(values)
 
-    def _shown(self, fit: np.ndarray) -> np.ndarray:
+    def _respond(self, scores: np.ndarray) -> np.ndarray:
+        """Turn one fit's scores, of shape (n_outputs, n_rows), into what the function wants."""
         if self.labels is None:
-            return _flat(fit.T)
-        if self.needs == LABELS:
-            return self.labels[predict_codes(fit)]
-        both = np.vstack([-fit, fit]) if len(fit) == 1 else fit
-        return both[self.column] if len(both) == 2 else both.T
+            return _flatten_single_column(scores.T)
+        if self.response == LABELS:
+            return self.labels[predict_codes(scores)]
+        by_class = np.vstack([-scores, scores]) if len(scores) == 1 else scores
+        return by_class[self.positive_column] if len(by_class) == 2 else by_class.T
 
 
-def _flat(columns: np.ndarray) -> np.ndarray:
+def _flatten_single_column(columns: np.ndarray) -> np.ndarray:
     return columns[:, 0] if columns.shape[1] == 1 else columns
 
 
-def _from_function(
-    given: Any, task: str, rows: Rows, classes: np.ndarray | None, code: int | None, named: bool
+def _wrap_function(
+    metric: Any,
+    rows: Rows,
+    classes: np.ndarray | None,
+    positive: int | None,
+    is_positive_named: bool,
 ) -> Metric:
-    """A scorer knows its direction. That of a function is found by trying it."""
-    function, needs, is_score = given, None, None
-    if hasattr(given, "_score_func"):  # scikit-learn has no public way into a scorer
-        function, is_score = partial(given._score_func, **given._kwargs), given._sign > 0
-        needs = np.ravel(given._response_method)[0]
-    bare = getattr(function, "func", function)
-    name = getattr(bare, "__name__", type(bare).__name__)
-    parameters, column, labels = inspect.signature(function).parameters, 1, None
-    needs = LABELS if classes is None else needs or _needs(name, bare, list(parameters)[1:2])
+    """Wrap a scorer, which knows its direction and its response, or a function, which is tried."""
+    function = metric
+    response = None
+    greater_is_better = None
+    if hasattr(metric, "_score_func"):  # scikit-learn has no public way into a scorer.
+        function = partial(metric._score_func, **metric._kwargs)
+        response = np.ravel(metric._response_method)[0]
+        greater_is_better = metric._sign > 0
+    bare_function = getattr(function, "func", function)
+    name = getattr(bare_function, "__name__", type(bare_function).__name__)
+    defaults = {key: p.default for key, p in inspect.signature(function).parameters.items()}
+
+    takes_weights = rows.weights is not None and "sample_weight" in defaults
+    loss = _FunctionLoss(function, LABELS, None, 1, takes_weights)
     if classes is not None:
-        usual = {key: parameter.default for key, parameter in parameters.items()}
-        own, labels, more = classes.tolist(), np.append(classes, _other_label(classes)), {}
-        if len(own) == 2 and "pos_label" in usual and code is not None:
-            kept = not named and usual["pos_label"] in own
-            column = own.index(usual["pos_label"]) if kept else code
-            more["pos_label"] = own[column]
-        if needs != LABELS and usual.get("labels", ...) is None:
-            more["labels"] = classes
-        if len(own) > 2 and usual.get("multi_class") == "raise":
-            more["multi_class"] = "ovr"
-        if len(own) > 2 and needs == MARGINS and "pred_decision" not in usual:
-            needs = PROBABILITIES  # such functions want the classes' scores to sum to 1
-        function = partial(function, **more)
-    weighs = rows.weights is not None and "sample_weight" in parameters
-    loss = _FunctionLoss(function, needs, labels, column, weighs)
-    good = rows.targets()
-    if needs == PROBABILITIES:
-        good = 0.9 * np.eye(rows.n_classes)[:, rows.y] + 0.1 / rows.n_classes
-    tried = np.array([good, good[:, np.random.default_rng(0).permutation(len(rows))]])
+        response = response or _guess_response(name, bare_function, list(defaults))
+        loss = replace(loss, response=response)
+        loss = _adapt_to_classes(loss, defaults, classes, positive, is_positive_named)
+
+    perfect_value, shuffled_value = _try_out(loss, name, rows)
+    if greater_is_better is None:
+        greater_is_better = bool(perfect_value > shuffled_value)
+    return Metric(
+        name=name,
+        task=CLASSIFICATION if rows.n_classes else REGRESSION,
+        loss=replace(loss, sign=-1 if greater_is_better else 1),
+        label=name,
+        origin=0 if greater_is_better else None,
+        by_class=True,
+        probabilities=loss.response == PROBABILITIES,
+        is_custom=True,
+    )
+
+
+def _adapt_to_classes(
+    loss: _FunctionLoss,
+    defaults: dict[str, Any],
+    classes: np.ndarray,
+    positive: int | None,
+    is_positive_named: bool,
+) -> _FunctionLoss:
+    """Fill in the arguments that scikit-learn's metrics need in order to work on these classes."""
+    labels = classes.tolist()
+    keywords: dict[str, Any] = {}
+    if len(labels) == 2 and "pos_label" in defaults and positive is not None:
+        if not is_positive_named and defaults["pos_label"] in labels:
+            positive = labels.index(defaults["pos_label"])
+        keywords["pos_label"] = labels[positive]
+        loss = replace(loss, positive_column=positive)
+    if loss.response != LABELS and defaults.get("labels", ...) is None:
+        keywords["labels"] = classes
+    if len(labels) > 2 and defaults.get("multi_class") == "raise":
+        keywords["multi_class"] = "ovr"
+    if len(labels) > 2 and loss.response == MARGINS and "pred_decision" not in defaults:
+        loss = replace(loss, response=PROBABILITIES)  # Such functions want scores that sum to 1.
+    return replace(
+        loss,
+        function=partial(loss.function, **keywords),
+        labels=np.append(classes, _make_unknown_label(classes)),
+    )
+
+
+def _try_out(loss: _FunctionLoss, name: str, rows: Rows) -> np.ndarray:
+    """Return the function's values for nearly perfect predictions, and for shuffled ones."""
+    perfect = rows.encode_targets()
+    if loss.response == PROBABILITIES:
+        perfect = 0.9 * np.eye(rows.n_classes)[:, rows.y] + 0.1 / rows.n_classes
+    shuffled = perfect[:, np.random.default_rng(0).permutation(len(rows))]
     try:
-        right, shuffled = loss(rows.y, tried, np.asarray(rows.weights))
+        return loss(rows.y, np.array([perfect, shuffled]), np.asarray(rows.weights))
     except Exception as error:
         raise InputError(
             f"The metric {name} failed on (y_true, y_pred): {error}. Pass a function of those two "
             "that returns a number. Name the second y_proba to get probabilities."
         ) from error
-    is_score = bool(right > shuffled if is_score is None else is_score)
-    loss, origin = replace(loss, sign=-1 if is_score else 1), 0 if is_score else None
-    return Metric(name, task, loss, name, origin, None, True, needs == PROBABILITIES, own=True)
 
 
-def _needs(name: str, function: Any, second: list[str]) -> str:
-    called = getattr(getattr(function, "__code__", None), "co_names", ())
-    signs = {name, *second, *(word for word in called if "_" in word)}
-    return next((kind for kind, words in _NEEDS.items() if signs & set(words.split())), LABELS)
+def _guess_response(name: str, function: object, parameters: list[str]) -> str:
+    called_names = getattr(getattr(function, "__code__", None), "co_names", ())
+    clues = {name, *parameters[1:2], *(called for called in called_names if "_" in called)}
+    for response, names in _NAMES_BY_RESPONSE.items():
+        if clues & set(names.split()):
+            return response
+    return LABELS
 
 
-def _other_label(classes: np.ndarray) -> Any:
-    """What a user's metric sees for a test row whose class the training rows lack."""
+def _make_unknown_label(classes: np.ndarray) -> Any:
+    """Return what a user's metric sees for a test row whose class the training rows lack."""
     if classes.dtype.kind in "fiu":
         return classes.max().item() + 1
     return "(unknown)" if classes.dtype.kind in "UO" else classes[:0]

@@ -1,9 +1,8 @@
-"""What each fold learns before a model is fitted: which columns to keep, and its pipeline."""
+"""What each fold learns before a model is fitted: which columns to keep, and its transforms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -12,76 +11,96 @@ from hpo.core.rows import Rows
 from hpo.data.preprocess import FittedPipeline
 from hpo.families.family import Family
 from hpo.search.space import Params
-from hpo.validation.pipeline import Pipeline, can_share
-from hpo.validation.ranking import best_columns, relevance
+from hpo.validation.pipeline import Pipeline
+from hpo.validation.ranking import compute_relevance, mask_best_columns
 
-MASK = "features"  # the parameter that says which columns a trial keeps
-RANKING, KEPT = "ranking", "kept"  # or these two, where each fold ranks the columns for itself
+MASK = "features"  # This parameter says which columns a trial keeps.
+# These two take its place where each fold ranks the columns for itself.
+RANKING = "ranking"
+KEPT = "kept"
 
 
 class FoldTransformCache:
-    """All that is remembered here are caches, by a `name` for the rows that taught: a fold's
-    number, the rows that were left out, or None for all."""
+    """Fits the transforms of each fold on its training rows, and keeps them for later trials.
+
+    The caches are looked up by a key for the rows that were fitted on: a fold's number, the bytes
+    of the rows that were left out, or None for all the rows.
+    """
 
     def __init__(self, pipeline: Pipeline, folds: Folds, family: Family) -> None:
-        self._pipeline, self._folds, self._family = pipeline, folds, family
-        self._variant: Callable[..., Pipeline] = lru_cache(1)(pipeline.variant)
-        self._relevances: dict[Any, np.ndarray] = {}
-        self._learned: dict[Any, tuple[Params, FittedPipeline]] = {}
+        self._pipeline = pipeline
+        self._folds = folds
+        self._family = family
+        self._select_columns: Callable[[str], Pipeline] = lru_cache(1)(pipeline.select_columns)
+        self._relevances: dict[Hashable, np.ndarray] = {}
+        self._fitted: dict[tuple[object, ...], tuple[Params, FittedPipeline]] = {}
 
-    def pipeline(self, params: Params) -> Pipeline:
-        """Of all the rows, on the columns that they choose."""
-        return self._chosen(params, None, None)
+    def get_pipeline(self, params: Params) -> Pipeline:
+        """Return the pipeline of all the rows, on the columns that all the rows choose."""
+        return self._choose_pipeline(params, key=None, train=None)
 
-    def can_share(self, params: Params) -> bool:
-        return not self._ranks(params) and can_share(self._family.steps(params))
+    def learns_from_targets(self, params: Params) -> bool:
+        """Return whether a ranking or a step looks at targets, so that folds cannot share it."""
+        steps = self._family.get_steps(params)
+        return self._ranks_columns(params) or any(step.learns_from_targets for step in steps)
 
-    def rows(self, params: Params, fold: int) -> tuple[Rows, np.ndarray]:
-        """The fold's training rows and its held-out rows, as the model gets them."""
-        pipeline = self._chosen(params, fold, seen := self._folds.train(fold))
-        own = pipeline.take(seen)
-        if (learned := self._recalled(params, fold)) is not None:
-            train = own.seen_through(learned)
+    def get_model_params(self, params: Params) -> Params:
+        """Return the parameters without those that choose the columns."""
+        column_params = self._get_column_params(params)
+        return {name: value for name, value in params.items() if name not in column_params}
+
+    def transform_fold(self, params: Params, fold: int) -> tuple[Rows, np.ndarray]:
+        """Return the fold's training rows and its held-out features, as the model gets them."""
+        train = self._folds.get_train(fold)
+        pipeline = self._choose_pipeline(params, fold, train)
+        train_pipeline = pipeline.take(train)
+        transform = self._look_up(params, fold)
+        if transform is None:
+            transform, train_rows = self._fit(params, fold, train_pipeline)
         else:
-            learned, train = self._taught(params, fold, own)
-        return train, learned(pipeline.rows.X[self._folds.tests[fold]])
+            train_rows = train_pipeline.apply(transform)
+        return train_rows, transform(pipeline.rows.X[self._folds.tests[fold]])
 
-    def fit_excluding(self, params: Params, unseen: np.ndarray) -> Rows:
-        """All the rows, after a ranking and a pipeline that never saw the `unseen` ones."""
-        name, seen = unseen.tobytes(), np.setdiff1d(np.arange(len(self._pipeline.rows)), unseen)
-        pipeline = self._chosen(params, name, seen)
-        learned = self._recalled(params, name) or self._taught(params, name, pipeline.take(seen))[0]
-        return replace(pipeline.rows, X=learned(pipeline.rows.X))
+    def fit_excluding(self, params: Params, excluded: np.ndarray) -> Rows:
+        """Return all the rows, after a ranking and transforms that never saw the `excluded`."""
+        key = excluded.tobytes()
+        train = np.setdiff1d(np.arange(len(self._pipeline.rows)), excluded)
+        pipeline = self._choose_pipeline(params, key, train)
+        transform = self._look_up(params, key)
+        if transform is None:
+            transform, _ = self._fit(params, key, pipeline.take(train))
+        return replace(pipeline.rows, X=transform(pipeline.rows.X))
 
-    def own(self, params: Params) -> Params:
-        """The parameters that are the family's."""
-        columns = self._columns(params)
-        return {name: value for name, value in params.items() if name not in columns}
+    def _ranks_columns(self, params: Params) -> bool:
+        return bool(self._family.select_features) and RANKING in params
 
-    def _ranks(self, params: Params) -> bool:
-        return bool(self._family.selects) and RANKING in params
+    def _get_column_params(self, params: Params) -> Params:
+        if not self._family.select_features:
+            return {}
+        return {name: params[name] for name in (MASK, RANKING, KEPT) if name in params}
 
-    def _chosen(self, params: Params, name: Any, seen: np.ndarray | None) -> Pipeline:
-        """Of all the rows, on the columns that those in `seen` choose."""
-        mask = params.get(MASK) if self._family.selects else None
-        if self._ranks(params):
-            if (key := (name, params[RANKING])) not in self._relevances:
-                own = self._pipeline if seen is None else self._pipeline.take(seen)
-                self._relevances[key] = relevance(own, params[RANKING])
-            mask = best_columns(self._relevances[key], params[KEPT])
-        # The steps stay out of the cache, or their features would be kept beside the model's own.
-        return self._variant(mask).variant(None, self._family.steps(params))
+    def _choose_pipeline(self, params: Params, key: Hashable, train: np.ndarray | None) -> Pipeline:
+        """Return the pipeline of all the rows, on the columns that the rows `train` choose."""
+        mask = self._get_column_params(params).get(MASK)
+        if self._ranks_columns(params):
+            ranking = params[RANKING]
+            if (key, ranking) not in self._relevances:
+                ranked = self._pipeline if train is None else self._pipeline.take(train)
+                self._relevances[key, ranking] = compute_relevance(ranked, ranking)
+            mask = mask_best_columns(self._relevances[key, ranking], params[KEPT])
+        pipeline = self._pipeline if mask is None else self._select_columns(mask)
+        # A pipeline with steps is not cached, or its features would be kept beside the model's own.
+        steps = self._family.get_steps(params)
+        return replace(pipeline, steps=steps) if steps else pipeline
 
-    def _recalled(self, params: Params, name: Any) -> FittedPipeline | None:
-        columns, learned = self._learned.get((name, self._family.steps(params)), (None, None))
-        return learned if columns == self._columns(params) else None
+    def _look_up(self, params: Params, key: Hashable) -> FittedPipeline | None:
+        entry = self._fitted.get((key, self._family.get_steps(params)))
+        if entry is None or entry[0] != self._get_column_params(params):
+            return None
+        return entry[1]
 
-    def _taught(self, params: Params, name: Any, own: Pipeline) -> tuple[FittedPipeline, Rows]:
-        """Only the latest choice of columns is remembered, since a search may try thousands."""
-        self._learned[name, own.steps] = self._columns(params), own.fitted[0]
-        return own.fitted
-
-    def _columns(self, params: Params) -> Params:
-        """The parameters that choose the columns."""
-        selecting = (MASK, RANKING, KEPT) if self._family.selects else ()
-        return {name: params[name] for name in selecting if name in params}
+    def _fit(self, params: Params, key: Hashable, train: Pipeline) -> tuple[FittedPipeline, Rows]:
+        """Only the latest choice of columns is kept, since a search may try thousands."""
+        transform, rows = train.fitted
+        self._fitted[key, train.steps] = self._get_column_params(params), transform
+        return transform, rows

@@ -12,11 +12,11 @@ from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hpo.core.errors import unknown_name_error
+from hpo.core.errors import build_unknown_name_error
 from hpo.core.options.checks import check_option_types
 from hpo.core.options.choices import ClassWeightName, KernelName, WidthsName
 from hpo.data.images.features import ImageFeatures
-from hpo.families import option_owners
+from hpo.families import list_option_owners
 from hpo.validation.options import Options
 
 Parameters = ParamSpec("Parameters")
@@ -56,10 +56,10 @@ def check_keywords(function: Callable[Parameters, Returned]) -> Callable[Paramet
 
     @wraps(function)
     def checked_function(*arguments: Any, **keywords: Any) -> Returned:
-        family_names = option_owners() if "family_options" in parameters else {}
+        family_names = list_option_owners() if "family_options" in parameters else {}
         for name in [name for name in keywords if name not in parameters]:
             if name not in family_names:
-                raise unknown_name_error("option", name, parameters)
+                raise build_unknown_name_error("option", name, parameters)
             earlier = keywords.get("family_options") or {}
             keywords["family_options"] = {**earlier, name: keywords.pop(name)}
         return function(*arguments, **check_option_types(keywords, function.__name__))

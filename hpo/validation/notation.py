@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from hpo.core.errors import InputError, unknown_name_error
-from hpo.core.interface import spell_option
+from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.core.options.interface import spell_option
 from hpo.core.options.table import OPTIONS
 from hpo.core.rows import BALANCES
 from hpo.core.words import parse_pairs
@@ -107,7 +107,9 @@ def _parse_class_weight(typed: object) -> str | dict[str, float] | None:
         return _parse_label_weights(pairs)
     name = ",".join(entries).strip().lower() or "auto"
     if name not in ("auto", *BALANCES, "none"):
-        raise unknown_name_error("class weight", typed, [*BALANCES, "none", "LABEL=WEIGHT,..."])
+        raise build_unknown_name_error(
+            "class weight", typed, [*BALANCES, "none", "LABEL=WEIGHT,..."]
+        )
     return None if name == "none" else name
 
 

@@ -1,234 +1,425 @@
 """The cross-validation objective, where models and search meet."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.core.folds import Folds
-from hpo.core.rows import ClassWeight, encode_class_weight
-from hpo.core.threads import blas_threads
-from hpo.data.dataset import Dataset, dataset_from
+from hpo.core.options.choices import (
+    ModelName,
+    MulticlassCoding,
+    ScaleName,
+    SelectionName,
+    SolverName,
+    TaskName,
+)
+from hpo.core.rows import Rows
+from hpo.core.threads import limit_blas_threads
+from hpo.data.building import make_dataset
+from hpo.data.dataset import Dataset
 from hpo.families.family import Family
-from hpo.families.plan import Plan
-from hpo.search.objective import Evaluation, Proposal
-from hpo.search.space import Dimension, Fixed, Integer, Mask, Params, Space, Uniform, extremes
+from hpo.families.path import list_path_values
+from hpo.search.dimensions import Fixed
+from hpo.search.objective import Evaluation, Objective, Proposal
+from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
-from hpo.validation.chosen_metric import get_metric
-from hpo.validation.dependence import check_targets, folds_of, resolve_cv_structure
-from hpo.validation.fold_transforms import KEPT, MASK, RANKING
+from hpo.validation.fold_transforms import KEPT, MASK
+from hpo.validation.keywords import (
+    ClassWeightLike,
+    Estimator,
+    FeaturesLike,
+    FoldsLike,
+    GroupsLike,
+    KernelsLike,
+    MetricLike,
+    TableLike,
+    WidthsLike,
+    check_keywords,
+    collect_options,
+)
+from hpo.validation.metrics import Metric
 from hpo.validation.options import Options
-from hpo.validation.pipeline import Pipeline
-from hpo.validation.ranking import RANKINGS
+from hpo.validation.plan import Plan
+from hpo.validation.planning import make_plan, plan_subsample
 from hpo.validation.validator import Validator
 
-C_PER_DECADE = 2
+# A larger C must lower a continuous loss by this share, or the smaller and steadier one is taken.
 PLATEAU = 2e-4
+# By default each kept column adds the first of these to the selection, and all of them together at
+# most the second.
+PENALTY_PER_COLUMN = 0.002
+MAX_TOTAL_PENALTY = 0.1
 
 
 class CrossValidation:
     """The k-fold validation loss of a model on (X, y), as a function of its parameters.
 
-    The options are those of `hpo.tune`. Calling it with a dict gives the mean over the folds. It
-    never changes: `updated` and `using` give another.
+    Call it with a dict of parameters, or pass it to `minimize` or `compare`. It never changes.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+        The features. A DataFrame may hold categories and missing values. Images have the shape
+        (n_rows, height, width).
+    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        The class labels or the regression targets.
+    task : {"classification", "regression"}, optional
+        By default the task is inferred from the target.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row. No weight may be negative.
+    groups : array-like of shape (n_rows,) or False, optional
+        The rows of a group stay in one fold, or in the test rows. By default subjects and duplicate
+        rows are detected; False treats the rows as independent.
+    space : dict, optional
+        Replaces entries of the default search space. A tuple is a range, a list gives choices, and
+        a single value is fixed: ``{"C": (0.01, 1e4), "sigma": 2}``. Dimensions such as
+        ``hpo.LogUniform`` work too.
+    solve_c : bool, optional
+        Whether each trial scores a whole path of C, so that the optimizer need not search it. By
+        default only "auto" does so.
+    seed : int, default=0
+        The seed of the split, the folds and the search.
+    features : str, list of str or ImageFeatures, optional
+        What to compute from images, such as "hog". Images need it, and tables refuse it.
+    cv : int, "loo", splitter or list of (train, test) rows, optional
+        The validation folds. By default 5 folds that are shuffled and, for classes, stratified.
+    cv_repeats : int, default=1
+        Average the loss over this many shuffles of the folds.
+    ordered : bool, optional
+        Whether to train on earlier rows only. By default that is done where a column of dates is in
+        order.
+    metric : str or callable, optional
+        What to optimise: a name such as "auc" or "mae", a scikit-learn scorer, or a metric
+        function. By default "error" for classes and "rmse" for regression.
+    positive : label, optional
+        The class that metrics such as "average_precision" are about. By default the rarer of two.
+    selection : {"metric", "smooth"}, optional
+        Whether trials are ranked by the metric or by a smooth loss. By default the metric ranks
+        them, and "auto" chooses.
+    model : str, optional
+        The model family: "lssvm" (the default), "svc", "lda", "qda", "parzen", "rf", "mlp",
+        "boosting" or "linear".
+    estimator : scikit-learn estimator, optional
+        An estimator to tune in place of `model`. It needs a `space` of its parameters.
+    kernel : str or list of str, optional
+        "rbf", "matern", "laplace", "linear", "poly" or "sigmoid". A list is searched. By default
+        "auto" tries the first three, and other optimizers use "rbf".
+    widths : {"shared", "learned"} or a list of both, optional
+        Whether the columns share one length scale, or each learns its own. By default "auto" tries
+        both, and other optimizers share one.
+    multiclass : {"ovr", "ovo"}, optional
+        One class against the rest, or one against one. By default "ovr", and "auto" chooses.
+    class_weight : {"auto", "balanced", "half-balanced"}, dict or None, default="auto"
+        The weights of the classes. "auto" takes what the metric needs, a dict maps labels to
+        weights, and None weights all classes alike.
+    robust : bool, default=False
+        For regression, whether to give outlying targets less weight.
+    family_options : dict, optional
+        The options of a model family that was added to hpo and has no keywords here. The built-in
+        families need none.
+    scale : {"auto", "standard", "minmax", "robust", "none"} or None, default="auto"
+        How the columns are scaled. "auto" standardises a table and leaves image features as they
+        are.
+    clip : float, optional
+        Clip this share of each tail of each column, such as 0.01.
+    pca : int or float, optional
+        Keep this many principal components or, below 1, this share of the variance.
+    gap_indicators : bool, default=True
+        Whether to tell the model which numbers were missing.
+    select_features : bool or "ranked", default=False
+        Whether to search for the columns to keep. True searches a mask, and "ranked" a number of
+        the best-ranked columns.
+    feature_penalty : float, optional
+        With `select_features`, the cost of each column that is kept.
+    solver : {"exact", "cells", "fixed-size"}, optional
+        How the LSSVM is solved. By default the size of the table decides.
+    centres : int, optional
+        Use the fixed-size model with this many centres.
+    memory : str or float, optional
+        The memory to use, as text such as "4GB" or in bytes. By default a share of the machine's.
+    device : str, default="cpu"
+        Where the LSSVM computes: "cpu", "cuda" or "cuda:N".
+
+    Attributes
+    ----------
+    space : Space
+        The parameters that an optimizer searches.
+    full_space : Space
+        The same, with C where each trial solves for it.
+    plan : Plan
+        What was decided from the data and the options: the folds, the solver and more.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> from sklearn.datasets import load_iris
+    >>> objective = hpo.CrossValidation(*load_iris(return_X_y=True), cv=3)
+    >>> list(objective.space)
+    ['C', 'sigma']
+    >>> objective({"C": 10, "sigma": 2}) < 0.1
+    True
     """
 
+    @check_keywords
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: TableLike,
         *,
-        task: str | None = None,
-        groups: Any = None,
-        sample_weight: Any = None,
-        **options: Any,
+        task: TaskName | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: GroupsLike | None = None,
+        space: Mapping[str, object] | None = None,
+        solve_c: bool | None = None,
+        seed: int = 0,
+        features: FeaturesLike | None = None,
+        cv: FoldsLike | None = None,
+        cv_repeats: int = 1,
+        ordered: bool | None = None,
+        metric: MetricLike | None = None,
+        positive: object = None,
+        selection: SelectionName | None = None,
+        model: ModelName | None = None,
+        estimator: Estimator | None = None,
+        kernel: KernelsLike | None = None,
+        widths: WidthsLike | None = None,
+        multiclass: MulticlassCoding | None = None,
+        class_weight: ClassWeightLike | None = "auto",
+        robust: bool = False,
+        family_options: Mapping[str, object] | None = None,
+        scale: ScaleName | None = "auto",
+        clip: float | None = None,
+        pca: float | None = None,
+        gap_indicators: bool = True,
+        select_features: bool | Literal["ranked"] = False,
+        feature_penalty: float | None = None,
+        solver: SolverName | None = None,
+        centres: int | None = None,
+        memory: str | float | None = None,
+        device: str = "cpu",
     ) -> None:
-        self._build(dataset_from(X, y, task, groups, sample_weight), Options.of(options))
+        options = Options.from_dict(collect_options(locals()))
+        self._adopt(make_plan(make_dataset(X, y, task, groups, sample_weight), options))
 
-    @classmethod
-    def of(cls, dataset: Dataset, options: Options) -> Self:
-        objective = cls.__new__(cls)
-        objective._build(dataset, options)
-        return objective
-
-    @blas_threads(1)
-    def _build(self, dataset: Dataset, options: Options) -> None:
-        dataset, options = resolve_cv_structure(dataset, options)
-        check_targets(dataset, options)
-        pipeline = Pipeline.of(dataset, options)
-        self.dataset, self.options, self.rows = dataset, options, pipeline.rows
-        rows, family = pipeline.rows, replace(options.family, labels=pipeline.labels)
-        family.check_task(bool(rows.n_classes))
-        metric = options.metric or family.default_metric()
-        self.metric = get_metric(metric, rows, pipeline.labels, options.positive)
-        cv = 5 if options.cv is None else options.cv
-        folds = folds_of(dataset, options, rows.y, cv, options.seed)
-        folds = folds.counting(dataset.groups)
-        pipeline = replace(pipeline, class_weight=self._class_weight(family))
-        entries = family.space(pipeline.scales)
-        if options.select_features == "ranked":
-            count = rows.X.shape[1]
-            entries |= {RANKING: list(RANKINGS), KEPT: Integer(1, count) if count > 1 else 1}
-        elif options.select_features:
-            entries[MASK] = Mask(rows.X.shape[1])
-        self.full_space = Space(entries)
-        if family.path and family.solves_path() and self.full_space[family.path].size:
-            del entries[family.path]
-        self.space = Space(entries)
-        self.validator = Validator(pipeline, folds, family, self.metric, options)
+    def _adopt(self, plan: Plan) -> None:
+        self.plan = plan
+        self.validator = Validator(plan.validation)
+        self.full_space = plan.space
+        searched = plan.space.entries()
+        path = self.family.path_parameter
+        if path and self.family.solves_path() and plan.space[path].size:
+            del searched[path]
+        self.space = Space(searched)
         self._subsample: tuple[int, Validator] | None = None
 
-    def _class_weight(self, family: Family) -> ClassWeight:
-        """Left open, it is what the metric needs: a balanced metric must find the rare class."""
-        chosen = self.options.class_weight
-        is_open = isinstance(chosen, str) and chosen == "auto"
-        asked = not is_open and chosen is not None
-        heeded = family.heeds_class_weight(asked, self.rows.weights is not None)
-        if family.labels is None and asked:
-            raise InputError("class_weight is for classification. Use sample_weight instead.")
-        if family.labels is None or not heeded:
-            return None
-        return encode_class_weight(self.metric.class_weight if is_open else chosen, family.labels)
+    @classmethod
+    def from_plan(cls, plan: Plan) -> Self:
+        """Build the objective that carries out a plan.
+
+        Parameters
+        ----------
+        plan : Plan
+            A plan from `hpo.validation.planning`.
+
+        Returns
+        -------
+        objective : CrossValidation
+            The objective on the plan's training rows.
+        """
+        objective = cls.__new__(cls)
+        objective._adopt(plan)
+        return objective
+
+    @property
+    def dataset(self) -> Dataset:
+        """The training rows, as they were given."""
+        return self.plan.train
+
+    @property
+    def rows(self) -> Rows:
+        """The training rows, encoded as numbers."""
+        return self.plan.validation.pipeline.rows
+
+    @property
+    def options(self) -> Options:
+        """The options, with what the plan decided for those that were left open."""
+        return self.plan.options
 
     @property
     def family(self) -> Family:
-        return self.validator.family
+        """The kind of model that is validated."""
+        return self.plan.validation.family
 
     @property
-    def plan(self) -> Plan:
-        return self.validator.plan
+    def metric(self) -> Metric:
+        """The metric whose loss is the objective's value."""
+        return self.plan.validation.metric
 
     @property
     def folds(self) -> Folds:
-        return self.validator.folds
+        """The folds that are scored."""
+        return self.plan.validation.folds
 
-    def updated(self, **changes: Any) -> Self:
-        return self.of(self.dataset, self.options.updated(**changes))
+    def __call__(self, params: Params) -> float:
+        """Compute the validation loss.
 
-    def using(self, family: Family) -> Self:
-        """On the same rows and folds, for another form of the family, such as a pruned one."""
-        other = copy.copy(self)
-        other.validator, other._subsample = self.validator.using(family), None
-        return other
+        Parameters
+        ----------
+        params : dict
+            A value for each parameter of `space`. A result's `best_params` will do.
 
-    def following(self, choice: Mapping[str, Any]) -> Self:
-        """With the solver that another plan chose."""
-        return self if choice == self.plan.choice else self.using(self.family.following(choice))
+        Returns
+        -------
+        loss : float
+            The metric as a loss, for which lower is better.
+        """
+        # Best parameters repeat the options that an estimator needs, such as multiclass.
+        option_names = params.keys() & self.family.options().keys() - set(self.family.parameters)
+        changes = {
+            name: params[name]
+            for name in option_names
+            if params[name] != getattr(self.family, name)
+        }
+        if changes:
+            plan = make_plan(self.dataset, self.options.updated(**changes))
+            return self.from_plan(plan)(params)
+        model_params = {name: value for name, value in params.items() if name not in option_names}
+        with closing(Workers()) as workers:
+            return evaluate_or_raise(self, self._check_params(model_params), workers).value
+
+    @limit_blas_threads(1)
+    def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
+        """Evaluate a batch of proposals, as the study loop does.
+
+        Parameters
+        ----------
+        proposals : sequence of Proposal
+            The parameters of each trial, and the size of its subsample if it has one.
+        workers : Workers
+            The threads to use.
+
+        Returns
+        -------
+        evaluations : list of Evaluation
+            One for each proposal. The best on each set of rows comes with its held-out scores.
+        """
+        evaluations: dict[int, Evaluation] = {}
+        for n_rows in dict.fromkeys(proposal.rows for proposal in proposals):
+            batch = {i: p.params for i, p in enumerate(proposals) if p.rows == n_rows}
+            try:
+                validator = self._get_validator(n_rows)
+            except InputError as error:  # All the rows may serve where a subsample does not.
+                evaluations |= dict.fromkeys(batch, Evaluation.failure(str(error)))
+            else:
+                evaluations |= self._evaluate_batch(batch, validator, workers)
+        return [evaluations[index] for index in range(len(proposals))]
 
     def release(self) -> None:
         """Free the caches. They fill again if more is evaluated."""
         self.validator.release()
         self._subsample = None
 
-    def __call__(self, params: Params) -> float:
-        # Best parameters repeat the options that an estimator needs, such as multiclass.
-        repeated = params.keys() & self.family.options().keys() - set(self.family.parameters)
-        if other := {k: params[k] for k in repeated if params[k] != getattr(self.family, k)}:
-            return self.updated(**other)(params)
-        own = {name: value for name, value in params.items() if name not in repeated}
-        with closing(Workers()) as workers:
-            return self.evaluation(self._checked(own), workers).value
-
-    def _checked(self, params: Params) -> Params:
-        """A caller's parameters, with the fixed ones filled in."""
-        valid = dict.fromkeys([*self.full_space, *self.family.accepted()])
-        for name in params.keys() - valid:
-            raise unknown_name_error("parameter", name, valid)
+    def _check_params(self, params: Params) -> Params:
+        """Return a caller's parameters with the fixed ones filled in."""
+        valid_names = dict.fromkeys([*self.full_space, *self.family.list_parameters()])
+        unknown_names = [name for name in params if name not in valid_names]
+        if unknown_names:
+            raise build_unknown_name_error("parameter", unknown_names[0], valid_names)
         fixed = {name: d.value for name, d in self.full_space.items() if isinstance(d, Fixed)}
-        needed = self.space.active(dict.fromkeys(self.space) | fixed | params)
-        for name in needed.keys() - params.keys() - fixed.keys() - {"width"}:
-            raise InputError(f"The parameter {name!r} is missing. Give it a value.")
-        return self.space.active(fixed | params) | params
+        needed = self.space.drop_inactive(dict.fromkeys(self.space) | fixed | params)
+        # A caller may give sigma itself in place of its relative `width`.
+        missing_names = [name for name in needed if name not in {*params, *fixed, "width"}]
+        if missing_names:
+            raise InputError(f"The parameter {missing_names[0]!r} is missing. Give it a value.")
+        return self.space.drop_inactive(fixed | params) | params
 
-    def evaluation(self, params: Params, workers: Workers) -> Evaluation:
-        """Its `scores` are (outputs, rows), for the rows of `folds.held_out`."""
-        evaluation = self.evaluate([Proposal(params)], workers)[0]
-        if evaluation.error is not None:
-            raise InputError(f"No value at {params}. {evaluation.error}")
-        return evaluation
-
-    @blas_threads(1)
-    def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        """The best of them comes with its scores."""
-        evaluations: dict[int, Evaluation] = {}
-        for rows in dict.fromkeys(proposal.rows for proposal in proposals):
-            batch = {i: p.params for i, p in enumerate(proposals) if p.rows == rows}
-            try:
-                validator = self._validator(rows)
-            except InputError as error:  # all the rows may serve where a subsample does not
-                evaluations |= dict.fromkeys(batch, Evaluation.failure(str(error)))
-            else:
-                evaluations |= self._evaluate(batch, validator, workers)
-        return [evaluations[index] for index in range(len(proposals))]
-
-    def _validator(self, rows: int | None) -> Validator:
+    def _get_validator(self, n_rows: int | None) -> Validator:
         """The plan leaves room for the caches of one subsample, and for none beside all rows."""
-        if self._subsample is None or self._subsample[0] != rows:
-            self._subsample = None if rows is None else (rows, self.validator.subsampled(rows))
-        return self._subsample[1] if self._subsample else self.validator
+        if n_rows is None:
+            self._subsample = None
+            return self.validator
+        if self._subsample is None or self._subsample[0] != n_rows:
+            self._subsample = n_rows, Validator(plan_subsample(self.plan.validation, n_rows))
+        return self._subsample[1]
 
-    def _evaluate(
+    def _evaluate_batch(
         self, batch: dict[int, Params], validator: Validator, workers: Workers
     ) -> dict[int, Evaluation]:
-        """Each proposal is one fit, or one for each C where C is left out; the best counts."""
-        owners, fits = [], []
+        """Each proposal is one fit, or one for each C if it leaves C out. Its best fit counts."""
         best: dict[int, Evaluation] = {}
+        fits: list[tuple[int, Params]] = []  # Each has its proposal, and the parameters it adds.
         for index, params in batch.items():
             try:
-                for solved in self._completions(params):
-                    owners.append((index, solved))
-                    fits.append(params | solved)
+                fits += [(index, solved) for solved in self._list_completions(params)]
             except InputError as error:
                 best[index] = Evaluation.failure(str(error))
-        leader: Any = (math.inf, 0), None
-        for number, evaluation in validator.evaluate(fits, workers):
-            index, solved = owners[number]
-            found, held = self._penalised(evaluation, fits[number]), best.get(index)
-            seconds = found.seconds + (held.seconds if held else 0)
-            if held is None or self._beats(found.selection, held.selection):
-                held = replace(found, solved=solved, scores=None)
-                if found.error is None and (found.selection, index) < leader[0]:
-                    leader = (found.selection, index), found.scores.copy()
-            best[index] = replace(held, seconds=seconds)
-        (_, index), scores = leader
-        return best if scores is None else best | {index: replace(best[index], scores=scores)}
 
-    def _completions(self, params: Params) -> list[Params]:
-        """What the objective settles itself: derived parameters, and a path that is left out."""
-        solved = self.family.derived(params, lambda: self.validator.pipeline_at(params).scales)
-        if (path := self.family.path) is None:
-            return [solved]
+        # Held-out scores are large, so only those of the batch's leader are kept.
+        leader = (math.inf, 0)
+        leader_scores: np.ndarray | None = None
+        all_params = [batch[index] | solved for index, solved in fits]
+        for number, evaluation in validator.evaluate(all_params, workers):
+            index, solved = fits[number]
+            evaluation = self._add_feature_penalty(evaluation, all_params[number])
+            incumbent = best.get(index)
+            seconds = evaluation.seconds + (incumbent.seconds if incumbent else 0)
+            if incumbent is None or self._beats_smaller_c(evaluation, incumbent):
+                incumbent = replace(evaluation, solved=solved, scores=None)
+                if evaluation.scores is not None and (evaluation.selection, index) < leader:
+                    leader = (evaluation.selection, index)
+                    leader_scores = evaluation.scores.copy()
+            best[index] = replace(incumbent, seconds=seconds)
+        if leader_scores is not None:
+            best[leader[1]] = replace(best[leader[1]], scores=leader_scores)
+        return best
+
+    def _list_completions(self, params: Params) -> list[Params]:
+        """Return what each fit adds to `params`: derived parameters, and C if that is left out."""
+        derived = self.family.derive_params(
+            params, lambda: self.validator.get_pipeline(params).scales
+        )
+        path = self.family.path_parameter
+        if path is None:
+            return [derived]
         if path in params:
-            self.family.check(path, params[path])
-            return [solved]
-        return [{path: value} | solved for value in c_path(self.full_space[path])]
+            self.family.check_value(path, params[path])
+            return [derived]
+        return [{path: value} | derived for value in list_path_values(self.full_space[path])]
 
-    def _beats(self, selection: float, at_smaller_c: float) -> bool:
-        """Where a continuous loss has levelled off, the smaller C is the steadier model."""
-        continuous = self.options.selection == "smooth" or not self.rows.n_classes
-        return selection + continuous * PLATEAU * abs(selection) < at_smaller_c
+    def _beats_smaller_c(self, evaluation: Evaluation, at_smaller_c: Evaluation) -> bool:
+        is_continuous = self.options.selection == "smooth" or not self.rows.n_classes
+        margin = PLATEAU * abs(evaluation.selection) if is_continuous else 0.0
+        return evaluation.selection + margin < at_smaller_c.selection
 
-    def _penalised(self, evaluation: Evaluation, params: Params) -> Evaluation:
+    def _add_feature_penalty(self, evaluation: Evaluation, params: Params) -> Evaluation:
         if not self.options.select_features or evaluation.error is not None:
             return evaluation
         penalty = self.options.feature_penalty
         if penalty is None:
-            penalty = min(0.002, 0.1 / self.rows.X.shape[1])
-        unit = 1.0 if self.rows.n_classes else abs(evaluation.selection)
-        added = penalty * unit * (params[KEPT] if KEPT in params else params[MASK].count("1"))
-        return replace(evaluation, selection=evaluation.selection + added)
+            penalty = min(PENALTY_PER_COLUMN, MAX_TOTAL_PENALTY / self.rows.X.shape[1])
+        if not self.rows.n_classes:  # A regression's loss has a unit, so the penalty is relative.
+            penalty = penalty * abs(evaluation.selection)
+        n_kept = params[KEPT] if KEPT in params else params[MASK].count("1")
+        return replace(evaluation, selection=evaluation.selection + penalty * n_kept)
 
 
-def c_path(dimension: Dimension) -> list[float]:
-    """The values of C that are tried when C is solved for inside the objective."""
-    if not isinstance(dimension, Uniform):
-        return sorted(extremes(dimension))
-    low, high = dimension.low, dimension.high
-    count = max(9, round(C_PER_DECADE * math.log10(high / low)) + 1)
-    path = np.geomspace(low, high, count).tolist()
-    return sorted(set(map(round, path))) if isinstance(dimension, Integer) else path
+def with_method(objective: Objective, method: int) -> Objective:
+    """Return any objective as it was for a run that began with this version of the method."""
+    if not isinstance(objective, CrossValidation) or objective.options.method == method:
+        return objective
+    plan = make_plan(objective.dataset, objective.options.with_method(method))
+    return CrossValidation.from_plan(plan)
+
+
+def evaluate_or_raise(objective: CrossValidation, params: Params, workers: Workers) -> Evaluation:
+    """Evaluate one set of parameters on all the rows, with the scores of the held-out rows."""
+    evaluation = objective.evaluate([Proposal(params)], workers)[0]
+    if evaluation.error is not None:
+        raise InputError(f"No value at {params}. {evaluation.error}")
+    return evaluation

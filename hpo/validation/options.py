@@ -1,24 +1,25 @@
 """Everything that defines a validation objective, apart from the data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from hpo.core.describing import field_defaults
-from hpo.core.errors import InputError, check_known, unknown_name_error
-from hpo.core.interface import spell_option
+from hpo.core.describing import get_field_defaults
+from hpo.core.errors import InputError, build_unknown_name_error, check_known
+from hpo.core.method import CURRENT_METHOD, MISSING_INDICATORS
 from hpo.core.options.checks import check_option_types
+from hpo.core.options.interface import spell_option
 from hpo.core.options.table import OPTIONS
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.preprocess import Preprocessing
-from hpo.families import family_named, option_owners
+from hpo.families import get_family_class, list_option_owners
 from hpo.families.family import Family, Scales
-from hpo.families.plan import memory_budget
+from hpo.families.workload import get_memory_budget
 from hpo.search.space import Space
-from hpo.search.study import check_run
-from hpo.validation.chosen_metric import with_scorer
-from hpo.validation.metrics import metric_named
+from hpo.search.study import check_budget_and_seed
+from hpo.validation.chosen_metric import resolve_scorer_name
+from hpo.validation.metrics import get_builtin_metric
 
 # For these options None is a choice, namely "none". For all others it leaves the choice open.
 _NONE_IS_A_CHOICE = ("scale", "class_weight")
@@ -28,8 +29,8 @@ _NONE_IS_A_CHOICE = ("scale", "class_weight")
 class Options:
     """The options that `tune`, `compare` and `CrossValidation` share; `tune` documents each.
 
-    None means that the user left the choice open. `own` holds the options that belong to the
-    model family, such as `kernel`. A test holds the fields and their defaults to the table of
+    None means that the user left the choice open. `family_options` holds the options that belong to
+    the model family, such as `kernel`. A test holds the fields and their defaults to the table of
     options.
     """
 
@@ -54,35 +55,39 @@ class Options:
     class_weight: str | Mapping[Any, float] | None = "auto"
     space: Mapping[str, Any] | None = None
     memory: str | float | None = None
-    own: Mapping[str, Any] = field(default_factory=dict)
+    family_options: Mapping[str, Any] = field(default_factory=dict)
+    # This is no option of the user's. It is older only where a stored run is resumed.
+    method: int = field(default_factory=lambda: CURRENT_METHOD)
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Return the default of every option, including those of all families."""
-        family_defaults = {name: family.options()[name] for name, family in option_owners().items()}
-        return field_defaults(cls) | family_defaults
+        family_defaults = {
+            name: family.options()[name] for name, family in list_option_owners().items()
+        }
+        return get_field_defaults(cls) | family_defaults
 
     @classmethod
-    def of(cls, given: Mapping[str, object]) -> Self:
+    def from_dict(cls, given: Mapping[str, object]) -> Self:
         """Return the options with these values, checked for whatever any data would refuse."""
         defaults = cls.defaults()
         unknown = [name for name in given if name not in defaults]
         if unknown:
-            raise unknown_name_error("option", unknown[0], defaults)
+            raise build_unknown_name_error("option", unknown[0], defaults)
         chosen = {
             name: value
             for name, value in check_option_types(given).items()
             if value is not None or name in _NONE_IS_A_CHOICE
         }
-        field_names = field_defaults(cls).keys()
+        field_names = get_field_defaults(cls).keys()
         field_values = {name: value for name, value in chosen.items() if name in field_names}
         family_values = {name: value for name, value in chosen.items() if name not in field_names}
-        options = cls(**field_values, own=family_values)
+        options = cls(**field_values, family_options=family_values)
         options._check()
         return options
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "metric", with_scorer(self.metric))
+        object.__setattr__(self, "metric", resolve_scorer_name(self.metric))
         # An iterator such as KFold().split(X) can be read only once.
         if isinstance(self.cv, Iterator):
             object.__setattr__(self, "cv", list(self.cv))
@@ -91,8 +96,8 @@ class Options:
             object.__setattr__(self, "ordered", True)
 
     def _check(self) -> None:
-        check_run(seed=self.seed)
-        memory_budget(self.memory)
+        check_budget_and_seed(seed=self.seed)
+        get_memory_budget(self.memory)
         check_known("selection", self.selection, OPTIONS["selection"].choices)
         if self.feature_penalty is not None and not self.feature_penalty >= 0:
             raise InputError(
@@ -100,30 +105,36 @@ class Options:
             )
         if self.select_features and self.features is not None:
             raise InputError("Feature selection is for the columns of a table, not for images.")
-        if "estimator" in self.own and (self.model is not None or self.space is None):
+        if "estimator" in self.family_options and (self.model is not None or self.space is None):
             raise InputError("An estimator needs a space of its parameters, and no model name.")
         # The preprocessing, the family and its space check their own options as they are built.
         _ = self.preprocessing
-        self.family.space(Scales())
+        self.family.build_space(Scales())
         if self.metric is not None and not callable(self.metric):
-            self.family.check_task(metric_named(self.metric).task == CLASSIFICATION)
+            self.family.check_task(get_builtin_metric(self.metric).task == CLASSIFICATION)
 
-    def flat(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """Return the value of every option by name, including those of all families."""
-        field_values = {name: getattr(self, name) for name in field_defaults(self)}
-        return self.defaults() | field_values | dict(self.own)
+        field_values = {name: getattr(self, name) for name in get_field_defaults(self)}
+        return self.defaults() | field_values | dict(self.family_options)
 
     def updated(self, **changes: object) -> Self:
         """Return a checked copy with these options changed."""
-        return self.of(self.flat() | changes)
+        return replace(self.from_dict(self.to_dict() | changes), method=self.method)
+
+    def with_method(self, method: int) -> Self:
+        """Return the options of a run that began with this version of the method."""
+        if method < MISSING_INDICATORS:
+            return replace(self, method=method, gap_indicators=False)
+        return replace(self, method=method)
 
     @cached_property
     def family(self) -> Family:
         """The model family with its options. Another family's option must be off or unchanged."""
-        family_class = family_named(self.model, self.own)
-        owners = option_owners()
+        family_class = get_family_class(self.model, self.family_options)
+        owners = list_option_owners()
         accepted = {}
-        for name, value in self.own.items():
+        for name, value in self.family_options.items():
             if name in family_class.options():
                 accepted[name] = value
             elif value not in (False, owners[name].options()[name]):
@@ -131,7 +142,9 @@ class Options:
                     f"The option {name} is for {owners[name].title}. Leave it out for this model."
                 )
         entries = self.space.entries() if isinstance(self.space, Space) else dict(self.space or {})
-        return family_class(given=entries, seed=self.seed, selects=self.select_features, **accepted)
+        return family_class(
+            user_space=entries, seed=self.seed, select_features=self.select_features, **accepted
+        )
 
     @property
     def preprocessing(self) -> Preprocessing:

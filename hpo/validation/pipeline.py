@@ -1,14 +1,14 @@
 """The one way from encoded rows to what a model sees, for folds, the refit and probes alike."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from hpo.core.errors import InputError
+from hpo.core.options.interface import has_option, spell_option
 from hpo.core.rows import ClassWeight, Rows
 from hpo.core.words import parse_names
 from hpo.data.dataset import Dataset, is_images
@@ -18,30 +18,40 @@ from hpo.data.schema import Schema
 from hpo.families.family import Scales, Step
 from hpo.validation.options import Options
 
+# The default ranges need only rough distances. So the preprocessing is fitted on a sample of so
+# many rows, and the distances are taken among the first of those.
+SCALE_SAMPLE_ROWS = 2_000
+DISTANCE_SAMPLE_ROWS = 160
+
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`rows.X` may hold gaps and category codes. `encoder` makes such rows from raw ones."""
+    """Encoded rows, with the preprocessing and the steps that are to be fitted on them.
+
+    `rows.X` may hold missing values and category codes. `encoder` makes such rows from raw ones.
+    """
 
     rows: Rows
-    labels: np.ndarray | None  # by class code
-    encoder: Any
+    labels: np.ndarray | None  # The label of each class code, or None for regression.
+    encoder: Schema | ImageFeatures
     preprocessing: Preprocessing
     class_weight: ClassWeight = None
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def of(cls, dataset: Dataset, options: Options) -> "Pipeline":
-        encoder = _encoder(dataset.X, options.features)
+    def from_dataset(cls, dataset: Dataset, options: Options) -> Self:
+        """Encode the features and the labels of a data set."""
+        encoder = _fit_encoder(dataset.X, options.features)
         if dataset.from_python and isinstance(encoder, Schema) and not encoder.named:
             # The last of the caller's columns may have been left out.
             encoder = replace(encoder, width=len(dataset.layout["columns"]))
-        X, weights = encoder.encode(dataset.X), dataset.sample_weight
+        X = encoder.encode(dataset.X)
         if dataset.task == "regression":
-            labels, rows = None, Rows(X, dataset.y.reshape(len(X), -1), 0, weights)
+            labels = None
+            rows = Rows(X, dataset.y.reshape(len(X), -1), weights=dataset.sample_weight)
         else:
             labels, codes = np.unique(dataset.y, return_inverse=True)
-            rows = Rows(X, codes, len(labels), weights)
+            rows = Rows(X, codes, len(labels), dataset.sample_weight)
         if not np.ptp(rows.y, axis=0).any():
             raise InputError(
                 f"The training rows all have the same {dataset.target!r}, so there is nothing to "
@@ -49,74 +59,89 @@ class Pipeline:
             )
         return cls(rows, labels, encoder, options.preprocessing)
 
-    def take(self, index: np.ndarray) -> "Pipeline":
+    def take(self, index: np.ndarray) -> Self:
+        """Return the same pipeline, to be fitted on the rows in `index`."""
         return replace(self, rows=self.rows.take(index))
 
-    def variant(self, mask: str | None, steps: tuple[Step, ...] = ()) -> "Pipeline":
-        """On the columns that a mask such as "0110" keeps, and with these steps."""
-        if mask is None:
-            return replace(self, steps=steps) if steps else self
+    def select_columns(self, mask: str) -> Self:
+        """Return the pipeline on the columns that a mask such as "0110" keeps."""
+        assert isinstance(self.encoder, Schema)
         keep = np.array(list(mask)) == "1"
         rows = replace(self.rows, X=self.rows.X[:, keep])
-        return replace(self, rows=rows, encoder=self.encoder.select(keep), steps=steps)
+        return replace(self, rows=rows, encoder=self.encoder.select(keep))
 
     @cached_property
     def fitted(self) -> tuple[FittedPipeline, Rows]:
-        """What these rows teach, and the rows as the model gets them."""
-        preprocessing = self.preprocessing.fit(self.rows.X, self.encoder.categorical)
-        rows, steps = replace(self.rows, X=preprocessing(self.rows.X)), []
-        rows = rows.weighted(self.class_weight)
+        """The transform that these rows give, and the rows as the model gets them."""
+        preprocessor = self.preprocessing.fit(self.rows.X, self.encoder.categorical)
+        rows = replace(self.rows, X=preprocessor(self.rows.X)).with_class_weight(self.class_weight)
+        fitted_steps = []
         for step in self.steps:
-            steps.append(step.fit(rows.X, rows if step.learns_from_targets else None))
-            rows = replace(rows, X=steps[-1](rows.X))
-        return FittedPipeline(preprocessing, tuple(steps)), rows
+            fitted_step = step.fit(rows.X, rows if step.learns_from_targets else None)
+            fitted_steps.append(fitted_step)
+            rows = replace(rows, X=fitted_step(rows.X))
+        return FittedPipeline(preprocessor, tuple(fitted_steps)), rows
 
-    def seen_through(self, learned: FittedPipeline) -> Rows:
-        """These rows as the model gets them, after what they or others have taught."""
-        return replace(self.rows, X=learned(self.rows.X)).weighted(self.class_weight)
+    def apply(self, transform: FittedPipeline) -> Rows:
+        """Return these rows as the model gets them, after a transform that was fitted earlier."""
+        return replace(self.rows, X=transform(self.rows.X)).with_class_weight(self.class_weight)
 
     @cached_property
-    def shared(self) -> Rows:
+    def shared_rows(self) -> Rows:
         """The rows as all folds may share them: without the class weights, which count targets."""
-        if not can_share(self.steps):
+        if any(step.learns_from_targets for step in self.steps):
             raise RuntimeError("A step that learns from targets cannot be shared between folds.")
         return replace(self.rows, X=self.fitted[1].X)
 
     def is_identity(self) -> bool:
-        """One-hot columns count as learned: a fold leaves out the categories that it never saw."""
+        """Return whether preprocessing learns nothing from the rows.
+
+        One-hot columns count as learned, since a fold leaves out the categories that it never saw.
+        """
         return self.preprocessing.is_identity(self.rows.X) and not self.encoder.categorical.any()
 
     @cached_property
     def scales(self) -> Scales:
+        """The distances among a sample of the preprocessed rows."""
         order = np.random.default_rng(0).permutation(len(self.rows))
-        sample = self.rows.take(order[:2000])
-        Z = self.preprocessing.fit(sample.X, self.encoder.categorical)(sample.X[:160])
-        distances = pdist(Z)
-        norm = float(np.sqrt((Z**2).sum(axis=1).mean())) or 1.0
-        weights = self.rows.weighted(self.class_weight).weights
-        total = float(len(order) if weights is None else weights.sum())
+        sample = self.rows.X[order[:SCALE_SAMPLE_ROWS]]
+        preprocessor = self.preprocessing.fit(sample, self.encoder.categorical)
+        features = preprocessor(sample[:DISTANCE_SAMPLE_ROWS])
+        weights = self.rows.with_class_weight(self.class_weight).weights
+        scales = Scales(
+            rms_norm=float(np.sqrt((features**2).sum(axis=1).mean())) or 1.0,
+            n_features=features.shape[1],
+            total_weight=float(len(self.rows) if weights is None else weights.sum()),
+        )
+        distances = pdist(features)
         if not distances.any():
-            return Scales(1.0, 1.0, norm, Z.shape[1], total)
-        nearest = squareform(distances)
-        nearest[nearest == 0] = np.inf
-        typical = float(np.median(distances[distances > 0]))
-        # To six digits, so that rounding noise, say from a large offset, cannot move the ranges.
-        found = (typical, np.median(nearest.min(axis=1)), norm)
-        typical, closest, norm = (float(f"{x:.6g}") for x in found)
-        return Scales(typical, closest, norm, Z.shape[1], total)
+            return scales
+        to_other_rows = squareform(distances)
+        to_other_rows[to_other_rows == 0] = np.inf
+        return replace(
+            scales,
+            median_distance=_round_to_six_digits(np.median(distances[distances > 0])),
+            nearest_distance=_round_to_six_digits(np.median(to_other_rows.min(axis=1))),
+            rms_norm=_round_to_six_digits(scales.rms_norm),
+        )
 
 
-def can_share(steps: Iterable[Step]) -> bool:
-    return not any(step.learns_from_targets for step in steps)
+def _round_to_six_digits(value: float | np.floating) -> float:
+    """Rounding noise, say from a large offset in a column, must not move the ranges."""
+    return float(f"{value:.6g}")
 
 
-def _encoder(X: Any, features: Any) -> Any:
+def _fit_encoder(X: Any, features: Any) -> Schema | ImageFeatures:
     if features is None and not is_images(X):
         return Schema.learn(X)
     if features is None or not is_images(X):
+        if has_option("image_shape"):
+            remedy = f"A flat table of pixels needs {spell_option('image_shape')}."
+        else:
+            remedy = "Reshape a flat table of pixels first."
         raise InputError(
-            'Images and features go together: pass an (n, h, w) array with features="hog", '
-            "or a table without features. A flat table of pixels needs --image-shape."
+            "Images and features go together: pass an (n, h, w) array with "
+            f"{spell_option('features', 'hog')}, or a table without features. {remedy}"
         )
     if not isinstance(features, ImageFeatures):
         features = ImageFeatures(parse_names(features))

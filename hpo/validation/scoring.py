@@ -1,24 +1,31 @@
-"""From held-out scores to a value and a selection."""
+"""From held-out scores to a trial's value, and to the selection by which trials are ranked."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from hpo.core.folds import Folds
-from hpo.core.rows import ClassWeight, Rows, class_weights
+from hpo.core.rows import ClassWeight, Rows, compute_class_weights
 from hpo.validation.calibration import Calibration, calibrate
-from hpo.validation.metrics import Metric, overlap, smooth_loss
+from hpo.validation.metrics import Metric, compute_overlap, compute_smooth_loss
 
-# Far below any difference between two error rates, and far above their rounding.
+# This is far below any difference between two error rates, and far above their rounding.
 TIE_BREAK = 1e-10
 # In a smaller fold, RMSE comes out too low and R² far too low.
-FEWEST_ROWS, FEWEST_GROUPS = 10, 20
-RARE_ROWS, RARE_SHARE = 30, 0.05
+MIN_FOLD_ROWS = 10
+MIN_FOLD_GROUPS = 20
+# A class with fewer rows than both of these allows too few mistakes to tell fits apart.
+RARE_ROWS = 30
+RARE_SHARE = 0.05
 
 
 class Scorer:
-    """The value is the mean over folds. Where a fold is too small for the metric, as a few rows or
-    subjects are for R², or one without a rare class for recall, it is taken over all at once."""
+    """Applies the metric to the held-out scores of many fits.
+
+    The value is the mean over the folds. Where a fold is too small for the metric, as a few rows or
+    subjects are for R², or as one without a rare class is for recall, the folds are `pooled`: the
+    metric is taken over all the held-out rows at once.
+    """
 
     def __init__(
         self,
@@ -28,54 +35,81 @@ class Scorer:
         smooth: bool,
         class_weight: ClassWeight = None,
     ) -> None:
-        self.metric, self.smooth, self.classes = metric, smooth, rows.n_classes
+        self.metric = metric
+        self.smooth = smooth
+        self.n_classes = rows.n_classes
         self.y = rows.y[folds.held_out]
         self.weights = (
             np.ones(len(self.y)) if rows.weights is None else rows.weights[folds.held_out]
         )
-        ends = np.cumsum([0, *map(len, folds.tests)]).tolist()
-        self.spans = [slice(*pair) for pair in pairwise(ends)]
-        self.pooled = folds.leave_one_out or not all(map(self._defines_metric, self.spans))
-        few = np.median(np.diff(ends)) < FEWEST_ROWS or folds.groups < FEWEST_GROUPS
-        self.small_folds = bool(few and not rows.n_classes and not self.pooled)
-        self.pooled |= self.small_folds
-        # Mistakes hardly tell fits apart where so few can be made, so the ranking counts as well.
-        fewest = (
-            np.bincount(self.y[self.weights > 0], minlength=2).min() if rows.n_classes == 2 else 0
+        self.priors = (
+            compute_class_weights(class_weight, rows.count_classes())
+            if rows.n_classes
+            else np.empty(0)
         )
-        self.rare = bool(smooth and 1 < fewest < min(RARE_ROWS, RARE_SHARE * len(self.y)))
-        self.priors = class_weights(class_weight, rows.counts()) if rows.n_classes else np.empty(0)
-        if self.pooled:
-            self.spans = [slice(None)]
-        balanced = Rows(self.y, self.y, rows.n_classes, self.weights).weighted(metric.class_weight)
-        self.smooth_weights = self.weights if balanced.weights is None else balanced.weights
 
-    def calibration(self, scores: np.ndarray) -> Calibration:
-        """From one fit's held-out scores (outputs, rows)."""
-        return calibrate(scores.T, self.y, self.weights, self.priors)
+        fold_sizes = [len(test) for test in folds.tests]
+        fold_slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *fold_sizes]).tolist())]
+        has_few_rows = bool(np.median(fold_sizes) < MIN_FOLD_ROWS)
+        has_few_groups = folds.groups_per_fold < MIN_FOLD_GROUPS
+        must_pool = folds.leave_one_out or not all(map(self._defines_metric, fold_slices))
+        self.pools_small_folds = (has_few_rows or has_few_groups) and not (
+            rows.n_classes or must_pool
+        )
+        is_like_leave_one_out = folds.leave_one_group_out and has_few_rows
+        self.pooled = must_pool or self.pools_small_folds or is_like_leave_one_out
+        self._slices = [slice(None)] if self.pooled else fold_slices
 
-    def _defines_metric(self, span: slice) -> bool:
-        y = self.y[span][self.weights[span] > 0]
-        if not len(y) or not self.metric.by_class:
-            return bool(len(y))
-        return len(np.unique(y)) == self.classes if self.classes else bool(np.ptp(y, axis=0).all())
+        self.ranks_rare_class = smooth and self._has_rare_class()
+        held_out = Rows(self.y, self.y, rows.n_classes, self.weights)
+        self._smooth_weights = np.asarray(held_out.with_class_weight(metric.class_weight).weights)
 
     def __call__(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The value and the selection of each fit. Both are NaN for scores that are not finite."""
-        finite = np.isfinite(scores).all(axis=(1, 2))
+        """Return the value and the selection of each fit, or NaN if its scores are not finite.
+
+        `scores` has the shape (n_fits, n_outputs, n_rows).
+        """
+        is_finite = np.isfinite(scores).all(axis=(1, 2))
         values, selections = np.full((2, len(scores)), np.nan)
-        if finite.any():
-            scores = scores if finite.all() else scores[finite]
-            judged = scores
-            if self.metric.probabilities:
-                judged = np.array([self.calibration(fit)(fit.T).T for fit in scores])
-            losses = [
-                self.metric.loss(self.y[s], judged[..., s], self.weights[s]) for s in self.spans
-            ]
-            values[finite] = selections[finite] = sum(losses) / len(losses)
-            if self.classes:
-                smooth = smooth_loss(self.y, scores, self.smooth_weights)
-                if self.rare:
-                    smooth = smooth + overlap(self.y, scores, self.weights)
-                selections[finite] = smooth if self.smooth else values[finite] + TIE_BREAK * smooth
+        if not is_finite.any():
+            return values, selections
+        if not is_finite.all():
+            scores = scores[is_finite]
+        values[is_finite] = self._compute_values(scores)
+        selections[is_finite] = self._compute_selections(scores, values[is_finite])
         return values, selections
+
+    def fit_calibration(self, scores: np.ndarray) -> Calibration:
+        """Fit probabilities to one fit's held-out scores, of shape (n_outputs, n_rows)."""
+        return calibrate(scores.T, self.y, self.weights, self.priors)
+
+    def _compute_values(self, scores: np.ndarray) -> np.ndarray:
+        if self.metric.probabilities:
+            scores = np.array([self.fit_calibration(fit)(fit.T).T for fit in scores])
+        losses = [
+            self.metric.loss(self.y[fold], scores[..., fold], self.weights[fold])
+            for fold in self._slices
+        ]
+        return np.asarray(sum(losses) / len(losses))
+
+    def _compute_selections(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if not self.n_classes:
+            return values
+        smooth_losses = compute_smooth_loss(self.y, scores, self._smooth_weights)
+        if self.ranks_rare_class:
+            smooth_losses = smooth_losses + compute_overlap(self.y, scores, self.weights)
+        return smooth_losses if self.smooth else values + TIE_BREAK * smooth_losses
+
+    def _defines_metric(self, fold: slice) -> bool:
+        y = self.y[fold][self.weights[fold] > 0]
+        if not len(y) or not self.metric.by_class:
+            return bool(len(y))
+        if self.n_classes:
+            return len(np.unique(y)) == self.n_classes
+        return bool(np.ptp(y, axis=0).all())
+
+    def _has_rare_class(self) -> bool:
+        if self.n_classes != 2:
+            return False
+        rarest_count = np.bincount(self.y[self.weights > 0], minlength=2).min()
+        return bool(1 < rarest_count < min(RARE_ROWS, RARE_SHARE * len(self.y)))

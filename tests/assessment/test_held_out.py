@@ -4,7 +4,7 @@ from sklearn import metrics
 
 import hpo
 from hpo.assessment.held_out import HeldOut
-from hpo.assessment.intervals import interval
+from hpo.assessment.intervals import compute_interval
 from hpo.validation.folds import hold_out
 from hpo.validation.metrics import METRICS
 from tests.textbook import close, fitted, some_weights, table
@@ -80,7 +80,7 @@ def test_intervals_hold_the_true_score_about_as_often_as_they_claim(name, rows, 
     rng, metric = np.random.default_rng(0), METRICS[name]
     true = metric.quote(simulated(rng, name, 200_000, share, 1)[0].loss(metric))
     found = [simulated(rng, name, rows, share, size) for _ in range(60)]
-    low, high = np.array([interval(answers, metric, groups) for answers, groups in found]).T
+    low, high = np.array([compute_interval(answers, metric, groups) for answers, groups in found]).T
     assert np.mean((low <= true) & (true <= high)) >= 0.86
     assert np.mean(high - low) < 7 * np.std([answers.loss(metric) for answers, _ in found])
 
@@ -89,7 +89,7 @@ def test_intervals_hold_the_true_score_about_as_often_as_they_claim(name, rows, 
 def test_twenty_hits_give_no_false_certainty(name):
     truth = np.arange(20) % 2
     answers = HeldOut(truth, truth[None] - 0.5, np.ones(20), np.arange(20))
-    low, high = interval(answers, METRICS[name], None)
+    low, high = compute_interval(answers, METRICS[name], None)
     assert 0.7 < low < 0.9
     close(high, 1)
 
@@ -102,9 +102,9 @@ def test_the_type_of_the_labels_changes_no_score(labels):
 
 def test_one_test_group_gives_no_false_certainty():
     answers, groups = simulated(np.random.default_rng(0), "rmse", 50, 0, 50)
-    assert np.isnan(interval(answers, METRICS["rmse"], groups)).all()
+    assert np.isnan(compute_interval(answers, METRICS["rmse"], groups)).all()
     answers, groups = simulated(np.random.default_rng(0), "error", 50, 0.5, 50)
-    assert np.ptp(interval(answers, METRICS["error"], groups)) > 0.7
+    assert np.ptp(compute_interval(answers, METRICS["error"], groups)) > 0.7
 
 
 def test_the_interval_allows_for_large_errors_that_the_test_rows_lack():
@@ -113,7 +113,7 @@ def test_the_interval_allows_for_large_errors_that_the_test_rows_lack():
         return HeldOut(errors[:, None], np.zeros((1, rows)), np.ones(rows), np.arange(rows))
 
     rng, true = np.random.default_rng(0), np.exp(0.7**2)
-    ends = [interval(prices(50), METRICS["rmse"], None, prices(200)) for _ in range(60)]
+    ends = [compute_interval(prices(50), METRICS["rmse"], None, prices(200)) for _ in range(60)]
     low, high = np.array(ends).T
     assert np.mean((low <= true) & (true <= high)) >= 0.9
     assert np.median(high / low) < 3.5

@@ -151,11 +151,11 @@ def test_constant_columns_alone_give_the_priors(name):
 def test_a_fold_scores_as_a_fit_does_whatever_it_kept(name):
     rows, queries = blobs((90, 80, 70), width=170)
     learner = FAMILIES[name]()
-    cached = learner.fold(rows, queries, True)
+    cached = learner.prepare_fold(rows, queries, True)
     for size in (3, 160, 1, 500, 3):
         params = {"components": size, "shrinkage": 0.1, "bandwidth": size / 10}
         scores = cached(params)
-        np.testing.assert_array_equal(scores, learner.fold(rows, queries, False)(params))
+        np.testing.assert_array_equal(scores, learner.prepare_fold(rows, queries, False)(params))
         np.testing.assert_allclose(
             scores[0].T, learner.fit(rows, params).scores(queries), atol=1e-7
         )

@@ -52,9 +52,9 @@ def test_tune_and_predict_load_no_library_that_they_can_do_without(tmp_path, cla
 
 def test_a_thread_limit_holds_for_the_blas_that_loads_late(tmp_path):
     code = """
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from threadpoolctl import threadpool_info
-with blas_threads(1):
+with limit_blas_threads(1):
     import scipy.linalg
     print({pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} - {1})
 """

@@ -10,7 +10,7 @@ from hpo.cli.app import app
 from hpo.cli.folders import open_out_folder
 from hpo.core.errors import InputError
 from hpo.reports.run.report import FIGURES
-from hpo.reports.run.summary import summary_lines
+from hpo.reports.run.summary import format_summary
 from hpo.results.folder import OUTPUTS
 from hpo.search import journal
 from hpo.tuning.search import OPTIMIZERS
@@ -31,7 +31,7 @@ def test_a_default_run_prints_the_summary_and_fills_a_new_folder(hpo, table):
     assert (facts["rows"], facts["test"]["rows"], facts["test"]["accuracy"]) == (90, 18, 1)
     lines = shown.out.splitlines()
     assert lines[0] == "table.csv: 90 rows, 3 features"
-    assert set(summary_lines(facts)) <= set(lines)
+    assert set(format_summary(facts)) <= set(lines)
     assert sum(line.startswith("Plan:") for line in lines) == 1
     assert "To predict: hpo predict hpo-runs/table-1/model.hpo DATA" in lines
     assert shown.err == ""
@@ -191,7 +191,7 @@ def test_ctrl_c_keeps_the_trials_and_the_same_command_resumes(hpo, tuned, table,
     ("step", "message", "left"),
     [
         ("search.Search.run", "No trial had finished", ["table.csv"]),
-        ("tune.store", "--out hpo-runs/table-1", ["hpo-runs", "table.csv"]),
+        ("tune.store_result", "--out hpo-runs/table-1", ["hpo-runs", "table.csv"]),
     ],
 )
 def test_ctrl_c_outside_the_search(hpo, table, monkeypatch, step, message, left):

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
 import hpo
-from hpo.assessment.statistics import rank_test
+from hpo.assessment.statistics import run_rank_test
 from hpo.cli.app import execute
 from hpo.reports import style
 from hpo.reports.comparison import tables
@@ -36,19 +36,19 @@ def test_so_does_an_order_that_is_inferred_from_dates(table):
 
 def test_the_same_rows_are_noticed_whatever_the_cause(table, monkeypatch):
     rows = np.arange(60), np.arange(60, 80)
-    monkeypatch.setattr("hpo.tuning.run.split_of", lambda *arguments, **more: rows)
+    monkeypatch.setattr("hpo.validation.planning.split_dataset", lambda *arguments, **more: rows)
     assert hpo.compare(*table, optimizers="random", budget=2, repeats=3).pairs["p"].isna().all()
 
 
 def test_the_rank_test_sees_runs_that_do_not_overlap():
     small, large = 8e-9 * np.arange(1, 9), np.array([1e-3, 0.01, 0.1, 0.2, 0.5, 1, 30, 150])
-    found, lower = rank_test(small, large)
+    found, lower = run_rank_test(small, large)
     assert stats.ttest_rel(small, large).pvalue > 0.1
     assert (found.p, lower) == (pytest.approx(2 / 12870), True)
     assert found.low <= found.mean <= found.high < 0
-    assert rank_test(np.zeros(3), np.ones(3))[0].p == 0.1
-    assert rank_test(np.zeros(9), np.zeros(9))[0].p == 1
-    assert rank_test(np.append(np.zeros(9), 1e9), np.ones(10))[1]  # although its mean is higher
+    assert run_rank_test(np.zeros(3), np.ones(3))[0].p == 0.1
+    assert run_rank_test(np.zeros(9), np.zeros(9))[0].p == 1
+    assert run_rank_test(np.append(np.zeros(9), 1e9), np.ones(10))[1]  # although its mean is higher
 
 
 def test_functions_get_signs_a_table_and_a_small_journal(tmp_path, no_figures):
@@ -63,8 +63,12 @@ def test_functions_get_signs_a_table_and_a_small_journal(tmp_path, no_figures):
     assert found.summary.startswith("woa wins")
     losses, row = found.losses("sphere:5 centred")["woa"], found.table.iloc[1]
     assert list(row[["best", "worst", "median"]]) == [losses.min(), losses.max(), losses.median()]
-    assert tables.results(found)["mean"][1] == Best(f"{losses.mean():.2e} ± {losses.std():.2e}")
-    line = found.plot_convergence("sphere:5 centred", x="iterations", ax=style.new_axes()).lines[1]
+    assert tables.format_results(found)["mean"][1] == Best(
+        f"{losses.mean():.2e} ± {losses.std():.2e}"
+    )
+    line = found.plot_convergence("sphere:5 centred", x="iterations", ax=style.create_axes()).lines[
+        1
+    ]
     assert list(line.get_xdata()) == list(range(1, 41))
     assert line.get_ydata()[-1] == pytest.approx(losses.median())
     journal = (tmp_path / "journal.jsonl").read_bytes()

@@ -3,7 +3,7 @@
 import pytest
 
 import hpo
-from hpo.core.interface import Interface, spell_option, use_interface
+from hpo.core.options.interface import Interface, spell_option, use_interface
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ def test_an_old_study_grows_only_where_its_scores_are_unchanged(rows, pooled, tm
         del record["check"]
         record.get("versions", {})["lssvm-hpo"] = "0.1.0"
     records[0]["format"] = 1
+    del records[0]["method"]
     path.write_text(old := "".join(json.dumps(record) + "\n" for record in records))
     assert compare(1).status == "finished"
     if pooled:

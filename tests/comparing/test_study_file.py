@@ -22,7 +22,7 @@ def run(tmp_path, monkeypatch):
 
 def test_the_example_is_a_valid_study():
     study, _ = read_study(Path(__file__).parents[2] / "studies" / "example.toml")
-    jobs = {job.key: job for job in study.jobs()}
+    jobs = {job.key: job for job in study.generate_jobs()}
     assert len(jobs) == 3 * 6 * 5
     assert jobs["cancer", "grid (svc)", 0].options.metric == "balanced_error"
     assert jobs["iris", "large swarm", 4].optimizer.particles == 20
@@ -76,7 +76,7 @@ def test_the_file_is_checked_whole_before_any_work(run, tmp_path, capsys, text, 
 
 def first_options(folder, text):
     (file := folder / "study.toml").write_text(f'data = "sklearn:iris"\n{text}')
-    return next(read_study(file)[0].jobs()).options
+    return next(read_study(file)[0].generate_jobs()).options
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hpo.core.interface import Interface, get_interface, has_option, spell_option, use_interface
+from hpo.core.options.interface import (
+    Interface,
+    get_interface,
+    has_option,
+    spell_option,
+    use_interface,
+)
 
 SPELLINGS = [
     (("task",), "task", "--task", "task"),

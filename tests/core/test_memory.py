@@ -33,4 +33,4 @@ def test_the_lowest_limit_of_nested_cgroups_counts(tmp_path, monkeypatch, line, 
         "other": 5,
     }.items():
         write_file(tmp_path / "sys/fs/cgroup" / name.format(group), f"{limit}\n")
-    assert memory.machine_memory() == 700
+    assert memory.read_machine_memory() == 700

@@ -12,9 +12,9 @@ from typer.main import get_command
 import hpo
 from hpo.cli.app import app, execute
 from hpo.comparing.engine import Execution
-from hpo.comparing.entrants import DEFAULT
+from hpo.comparing.entrants import DEFAULT_OPTIMIZERS
 from hpo.comparing.study import Study
-from hpo.core.describing import field_defaults
+from hpo.core.describing import get_field_defaults
 from hpo.core.errors import InputError
 from hpo.core.options import scopes
 from hpo.core.options.checks import check_option_types
@@ -27,7 +27,7 @@ from hpo.data.labels import TASKS
 from hpo.data.preprocess import SCALINGS
 from hpo.families import FAMILIES
 from hpo.lssvm.kernels import KERNELS
-from hpo.lssvm.training import SOLVERS
+from hpo.lssvm.solvers import SOLVERS
 from hpo.lssvm.widths.learning import WIDTHS
 from hpo.reports.languages import check_language
 from hpo.validation.options import Options
@@ -40,7 +40,7 @@ CALLS = {
     "minimize": lambda **options: hpo.minimize("function:sphere:2", **options),
     "CrossValidation": lambda **options: hpo.CrossValidation(X, Y, **options),
 }
-FUNCTIONS = ["tune", "compare", "minimize"]
+FUNCTIONS = ["tune", "compare", "minimize", "CrossValidation"]
 
 
 def get_keyword_defaults(function_name):
@@ -65,17 +65,17 @@ def test_a_function_takes_the_options_of_its_command_and_of_the_model(function, 
 def test_the_settings_classes_have_the_defaults_of_the_table():
     assert Options.defaults() == {name: OPTIONS[name].default for name in Options.defaults()}
     assert Options.defaults().keys() == {*scopes.MODEL, "features", "estimator"}
-    study = field_defaults(Study)
-    execution = field_defaults(Execution)
+    study = get_field_defaults(Study)
+    execution = get_field_defaults(Execution)
     assert study.keys() == {*scopes.STUDY, "seed"}
     assert execution.keys() == {*scopes.EXECUTION, "progress"}
     for name, default in (study | execution).items():
         assert default == get_option(name, "compare").default, name
-    assert OPTIONS["optimizers"].default == DEFAULT
+    assert OPTIONS["optimizers"].default == DEFAULT_OPTIMIZERS
 
 
 def test_every_option_of_reading_has_a_flag():
-    assert field_defaults(ReadOptions).keys() <= {OPTIONS[name].key for name in scopes.DATA}
+    assert get_field_defaults(ReadOptions).keys() <= {OPTIONS[name].key for name in scopes.DATA}
 
 
 def test_the_choices_are_those_that_are_implemented():
@@ -91,7 +91,7 @@ def test_the_choices_are_those_that_are_implemented():
     for name, choices in implemented.items():
         assert set(OPTIONS[name].choices) == set(choices), name
     for coding in OPTIONS["multiclass"].choices:
-        assert Options.of({"multiclass": coding}).family.multiclass == coding
+        assert Options.from_dict({"multiclass": coding}).family.multiclass == coding
     for code in OPTIONS["language"].choices:
         assert check_language(code) == code
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from hpo.core import threads
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from hpo.search.workers import Workers
 
 
@@ -24,12 +24,12 @@ class PoolByThread(threading.local, SharedPool):
 @pytest.fixture(params=[SharedPool, PoolByThread])
 def pool(request, monkeypatch):
     pools = SimpleNamespace(lib_controllers=[request.param()])
-    monkeypatch.setattr(threads, "thread_pools", lambda: pools)
+    monkeypatch.setattr(threads, "find_thread_pools", lambda: pools)
     return pools.lib_controllers[0]
 
 
 def test_overlapping_limits_hold_to_the_end_and_are_undone(pool):
-    first, second = blas_threads(1), blas_threads(1)
+    first, second = limit_blas_threads(1), limit_blas_threads(1)
     with ThreadPoolExecutor(1) as other:
         first.__enter__()
         other.submit(second.__enter__).result()
@@ -40,7 +40,7 @@ def test_overlapping_limits_hold_to_the_end_and_are_undone(pool):
 
 
 def test_workers_run_under_the_innermost_limit(pool):
-    with closing(Workers(2)) as workers, blas_threads(1):
-        with blas_threads(3):
-            assert set(workers.in_threads(lambda _: pool.num_threads, range(4))) == {3}
-        assert set(workers.in_threads(lambda _: pool.num_threads, range(4))) == {1}
+    with closing(Workers(2)) as workers, limit_blas_threads(1):
+        with limit_blas_threads(3):
+            assert set(workers.map_in_threads(lambda _: pool.num_threads, range(4))) == {3}
+        assert set(workers.map_in_threads(lambda _: pool.num_threads, range(4))) == {1}

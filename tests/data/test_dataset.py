@@ -4,8 +4,8 @@ import pytest
 import scipy.sparse
 
 from hpo.core.errors import InputError
-from hpo.data.copies import equal_rows
-from hpo.data.dataset import dataset_from
+from hpo.data.building import make_dataset
+from hpo.data.copies import factorize_rows
 from hpo.data.schema import Schema
 
 X = np.random.default_rng(0).normal(size=(310, 2))
@@ -27,7 +27,7 @@ Y = np.arange(310) % 2
     ],
 )
 def test_task(y, task):
-    dataset = dataset_from(X, y)
+    dataset = make_dataset(X, y)
     assert dataset.task == task
     assert np.array_equal(dataset.y, y)
 
@@ -52,23 +52,23 @@ def test_task(y, task):
 )
 def test_refusals(changes, message):
     with pytest.raises(InputError, match=message):
-        dataset_from(**{"X": X, "y": Y} | changes)
+        make_dataset(**{"X": X, "y": Y} | changes)
 
 
 def test_a_frame_loses_what_a_file_would(table):
     frame = table.assign(id=range(40), day=pd.date_range("2024", periods=40), site=["a", "b"] * 20)
-    dataset = dataset_from(frame, frame["label"])
+    dataset = make_dataset(frame, frame["label"])
     assert list(dataset.X) == ["mass", "acid", "count", "site"]
     assert dataset.layout["left_out"] == {"label": "the target itself", "id": "ids", "day": "dates"}
 
 
 def test_categories_stay_categories_in_a_subset():
-    dataset = dataset_from(pd.DataFrame({"town": [f"t{i % 100}" for i in range(310)]}), Y)
+    dataset = make_dataset(pd.DataFrame({"town": [f"t{i % 100}" for i in range(310)]}), Y)
     assert len(Schema.learn(dataset.take(np.arange(50)).X).categories[0]) == 50
 
 
 def test_take_and_describe():
-    dataset = dataset_from(X, Y, groups=np.arange(310), sample_weight=Y + 1).take([0, 1, 1, 2, 4])
+    dataset = make_dataset(X, Y, groups=np.arange(310), sample_weight=Y + 1).take([0, 1, 1, 2, 4])
     assert dataset.groups.tolist() == [0, 1, 1, 2, 4]
     assert dataset.sample_weight.tolist() == [1, 2, 2, 1, 1]
     assert dataset.describe() == [
@@ -80,18 +80,18 @@ def test_take_and_describe():
 
 def test_images_pass_through():
     stack = np.zeros((310, 3, 3), np.uint8)
-    assert dataset_from(stack, Y).X is stack
-    assert len(dataset_from(list(stack), Y).take(Y == 1).X) == 155
+    assert make_dataset(stack, Y).X is stack
+    assert len(make_dataset(list(stack), Y).take(Y == 1).X) == 155
 
 
 def test_equal_rows():
     matrix = np.array([[0.0, np.nan], [1, 2], [-0.0, -np.nan], [1, 2 + 1e-15], [1, 2]])
-    assert equal_rows(matrix).tolist() == [0, 1, 0, 2, 1]
+    assert factorize_rows(matrix).tolist() == [0, 1, 0, 2, 1]
 
 
 def test_a_masked_array_keeps_a_column_that_counts():
     X = np.c_[np.arange(60.0), np.random.default_rng(0).normal(size=60)]
     X[7, 1] = np.nan
-    dataset = dataset_from(np.ma.masked_invalid(X), np.sin(X[:, 0] / 20))
+    dataset = make_dataset(np.ma.masked_invalid(X), np.sin(X[:, 0] / 20))
     np.testing.assert_array_equal(Schema.learn(dataset.X).encode(dataset.X), X)
     assert not dataset.notes

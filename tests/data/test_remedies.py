@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
-from hpo.data.dataset import dataset_from
-from hpo.data.gap_codes import code_notes
+from hpo.core.options.interface import Interface, use_interface
+from hpo.data.building import make_dataset
+from hpo.data.missing_codes import describe_codes
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from hpo.data.gap_codes import code_notes
 def test_an_ambiguous_mark_has_a_remedy_in_each_interface(interface, remedy):
     frame = pd.DataFrame({"size": ["1,234", "2,345", "3,456", "4,567"]})
     with use_interface(interface), pytest.raises(InputError) as error:
-        dataset_from(frame, [0, 1, 0, 1])
+        make_dataset(frame, [0, 1, 0, 1])
     assert remedy in str(error.value)
     assert ("--" in str(error.value)) == (interface is Interface.COMMAND_LINE)
 
@@ -34,5 +34,5 @@ def test_an_ambiguous_mark_has_a_remedy_in_each_interface(interface, remedy):
 )
 def test_a_missing_value_code_has_a_remedy_where_there_is_an_option(interface, ending):
     with use_interface(interface):
-        (note,) = code_notes({"a": np.array([1.0, -999, -999])}, {"a": [-999.0]})
+        (note,) = describe_codes({"a": np.array([1.0, -999, -999])}, {"a": [-999.0]})
     assert note.endswith(ending)

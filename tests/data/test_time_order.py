@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import hpo
-from hpo.data.dataset import dataset_from
+from hpo.data.building import make_dataset
 from hpo.data.reading.load import load_dataset
 
 DAYS = pd.date_range("2024-01-05", periods=40)
@@ -20,8 +20,8 @@ def test_falling_dates_are_noticed_in_any_spelling(form, table, saved):
 def test_a_newest_first_table_is_validated_on_its_newest_rows(table):
     X, y = table.drop(columns="label").assign(when=DAYS[::-1]), table["label"]
     folds = hpo.CrossValidation(X, y, ordered=True).folds
-    assert all(folds.train(k).min() > test.max() for k, test in enumerate(folds.tests))
-    assert dataset_from(X.assign(sold=DAYS), y).newest_first is None
+    assert all(folds.get_train(k).min() > test.max() for k, test in enumerate(folds.tests))
+    assert make_dataset(X.assign(sold=DAYS), y).newest_first is None
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%Y年%m月%d日"])

@@ -11,7 +11,7 @@ from hpo.search.workers import Workers
 @pytest.mark.parametrize(
     ("rows", "options"), [(2000, {"centres": 50}), (1000, {}), (500, {"cv": "loo"})]
 )
-def test_a_worker_has_room_for_the_duels_of_many_classes(rows, options):
+def test_a_worker_has_room_for_the_pairs_of_many_classes(rows, options):
     X, y = np.random.default_rng(0).normal(size=(rows, 3)), np.arange(rows) % 25
     objective = hpo.CrossValidation(X, y, task="classification", multiclass="ovo", **options)
     tracemalloc.start()
@@ -21,4 +21,5 @@ def test_a_worker_has_room_for_the_duels_of_many_classes(rows, options):
     finally:
         tracemalloc.stop()
     assert evaluation.error is None
-    assert peak < objective.family.needs(objective.validator.load).worker(objective.plan.centres)
+    size = objective.family.measure_problem(objective.plan.validation.workload)
+    assert peak < objective.plan.solver.estimate_memory(size).per_worker

@@ -4,7 +4,7 @@ from sklearn import ensemble, linear_model, neural_network, svm
 from sklearn.preprocessing import StandardScaler
 
 import hpo
-from hpo.tuning.refit import untuned_params
+from hpo.tuning.refit import compute_untuned_params
 
 X = StandardScaler().fit_transform(np.random.default_rng(0).normal(size=(60, 3)))
 Y = X[:, 0] * X[:, 1] + X[:, 2]
@@ -22,7 +22,7 @@ DEFAULTS = {
 @pytest.mark.parametrize("model", DEFAULTS)
 def test_untuned_it_is_scikit_learns_default(model, regresses, recwarn):
     y, unit = (Y, 1000) if regresses else ((Y > 0).astype(int), 1)
-    space = untuned_params(hpo.CrossValidation(X, unit * y, model=model, cv=2))
+    space = compute_untuned_params(hpo.CrossValidation(X, unit * y, model=model, cv=2))
     ours = hpo.tune(X, unit * y, model=model, space=space, cv=2).model
     assert not recwarn
     theirs = DEFAULTS[model][regresses]()

@@ -50,7 +50,7 @@ def test_the_ready_svc_is_scikit_learns_on_the_lssvms_folds():
     result = fitted(X, y, C=2.0, sigma=2.0, model="svc")
     peer = make_pipeline(StandardScaler(), SVC(C=2.0, gamma=1 / 8)).fit(X, y)
     close(result.model.decision_function(X), peer.decision_function(X))
-    assert result.objective.folds.digest() == CrossValidation(X, y).folds.digest()
+    assert result.objective.folds.compute_digest() == CrossValidation(X, y).folds.compute_digest()
 
 
 def test_a_regressor_is_tuned_and_says_why_it_has_no_model_file(tmp_path):

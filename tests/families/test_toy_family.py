@@ -37,15 +37,15 @@ class Means:
 class NearestMean(Family):
     name = "nearest-mean"
     parameters = ("shrink",)
-    regresses = False
+    supports_regression = False
     stored = (Means,)
 
     power: int = 2
 
-    def default_space(self, scales):
+    def build_default_space(self, scales):
         return {"shrink": hpo.Uniform(0, 1)}
 
-    def untuned(self, rows):
+    def get_untuned_params(self, rows):
         return {"shrink": 0.0}
 
     def fit(self, rows, params, map_fn=map):
@@ -74,7 +74,7 @@ class MostCorrelated:
     learns_from_targets: bool = True
 
     def fit(self, X, targets):
-        signs = targets.targets()[0]
+        signs = targets.encode_targets()[0]
         return Kept(np.argsort(-np.abs((signs - signs.mean()) @ X))[:10])
 
 
@@ -82,14 +82,14 @@ class Filtered(Lssvm):
     name = "filtered"
     stored = (*Lssvm.stored, Kept)
 
-    def steps(self, params):
+    def get_steps(self, params):
         return (MostCorrelated(),)
 
 
 class Peeking(Filtered):
     name = "peeking"
 
-    def steps(self, params):
+    def get_steps(self, params):
         return (MostCorrelated(learns_from_targets=False),)
 
 
@@ -144,9 +144,9 @@ def test_a_step_that_learns_from_targets_is_never_shared(options):
     X, y = rng.normal(size=(100, 2000)), np.arange(100) % 2
     objective, params = hpo.CrossValidation(X, y, model="filtered", **options), {"C": 1, "sigma": 3}
     assert objective(params) > 0.35
-    assert objective.validator.shared(params) == ()
+    assert objective.validator.list_shared(params) == ()
     with pytest.raises(RuntimeError, match="cannot be shared"):
-        _ = objective.validator.pipeline_at(params).shared
+        _ = objective.validator.get_pipeline(params).shared_rows
 
 
 def test_a_step_that_declares_otherwise_gets_no_targets():

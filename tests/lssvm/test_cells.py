@@ -7,7 +7,7 @@ import pytest
 
 from hpo import LSSVC, LSSVR, InputError
 from hpo.core.rows import Rows
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from hpo.lssvm.cells import Cells
 from tests.textbook import DEVICES, close, outputs, scores, some_weights, table
 
@@ -18,7 +18,7 @@ ROWS = 1_400
 @pytest.fixture(autouse=True)
 def one_thread():
     """As in a search. More only fight over systems this small."""
-    with blas_threads(1):
+    with limit_blas_threads(1):
         yield
 
 

@@ -34,7 +34,7 @@ def outputs(estimator, rows=NEW):
     ],
 )
 def test_it_equals_a_fresh_fit(kind, options, y, window, monkeypatch):
-    monkeypatch.setattr(factor, "MOST_PANELS", 3)
+    monkeypatch.setattr(factor, "MAX_PANELS", 3)
     grown = kind(7.0, 1.5, **options)
     for part in np.split(np.arange(160), [100, 101, 110, 115, 120, 128, 150]):
         grown.partial_fit(X[part], y[part], sample_weight=WEIGHTS[part], window=window)
@@ -81,14 +81,14 @@ def test_only_the_cells_concerned_are_refitted(classes, window, monkeypatch):
     partition = grown.machine_.partition
     machine = grown.partial_fit(rows[-5:], y[-5:], window=window).machine_
     assert 0 < len(fits) <= len(machine.members) / 2
-    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    monkeypatch.setattr(type(partition), "from_rows", lambda *_: partition)
     fresh = make(solver="cells").fit(rows[-(window or 4005) :], y[-(window or 4005) :])
     np.testing.assert_allclose(outputs(grown, rows[::7]), outputs(fresh, rows[::7]), atol=1e-7)
 
 
 @pytest.fixture
 def small_cells(monkeypatch):
-    monkeypatch.setattr("hpo.lssvm.cells.cell_size", lambda _: 100)
+    monkeypatch.setattr("hpo.lssvm.cells.choose_cell_size", lambda _: 100)
     rows = np.random.default_rng(2).normal(size=(600, 2))
     return LSSVR(100.0, 1.0, solver="cells").fit(rows, rows[:, 0]), rows
 
@@ -103,7 +103,7 @@ def test_far_rows_and_crowded_ones_get_cells(count, step, shift, small_cells, mo
     assert np.isin(np.arange(600, 600 + count), grown.machine_.members).all()
     np.testing.assert_allclose(grown.predict(new), y, atol=0.1)
     partition, both = grown.machine_.partition, np.r_[rows, new].astype(np.float32)
-    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    monkeypatch.setattr(type(partition), "from_rows", lambda *_: partition)
     fresh = LSSVR(100.0, 1.0, solver="cells").fit(both, np.r_[rows[:, 0], y])
     np.testing.assert_allclose(grown.predict(both), fresh.predict(both), atol=1e-6)
 
@@ -125,7 +125,7 @@ def test_robust_cells_that_make_room_ignore_outliers(monkeypatch):
     y = rows[:, 0] + rng.normal(0, 0.1, 850) + 5 * (np.arange(850) % 20 == 0)
     grown = LSSVR(10.0, 2.0, robust=True, solver="cells").fit(rows[:600], y[:600])
     partition = grown.machine_.partition
-    monkeypatch.setattr(type(partition), "of", lambda *_: partition)
+    monkeypatch.setattr(type(partition), "from_rows", lambda *_: partition)
     grown.partial_fit(rows[600:], y[600:])
     assert len(grown.machine_.members) > len(partition.sites)
     assert np.abs(grown.predict(rows[600:]) - rows[600:, 0]).mean() < 0.1

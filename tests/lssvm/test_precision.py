@@ -9,7 +9,7 @@ from hpo import InputError
 from hpo.core.rows import Rows
 from hpo.lssvm.cells import Cells
 from hpo.lssvm.devices import Device, get_device
-from hpo.lssvm.exact import Exact, exact_bytes
+from hpo.lssvm.exact import Exact, count_exact_bytes
 from hpo.lssvm.fixed_size import FixedSize
 from hpo.lssvm.incremental.factor import Factor
 from hpo.lssvm.kernels import Kernel, Pairwise
@@ -73,9 +73,9 @@ def test_an_update_computes_in_the_devices_dtype(use_precision):
 
 
 def test_memory_is_counted_in_the_devices_dtype(use_precision):
-    assert exact_bytes(100, None, "cpu") == 80_000
+    assert count_exact_bytes(100, None, "cpu") == 80_000
     use_precision(SINGLE)
-    assert exact_bytes(100, None, "cpu") == 40_000
+    assert count_exact_bytes(100, None, "cpu") == 40_000
 
 
 def test_the_tolerances_are_the_devices(use_precision):
@@ -88,7 +88,7 @@ def test_the_tolerances_are_the_devices(use_precision):
     use_precision(replace(DOUBLE, lowest_exponent=-1.0, zero_distance=0.1))
     points = np.array([[0.0], [10.0], [11.0]])
     blocks = Pairwise(points[[0, 0, 1]], points, True, get_device("cpu"))
-    close(blocks.block(Kernel("rbf"), slice(2, 3), slice(0, 3)), [[np.exp(-1), 1, 1]])
+    close(blocks.compute_block(Kernel("rbf"), slice(2, 3), slice(0, 3)), [[np.exp(-1), 1, 1]])
 
     use_precision(replace(DOUBLE, largest_kernel_value=10.0))
     with pytest.raises(InputError, match="overflows"):

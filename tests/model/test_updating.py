@@ -81,7 +81,9 @@ def test_intervals_follow_the_rows(tmp_path):
     new = few.update(X[60:], y[60:], window=200)
     assert 0.85 < truth.between(*new.predict_interval(later)).mean() < 0.95
     assert (
-        truth.between(*replace(new, abs_residuals=model.abs_residuals).predict_interval(later)).mean()
+        truth.between(
+            *replace(new, abs_residuals=model.abs_residuals).predict_interval(later)
+        ).mean()
         < 0.6
     )
 
@@ -121,7 +123,7 @@ def test_cells_learn_after_saving(tmp_path, monkeypatch):
     X, y = table(1520, 0)
     (old := tuned(X[:1500], y[:1500], solver="cells", cv=2)).save(tmp_path / "model.hpo")
     new, Z = hpo.load(tmp_path).update(X[1500:], y[1500:] + 3), old.transform(old.encoded(X))
-    monkeypatch.setattr(Partition, "of", lambda *_: new.predictor.partition)
+    monkeypatch.setattr(Partition, "from_rows", lambda *_: new.predictor.partition)
     fresh = hpo.LSSVR(10.0, 2.0, solver="cells").fit(Z, y + 3 * (y.index >= 1500))
     np.testing.assert_allclose(new.predict(X), fresh.predict(Z), atol=1e-7)
 

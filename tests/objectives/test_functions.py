@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen
 
-from hpo.results.identities import of_objective
+from hpo.results.identities import identify_objective
 from objectives.functions import FUNCTIONS, ackley, rastrigin, rosenbrock, sphere
 
 
@@ -40,7 +40,7 @@ def test_values_equal_the_textbook_formula(make, expected):
 def test_a_stored_journal_knows_the_function_again(name):
     objective = FUNCTIONS[name](1)
     shift = objective.space["x0"].high * (0.2 + 0.4 * ((5**0.5 - 1) / 2))
-    stored = of_objective(objective).stored()
+    stored = identify_objective(objective).stored()
     assert stored["objective"] == ["_shifted", [f"_{name}", {"x0": shift}], {}]
     if sys.version_info[:2] == (3, 11):  # the digest is of bytecode
         assert stored["the objective's code"] == "7f9f9fc4"

@@ -11,10 +11,10 @@ import pytest
 
 from hpo.core.errors import InputError
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.dimensions import Choice, Integer, LogUniform, Mask, Uniform, When
 from hpo.search.identity import Identity
 from hpo.search.journal import open_journal
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Choice, Integer, LogUniform, Mask, Uniform, When
 from hpo.search.study import run_study
 from hpo.search.workers import Workers
 

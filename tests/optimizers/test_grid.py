@@ -5,8 +5,9 @@ import pytest
 
 from hpo.core.errors import InputError
 from hpo.optimizers.grid import Grid
+from hpo.search.dimensions import Integer, LogUniform, Uniform, When
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Integer, LogUniform, Space, Uniform, When
+from hpo.search.space import Space
 from hpo.search.study import run_study
 
 PLANE = {"C": LogUniform(1e-2, 1e2), "sigma": Uniform(1, 5)}

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hpo.optimizers import NAMES, make_optimizer
-from hpo.search.curve import descend
+from hpo.search.curve import minimize_test_function
+from hpo.search.dimensions import LogUniform, Mask, Uniform
 from hpo.search.functions import StandardFunction
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import LogUniform, Mask, Uniform
 from hpo.search.study import run_study
 from objectives.functions import FUNCTIONS, rosenbrock, sphere
 
@@ -65,7 +65,9 @@ def test_finds_two_columns_that_only_help_together(name):
 def test_published_results_need_a_centred_optimum(name):
     def best(name, centred):
         optimizer = make_optimizer(name, {} if name == "random" else {"population": 30})
-        return descend(StandardFunction("sphere", 30, centred), optimizer, 15_000, 0)[0].values[-1]
+        return minimize_test_function(
+            StandardFunction("sphere", 30, centred), optimizer, 15_000, 0
+        )[0].values[-1]
 
     assert best(name, centred=True) < 1e-30
     assert 1 < best(name, centred=False) < best("random", centred=False)
@@ -74,4 +76,9 @@ def test_published_results_need_a_centred_optimum(name):
 def test_an_exploring_whale_takes_each_coordinate_from_another():
     """With one prey for all its coordinates, it ends near 3e4: a rival too easy to beat."""
     whales, sphere = make_optimizer("woa", {"population": 30}), StandardFunction("sphere", 30)
-    assert np.median([descend(sphere, whales, 15_000, s)[0].values[-1] for s in range(3)]) < 1e4
+    assert (
+        np.median(
+            [minimize_test_function(sphere, whales, 15_000, s)[0].values[-1] for s in range(3)]
+        )
+        < 1e4
+    )

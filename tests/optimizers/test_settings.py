@@ -7,8 +7,8 @@ import pytest
 from hpo.core.errors import InputError
 from hpo.optimizers import NAMES, make_optimizer
 from hpo.optimizers.pso import PSO
+from hpo.search.dimensions import Mask
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Mask
 from hpo.search.study import run_study
 from objectives.functions import sphere
 
@@ -69,7 +69,7 @@ import logging, os, sys
 import numpy as np
 from hpo.optimizers import NAMES, make_optimizer
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Uniform
+from hpo.search.dimensions import Uniform
 from hpo.search.study import run_study
 
 make_optimizer("pso")

@@ -4,8 +4,9 @@ import pytest
 from hpo.optimizers import make_optimizer
 from hpo.optimizers.pso import PSO
 from hpo.optimizers.swarm import Swarm
+from hpo.search.dimensions import Uniform
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Space, Uniform
+from hpo.search.space import Space
 from hpo.search.study import run_study
 from objectives.functions import sphere
 

@@ -4,8 +4,8 @@ import numpy as np
 import optuna
 
 from hpo.optimizers.tpe import TPE
+from hpo.search.dimensions import Uniform
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Uniform
 from hpo.search.study import run_study
 from objectives.functions import sphere
 

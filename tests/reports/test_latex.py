@@ -51,7 +51,7 @@ def test_long_names_stay_distinct():
     names = [
         f"inner race fault of the bearing, {size} mm, at the drive end" for size in (7, 14, 21)
     ]
-    labels = style.distinct([*names, "normal"], 24)
+    labels = style.shorten_labels([*names, "normal"], 24)
     assert [f"{size} mm" in label for size, label in zip((7, 14, 21), labels, strict=False)] == [
         True
     ] * 3

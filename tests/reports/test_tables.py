@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hpo.core.files import write_file
-from hpo.reports.tables import cell, to_csv, to_latex, to_markdown, write_table
+from hpo.reports.tables import format_cell, to_csv, to_latex, to_markdown, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1"]
 
@@ -59,4 +59,12 @@ def test_markdown_and_latex_escape_their_own_syntax():
 
 def test_cells_have_four_digits_and_never_round_to_zero():
     values = [0.96491, 1234.6, 999.99, 1.5e-9, 12, True, None]
-    assert [cell(v) for v in values] == ["0.9649", "1235", "1000", "1.500e-09", "12", "yes", ""]
+    assert [format_cell(v) for v in values] == [
+        "0.9649",
+        "1235",
+        "1000",
+        "1.500e-09",
+        "12",
+        "yes",
+        "",
+    ]

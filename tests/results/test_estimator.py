@@ -71,5 +71,5 @@ def test_it_cross_validates_to_the_objectives_value():
     X, y = raw(2)
     result = fitted(X, y, class_weight="balanced")
     folds = result.objective.folds
-    cv = [(folds.train(fold), test) for fold, test in enumerate(folds.tests)]
+    cv = [(folds.get_train(fold), test) for fold, test in enumerate(folds.tests)]
     close(cross_val_score(result.estimator(), X, y, cv=cv).mean(), 1 - result.best_value)

@@ -162,14 +162,14 @@ def test_without_columns_there_are_none():
 
 
 def test_a_model_that_fails_on_shuffled_rows_loses_nothing(tmp_path, monkeypatch):
-    scores = Model.encoded_scores
+    scores = Model.score_encoded
 
     def fussy(model, matrix):
         if len(matrix) > 80:
             raise ValueError("unheard of")
         return scores(model, matrix)
 
-    monkeypatch.setattr(Model, "encoded_scores", fussy)
+    monkeypatch.setattr(Model, "score_encoded", fussy)
     hpo.tune(*table(80), budget=1, out=tmp_path)
     assert "importances" not in json.loads((tmp_path / "result.json").read_text("utf-8"))
     assert "unheard of" in (tmp_path / "report.html").read_text("utf-8")

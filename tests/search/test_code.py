@@ -1,7 +1,7 @@
 import pytest
 
 import hpo
-from hpo.search.code import code_digest
+from hpo.search.code import digest_user_code
 
 SCRIPT = """
 import hpo
@@ -47,5 +47,5 @@ def test_libraries_are_not_the_users_code():
     from sklearn.metrics import f1_score, make_scorer
     from sklearn.svm import SVC
 
-    assert code_digest([hpo.PSO(), f1_score, make_scorer(f1_score), SVC()]) is None
-    assert code_digest(SVC(kernel=lambda a, b: a @ b.T)) is not None
+    assert digest_user_code([hpo.PSO(), f1_score, make_scorer(f1_score), SVC()]) is None
+    assert digest_user_code(SVC(kernel=lambda a, b: a @ b.T)) is not None

@@ -8,9 +8,9 @@ from scipy.optimize import rosen
 
 import hpo
 from hpo.optimizers import make_optimizer
-from hpo.search.curve import Curve, descend
-from hpo.search.functions import FUNCTIONS, StandardFunction, functions_named
-from hpo.search.space import Mask
+from hpo.search.curve import Curve, minimize_test_function
+from hpo.search.dimensions import Mask
+from hpo.search.functions import FUNCTIONS, StandardFunction, parse_test_functions
 from hpo.search.study import run_study
 
 
@@ -91,7 +91,10 @@ def test_the_lean_search_is_the_study(name):
     function, optimizer = StandardFunction("rastrigin", 3), make_optimizer(name)
     runner = optimizer.for_test_functions() if name == "gwo" else optimizer
     history = run_study(function, runner, 203, 1)
-    (curve, best), whole = descend(function, optimizer, 203, 1), Curve.of(history)
+    (curve, best), whole = (
+        minimize_test_function(function, optimizer, 203, 1),
+        Curve.from_history(history),
+    )
     assert best == history.best.params
     assert (curve.trials[-1], curve.first_batch) == (len(history.trials), whole.first_batch)
     assert curve.values == [whole.values[trial - 1] for trial in curve.trials]
@@ -100,8 +103,8 @@ def test_the_lean_search_is_the_study(name):
 def test_wolves_make_the_cubes_moves_but_are_not_rounded_onto_a_centred_optimum():
     function, wolves = StandardFunction("schwefel-2.22", 3, centred=True), make_optimizer("gwo")
     in_cube = run_study(function, wolves, 100, 1).best.params
-    assert descend(function, wolves, 100, 1)[1] == pytest.approx(in_cube, rel=1e-6)
-    assert 0 < descend(function, wolves, 5_000, 1)[0].values[-1] < 1e-20
+    assert minimize_test_function(function, wolves, 100, 1)[1] == pytest.approx(in_cube, rel=1e-6)
+    assert 0 < minimize_test_function(function, wolves, 5_000, 1)[0].values[-1] < 1e-20
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,7 @@ def test_wolves_make_the_cubes_moves_but_are_not_rounded_onto_a_centred_optimum(
 )
 def test_a_mistyped_name_is_explained(typed):
     with pytest.raises(hpo.InputError, match=r"function:sphere:30|Did you mean 'sphere'"):
-        functions_named(typed)
+        parse_test_functions(typed)
 
 
 def test_own_coordinates_are_logs_indices_and_exact_reals():

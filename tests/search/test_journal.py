@@ -6,12 +6,13 @@ import pytest
 
 from hpo.core.errors import InputError
 from hpo.optimizers.pso import PSO
+from hpo.search.dimensions import Uniform
 from hpo.search.identity import Identity
 from hpo.search.journal import open_journal, read_journal
 from hpo.search.objective import Evaluation, FunctionObjective, Proposal
 from hpo.search.optimizer import StepRun
-from hpo.search.space import Space, Uniform
-from hpo.search.study import history_from, run_study
+from hpo.search.space import Space
+from hpo.search.study import read_history, run_study
 
 SPACE = {"x": Uniform(0, 1)}
 
@@ -38,7 +39,7 @@ def test_resumes_from_a_cut_at_any_place(path):
     for cut in [0, *(end + offset for end in line_ends for offset in (-9, 0, 1))]:
         path.write_bytes(content[:cut])
         resumed = run(path)
-        assert outline(resumed) == outline(history_from(read_journal(path), 12)) == unbroken
+        assert outline(resumed) == outline(read_history(read_journal(path), 12)) == unbroken
         elapsed = [trial.elapsed for trial in resumed.trials]
         assert elapsed == sorted(elapsed)
 
@@ -49,7 +50,7 @@ from pathlib import Path
 from hpo.optimizers.pso import PSO
 from hpo.search.journal import Identity, open_journal
 from hpo.search.objective import FunctionObjective
-from hpo.search.space import Uniform
+from hpo.search.dimensions import Uniform
 from hpo.search.study import run_study
 
 objective = FunctionObjective(lambda p: abs(p["x"] - 0.3), dict(x=Uniform(0, 1)))
@@ -92,7 +93,7 @@ def test_every_field_of_a_trial_is_stored(path):
 
     with open_journal(path, Identity({})) as journal:
         history = run_study(Solver(), Solver(), 6, 0, journal=journal)
-    assert history_from(read_journal(path), 6).frame().equals(history.frame())
+    assert read_history(read_journal(path), 6).frame().equals(history.frame())
 
 
 @pytest.mark.parametrize(

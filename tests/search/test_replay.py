@@ -7,10 +7,10 @@ import pytest
 
 from hpo.core.errors import InputError
 from hpo.optimizers.pso import PSO
+from hpo.search.dimensions import LogUniform, Uniform
 from hpo.search.journal import Journal
 from hpo.search.objective import FunctionObjective, Proposal
 from hpo.search.optimizer import StepRun
-from hpo.search.space import LogUniform, Uniform
 from hpo.search.study import run_study
 
 SPACE = {"x": Uniform(-10, 10), "C": LogUniform(1e-20, 1e3)}

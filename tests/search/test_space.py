@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hpo.core.errors import InputError
-from hpo.search.space import Choice, Fixed, Integer, LogUniform, Mask, Space, Uniform, When
+from hpo.search.dimensions import Choice, Fixed, Integer, LogUniform, Mask, Uniform, When
+from hpo.search.space import Space
 
 NESTED = {
     "kernel": ["rbf", "poly"],

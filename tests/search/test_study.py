@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hpo.core.errors import InputError
+from hpo.search.dimensions import Uniform
 from hpo.search.history import History
 from hpo.search.objective import Evaluation, FunctionObjective, Proposal
 from hpo.search.optimizer import CubeOptimizer, StepRun
-from hpo.search.space import Uniform
 from hpo.search.study import run_study
 
 

@@ -11,10 +11,10 @@ import hpo
 from hpo.cli.app import execute
 from hpo.core.folds import Folds
 from hpo.core.rows import Rows
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from hpo.families.lssvm.family import Lssvm
-from hpo.families.plan import Workload
-from hpo.reports.run.summary import summary_lines
+from hpo.families.workload import Workload
+from hpo.reports.run.summary import format_summary
 from hpo.search import cluster
 from hpo.search.workers import Workers
 from tests.textbook import close, fitted, held_out, some_weights, table
@@ -72,7 +72,7 @@ def same_numbers(one, other, X):
     ],
 )
 def test_the_plan_chooses(rows, options, solver):
-    assert hpo.CrossValidation(*table(2, rows), memory="4GB", **options).plan.solver == solver
+    assert hpo.CrossValidation(*table(2, rows), memory="4GB", **options).plan.solver.name == solver
 
 
 @pytest.mark.parametrize(
@@ -95,19 +95,19 @@ def test_the_summary_says_which_rows_validate(curve):
     rows = len(folds.held_out)
     assert (validation["scored_rows"], validation["of_folds"]) == (rows, 5)
     said = f"({rows:,} of 4,000 training rows: {len(folds)} of 5 folds, by a model of 3,200)"
-    assert said in "".join(summary_lines(curve.facts))
+    assert said in "".join(format_summary(curve.facts))
 
 
 @pytest.mark.parametrize(("rare", "trained"), [(20_000, 4_000), (2_000, 16_000), (500, 32_000)])
 def test_a_very_large_table_validates_on_a_sample_that_keeps_its_rare_class(
     monkeypatch, rare, trained
 ):
-    monkeypatch.setattr("hpo.validation.enough.SAMPLED_ROWS", 5_000)
+    monkeypatch.setattr("hpo.validation.scored_rows.SAMPLE_ROWS", 5_000)
     X, y = np.random.default_rng(0).normal(size=(40_000, 2)), np.arange(40_000) < rare
     folds = hpo.CrossValidation(X, y, solver="cells").folds
-    assert folds.largest_train() == pytest.approx(trained, rel=0.03)
-    assert y[folds.train(0)].mean() == pytest.approx(y.mean(), rel=0.1)
-    assert not np.isin(folds.tests[0], folds.train(0)).any()
+    assert folds.max_train_size == pytest.approx(trained, rel=0.03)
+    assert y[folds.get_train(0)].mean() == pytest.approx(y.mean(), rel=0.1)
+    assert not np.isin(folds.tests[0], folds.get_train(0)).any()
 
 
 def test_a_fixed_size_model_with_learned_widths_scores_the_rows_that_cells_would():
@@ -115,7 +115,7 @@ def test_a_fixed_size_model_with_learned_widths_scores_the_rows_that_cells_would
     objective = hpo.CrossValidation(X, y, centres=20, **BOTH)
     (test,) = objective.folds.tests
     assert np.array_equal(test, hpo.CrossValidation(X, y, solver="cells").folds.held_out)
-    alone = hpo.CrossValidation(X, y, centres=20, cv=[(objective.folds.train(0), test)], **BOTH)
+    alone = hpo.CrossValidation(X, y, centres=20, cv=[(objective.folds.get_train(0), test)], **BOTH)
     assert objective(params) == pytest.approx(alone(params), rel=1e-9)
     assert len(hpo.CrossValidation(X, y, centres=20).folds) == 5  # these share their sums
     assert len(hpo.CrossValidation(X, y, centres=20, cv=5, **BOTH).folds) == 5
@@ -125,7 +125,7 @@ def test_a_fixed_size_model_with_learned_widths_scores_the_rows_that_cells_would
 def test_a_budget_without_room_for_learned_widths_names_the_way_out():
     X = np.random.default_rng(0).normal(size=(30_000, 20))
     y, options = X.sum(axis=1) > 0, {"memory": "400MB", "test_size": 0.2}
-    with pytest.raises(hpo.InputError, match="--widths shared"):
+    with pytest.raises(hpo.InputError, match='With widths="shared"'):
         hpo.tune(X, y, **options)
     result = hpo.tune(X, y, widths="shared", budget=2, **options)
     assert result.facts["test"]["untuned"]["accuracy"] > 0.9
@@ -141,17 +141,17 @@ def test_the_bar_counts_all_the_cells_of_a_fit_as_one_step():
 def test_a_million_rows_get_cells_within_four_gigabytes():
     folds = Folds(10**6, np.array_split(np.arange(10**6), 5))
     rows = Rows(np.broadcast_to(0.0, (10**6, 20)), np.arange(10**6) % 2, 2)
-    plan = Lssvm(**BOTH).plan(Workload(rows, folds, None, 20, False, 4 * 10**9))
-    assert plan.cells and plan.workers >= 2
+    resources = Lssvm(**BOTH).choose_resources(Workload(rows, folds, None, 20, False, 4 * 10**9))
+    assert resources.solver.name == "cells" and resources.max_workers >= 2
 
 
 def test_the_validation_score_is_that_of_models_fitted_without_those_rows(curve):
     (X, y), folds, errors = table(0, 4_000, 2), curve.objective.folds, []
     for fold, test in enumerate(folds.tests):
         train = np.setdiff1d(np.arange(len(y)), test)
-        assert np.array_equal(train, np.sort(folds.train(fold)))
+        assert np.array_equal(train, np.sort(folds.get_train(fold)))
         scaled = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
-        with blas_threads(1):
+        with limit_blas_threads(1):
             model = hpo.LSSVR(30.0, 1.0, solver="cells").fit(scaled[train], y[train])
         errors.append(np.sqrt(np.mean((model.predict(scaled[test]) - y[test]) ** 2)))
     assert curve.best_value == pytest.approx(np.mean(errors), rel=1e-4)
@@ -178,7 +178,7 @@ def test_time_order_validates_on_the_end_and_never_trains_on_it():
     X, y = table(0, 4_000, 2)
     folds = hpo.CrossValidation(X, y, ordered=True, solver="cells").folds
     assert len(folds) < 5 and folds.held_out.max() == len(y) - 1
-    assert all(folds.train(fold).max() < test.min() for fold, test in enumerate(folds.tests))
+    assert all(folds.get_train(fold).max() < test.min() for fold, test in enumerate(folds.tests))
 
 
 def test_no_held_out_target_reaches_the_widths_or_the_cells():
@@ -275,15 +275,15 @@ def test_this_machine_takes_over_from_a_cluster_that_fails(dask, fault, monkeypa
         return 1 / number
 
     task.portable = True
-    with cluster.connected(dask.scheduler_address) as client:
+    with cluster.connect_to_scheduler(dask.scheduler_address) as client:
         workers = Workers(1, cluster=cluster.Cluster(client))
         with pytest.raises(ZeroDivisionError):  # the task's own error is not the cluster's
-            list(workers.in_threads(task, [1, 0]))
-        monkeypatch.setattr(cluster, "PATIENCE", 0.1 if fault == "silence" else 60)
+            list(workers.map_in_threads(task, [1, 0]))
+        monkeypatch.setattr(cluster, "TASK_TIMEOUT", 0.1 if fault == "silence" else 60)
         with pytest.warns(UserWarning, match="Going on without it"):
-            assert list(workers.in_threads(task, [1, 2, 4])) == [1, 0.5, 0.25]
+            assert list(workers.map_in_threads(task, [1, 2, 4])) == [1, 0.5, 0.25]
         with warnings.catch_warnings(action="error"):  # it is not tried again
-            assert list(workers.in_threads(task, [2])) == [0.5]
+            assert list(workers.map_in_threads(task, [2])) == [0.5]
 
 
 def test_a_malformed_address_is_refused(command, capsys):
@@ -293,7 +293,8 @@ def test_a_malformed_address_is_refused(command, capsys):
 
 
 def test_verbose_shows_the_tasks_of_a_long_step(monkeypatch, capsys):
-    monkeypatch.setattr("hpo.tuning.progress.EVERY", 0)
+    monkeypatch.setattr("hpo.tuning.progress.TRIAL_INTERVAL", 0)
+    monkeypatch.setattr("hpo.tuning.progress.TASK_INTERVAL", 0)
     hpo.tune(*table(0, 800, 2), verbose=True, **SMALL)
     search, refit = capsys.readouterr().out.split("Refitting")
     assert " 2 tasks done" in search and " 2 tasks done" in refit

@@ -65,7 +65,9 @@ def test_changing_future_values_changes_no_earlier_forecast(horizon):
         np.testing.assert_array_equal(before.prediction[early], after.prediction[early])
         assert (before.prediction[~early] != after.prediction[~early]).all()
     folds = first.objective.folds
-    assert all(folds.train(i).max() + horizon <= test.min() for i, test in enumerate(folds.tests))
+    assert all(
+        folds.get_train(i).max() + horizon <= test.min() for i, test in enumerate(folds.tests)
+    )
 
 
 def test_a_random_walk_with_a_trend_is_forecast_as_well_as_by_persistence():

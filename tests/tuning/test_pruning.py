@@ -23,7 +23,7 @@ def test_the_pruned_model_and_its_validation_equal_ranking_inside_each_fold():
     params, folds, losses = result.model.params, result.objective.folds, []
     close(result.model.predict(X), pruned_by_hand(X, y, X, params))
     for fold, test in enumerate(folds.tests):
-        found = pruned_by_hand(X[folds.train(fold)], y[folds.train(fold)], X[test], params)
+        found = pruned_by_hand(X[folds.get_train(fold)], y[folds.get_train(fold)], X[test], params)
         losses.append(np.sqrt(np.mean((found - y[test]) ** 2)))
     close(result.facts["pruning"]["after"]["validation"], np.mean(losses))
     assert np.mean(losses) <= 1.2 * result.best_value

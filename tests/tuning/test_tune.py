@@ -1,6 +1,5 @@
 import itertools
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 import hpo
 from hpo import InputError
-from hpo.data.dataset import dataset_from
-from hpo.families.lssvm import family, plan
+from hpo.data.building import make_dataset
+from hpo.families.lssvm import solver_choice
 from hpo.tuning.run import RunOptions
 from hpo.tuning.search import Search, get_optimizer
 from hpo.tuning.tune import tune_dataset
@@ -100,7 +99,7 @@ def test_noise_stays_at_chance():
 def test_trials_are_the_same_at_any_worker_count_and_without_caching(options, monkeypatch):
     X, y = table(0, 320)
     runs = [tune(X, y, n_jobs=n_jobs, **options) for n_jobs in (1, 2)]
-    monkeypatch.setattr(family, "make_plan", lambda *a: replace(plan.make_plan(*a), cache=False))
+    monkeypatch.setattr(solver_choice, "MAX_CACHE_SHARE", 0)
     runs.append(tune(X, y, n_jobs=3, **options))
     assert len(set(map(outline, runs))) == 1
     assert len({run.model.predict(QUERIES).tobytes() for run in runs}) == 1
@@ -168,7 +167,8 @@ def test_a_forced_exact_model_of_too_many_rows_is_refused():
 
 def test_refitting_on_all_rows_is_planned_before_the_search():
     X, y = table(2, 1000)
-    memory = hpo.CrossValidation(X, y).plan.needed - 26e6  # short, even without the cache
+    # This falls short even without the cache.
+    memory = hpo.CrossValidation(X, y).plan.resources.needed_bytes - 26e6
     options = {"memory": memory, "test_size": 0.6, "space": {"C": 1, "sigma": 2}}
     assert tune(X, y, solver="exact", **options).facts["centres"] == 400
     with pytest.raises(InputError, match="exact model of 1,000 rows"):
@@ -204,7 +204,7 @@ def test_ctrl_c_among_busy_threads_keeps_the_whole_batches():
             raise KeyboardInterrupt
 
     search = Search(hpo.PSO(particles=3), 12, 2, on_task=on_task)
-    result = tune_dataset(dataset_from(X, y), Options(), search, RunOptions())
+    result = tune_dataset(make_dataset(X, y), Options(), search, RunOptions())
     assert result.status == "interrupted"
     assert 0 < len(result.trials) < 12
     assert (
@@ -221,7 +221,7 @@ def test_ctrl_c_keeps_the_trials_and_the_run_resumes_with_its_plan(tmp_path, mon
     cut = tune(X, y, callback=interrupt, out=tmp_path, **options)
     assert (cut.status, len(cut.trials)) == ("interrupted", 6)
     assert (hpo.load(tmp_path).predict(X) == cut.model.predict(X)).all()
-    monkeypatch.setattr(plan, "MOST_CENTRES", 100)
+    monkeypatch.setattr(solver_choice, "MAX_CENTRES", 100)
     assert tune(X, y, **options).facts["plan"]["centres"] == 100
     resumed = tune(X, y, out=tmp_path, memory="2GB", **options)
     assert resumed.facts["plan"]["centres"] == 300
@@ -255,7 +255,7 @@ def test_nested_validation_is_tuning_on_each_outer_fold():
     X, y = table(0)
     outer, losses = make_folds(3, y[:, None], False, seed=1), []
     for fold, test in enumerate(outer.tests):
-        model = tune(X[outer.train(fold)], y[outer.train(fold)]).model
+        model = tune(X[outer.get_train(fold)], y[outer.get_train(fold)]).model
         losses.append(metrics.root_mean_squared_error(y[test], model.predict(X[test])))
     close(tune(X, y, nested=3).facts["nested"]["values"], losses)
 
@@ -266,7 +266,7 @@ def test_ctrl_c_during_nested_validation_keeps_the_search():
             raise KeyboardInterrupt
 
     search = Search(get_optimizer("random"), 4, on_stage=on_stage)
-    result = tune_dataset(dataset_from(X2, Y2), Options(), search, RunOptions(nested=3))
+    result = tune_dataset(make_dataset(X2, Y2), Options(), search, RunOptions(nested=3))
     assert (result.status, len(result.trials), "nested" in result.facts) == (
         "interrupted",
         4,

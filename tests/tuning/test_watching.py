@@ -35,7 +35,7 @@ def test_any_search_ends_in_time(optimizer, slow):
 
 def test_a_run_that_timed_out_loads_and_resumes(tmp_path, slow, monkeypatch):
     monkeypatch.setattr("hpo.tuning.minimize.report.write_run_report", lambda *_: None)
-    monkeypatch.setattr("hpo.results.identities._code_digest", lambda _: None)
+    monkeypatch.setattr("hpo.results.identities._digest_outer_code", lambda _: None)
     for timeout in (8, 30, None):
         result = hpo.minimize(slow, SPACE, budget=60, timeout=timeout, out=tmp_path)
         assert hpo.load_result(tmp_path).trials["a"].tolist() == result.trials["a"].tolist()

@@ -11,7 +11,9 @@ from tests.textbook import table
 
 def splits(X, y, **options):
     folds = CrossValidation(X, y, **options).folds
-    return [(folds.train(fold).tolist(), test.tolist()) for fold, test in enumerate(folds.tests)]
+    return [
+        (folds.get_train(fold).tolist(), test.tolist()) for fold, test in enumerate(folds.tests)
+    ]
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -92,4 +94,6 @@ def test_the_usual_folds_are_those_of_scikit_learn(seed):
         folds = make_folds(k, y, stratify, seed, ordered=ordered)
         with warnings.catch_warnings(action="ignore"):
             expected = [(train.tolist(), test.tolist()) for train, test in peer.split(y, y)]
-        assert [(folds.train(i).tolist(), folds.tests[i].tolist()) for i in range(k)] == expected
+        assert [
+            (folds.get_train(i).tolist(), folds.tests[i].tolist()) for i in range(k)
+        ] == expected

@@ -5,7 +5,12 @@ from scipy.stats import false_discovery_control, spearmanr
 from sklearn.feature_selection import f_classif
 
 from hpo import CrossValidation
-from hpo.validation.ranking import RANKINGS, best_columns, relevance, significant_columns
+from hpo.validation.ranking import (
+    RANKINGS,
+    compute_relevance,
+    count_significant_columns,
+    mask_best_columns,
+)
 from tests.textbook import close, some_weights, table
 
 
@@ -18,20 +23,22 @@ def test_on_columns_of_two_values_it_is_the_f_test():
     y = np.arange(120) % 2
     X = 1.0 * (rng.random((120, 60)) < 0.3 + np.outer(y, np.linspace(0.6, -0.6, 60).clip(0)))
     sizes, chances = f_classif(X, y)
-    close(relevance(pipeline(X, y), "linear") + 1 / 120, sizes / (sizes + 118))
-    assert significant_columns(pipeline(X, y)) == (false_discovery_control(chances) <= 0.1).sum()
+    close(compute_relevance(pipeline(X, y), "linear") + 1 / 120, sizes / (sizes + 118))
+    assert (
+        count_significant_columns(pipeline(X, y)) == (false_discovery_control(chances) <= 0.1).sum()
+    )
 
 
 def test_on_numbers_it_ranks_like_the_f_test():
     X, y = table(3, 90, 100)
-    assert spearmanr(relevance(pipeline(X, y), "linear"), f_classif(X, y)[0])[0] > 0.97
+    assert spearmanr(compute_relevance(pipeline(X, y), "linear"), f_classif(X, y)[0])[0] > 0.97
 
 
 def test_only_widths_see_an_interaction():
     X = table(0, 300, 10)[0]
     own = pipeline(X, X[:, 2] * X[:, 7] > 0)
-    assert best_columns(relevance(own, "widths"), 2) == "0010000100"
-    assert significant_columns(own) == 0
+    assert mask_best_columns(compute_relevance(own, "widths"), 2) == "0010000100"
+    assert count_significant_columns(own) == 0
 
 
 @pytest.mark.filterwarnings("ignore:Far from the rest")
@@ -42,7 +49,7 @@ def test_a_wild_cell_a_constant_and_many_categories_do_not_mislead(ranking, nois
     X["kind"] = [f"k{code}" for code in rng.integers(0, 50, 200)]
     y = X["real"] + noise * rng.normal(size=200)
     X.loc[5, "real"] = 1e6
-    found = relevance(pipeline(X, y), ranking)
+    found = compute_relevance(pipeline(X, y), ranking)
     assert (found.argmax(), found.argmin()) == (1, 0)
 
 
@@ -50,13 +57,13 @@ def test_a_wild_cell_a_constant_and_many_categories_do_not_mislead(ranking, nois
 def test_rows_without_weight_do_not_count(ranking):
     (X, y), weights = table(0), some_weights(60, zeros=True)
     kept = weights > 0
-    expected = relevance(pipeline(X[kept], y[kept], sample_weight=weights[kept]), ranking)
+    expected = compute_relevance(pipeline(X[kept], y[kept], sample_weight=weights[kept]), ranking)
     y[~kept] = 100 * X[~kept, 3]
-    close(relevance(pipeline(X, y, sample_weight=weights), ranking), expected, 1e-4)
+    close(compute_relevance(pipeline(X, y, sample_weight=weights), ranking), expected, 1e-4)
 
 
 @pytest.mark.parametrize("ranking", RANKINGS)
 def test_outlying_targets_do_not_mislead(ranking):
     X, y = table(0, 200, 30)
     y = y + X[:, 0] + 1e3 * (np.arange(200) % 20 == 0)
-    assert relevance(pipeline(X, y), ranking).argmax() in (0, 1)
+    assert compute_relevance(pipeline(X, y), ranking).argmax() in (0, 1)

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from hpo import LSSVC, CrossValidation, Proposal
 from hpo.lssvm.fixed_size import choose_centres
 from hpo.search.workers import Workers
+from hpo.validation.plan import Strategy
 from tests import textbook
 from tests.textbook import DEVICES, KERNELS, close, held_out, some_weights, table
 
@@ -47,14 +48,14 @@ MODELS = {
 
 
 def by_hand(objective, X, y, classes, weights, **params):
-    folds, shared, parts = objective.folds, objective.validator.shared({}), []
+    folds, shared, parts = objective.folds, objective.validator.list_shared({}), []
     for fold, test in enumerate(folds.tests):
-        train = folds.train(fold)
+        train = folds.get_train(fold)
         scaler = StandardScaler().fit(X if "preprocessing" in shared else X[train])
         Z = scaler.transform(X) if objective.options.scale else X
-        if objective.family.centres:
+        if objective.plan.solver.n_centres:
             pool = Z if "centres" in shared else Z[train]
-            params["centres"] = choose_centres(pool, objective.family.centres)
+            params["centres"] = choose_centres(pool, objective.plan.solver.n_centres)
         own = None if weights is None else weights[train]
         parts.append(textbook.scores(Z[train], y[train], Z[test], classes, weights=own, **params))
     return np.concatenate(parts)
@@ -84,12 +85,70 @@ def test_many_values_of_c_at_once_equal_each_alone(way, kernel, device):
     y, weights = np.column_stack([y, X[:, 2] ** 2]), some_weights(ROWS)
     options = {"kernel": kernel["kernel"], "metric": "mse", "device": device} | WAYS[way][0]
     objective = CrossValidation(X, y, sample_weight=weights, **options)
-    assert objective.validator.shared({}) == tuple(WAYS[way][1])
+    assert objective.validator.list_shared({}) == tuple(WAYS[way][1])
     candidates = [kernel | {"C": C} for C in np.geomspace(0.01, 300, 12).tolist()]
     together = objective.evaluate([Proposal(params) for params in candidates], Workers(1))
     close([found.value / objective(p) for found, p in zip(together, candidates, strict=True)], 1)
     best = candidates[np.argmin([found.value for found in together])]
     close(held_out(objective, best), by_hand(objective, X, y, 0, weights, **best))
+
+
+GROUPINGS = {
+    "a few pairs": np.r_[np.arange(ROWS - 4), np.arange(4)],
+    "uneven groups of mixed classes": np.random.default_rng(0).integers(0, 24, ROWS),
+}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("grouping", GROUPINGS)
+def test_leaving_out_a_group_in_closed_form_equals_training_without_it(grouping, model, device):
+    (classes, options), params = MODELS[model], {"C": 6.0, "sigma": 1.5}
+    X, y = table(classes, ROWS)
+    for weights in (None, some_weights(ROWS)):
+        objective = CrossValidation(
+            X,
+            y,
+            cv="loo",
+            groups=GROUPINGS[grouping],
+            sample_weight=weights,
+            device=device,
+            **options,
+        )
+        if options.get("class_weight") != "balanced":  # Which may need too many inverses to pay.
+            assert objective.plan.validation.strategy is Strategy.SHORTCUT
+        close(
+            held_out(objective, params),
+            by_hand(objective, X, y, classes, weights, **params, **options),
+        )
+
+
+@pytest.mark.parametrize("multiclass", ["ovr", "ovo"])
+def test_a_group_that_is_left_out_teaches_its_own_scores_nothing(multiclass):
+    X, y = table(4, ROWS)
+    groups = np.arange(ROWS) // 3
+    y[:3] = [0, 1, 2]
+    changed = np.r_[[3, 3, 1], y[3:]]
+    before, after = (
+        held_out(
+            CrossValidation(X, labels, cv="loo", groups=groups, multiclass=multiclass),
+            {"C": 6.0, "sigma": 1.5},
+        )
+        for labels in (y, changed)
+    )
+    close(after[:3], before[:3], 1e-9)
+    assert np.abs(after[3:] - before[3:]).max() > 0.01
+
+
+def test_a_pair_of_classes_that_lies_in_one_group_is_left_out_whole():
+    X, y = table(2, ROWS)
+    y[:2], groups = [2, 3], np.r_[0, 0, 0, np.arange(3, ROWS)]
+    objective = CrossValidation(X, y, cv="loo", groups=groups, multiclass="ovo", scale=None)
+    listed = [(objective.folds.get_train(i), test) for i, test in enumerate(objective.folds.tests)]
+    refitted = CrossValidation(X, y, cv=listed, groups=groups, multiclass="ovo", scale=None)
+    assert refitted.plan.validation.strategy is Strategy.FOLDS_IN_PARALLEL
+    params = {"C": 6.0, "sigma": 1.5}
+    close(held_out(objective, params), held_out(refitted, params))
 
 
 @pytest.mark.parametrize("way", ["k-fold", "leave-one-out"])
@@ -110,7 +169,7 @@ def test_robust_folds_reweight_on_their_own_rows(way):
     objective = CrossValidation(X, y, robust=True, **WAYS[way][0] | {"scale": None})
     parts = []
     for fold, test in enumerate(objective.folds.tests):
-        train = objective.folds.train(fold)
+        train = objective.folds.get_train(fold)
         centres = choose_centres(X[train], 9) if way == "fixed-size" else None
         parts.append(
             textbook.robust_outputs(X[train], y[train], X[test], 4.0, None, centres=centres)
@@ -121,7 +180,7 @@ def test_robust_folds_reweight_on_their_own_rows(way):
 def first_fold(way, X, y, like, params=None, **options):
     """The first fold's scores, with the folds that `like` has."""
     folds = like.folds
-    listed = [(folds.train(fold), test) for fold, test in enumerate(folds.tests)]
+    listed = [(folds.get_train(fold), test) for fold, test in enumerate(folds.tests)]
     options = ALL_WAYS[way] | options | {"cv": listed, "cv_repeats": 1}
     scores = held_out(CrossValidation(X, y, **options), {"C": 6.0, "sigma": 1.5} | (params or {}))
     return scores[: len(folds.tests[0])]
@@ -141,7 +200,7 @@ def test_held_out_targets_change_nothing(way, lesson, model):
     (classes, options), (more, params) = MODELS[model], LESSONS[lesson]
     X, y = table(classes, ROWS, 30 if "kept" in params else 4)  # one target can reorder so many
     like = CrossValidation(X, y, **ALL_WAYS[way])
-    unseen = ~np.isin(np.arange(ROWS), like.folds.train(0))
+    unseen = ~np.isin(np.arange(ROWS), like.folds.get_train(0))
     changed = np.where(unseen, (y + 1) % classes if classes else y + 5, y)
     before, after = (
         first_fold(way, X, labels, like, params, **options, **more) for labels in (y, changed)
@@ -159,7 +218,7 @@ def test_a_fold_learns_the_widths_that_its_rows_alone_would(way, device):
     )
     folds, parts = objective.folds, []
     for fold, test in enumerate(folds.tests):
-        train = folds.train(fold)
+        train = folds.get_train(fold)
         model = LSSVC(6.0, 1.5, **options).fit(X[train], y[train], weights[train])
         parts.append(model.decision_function(X[test]))
     params = {"widths": "learned", "kernel": "matern", "sigma": 1.5}
@@ -197,8 +256,8 @@ def test_held_out_rows_change_nothing_that_is_learned(way):
     frame = pd.DataFrame(X).assign(kind=list("abcd") * 10).rename(columns=str)
     options = {"clip": 0.05, "pca": 0.9, "scale": "robust"}
     like = CrossValidation(frame, y, **WAYS[way][0], **options)
-    assert like.validator.shared({}) == ()
-    others = np.setdiff1d(np.arange(ROWS), [*like.folds.train(0), like.folds.tests[0][0]])
+    assert like.validator.list_shared({}) == ()
+    others = np.setdiff1d(np.arange(ROWS), [*like.folds.get_train(0), like.folds.tests[0][0]])
     changed = frame.copy()
     changed.iloc[others, :4] = changed.iloc[others, :4] * 9 + 100
     changed.loc[others, "kind"] = "aa"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.core.options.option import is_bool
 from hpo.core.options.scopes import get_option
 from hpo.core.options.table import OPTIONS

@@ -45,7 +45,7 @@ class Clock:
     step: float
 
     @classmethod
-    def of(cls, times: np.ndarray) -> Self:
+    def from_times(cls, times: np.ndarray) -> Self:
         """Return the clock whose step is the commonest distance between consecutive times."""
         if times.dtype.kind != "M":
             return cls("number", _find_commonest_step(times, "number"))
@@ -57,16 +57,16 @@ class Clock:
             step = _round_step(step)
         return cls("us", step)
 
-    def ticks(self, times: np.ndarray) -> np.ndarray:
+    def to_ticks(self, times: np.ndarray) -> np.ndarray:
         """Return the times as floats in the clock's unit."""
         return _count_ticks(times, self.unit)
 
-    def places(self, times: np.ndarray) -> np.ndarray:
+    def to_steps(self, times: np.ndarray) -> np.ndarray:
         """Return how many steps each time lies after the earliest, as a fraction between steps."""
-        ticks = self.ticks(times)
+        ticks = self.to_ticks(times)
         return (ticks - ticks.min()) / self.step
 
-    def after(self, time: np.datetime64 | float, count: int) -> np.ndarray:
+    def list_times_after(self, time: np.datetime64 | float, count: int) -> np.ndarray:
         """Return the times of the `count` steps that follow `time`."""
         offsets = np.arange(1, count + 1) * self.step
         if self.unit == "number":
@@ -92,7 +92,7 @@ class Clock:
         """Return each cycle's phase as a point on a circle, so that midnight is next to 23:00."""
         columns = {}
         for cycle in cycles:
-            phase = self.ticks(times) / CYCLE_TICKS[self.unit][cycle] % 1
+            phase = self.to_ticks(times) / CYCLE_TICKS[self.unit][cycle] % 1
             angle = 2 * math.pi * phase
             columns[f"{_PHASE_NAMES[cycle]} (sine)"] = np.sin(angle)
             columns[f"{_PHASE_NAMES[cycle]} (cosine)"] = np.cos(angle)
@@ -119,7 +119,7 @@ def is_time_of_day(values: object) -> bool:
     return bool(values.categories.astype(str).str.fullmatch(r"\d\d?:\d\d(:\d\d)?").all())
 
 
-def at_hours(dates: np.ndarray, hours: pd.Series) -> np.ndarray:
+def add_time_of_day(dates: np.ndarray, hours: pd.Series) -> np.ndarray:
     """Add to each date its time of day, which is a number of hours or a text such as 13:30."""
     fields = hours.astype(str).str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
     fields.iloc[:, 1:] = fields.iloc[:, 1:].fillna(0)

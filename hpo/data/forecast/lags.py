@@ -90,14 +90,14 @@ class Lags:
     @property
     def reach(self) -> int:
         """How many steps back the features look."""
-        return self.horizon + max([self.lags - 1, *map(self.back, self.seasons)])
+        return self.horizon + max([self.lags - 1, *map(self.count_seasonal_lag, self.seasons)])
 
-    def back(self, season: str) -> int:
+    def count_seasonal_lag(self, season: str) -> int:
         """Return the length in steps of the fewest whole seasons that reach an observed value."""
         length = self.seasons[season]
         return length * math.ceil(self.horizon / length)
 
-    def seasonal(self, season: str) -> str:
+    def name_seasonal_feature(self, season: str) -> str:
         """Name the feature that is the seasonal naive forecast less the last observed value."""
         return f"{self.target} ({season} before)"
 
@@ -110,7 +110,7 @@ class Lags:
         order of time. NaN in `y` is a value that was not observed. A missing step takes the value
         before it, because an interpolation would look ahead.
         """
-        steps = self.clock.places(times).round()
+        steps = self.clock.to_steps(times).round()
         observed_rows = np.flatnonzero(~np.isnan(y))
         observed_steps = steps[observed_rows]
         predicted_steps = steps[rows]
@@ -127,10 +127,10 @@ class Lags:
         if self.lags > 2:
             columns[f"{self.target} (recent mean)"] = sum(columns.values()) / self.lags
         for season in self.seasons:
-            lag = self.back(season)
+            lag = self.count_seasonal_lag(season)
             season_ago = y[find_rows_before(lag)]
             last_observed_then = y[find_rows_before(lag + self.horizon)]
-            columns[self.seasonal(season)] = season_ago - last_observed
+            columns[self.name_seasonal_feature(season)] = season_ago - last_observed
             columns[f"{self.target} (change a {season} before)"] = season_ago - last_observed_then
         columns |= self.clock.build_calendar(times[rows], self.cycles)
         if self.gaps or not columns:
@@ -143,16 +143,9 @@ class Lags:
                 columns[_make_unique(f"{name} (change)", columns)] = change
         return pd.DataFrame(columns), DifferenceTransform(last_observed)
 
-    def table(
-        self, times: np.ndarray, y: np.ndarray, covariates: pd.DataFrame, rows: np.ndarray
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        """Return the features and the last observed values of `rows`."""
-        features, transform = self.build_features(times, y, covariates, rows)
-        return features, transform.last_observed
-
-    def with_history(self, times: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def find_rows_with_history(self, times: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the indices of the rows that lie late enough to have every feature."""
-        steps = self.clock.places(times).round()
+        steps = self.clock.to_steps(times).round()
         first_observed = steps[~np.isnan(y)].min(initial=np.inf)
         return np.flatnonzero(steps - self.reach >= first_observed)
 

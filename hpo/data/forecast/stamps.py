@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.data.columns import DATE, MIN_DATE_SHARE, TEXT_SAMPLE_SIZE, Column, is_date
-from hpo.data.parsing import fold
+from hpo.data.parsing import normalise_text
 
 _PART_NAMES = {
     "year": ("year", "yr", "年", "年份"),
@@ -38,7 +38,7 @@ def find_part_columns(names: Iterable[str]) -> list[str]:
 
     A year alone is not a date, and gives an empty list.
     """
-    names_by_folded = {fold(name): name for name in names}
+    names_by_folded = {normalise_text(name): name for name in names}
     columns = []
     for synonyms in _PART_NAMES.values():
         matches = [names_by_folded[word] for word in synonyms if word in names_by_folded]
@@ -48,7 +48,7 @@ def find_part_columns(names: Iterable[str]) -> list[str]:
     return columns if len(columns) > 1 else []
 
 
-def from_parts(parts: list[np.ndarray]) -> np.ndarray:
+def assemble_dates(parts: list[np.ndarray]) -> np.ndarray:
     """Return the dates of arrays of years, months and so on, with NaT where they make none.
 
     Hour 24 is the next midnight.
@@ -67,12 +67,12 @@ def parse_digit_dates(numbers: np.ndarray) -> np.ndarray | None:
         if _DIGIT_YEARS[0] <= np.nanmedian(numbers) / 100**n_pairs < _DIGIT_YEARS[1]:
             years = numbers // 100**n_pairs
             later_parts = [numbers // 100**pair % 100 for pair in reversed(range(n_pairs))]
-            dates = from_parts([years, *later_parts])
+            dates = assemble_dates([years, *later_parts])
             return dates if pd.isna(dates).mean() <= _MAX_INVALID_SHARE else None
     return None
 
 
-def from_stamps(numbers: np.ndarray) -> np.ndarray | None:
+def parse_timestamps(numbers: np.ndarray) -> np.ndarray | None:
     """Return the dates of numbers that are known to be times, or None if they merely count."""
     dates = parse_digit_dates(numbers)
     if dates is not None:
@@ -84,7 +84,7 @@ def from_stamps(numbers: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def respelled(values: pd.Categorical) -> pd.Categorical:
+def respell_dates(values: pd.Categorical) -> pd.Categorical:
     """Return the texts with 2024Q1, 20240131 13:00, 31日13时 and 24:00 written as usual dates."""
     texts = [_respell_date(str(text)) for text in values.categories]
     return pd.Categorical(texts).take(values.codes, allow_fill=True)
@@ -92,9 +92,9 @@ def respelled(values: pd.Categorical) -> pd.Categorical:
 
 def reread_as_dates(column: Column) -> Column:
     """Return a column that is not a feature as dates, if respelling makes it that."""
-    if not (column.unfit and isinstance(column.values, pd.Categorical)):
+    if not (column.exclusion_reason and isinstance(column.values, pd.Categorical)):
         return column
-    values = respelled(column.values)
+    values = respell_dates(column.values)
     are_dates = [is_date(text) for text in values.categories[:TEXT_SAMPLE_SIZE]]
     if are_dates and np.mean(are_dates) > MIN_DATE_SHARE:
         return Column(values, DATE)

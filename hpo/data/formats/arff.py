@@ -10,7 +10,7 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.formats.raw import RawTable
-from hpo.data.parsing import strings
+from hpo.data.parsing import make_text_cells
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
@@ -49,9 +49,9 @@ def read(file: IO[str]) -> Iterator[RawTable]:
         limits.check_shape(len(rows), len(attributes.names))
     if not rows:
         return
-    columns = [strings(cells) for cells in zip(*rows.values(), strict=True)]
+    columns = [make_text_cells(cells) for cells in zip(*rows.values(), strict=True)]
     if weights:
-        columns.append(strings([weights.get(line_number, "1") for line_number in rows]))
+        columns.append(make_text_cells([weights.get(line_number, "1") for line_number in rows]))
     yield RawTable(
         columns=columns,
         lines=np.array(list(rows)),

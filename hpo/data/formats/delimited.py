@@ -22,7 +22,7 @@ from pyarrow import csv as arrow_csv
 from hpo.core.errors import InputError
 from hpo.data import limits
 from hpo.data.formats.raw import RawTable
-from hpo.data.parsing import is_number, strings
+from hpo.data.parsing import is_number, make_text_cells
 
 SEPARATORS = "\t;|,，； "  # On a tie, the earlier one wins.
 # The characters in a block. Larger blocks mean fewer calls, but more memory in every thread.
@@ -218,7 +218,7 @@ def _parse_irregular(text: str, separator: str, line_number: int) -> tuple[RawTa
     unfinished = text.split("\n", row_starts[-2])[-1] if last_row else ""
     widths = np.array([len(row) for row in rows], int)
     limits.check_shape(len(rows), widths.max(initial=0))
-    columns = [strings(cells) for cells in zip_longest(*rows, fillvalue="")]
+    columns = [make_text_cells(cells) for cells in zip_longest(*rows, fillvalue="")]
     lines = line_number + np.array(row_starts[:-2], int)
     return RawTable(columns, lines, unit="line", widths=widths, separator=separator), unfinished
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.data import limits
 from hpo.data.formats import (
     arff,
@@ -21,7 +21,7 @@ from hpo.data.formats import (
     parquet,
     variables,
 )
-from hpo.data.formats.raw import Expected, RawTable, ReadOptions
+from hpo.data.formats.raw import RawTable, ReadOptions, TrainingHints
 from hpo.data.formats.text import open_text
 
 _ZIP_MAGIC = b"PK\x03\x04"  # xlsx, xlsb, ods and npz files are all zip archives.
@@ -36,7 +36,7 @@ _SAMPLE_LINES = 20
 
 
 def read_raw_blocks(
-    source: str | Path, options: ReadOptions, expected: Expected
+    source: str | Path, options: ReadOptions, expected: TrainingHints
 ) -> Iterator[RawTable]:
     """Yield the rows of a file or of sklearn:NAME, in one block or several."""
     if str(source).startswith(builtin.PREFIX):
@@ -61,7 +61,7 @@ def read_raw_blocks(
         ) from error
 
 
-def _read_file(path: Path, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
+def _read_file(path: Path, options: ReadOptions, expected: TrainingHints) -> Iterator[RawTable]:
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
@@ -96,7 +96,7 @@ def _list_zip_members(path: Path) -> list[str]:
     return names
 
 
-def _read_text(text: IO[str], path: Path, expected: Expected) -> Iterator[RawTable]:
+def _read_text(text: IO[str], path: Path, expected: TrainingHints) -> Iterator[RawTable]:
     with text as file:
         stripped = (line.strip() for line in file)
         content = (line for line in stripped if line and line[0] not in "%#")

@@ -15,12 +15,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from hpo.core.errors import InputError, unknown_name_error
-from hpo.core.interface import spell_option
+from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.formats.raw import RawTable, ReadOptions, lookup
-from hpo.data.parsing import is_number, strings, text_of
+from hpo.data.formats.raw import RawTable, ReadOptions, find_name_index
+from hpo.data.parsing import convert_to_text, is_number, make_text_cells
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\sr="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -60,7 +60,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[RawTable]:
         if first_column == last_column and first_row >= top and 0 <= column < sheet.width:
             for row in rows[first_row - top + 1 : last_row - top + 1]:
                 row[column] = rows[first_row - top][column]
-    columns = [strings([text_of(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
+    columns = [
+        make_text_cells([convert_to_text(cell) for cell in cells])
+        for cells in zip(*rows, strict=True)
+    ]
     notes = (f"Read the sheet {sheet.name!r}.",) if len(book.sheet_names) > 1 else ()
     yield RawTable(columns, lines=np.arange(len(rows)) + top + 1, notes=notes)
 
@@ -107,9 +110,9 @@ def _parse_column_letters(letters: bytes) -> int:
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     """Return the name of the wanted sheet, or else of the one that looks most like a table."""
     if wanted is not None:
-        index = lookup(wanted, book.sheet_names)
+        index = find_name_index(wanted, book.sheet_names)
         if index is None:
-            raise unknown_name_error("sheet", wanted, book.sheet_names)
+            raise build_unknown_name_error("sheet", wanted, book.sheet_names)
         return book.sheet_names[index]
     visible = [
         sheet.name
@@ -137,7 +140,7 @@ def _classify_sheet(rows: Sequence[Sequence[object]]) -> _Content:
     """Judge a sheet by those of its rows that have more than one filled cell."""
     table_rows = []
     for row in rows:
-        texts = [text_of(cell).strip() for cell in row]
+        texts = [convert_to_text(cell).strip() for cell in row]
         filled = [text for text in texts if text]
         if len(filled) > 1:
             table_rows.append(filled)

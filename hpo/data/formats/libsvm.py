@@ -9,7 +9,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.formats.raw import Expected, RawTable
+from hpo.data.formats.raw import RawTable, TrainingHints
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -34,7 +34,7 @@ def is_libsvm(lines: list[str]) -> bool:
     return sum(votes) > len(votes) / 2
 
 
-def read(file: IO[str], expected: Expected) -> Iterator[RawTable]:
+def read(file: IO[str], expected: TrainingHints) -> Iterator[RawTable]:
     """Yield the file as one dense block, with the labels in its last column."""
     rows = _read_rows(file)
     matrix, labels = _parse_rows(rows)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data import limits
-from hpo.data.parsing import text_of
+from hpo.data.parsing import convert_to_text
 
 if TYPE_CHECKING:
     import h5py
@@ -84,7 +84,7 @@ def _convert_to_array(value: object) -> np.ndarray:
 
 def _format_cell(value: object) -> str:
     is_empty = isinstance(value, np.ndarray) and not value.size
-    return "" if is_empty else text_of(value)
+    return "" if is_empty else convert_to_text(value)
 
 
 def _open_hdf5(path: Path) -> "h5py.File":

@@ -9,12 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hpo.core.describing import field_defaults
+from hpo.core.describing import get_field_defaults
 from hpo.core.errors import InputError, check_known
-from hpo.core.interface import spell_option
-from hpo.data.columns import categories_of
+from hpo.core.options.interface import spell_option
+from hpo.data.columns import parse_categories
 from hpo.data.labels import TASKS
-from hpo.data.parsing import DECLARED_GAPS, TEXT_GAPS, Cells, cells_of, fold, read_numbers, spell
+from hpo.data.parsing import (
+    MISSING_DECLARED_TEXTS,
+    MISSING_TEXTS,
+    Cells,
+    convert_to_cells,
+    format_as_cell,
+    normalise_text,
+    read_numbers,
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,10 @@ class ReadOptions:
     horizon: int | None = None
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
+    def from_options(cls, options: Mapping[str, Any]) -> "ReadOptions":
         """Build from those of `options` that are fields of this class and are not None."""
         fields: dict[str, Any] = {}
-        for name in field_defaults(cls):
+        for name in get_field_defaults(cls):
             value = options.get(name)
             if value is not None:
                 fields[name] = tuple(value) if isinstance(value, list) else value
@@ -79,7 +87,7 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class Expected:
+class TrainingHints:
     """What a model knows of its training file. It is empty when a file is read for tuning.
 
     Attributes
@@ -169,7 +177,7 @@ class RawTable:
                 series = series.astype("string")
             if isinstance(series.dtype, pd.CategoricalDtype):
                 categorical.add(position)
-            columns.append(cells_of(series))
+            columns.append(convert_to_cells(series))
         table = cls.from_columns(columns, names if has_header else ("",) * len(names))
         return replace(table, header=has_header, target=target, categories=frozenset(categorical))
 
@@ -197,31 +205,35 @@ class RawTable:
         """Return the cells of these rows as text, row by row, without surrounding spaces."""
         slices = (_slice_cells(cells, start, stop - start) for cells in self.columns)
         columns = [
-            map(spell, cells.tolist()) if isinstance(cells, np.ndarray) else cells.to_pylist()
+            map(format_as_cell, cells.tolist())
+            if isinstance(cells, np.ndarray)
+            else cells.to_pylist()
             for cells in slices
         ]
         return [[text.strip() for text in row] for row in zip(*columns, strict=True)]
 
-    def name(self, column: int) -> str:
+    def get_name(self, column: int) -> str:
         """Return the column's name, or "" if it has none."""
         return self.names[column] if self.names else ""
 
-    def label(self, column: int) -> str:
+    def get_label(self, column: int) -> str:
         """Return the column's name, or its position, as in #3, if it has none."""
-        return self.name(column) or f"#{column + 1}"
+        return self.get_name(column) or f"#{column + 1}"
 
-    def numbers(self, column: int, decimal: str) -> np.ndarray:
+    def parse_numbers(self, column: int, decimal: str) -> np.ndarray:
         """Parse a column as floats (n_rows,), with NaN for missing values."""
         return read_numbers(self.columns[column], decimal, partial(self.locate_cell, column))
 
-    def labels(self, column: int, known: Collection[str] = ()) -> pd.Categorical:
+    def parse_labels(self, column: int, known: Collection[str] = ()) -> pd.Categorical:
         """Parse a column as categories.
 
         A word such as "null" is a missing value, unless the format declares the column's
         categories or the word is `known` to a model.
         """
-        missing_words = DECLARED_GAPS if column in self.categories else TEXT_GAPS.difference(known)
-        return categories_of(self.columns[column], missing_words)
+        missing_words = (
+            MISSING_DECLARED_TEXTS if column in self.categories else MISSING_TEXTS.difference(known)
+        )
+        return parse_categories(self.columns[column], missing_words)
 
     def locate_row(self, row: int) -> str:
         """Return a row's place in the file for a message, such as "line 7"."""
@@ -229,7 +241,7 @@ class RawTable:
 
     def locate_cell(self, column: int, row: int) -> str:
         """Return a cell's place in the file for a message, such as "line 7, column 'age'"."""
-        name = self.name(column)
+        name = self.get_name(column)
         return f"{self.locate_row(row)}, column {repr(name) if name else column + 1}"
 
 
@@ -239,14 +251,14 @@ def _slice_cells(cells: Cells, start: int, length: int) -> Cells:
     return cells.slice(start, length)
 
 
-def lookup(wanted: object, names: list[str]) -> int | None:
+def find_name_index(wanted: object, names: list[str]) -> int | None:
     """Return the index of what the user named: exactly, in another case, or by position from 1."""
     text = str(wanted).strip()
     if text in names:
         return names.index(text)
-    folded_names = [fold(name) for name in names]
-    if fold(text) in folded_names:
-        return folded_names.index(fold(text))
+    folded_names = [normalise_text(name) for name in names]
+    if normalise_text(text) in folded_names:
+        return folded_names.index(normalise_text(text))
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return int(text) - 1
     return None

@@ -11,7 +11,7 @@ from typing import IO
 import chardet
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.data import limits
 
 _GZIP_MAGIC = b"\x1f\x8b"

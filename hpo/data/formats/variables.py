@@ -11,15 +11,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hpo.core.errors import InputError, unknown_name_error
-from hpo.core.interface import spell_option
+from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data import limits
 from hpo.data.columns import is_target_name
 from hpo.data.formats.matlab import OBJECTS
-from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup
+from hpo.data.formats.raw import RawTable, ReadOptions, TrainingHints, find_name_index
 from hpo.data.labels import CLASSIFICATION, infer_task
-from hpo.data.parsing import cells_of
+from hpo.data.parsing import convert_to_cells
 
 Arrays = dict[str, np.ndarray]
 _TARGET_NAME = re.compile(r"(?:.*[._])?(?:y|t|gnd|(?:output|label|target|class)s?)", re.I)
@@ -30,7 +30,7 @@ _SPLIT_PATTERNS = {
 }
 
 
-def read(arrays: Arrays, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
+def read(arrays: Arrays, options: ReadOptions, expected: TrainingHints) -> Iterator[RawTable]:
     """Yield one block: a matrix of features with its vectors, or else the vectors side by side."""
     has_objects = OBJECTS in arrays
     arrays = {
@@ -61,7 +61,7 @@ def read(arrays: Arrays, options: ReadOptions, expected: Expected) -> Iterator[R
         yield _join_matrix(name, np.atleast_2d(matrix), arrays, options, expected)
 
 
-def _is_complete(arrays: Arrays, options: ReadOptions, expected: Expected) -> bool:
+def _is_complete(arrays: Arrays, options: ReadOptions, expected: TrainingHints) -> bool:
     """Return whether the arrays hold features, and a target where one has to be found."""
     has_features = not all(map(_is_target, arrays))
     needs_target = not options.target and not expected.features
@@ -91,16 +91,16 @@ def _find_variable(wanted: str | None, arrays: Arrays) -> str | None:
     if wanted is None or wanted.isdecimal():
         return None
     names = list(arrays)
-    index = lookup(wanted, names)
+    index = find_name_index(wanted, names)
     return None if index is None else names[index]
 
 
-def _find_features(arrays: Arrays, options: ReadOptions, expected: Expected) -> str | None:
+def _find_features(arrays: Arrays, options: ReadOptions, expected: TrainingHints) -> str | None:
     """Return the variable that holds the features, or None where each feature is a variable."""
     if options.sheet is not None:
         name = _find_variable(options.sheet, arrays)
         if name is None:
-            raise unknown_name_error("variable", options.sheet, arrays)
+            raise build_unknown_name_error("variable", options.sheet, arrays)
         return name
     names = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     if len(names) > 1:
@@ -119,12 +119,12 @@ def _find_features(arrays: Arrays, options: ReadOptions, expected: Expected) -> 
     return names[0] if names else None
 
 
-def _join_vectors(arrays: Arrays, expected: Expected) -> RawTable:
+def _join_vectors(arrays: Arrays, expected: TrainingHints) -> RawTable:
     """Return a table in which each of the longest vectors is a column."""
     if len(arrays) == 1 and expected.features > 1:
         # A lone vector, given to a model of several features, is a single row to predict.
         row = next(iter(arrays.values()))
-        columns = [cells_of(cell) for cell in row[:, None]]
+        columns = [convert_to_cells(cell) for cell in row[:, None]]
         return RawTable.from_columns(columns, names=("",) * len(row))
     n_rows = max(len(array) for array in arrays.values())
     vectors = {name: array for name, array in arrays.items() if len(array) == n_rows}
@@ -134,7 +134,7 @@ def _join_vectors(arrays: Arrays, expected: Expected) -> RawTable:
 
 
 def _join_matrix(
-    name: str, matrix: np.ndarray, others: Arrays, options: ReadOptions, expected: Expected
+    name: str, matrix: np.ndarray, others: Arrays, options: ReadOptions, expected: TrainingHints
 ) -> RawTable:
     """Return a table of the matrix `name`, followed by its groups, weights and targets."""
     _, split = _parse_name(name)
@@ -177,7 +177,7 @@ def _join_matrix(
         used = {*vectors, *test_variables}
         notes.extend(_describe_unused([other for other in others if other not in used]))
 
-    columns = [cells_of(column) for column in (*matrix.T, *vectors.values())]
+    columns = [convert_to_cells(column) for column in (*matrix.T, *vectors.values())]
     # A lone matrix of text may have its header in the first row.
     may_hold_header = matrix.dtype.kind not in "fiub" and not vectors
     names = None if may_hold_header else ("",) * matrix.shape[1] + tuple(vectors)
@@ -263,7 +263,7 @@ def _decode_one_hot(name: str, target: np.ndarray, matrix_shape: tuple[int, ...]
     raise InputError(f"The target {name!r} has shape {target.shape}. Save one value a sample.")
 
 
-def _has_samples_in_columns(matrix: np.ndarray, expected: Expected) -> bool:
+def _has_samples_in_columns(matrix: np.ndarray, expected: TrainingHints) -> bool:
     """Guess whether a matrix that comes without a target vector is transposed."""
     n_rows, n_columns = matrix.shape
     if expected.features:

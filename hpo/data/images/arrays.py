@@ -16,7 +16,7 @@ import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.data.formats import matlab
-from hpo.data.images.grey import images_from_rows
+from hpo.data.images.grey import reshape_to_images
 from hpo.data.images.pictures import check_bytes
 
 Shapes = dict[str, tuple[int, ...]]
@@ -239,7 +239,7 @@ def _read_emnist(path: Path, labelled: bool) -> Images:
         ) from None
     if "mapping" in dataset:
         labels = _map_to_characters(labels, np.atleast_2d(dataset["mapping"]))
-    images = images_from_rows(rows, _EMNIST_SHAPE).transpose(0, 2, 1)
+    images = reshape_to_images(rows, _EMNIST_SHAPE).transpose(0, 2, 1)
     return Images(images, labels if labelled else None, notes=("Read EMNIST's training part.",))
 
 

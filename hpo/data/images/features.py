@@ -89,7 +89,7 @@ class ImageFeatures:
     'hog_0_0_0'
     """
 
-    kinds: Sequence[FeatureKind] | str = ("hog",)
+    kinds: Sequence[FeatureKind | str] | str = ("hog",)
     deskew: bool = True
     binarize: bool = False
     size: int = DEFAULT_SIZE

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
 from hpo.core.errors import InputError
-from hpo.core.interface import has_option, spell_option
+from hpo.core.options.interface import has_option, spell_option
 
-ImagesLike = ArrayLike | Image.Image | Sequence[ArrayLike | Image.Image]
+ImagesLike = ArrayLike | Image.Image | Sequence[object]
 # This is an array (n, height, width[, channels]), or a list of single images.
 Collected = np.ndarray | list
 
@@ -43,7 +43,7 @@ def spell_example_shape() -> str:
     return "hpo.ImageFeatures(shape=(28, 28))"
 
 
-def images_from_rows(matrix: object, shape: tuple[int, int]) -> np.ndarray:
+def reshape_to_images(matrix: object, shape: tuple[int, int]) -> np.ndarray:
     """Reshape a table with an image in each row, line by line, into (n, height, width)."""
     rows = _convert_to_numbers(matrix)
     height, width = shape
@@ -73,7 +73,7 @@ def collect(images: object, shape: tuple[int, int] | None) -> Collected:
                 "These are flat rows, and the shape of their images is not known. Give an array "
                 f"(n, height, width), or the shape, as in {spell_example_shape()}."
             )
-        return images_from_rows(images, shape)
+        return reshape_to_images(images, shape)
     if isinstance(images, np.ndarray) and images.ndim > 1:
         return images
     return list(images)

@@ -13,16 +13,22 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, is_id_name, is_target_name
-from hpo.data.formats.raw import RawTable, ReadOptions, lookup
+from hpo.data.formats.raw import RawTable, ReadOptions, find_name_index
 from hpo.data.labels import NO_LABEL, match_labels
 from hpo.data.layout import Layout
-from hpo.data.parsing import NUMBER_GAPS, distinct, is_number, key, parse_numbers
+from hpo.data.parsing import (
+    MISSING_NUMBER_TEXTS,
+    factorize_cells,
+    is_number,
+    make_key,
+    parse_numbers,
+)
 from hpo.data.reading.raw_rows import list_target_columns
 from hpo.data.reading.roles import type_file_column
 from hpo.data.reading.table import find_column, is_unused
-from hpo.data.reading.target import named_target
+from hpo.data.reading.target import find_named_target
 from hpo.data.schema import find_names
 
 # A column without a name can be the target if this share of its labels are known classes. A higher
@@ -77,9 +83,9 @@ def require_columns(layout: Layout, names: Collection[str]) -> Layout:
 def read_class_labels(raw: RawTable, column: int, layout: Layout) -> np.ndarray:
     """Return a column of labels as objects: numbers if the classes are, and None if missing."""
     classes = layout["classes"]
-    labels = np.array(raw.labels(column, classes), object)
+    labels = np.array(raw.parse_labels(column, classes), object)
     # Classes such as "1" and "01" are equal as numbers, and must stay text.
-    stay_distinct = len({key(label) for label in classes}) == len(classes)
+    stay_distinct = len({make_key(label) for label in classes}) == len(classes)
     if stay_distinct and all(is_number(label) for label in classes):
         numbers, is_text = parse_numbers(raw.columns[column], ".", str)
         labels[~is_text] = numbers[~is_text]
@@ -88,7 +94,7 @@ def read_class_labels(raw: RawTable, column: int, layout: Layout) -> np.ndarray:
 
 
 def _list_names(raw: RawTable) -> list[str]:
-    return [raw.label(j) for j in range(len(raw.columns))]
+    return [raw.get_label(j) for j in range(len(raw.columns))]
 
 
 def _locate_columns(
@@ -96,7 +102,7 @@ def _locate_columns(
 ) -> tuple[list[int], int | None]:
     """Return the position of each wanted column, and that of the first target if it is there."""
     names = _list_names(raw)
-    has_all_names = {key(name) for name in wanted} <= {key(name) for name in names}
+    has_all_names = {make_key(name) for name in wanted} <= {make_key(name) for name in names}
     if not (has_all_names or (raw.header and layout["header"])):
         return _locate_by_position(raw, wanted, layout, options)
     positions = find_names(wanted, names)
@@ -114,15 +120,15 @@ def _locate_target_by_name(
     if asked.isdecimal():  # The user may have meant a position in the training file.
         candidates.reverse()
     for name in filter(None, candidates):
-        position = lookup(name, names)
+        position = find_name_index(name, names)
         if position in remaining:
             return position
 
-    training_keys = {key(name) for name in layout["columns"]}
-    if asked and not asked.isdecimal() and key(asked) not in training_keys:
+    training_keys = {make_key(name) for name in layout["columns"]}
+    if asked and not asked.isdecimal() and make_key(asked) not in training_keys:
         return find_column(raw, asked, spell_option("target"))
     named_like_target = [
-        j for j in remaining if is_target_name(names[j]) and key(names[j]) not in training_keys
+        j for j in remaining if is_target_name(names[j]) and make_key(names[j]) not in training_keys
     ]
     return named_like_target[0] if len(named_like_target) == 1 else None
 
@@ -135,7 +141,7 @@ def _locate_all_targets(
     if not target_names:
         return [first_target]
     names = _list_names(raw)
-    by_name = [j for name in target_names if (j := lookup(name, names)) is not None]
+    by_name = [j for name in target_names if (j := find_name_index(name, names)) is not None]
     has_all_names = len(by_name) == len(target_names)
 
     if len(options.targets) == len(target_names):
@@ -166,11 +172,11 @@ def _locate_by_position(
 ) -> tuple[list[int], int | None]:
     """Do the work of `_locate_columns` where one of the two files has no header."""
     names = list(raw.names or ())
-    dropped = {lookup(name, names) for name in options.drop}
+    dropped = {find_name_index(name, names) for name in options.drop}
     present = [j for j in range(len(names)) if j not in dropped]
-    target = lookup(options.first_target, names) if options.first_target else None
+    target = find_name_index(options.first_target, names) if options.first_target else None
     if target is None:
-        target = named_target(raw, present)
+        target = find_named_target(raw, present)
     ids = [j for j in present if j != target and _is_id(raw, j)]
     used = [j for j in present if not is_unused(raw, j)] or [0]
 
@@ -262,8 +268,8 @@ class _PositionMatcher:
             return column not in self.ids or len(self.layout["columns"]) <= 2
         if reason not in (ID, ROW_NUMBER, DATE, TEXT):
             return True
-        codes, texts = distinct(self.raw.columns[column])
-        values = [key(text) for text in texts if key(text) not in NUMBER_GAPS]
+        codes, texts = factorize_cells(self.raw.columns[column])
+        values = [make_key(text) for text in texts if make_key(text) not in MISSING_NUMBER_TEXTS]
         if reason == ROW_NUMBER:
             return len(values) == len(codes) and all(value.isdecimal() for value in values)
         # Ids, dates and free text hold no signed or fractional numbers.
@@ -282,9 +288,9 @@ class _PositionMatcher:
 
 def _is_id(raw: RawTable, column: int) -> bool:
     """Return whether the column is named like an id, or is an unnamed first one of row numbers."""
-    if raw.name(column):
-        return is_id_name(raw.name(column))
-    return column == 0 and type_file_column(raw, 0, ".").unfit == ROW_NUMBER
+    if raw.get_name(column):
+        return is_id_name(raw.get_name(column))
+    return column == 0 and type_file_column(raw, 0, ".").exclusion_reason == ROW_NUMBER
 
 
 def _mismatch_error(n_columns: int, layout: Layout, cause: str) -> InputError:

@@ -11,10 +11,18 @@ from statistics import median_high
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.data.columns import is_date, is_id_name, is_target_name
-from hpo.data.formats.raw import Expected, RawTable
-from hpo.data.parsing import BOOLEANS, NUMBER_GAPS, fold, is_number, key, parse_numbers, strings
+from hpo.data.formats.raw import RawTable, TrainingHints
+from hpo.data.parsing import (
+    BOOLEANS,
+    MISSING_NUMBER_TEXTS,
+    is_number,
+    make_key,
+    make_text_cells,
+    normalise_text,
+    parse_numbers,
+)
 
 MISSING, VALUE, WORD = range(3)
 
@@ -70,9 +78,9 @@ class TableStart:
 
 def classify_cell(text: str) -> int:
     """Return VALUE for a number, boolean or date, MISSING for a missing value, and else WORD."""
-    if is_number(text) or fold(text) in BOOLEANS or is_date(text):
+    if is_number(text) or normalise_text(text) in BOOLEANS or is_date(text):
         return VALUE
-    return MISSING if fold(text) in NUMBER_GAPS else WORD
+    return MISSING if normalise_text(text) in MISSING_NUMBER_TEXTS else WORD
 
 
 class _FirstRows:
@@ -158,10 +166,10 @@ class _FirstRows:
         """Return the first row that has most of the names that a model expects."""
         if not known_names:
             return None
-        names = {key(name) for name in known_names}
+        names = {make_key(name) for name in known_names}
         words = {name for name in names if not is_number(name)}
         for index, row in enumerate(self.rows[:_MAX_NAMES_ROW]):
-            cells = {key(text) for text in row}
+            cells = {make_key(text) for text in row}
             has_most_words = 2 * len(words & cells) > len(words)
             has_all_names = len(names) >= _MIN_NUMERIC_NAMES and names <= cells
             if has_most_words or has_all_names:
@@ -172,13 +180,13 @@ class _FirstRows:
         """Return whether a cell of the row is one of `names`. Numbers are positions, not names."""
         if not names:
             return False
-        cells = {fold(text) for text in self.rows[row]}
-        return any(fold(name) in cells and not is_number(name) for name in names)
+        cells = {normalise_text(text) for text in self.rows[row]}
+        return any(normalise_text(name) in cells and not is_number(name) for name in names)
 
     def holds_categories(self, row: int, known_categories: frozenset[str]) -> bool:
         """Return whether most of the row's words are a model's categories, or recur below it."""
         word_columns = ~self.value_columns
-        words = [key(self.rows[row][column]) for column in np.flatnonzero(word_columns)]
+        words = [make_key(self.rows[row][column]) for column in np.flatnonzero(word_columns)]
         mostly_known = 2 * sum(word in known_categories for word in words) > len(words)
         return mostly_known or _recurs_below(self.rows[row:], word_columns)
 
@@ -191,7 +199,7 @@ class _FirstRows:
 
 
 def find_table_start(
-    raw: RawTable, has_header: bool | None, expected: Expected, target_names: tuple[str, ...]
+    raw: RawTable, has_header: bool | None, expected: TrainingHints, target_names: tuple[str, ...]
 ) -> TableStart:
     """Find the header and the first row of data. `has_header` is None unless the user says."""
     sample = _FirstRows(raw)
@@ -216,7 +224,7 @@ def find_table_start(
 
 
 def _find_header_row(
-    raw: RawTable, sample: _FirstRows, first_row: int, expected: Expected, *, is_certain: bool
+    raw: RawTable, sample: _FirstRows, first_row: int, expected: TrainingHints, *, is_certain: bool
 ) -> int | None:
     """Return the row of names, or None. With `is_certain`, the table is known to have one."""
     known_names_row = sample.find_known_names(expected.names)
@@ -239,7 +247,7 @@ def _recurs_below(rows: list[list[str]], column_mask: np.ndarray) -> bool:
     """Return whether most of the first row's words come again below them, as categories do."""
     first = rows[0]
     recurs = [
-        any(fold(row[column]) == fold(first[column]) for row in rows[1:])
+        any(normalise_text(row[column]) == normalise_text(first[column]) for row in rows[1:])
         for column in np.flatnonzero(column_mask)
         if first[column]
     ]
@@ -296,7 +304,7 @@ def _is_uneven_axis(rows: list[list[str]], column_mask: np.ndarray) -> bool:
     columns = np.flatnonzero(column_mask)[:_MAX_AXIS_COLUMNS]
 
     def parse(text_rows: list[list[str]]) -> np.ndarray:
-        cells = strings([row[column] for row in text_rows for column in columns])
+        cells = make_text_cells([row[column] for row in text_rows for column in columns])
         return parse_numbers(cells, ",", str)[0].reshape(len(text_rows), -1)
 
     if len(columns) < _MIN_AXIS_COLUMNS or len(rows) < _MIN_AXIS_ROWS:

@@ -15,24 +15,31 @@ import pandas as pd
 import pyarrow as pa
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
+from hpo.data.building import attach_columns, check_dataset, reconsider_task
 from hpo.data.columns import (
     ROW_NUMBER,
     Column,
     ColumnValues,
-    categories_of,
+    describe_left_out,
     is_whole,
-    left_out_notes,
+    parse_categories,
 )
-from hpo.data.dataset import Dataset, checked, with_columns, with_task_from_features
-from hpo.data.forecast.series import check_request, lagged
+from hpo.data.dataset import Dataset
 from hpo.data.formats.raw import RawTable, ReadOptions
-from hpo.data.gap_codes import MissingCodes, code_notes, find_codes, without_codes
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
 from hpo.data.layout import Layout
-from hpo.data.parsing import NUMBER_GAPS, decimal_mark, fold, joined, plain_numbers
+from hpo.data.missing_codes import MissingCodes, describe_codes, find_codes, mask_codes
+from hpo.data.parsing import (
+    MISSING_NUMBER_TEXTS,
+    concatenate_cells,
+    detect_decimal_mark,
+    normalise_text,
+    parse_plain_numbers,
+)
 from hpo.data.reading.roles import Roles, assign_roles, spell_column_option, type_file_column
 from hpo.data.reading.table import read_table
+from hpo.data.series import add_lags, check_request
 
 # In a wide table of short columns, the cost of a call outweighs the parsing, so columns are parsed
 # in batches. One cell that is not a plain number sends its whole batch to the slower way.
@@ -51,13 +58,13 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
     raw = read_table(source, options)
     try:
         dataset = replace(_build_dataset(raw, options), name=Path(source).name)
-        return lagged(dataset, options.lags, options.horizon) if options.lags else dataset
+        return add_lags(dataset, options.lags, options.horizon) if options.lags else dataset
     except InputError as error:  # Cells or names garbled by a wrong encoding may be the real cause.
         raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
 
 
 def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
-    decimal = options.decimal or decimal_mark(raw.columns, raw.separator)
+    decimal = options.decimal or detect_decimal_mark(raw.columns, raw.separator)
     roles = assign_roles(raw, options, decimal)
     columns = _parse_columns(_parse_in_batches(raw, roles, decimal), roles, decimal, options.task)
     columns, missing_codes, missing_notes = _replace_missing_codes(raw, columns, options)
@@ -68,11 +75,11 @@ def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
         columns = {column: parsed.take(is_labelled) for column, parsed in columns.items()}
     dataset, names, left_out = _add_features(dataset, raw, roles, columns, bool(options.lags))
     if options.task is None and roles.targets[0] not in roles.categorical:
-        dataset = with_task_from_features(dataset)
+        dataset = reconsider_task(dataset)
 
     advice = _suggest_keeping_counters(raw, roles, left_out)
-    left_out |= {raw.label(column): reason for column, reason in roles.excluded.items()}
-    notes = (*raw.notes, *roles.notes, *left_out_notes(left_out), *advice, *missing_notes)
+    left_out |= {raw.get_label(column): reason for column, reason in roles.excluded.items()}
+    notes = (*raw.notes, *roles.notes, *describe_left_out(left_out), *advice, *missing_notes)
     layout = _build_layout(raw, roles, names, left_out, decimal, missing_codes)
     return replace(
         dataset,
@@ -99,7 +106,9 @@ def _parse_in_batches(raw: RawTable, roles: Roles, decimal: str) -> RawTable:
         ]
         if not batch:
             continue
-        numbers = plain_numbers(joined([columns[column] for column in batch]), decimal)
+        numbers = parse_plain_numbers(
+            concatenate_cells([columns[column] for column in batch]), decimal
+        )
         if numbers is not None:
             for column, values in zip(batch, numbers.reshape(len(batch), -1), strict=True):
                 columns[column] = values
@@ -113,17 +122,17 @@ def _parse_columns(
 
     def parse_target(column: int) -> ColumnValues:
         if task == REGRESSION:
-            return raw.numbers(column, decimal)
+            return raw.parse_numbers(column, decimal)
         is_declared = column in raw.categories
         if column in roles.categorical and (not is_declared or _has_missing_words(raw, column)):
-            return raw.labels(column)
+            return raw.parse_labels(column)
         remedy = f", or pass {spell_column_option('categorical', column + 1)}"
         return read_labels(raw.columns[column], decimal, partial(raw.locate_cell, column), remedy)
 
     def parse_feature(column: int) -> Column:
         is_categorical = column in roles.categorical
         if column in roles.kept and not is_categorical:
-            return Column(raw.numbers(column, decimal))
+            return Column(raw.parse_numbers(column, decimal))
         return type_file_column(raw, column, decimal, category=is_categorical)
 
     targets = {column: Column(parse_target(column)) for column in roles.targets}
@@ -137,7 +146,9 @@ def _parse_columns(
 
 def _has_missing_words(raw: RawTable, column: int) -> bool:
     """Return whether a declared category is a word that would otherwise be a missing value."""
-    return any(fold(text) in NUMBER_GAPS for text in raw.labels(column).categories)
+    return any(
+        normalise_text(text) in MISSING_NUMBER_TEXTS for text in raw.parse_labels(column).categories
+    )
 
 
 def _replace_missing_codes(
@@ -148,16 +159,16 @@ def _replace_missing_codes(
     Return the columns, the codes by each column's label, and the notes on them.
     """
     numbers = {
-        raw.label(column): parsed.values
+        raw.get_label(column): parsed.values
         for column, parsed in columns.items()
-        if isinstance(parsed.values, np.ndarray) and not parsed.unfit
+        if isinstance(parsed.values, np.ndarray) and not parsed.exclusion_reason
     }
     codes = find_codes(numbers, options.missing)
     cleaned = dict(columns)
     for column, parsed in columns.items():
-        if raw.label(column) in codes and isinstance(parsed.values, np.ndarray):
-            cleaned[column] = Column(without_codes(parsed.values, codes[raw.label(column)]))
-    return cleaned, codes, list(code_notes(numbers, codes))
+        if raw.get_label(column) in codes and isinstance(parsed.values, np.ndarray):
+            cleaned[column] = Column(mask_codes(parsed.values, codes[raw.get_label(column)]))
+    return cleaned, codes, list(describe_codes(numbers, codes))
 
 
 def _start_dataset(
@@ -184,7 +195,7 @@ def _start_dataset(
 
     groups = _read_groups(raw, roles.groups)
     weights = _read_weights(raw, roles.weights, decimal)
-    dataset = checked(raw, y, task, name, False if options.no_groups else groups, weights)
+    dataset = check_dataset(raw, y, task, name, False if options.no_groups else groups, weights)
     y = dataset.y
     has_float_classes = dataset.task == CLASSIFICATION and y.dtype.kind == "f"
     if has_float_classes and is_whole(y) and np.abs(y).max() < _MAX_EXACT_INTEGER:
@@ -193,7 +204,7 @@ def _start_dataset(
 
 
 def _get_target_name(raw: RawTable, column: int) -> str:
-    return raw.name(column) or f"column {column + 1}"
+    return raw.get_name(column) or f"column {column + 1}"
 
 
 def _stack_targets(targets: list[ColumnValues], task: str | None) -> np.ndarray:
@@ -219,7 +230,7 @@ def _describe_unlabelled(raw: RawTable, is_labelled: np.ndarray) -> list[str]:
 def _read_groups(raw: RawTable, column: int | None) -> ColumnValues | None:
     if column is None:
         return None
-    groups = categories_of(raw.columns[column])
+    groups = parse_categories(raw.columns[column])
     _check_complete(raw, column, groups)
     return merge_spellings(groups)[0]
 
@@ -227,7 +238,7 @@ def _read_groups(raw: RawTable, column: int | None) -> ColumnValues | None:
 def _read_weights(raw: RawTable, column: int | None, decimal: str) -> np.ndarray | None:
     if column is None:
         return None
-    weights = raw.numbers(column, decimal)
+    weights = raw.parse_numbers(column, decimal)
     _check_complete(raw, column, weights)
     return weights
 
@@ -247,11 +258,11 @@ def _add_features(
     Return the data set, every candidate's name by its position, and the reason why each unfit one
     is left out. Without a header, the features are named x1, x2 and so on.
     """
-    names = {column: raw.label(column) for column in columns}
+    names = {column: raw.get_label(column) for column in columns}
     labels = list(names.values())
     requested = roles.kept | (roles.categorical - raw.categories)
     wanted = {index for index, column in enumerate(columns) if column in requested}
-    dataset, left_out = with_columns(
+    dataset, left_out = attach_columns(
         dataset, list(columns.values()), labels, labels, wanted, is_forecast
     )
     if not raw.header:
@@ -266,7 +277,7 @@ def _suggest_keeping_counters(raw: RawTable, roles: Roles, left_out: dict[str, s
     """Return a note for each named column that was taken for row numbers, but may yet matter."""
     return [
         f"If {name!r} is a measurement, pass {spell_column_option('keep', name)}."
-        for name in map(raw.name, roles.candidates)
+        for name in map(raw.get_name, roles.candidates)
         if left_out.get(name) == ROW_NUMBER
     ]
 
@@ -281,15 +292,15 @@ def _build_layout(
 ) -> Layout:
     """Record how the file was read, so that new rows can be read in the same way."""
     names = dict(candidate_names)
-    names |= {column: raw.label(column) for column in roles.excluded}
+    names |= {column: raw.get_label(column) for column in roles.excluded}
     names |= {column: _get_target_name(raw, column) for column in roles.targets}
     file_order = sorted(names)
     first_target, *other_targets = roles.targets
     role_names = {}
     if roles.groups is not None:
-        role_names["groups"] = raw.label(roles.groups)
+        role_names["groups"] = raw.get_label(roles.groups)
     if roles.weights is not None:
-        role_names["weights"] = raw.label(roles.weights)
+        role_names["weights"] = raw.get_label(roles.weights)
     layout = Layout(
         header=raw.header,
         columns=[names[column] for column in file_order],
@@ -303,9 +314,9 @@ def _build_layout(
     )
     if missing_codes:
         layout["missing"] = {
-            name: missing_codes[raw.label(column)]
+            name: missing_codes[raw.get_label(column)]
             for column, name in names.items()
-            if raw.label(column) in missing_codes
+            if raw.get_label(column) in missing_codes
         }
     if other_targets:
         layout["targets"] = [names[column] for column in roles.targets]

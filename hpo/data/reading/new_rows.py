@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hpo.data.formats.raw import Expected, RawTable, ReadOptions
+from hpo.data.formats.raw import RawTable, ReadOptions, TrainingHints
 from hpo.data.layout import Layout
-from hpo.data.parsing import decimal_mark
+from hpo.data.parsing import detect_decimal_mark
 from hpo.data.reading.column_matching import count_features, match_columns, read_class_labels
 from hpo.data.reading.raw_rows import RawRows
 from hpo.data.reading.table import read_blocks
@@ -40,14 +40,20 @@ def read_rows(
 
     for raw in chain([first_block], blocks):
         columns = {
-            name: raw.numbers(j, mark) if categories is None else raw.labels(j, categories)
+            name: raw.parse_numbers(j, mark)
+            if categories is None
+            else raw.parse_labels(j, categories)
             for name, categories, j in features
         }
         yield RawRows(
             X=pd.DataFrame(columns),
             y=_read_targets(raw, positions.targets, layout, mark),
-            weights=None if positions.weights is None else raw.numbers(positions.weights, mark),
-            groups=None if positions.groups is None else np.asarray(raw.labels(positions.groups)),
+            weights=None
+            if positions.weights is None
+            else raw.parse_numbers(positions.weights, mark),
+            groups=None
+            if positions.groups is None
+            else np.asarray(raw.parse_labels(positions.groups)),
             notes=raw.notes,
         )
 
@@ -60,17 +66,17 @@ def _read_targets(
         return None
     if "classes" in layout:
         return read_class_labels(raw, positions[0], layout)
-    columns = [raw.numbers(j, mark) for j in positions]
+    columns = [raw.parse_numbers(j, mark) for j in positions]
     return np.column_stack(columns) if len(columns) > 1 else columns[0]
 
 
-def _describe_training_file(schema: Schema, layout: Layout) -> Expected:
+def _describe_training_file(schema: Schema, layout: Layout) -> TrainingHints:
     """Return what helps the reader to tell a header from data, and to size a sparse file."""
     base = layout.get("base")
     # A sparse file, which has a base, numbers its columns whether they were used or not.
     n_features = count_features(layout) if base is None else len(layout["columns"]) - 1
     known_texts = chain(layout.get("classes", ()), *filter(None, schema.categories))
-    return Expected(
+    return TrainingHints(
         names=schema.names if layout["header"] else (),
         categories=frozenset(known_texts),
         features=n_features,
@@ -84,7 +90,7 @@ def _choose_decimal_mark(raw: RawTable, layout: Layout) -> str:
     The training file counts only if it had the same separator. Its mark then serves a file that
     shows none.
     """
-    mark = decimal_mark(raw.columns, raw.separator)
+    mark = detect_decimal_mark(raw.columns, raw.separator)
     training_mark = layout["decimal"] if raw.separator == layout.get("separator") else ""
     if mark in _UNSETTLED_MARKS:
         return training_mark or mark

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hpo.core.errors import InputError
-from hpo.data.gap_codes import without_codes
 from hpo.data.layout import Layout
+from hpo.data.missing_codes import mask_codes
 
 # A table, one row or several as a dict of columns, or a sequence of images.
 FeaturesLike: TypeAlias = pd.DataFrame | ArrayLike | Mapping[str, object] | Sequence[object]
@@ -71,7 +71,7 @@ class MissingCodes:
             return matrix
         columns = zip(matrix.T, names, strict=True)
         return np.column_stack(
-            [without_codes(values, self.by_column.get(name)) for values, name in columns]
+            [mask_codes(values, self.by_column.get(name)) for values, name in columns]
         )
 
     def mask_targets(self, y: np.ndarray) -> np.ndarray:
@@ -105,7 +105,7 @@ class MissingCodes:
     def _mask_column(self, column: pd.Series, name: str) -> ArrayLike:
         if column.dtype.kind != "f":
             return column
-        return without_codes(column.to_numpy(float, na_value=np.nan), self.by_column.get(name))
+        return mask_codes(column.to_numpy(float, na_value=np.nan), self.by_column.get(name))
 
 
 def join_rows(blocks: Sequence[RawRows]) -> RawRows:

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, get_interface, spell_option
+from hpo.core.options.interface import Interface, get_interface, spell_option
 from hpo.data.columns import (
     DATE,
     ID,
     ROW_NUMBER,
     Column,
-    categories_of,
+    check_category_count,
+    is_mostly_distinct,
     is_serial,
     is_whole,
-    mostly_distinct,
+    parse_categories,
     type_column,
-    within_limit,
 )
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.parsing import is_blank
@@ -136,11 +136,11 @@ def type_file_column(
     That is the types that its format declares, and ids and remarks in columns without a name.
     """
     cells = raw.columns[column]
-    name = raw.name(column)
+    name = raw.get_name(column)
     if column in raw.categories:
-        return Column(within_limit(raw.labels(column), name))
+        return Column(check_category_count(raw.parse_labels(column), name))
     if column in raw.dates and not category:
-        return Column(categories_of(cells), DATE)
+        return Column(parse_categories(cells), DATE)
     if raw.header and not name and not category and is_blank(cells).mean() > _STRAY_BLANK_SHARE:
         return Column(None, _STRAY_CELLS)
     # Only text can hold a mistyped number, and in a wide table the wording takes noticeable time.
@@ -156,7 +156,7 @@ def type_file_column(
     )
     # A LIBSVM file, which alone has a base, never has a column of ids.
     may_be_index = column == 0 and not name and raw.base is None
-    if may_be_index and not category and not parsed.unfit:
+    if may_be_index and not category and not parsed.exclusion_reason:
         return _mark_index(parsed, has_header=raw.header)
     return parsed
 
@@ -175,7 +175,7 @@ def _mark_index(parsed: Column, has_header: bool) -> Column:
         return Column(values, ID) if has_header else parsed
     if not is_whole(values):
         return parsed
-    if len(values) >= _MIN_ID_ROWS and values.min() >= _MIN_ID and mostly_distinct(values):
+    if len(values) >= _MIN_ID_ROWS and values.min() >= _MIN_ID and is_mostly_distinct(values):
         return Column(values, ID)
     if has_header or is_serial(values):
         return Column(values, ROW_NUMBER)

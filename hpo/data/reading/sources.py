@@ -3,23 +3,24 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
-from hpo.data.copies import components, equal_rows
-from hpo.data.dataset import Dataset, checked, equal_images
+from hpo.core.options.interface import spell_option
+from hpo.data.building import check_dataset
+from hpo.data.copies import factorize_rows, find_components
+from hpo.data.dataset import Dataset, factorize_images
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.arrays import Images
 from hpo.data.images.features import ImageFeatures
-from hpo.data.images.grey import images_from_rows, parse_shape
+from hpo.data.images.grey import parse_shape, reshape_to_images
 from hpo.data.images.load import is_images, load_images
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.layout import Layout
-from hpo.data.parsing import key
+from hpo.data.parsing import make_key
 from hpo.data.reading.load import load_dataset
 from hpo.data.reading.new_rows import read_rows
 from hpo.data.reading.raw_rows import MissingCodes, RawRows, check_role_column, join_rows
@@ -30,15 +31,6 @@ Source = str | Path
 _DIGITS = "sklearn:digits"
 # Images are encoded this many at a time. Larger blocks take more memory and report progress later.
 _IMAGES_PER_BLOCK = 5_000
-# The options that say how a source is read, with their types.
-DATA_OPTIONS = get_type_hints(ReadOptions) | {
-    "target": tuple[str, ...],
-    "features": str,
-    "image_shape": str,
-    "no_deskew": bool,
-    "binarize": bool,
-    "group_duplicates": bool,
-}
 
 
 @dataclass(frozen=True)
@@ -50,11 +42,11 @@ class Reading:
     group_duplicates: bool = False
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], source: Source) -> Self:
-        """Build it from the options in `DATA_OPTIONS`. Only the source's header is looked at."""
+    def from_options(cls, options: Mapping[str, Any], source: Source) -> Self:
+        """Build it from the options for the data. Only the source's header is looked at."""
         return cls(
             features=_choose_image_features(options, source),
-            table=ReadOptions.of(options),
+            table=ReadOptions.from_options(options),
             group_duplicates=bool(options.get("group_duplicates")),
         )
 
@@ -93,7 +85,9 @@ def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
         task=train.task,
         name=Path(source).name,
         target=train.target,
-        groups=None if rows.groups is None else np.array([key(group) for group in rows.groups]),
+        groups=None
+        if rows.groups is None
+        else np.array([make_key(group) for group in rows.groups]),
         sample_weight=rows.weights,
         notes=tuple(notes),
         layout=train.layout,
@@ -134,7 +128,7 @@ def read_source(
         for rows in read_rows(source, schema, layout, options, roles):
             # The codes go by column, and an image no longer has columns.
             pixels = missing_codes.mask_rows(rows).X
-            yield replace(rows, X=images_from_rows(pixels, encoder.shape))
+            yield replace(rows, X=reshape_to_images(pixels, encoder.shape))
 
 
 def _is_digits(source: Source) -> bool:
@@ -165,7 +159,7 @@ def _load_image_dataset(source: Source, options: ReadOptions) -> Dataset:
     if task is None and np.asarray(loaded.labels).dtype.kind != "f":
         task = CLASSIFICATION  # Whole numbers beside images are classes, however rare each is.
     groups = False if options.no_groups else None
-    dataset = checked(loaded.images, loaded.labels, task, "label", groups, None)
+    dataset = check_dataset(loaded.images, loaded.labels, task, "label", groups, None)
     return replace(dataset, name=loaded.name, notes=(*loaded.notes, *dataset.notes))
 
 
@@ -179,7 +173,7 @@ def _load_pixel_dataset(
             f"an image in each row, add the shape, as in {spell_option('image_shape', '28x28')}."
         )
     dataset = load_dataset(source, options)
-    return replace(dataset, X=images_from_rows(dataset.X, shape))
+    return replace(dataset, X=reshape_to_images(dataset.X, shape))
 
 
 def _describe_pixel_columns(shape: tuple[int, int], layout: Layout) -> tuple[Schema, Layout]:
@@ -238,8 +232,8 @@ def _split_images(loaded: Images) -> Iterator[RawRows]:
 def _check_groups_are_new(test: Dataset, train: Dataset) -> None:
     if test.groups is None or train.groups is None:
         return
-    training_groups = {key(group) for group in np.unique(train.groups)}
-    shared = training_groups & {key(group) for group in np.unique(test.groups)}
+    training_groups = {make_key(group) for group in np.unique(train.groups)}
+    shared = training_groups & {make_key(group) for group in np.unique(test.groups)}
     if shared:
         raise InputError(
             f"The group {min(shared)!r} is in the training rows and in {test.name}, which would "
@@ -250,13 +244,13 @@ def _check_groups_are_new(test: Dataset, train: Dataset) -> None:
 def _group_duplicates(dataset: Dataset) -> Dataset:
     """Put rows with equal features into one group. Groups that share such a row become one."""
     if isinstance(dataset.X, pd.DataFrame):
-        groups = equal_rows(Schema.learn(dataset.X).encode(dataset.X))
+        groups = factorize_rows(Schema.learn(dataset.X).encode(dataset.X))
     else:
-        groups = equal_images(dataset.X)
+        groups = factorize_images(dataset.X)
     if dataset.groups is not None:
         # Each row links its set of duplicates to its given group. Both are nodes of one graph,
         # in which the given groups are numbered from `n_rows` on.
         n_rows = len(dataset)
         given_groups = n_rows + pd.factorize(dataset.groups)[0]
-        groups = components(groups, given_groups, 2 * n_rows)[groups]
+        groups = find_components(groups, given_groups, 2 * n_rows)[groups]
     return replace(dataset, groups=groups, inferred_groups=False)

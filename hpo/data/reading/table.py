@@ -18,8 +18,16 @@ from hpo.core.words import format_list
 from hpo.data import limits
 from hpo.data.columns import is_target_name
 from hpo.data.formats.detection import read_raw_blocks
-from hpo.data.formats.raw import Expected, RawTable, ReadOptions, lookup
-from hpo.data.parsing import Cells, TextCells, fold, is_blank, joined, key, strings
+from hpo.data.formats.raw import RawTable, ReadOptions, TrainingHints, find_name_index
+from hpo.data.parsing import (
+    Cells,
+    TextCells,
+    concatenate_cells,
+    is_blank,
+    make_key,
+    make_text_cells,
+    normalise_text,
+)
 from hpo.data.reading.header import WORD, TableStart, classify_cell, find_table_start
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|average|合计|总计|平均值?):?")
@@ -40,7 +48,9 @@ class _Header:
     min_width: int  # A row must have this many cells.
 
 
-def read_blocks(source: str | Path, options: ReadOptions, expected: Expected) -> Iterator[RawTable]:
+def read_blocks(
+    source: str | Path, options: ReadOptions, expected: TrainingHints
+) -> Iterator[RawTable]:
     """Yield the table in blocks of rows, all with the same columns and names."""
     blocks = filter(len, map(_drop_empty_rows, read_raw_blocks(source, options, expected)))
     block = next(blocks, None)
@@ -74,7 +84,7 @@ def read_table(source: str | Path, options: ReadOptions) -> RawTable:
     """Return the whole table as one block."""
     blocks = []
     n_rows = 0
-    for block in read_blocks(source, options, Expected()):
+    for block in read_blocks(source, options, TrainingHints()):
         n_rows += len(block)
         limits.check_shape(n_rows, len(block.columns))
         blocks.append(block)
@@ -83,7 +93,7 @@ def read_table(source: str | Path, options: ReadOptions) -> RawTable:
     chunks_by_column = zip(*(block.columns for block in blocks), strict=True)
     return replace(
         blocks[0],
-        columns=[joined(chunks) for chunks in chunks_by_column],
+        columns=[concatenate_cells(chunks) for chunks in chunks_by_column],
         lines=np.concatenate([block.lines for block in blocks]),
         notes=tuple(note for block in blocks for note in block.notes),
     )
@@ -95,7 +105,7 @@ def find_column(raw: RawTable, wanted: str, spelled_option: str) -> int:
     `spelled_option` is that option as `spell_option` writes it, for the error message.
     """
     names = list(raw.names or ())
-    index = lookup(wanted, names)
+    index = find_name_index(wanted, names)
     if index is not None:
         return index
     choices = f"a position from 1 to {len(names)}"
@@ -107,7 +117,7 @@ def find_column(raw: RawTable, wanted: str, spelled_option: str) -> int:
 
 def is_unused(raw: RawTable, column: int) -> bool:
     """Return whether a column has neither a name nor values, as after a trailing comma."""
-    return not raw.name(column) and bool(is_blank(raw.columns[column]).all())
+    return not raw.get_name(column) and bool(is_blank(raw.columns[column]).all())
 
 
 def _get_first_texts(raw: RawTable) -> TextCells:
@@ -166,7 +176,7 @@ def _is_footer(raw: RawTable, row: int, start: TableStart) -> bool:
     filled_columns = [column for column, text in enumerate(texts) if text]
     column = filled_columns[0]
     text = texts[column]
-    if column == 0 and _TOTAL.fullmatch(fold(text)):
+    if column == 0 and _TOTAL.fullmatch(normalise_text(text)):
         # A word such as "mean" that also occurs higher up is a category.
         is_first_occurrence = _get_first_texts(raw).index(text).as_py() == row
         if is_first_occurrence:
@@ -218,7 +228,7 @@ def _read_header(raw: RawTable, start: TableStart) -> _Header:
                 "number that contains the separator."
             )
     names = (names + [""] * start.width)[: max(n_named, start.width)]
-    if all(key(name) == str(column) for column, name in enumerate(names[:n_named])):
+    if all(make_key(name) == str(column) for column, name in enumerate(names[:n_named])):
         names = [""] * len(names)  # pandas writes 0, 1, 2... for columns without names.
     return _Header(
         names=_make_unique(tuple(names)),
@@ -282,5 +292,5 @@ def _fit_to_header(raw: RawTable, header: _Header) -> RawTable:
                 "that contains the separator."
             )
         raw = raw.select_rows(~is_comment)
-    padding = [strings([""] * len(raw)) for _ in range(width - len(raw.columns))]
+    padding = [make_text_cells([""] * len(raw)) for _ in range(width - len(raw.columns))]
     return replace(raw, columns=raw.columns[:width] + padding, widths=None)

@@ -12,20 +12,20 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data.columns import (
     EMPTY,
     Column,
     is_counter,
     is_id_name,
+    is_mostly_distinct,
     is_remarks_name,
     is_serial,
     is_target_name,
-    mostly_distinct,
 )
 from hpo.data.formats.raw import RawTable
-from hpo.data.parsing import distinct, fold, is_number
+from hpo.data.parsing import factorize_cells, is_number, normalise_text
 
 # These names say what a study predicts, wherever their column stands.
 _OUTCOME_NAME = re.compile(
@@ -60,11 +60,11 @@ _MAX_LISTED_CANDIDATES = 12  # A message lists no more columns, so that it stays
 ColumnParser = Callable[[int], Column]
 
 
-def named_target(raw: RawTable, available: list[int]) -> int | None:
+def find_named_target(raw: RawTable, available: list[int]) -> int | None:
     """Return the column that the format marks as the target, or the one named like a target."""
     if raw.target in available:
         return raw.target
-    named = [column for column in available if is_target_name(raw.name(column))]
+    named = [column for column in available if is_target_name(raw.get_name(column))]
     if len(named) > 1:
         raise _build_choice_error(raw, named, _SEVERAL_NAMED)
     return named[0] if named else None
@@ -77,7 +77,7 @@ def guess_target(raw: RawTable, available: list[int], parse: ColumnParser) -> tu
     columns that matter.
     """
     parse = cache(parse)
-    named = named_target(raw, available)
+    named = find_named_target(raw, available)
     if named is not None:
         last = available[-1]
         if named in (raw.target, last):
@@ -91,15 +91,17 @@ def guess_target(raw: RawTable, available: list[int], parse: ColumnParser) -> tu
     others = [column for column in available if column != last]
     siblings = _find_numbered_siblings(raw, available, last, parse)
     outcomes = _find_named_classes(raw, others, _OUTCOME_NAME, parse)
-    if any(raw.name(column).lower() == "x" for column in available):
+    if any(raw.get_name(column).lower() == "x" for column in available):
         # Beside a column x, the column y is a coordinate.
-        outcomes = [column for column in outcomes if raw.name(column).lower() != "y"]
+        outcomes = [column for column in outcomes if raw.get_name(column).lower() != "y"]
     objection = _find_objection(raw, last, siblings, parse)
     if not objection:
         return _choose_last_or_outcome(raw, last, outcomes)
 
     doubt = f"last column, {_format_column(raw, last)}, {objection}"
-    usable = [column for column in others if column not in siblings and not parse(column).unfit]
+    usable = [
+        column for column in others if column not in siblings and not parse(column).exclusion_reason
+    ]
     favourites = outcomes or _find_weak_favourites(raw, usable, siblings, parse)
     missing_share = pd.isna(parse(last).values).mean()
     may_still_be_last = _USUAL_MISSING_SHARE < missing_share <= _PLAUSIBLE_MISSING_SHARE
@@ -114,14 +116,14 @@ def guess_target(raw: RawTable, available: list[int], parse: ColumnParser) -> tu
 
 def _choose_last_or_outcome(raw: RawTable, last: int, outcomes: list[int]) -> tuple[int, str]:
     """Choose between a last column that looks fit and the columns named like an outcome."""
-    if _matches(_OUTCOME_NAME, raw.name(last)):
+    if _matches(_OUTCOME_NAME, raw.get_name(last)):
         return last, ""
     if not outcomes:
         return last, _describe_choice(raw, last, "a guess from its place as the last usable column")
     if (
         len(outcomes) > 1
-        or _matches(_WEAK_TARGET_NAME, raw.name(last))
-        or _matches(_AMBIGUOUS_OUTCOME_NAME, raw.name(outcomes[0]))
+        or _matches(_WEAK_TARGET_NAME, raw.get_name(last))
+        or _matches(_AMBIGUOUS_OUTCOME_NAME, raw.get_name(outcomes[0]))
     ):
         raise _build_choice_error(raw, [*outcomes, last], _SEVERAL_NAMED)
     return outcomes[0], _describe_choice(raw, outcomes[0], "by its name and its few classes")
@@ -149,7 +151,7 @@ def _check_outcomes_not_empty(
     empty = [
         column
         for column in available
-        if _matches(_OUTCOME_NAME, raw.name(column)) and parse(column).unfit == EMPTY
+        if _matches(_OUTCOME_NAME, raw.get_name(column)) and parse(column).exclusion_reason == EMPTY
     ]
     if empty:
         cause = f"The column {_format_column(raw, empty[0])} is empty"
@@ -161,17 +163,22 @@ def _find_last_usable(raw: RawTable, available: list[int], parse: ColumnParser) 
     target_option = spell_option("target")
     for column in reversed(available):
         parsed = parse(column)
-        name = raw.name(column)
+        name = raw.get_name(column)
         values = parsed.values
         is_rising = isinstance(values, np.ndarray) and is_serial(values) and not is_counter(values)
-        if not parsed.unfit and (name or not is_rising):
+        if not parsed.exclusion_reason and (name or not is_rising):
             return column
-        if parsed.unfit == EMPTY and name and column == available[-1] and not is_remarks_name(name):
+        if (
+            parsed.exclusion_reason == EMPTY
+            and name
+            and column == available[-1]
+            and not is_remarks_name(name)
+        ):
             raise InputError(
                 f"The last column, {name!r}, is empty. Name the target with {target_option}."
             )
         # species_id may well be the target, and so may rising whole numbers without a name.
-        may_be_target = not mostly_distinct(values) if is_id_name(name) else is_rising
+        may_be_target = not is_mostly_distinct(values) if is_id_name(name) else is_rising
         if may_be_target:
             raise InputError(
                 f"The last column, {_format_column(raw, column)}, could be the target or an id. "
@@ -185,7 +192,7 @@ def _find_last_usable(raw: RawTable, available: list[int], parse: ColumnParser) 
 
 def _find_objection(raw: RawTable, last: int, siblings: list[int], parse: ColumnParser) -> str:
     """Return what speaks against the last column, as the end of a sentence, or else ""."""
-    name = raw.name(last)
+    name = raw.get_name(last)
     values = parse(last).values
     assert values is not None  # Only an unusable column lacks its values.
     is_missing = pd.isna(values)
@@ -212,20 +219,20 @@ def _find_numbered_siblings(
     There are none where every column is numbered so, as with V1, V2, V3, or where the last one
     alone holds classes.
     """
-    affixes = _split_affixes(raw.name(last))
+    affixes = _split_affixes(raw.get_name(last))
     if affixes is None:
         return []
     siblings = [
         column
         for column in available
-        if column <= last and _split_affixes(raw.name(column)) == affixes
+        if column <= last and _split_affixes(raw.get_name(column)) == affixes
     ]
     if len(siblings) < 2:
         return []
     if _holds_classes(parse(last)) and not _holds_classes(parse(siblings[-2])):
         return []
     others = set(available).difference(siblings)
-    if affixes == _NO_AFFIXES or any(not parse(column).unfit for column in others):
+    if affixes == _NO_AFFIXES or any(not parse(column).exclusion_reason for column in others):
         return siblings
     return []
 
@@ -241,17 +248,17 @@ def _split_affixes(name: str) -> tuple[str, ...] | None:
 
 def _matches(pattern: re.Pattern[str], name: str) -> bool:
     """Match a name as separate words, so that isFraud and is_fraud both read "is fraud"."""
-    return bool(pattern.fullmatch(fold(_WORD_BOUNDARY.sub(" ", name))))
+    return bool(pattern.fullmatch(normalise_text(_WORD_BOUNDARY.sub(" ", name))))
 
 
 def _holds_classes(parsed: Column) -> bool:
     """Return whether a column holds a few classes, and nearly every row has one."""
     values = parsed.values
-    if values is None or parsed.unfit or pd.isna(values).mean() > _USUAL_MISSING_SHARE:
+    if values is None or parsed.exclusion_reason or pd.isna(values).mean() > _USUAL_MISSING_SHARE:
         return False
     if not isinstance(values, np.ndarray):
         return len(values.categories) > 1
-    _, texts = distinct(values)
+    _, texts = factorize_cells(values)
     labels = [text for text in texts if text]
     max_classes = min(_MAX_NUMERIC_CLASSES, len(values) / _MIN_ROWS_PER_CLASS)
     return 2 <= len(labels) <= max_classes and not any("." in label for label in labels)
@@ -264,12 +271,12 @@ def _find_named_classes(
     return [
         column
         for column in columns
-        if _matches(pattern, raw.name(column)) and _holds_classes(parse(column))
+        if _matches(pattern, raw.get_name(column)) and _holds_classes(parse(column))
     ]
 
 
 def _format_column(raw: RawTable, column: int) -> str:
-    name = raw.name(column)
+    name = raw.get_name(column)
     return repr(name) if name else f"column {column + 1}"
 
 

@@ -1,1 +1,1 @@
-"""The LSSVM as a family: its space, its memory plan and its shortcuts through the folds."""
+"""The LSSVM as a family: its space, its choice of solver and its shortcuts through the folds."""

@@ -1,56 +1,75 @@
-"""Smaller models, on the rows that matter most."""
+"""Smaller models, whose centres are the rows that matter most."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from hpo.core.errors import InputError
+from hpo.core.folds import Folds
 from hpo.core.rows import Rows
 from hpo.core.threads import MapFn
-from hpo.families.family import FoldScorer
+from hpo.families.family import Family, FoldScorer
 from hpo.families.lssvm.family import Lssvm
-from hpo.families.plan import Plan, Workload
+from hpo.families.workload import Resources, Workload
 from hpo.lssvm.fixed_size import FixedSize
-from hpo.lssvm.machine import Machine
+from hpo.lssvm.losses import FittedMachine
 from hpo.lssvm.one_vs_one import count_ovo_classes
+from hpo.lssvm.solvers import ExactSolver
 from hpo.search.space import Params
 
 
 @dataclass(frozen=True)
 class Pruned(Lssvm):
-    """The rows with the largest |α| at `tuned` are the centres, and it is fitted on all the rows.
+    """An LSSVM of all the rows, whose centres are the share `keep` with the largest |α|.
 
-    Refitting on the kept rows alone loses accuracy, because they are the hardest ones.
+    The rows are ranked by the exact model at `tuned_params`. Refitting on the kept rows alone would
+    lose accuracy, because they are the hardest ones.
     """
 
-    tuned: Params = field(default_factory=dict)
+    tuned_params: Params = field(default_factory=dict)
 
-    def _fitter(self, rows: Rows) -> Callable[[Params], Machine]:
-        sizes: Any = self.influence(super().fit(rows, self.tuned), rows)
-        ranked, n_ovo_classes = (
-            np.argsort(-sizes, kind="stable"),
-            count_ovo_classes(self.multiclass, rows.n_classes),
-        )
+    def choose_resources(self, workload: Workload) -> Resources:
+        # A fold keeps only its ranking and no distances, so there is always room.
+        return replace(super().choose_resources(workload), cache=True)
 
-        def fit(params: Params) -> Machine:
-            centres = rows.X[ranked[: max(1, int(params["keep"] * len(rows)))]]
-            solver = FixedSize(rows, n_ovo_classes, centres, self.device)
-            return self.trainer.fit(solver, self.kernel_at(params), np.atleast_1d(params["C"]))
+    def choose_shortcut(self, workload: Workload) -> None:
+        return None  # The ranking learns from the targets.
+
+    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> FittedMachine:
+        return self._rank_rows(rows)(params).on(self.device)
+
+    def prepare_fold(
+        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
+    ) -> FoldScorer:
+        fit = self._rank_rows(train)
+        return lambda params: fit(params).path_scores(held_out)
+
+    def _rank_rows(self, rows: Rows) -> Callable[[Params], FittedMachine]:
+        """Rank the rows once, and return a function that fits any share of them as centres."""
+        influence = ExactSolver().measure_influence(super().fit(rows, self.tuned_params), rows)
+        ranking = np.argsort(-influence, kind="stable")
+        n_ovo_classes = count_ovo_classes(self.multiclass, rows.n_classes)
+
+        def fit(params: Params) -> FittedMachine:
+            n_centres = max(1, int(params["keep"] * len(rows)))
+            problem = FixedSize(rows, n_ovo_classes, rows.X[ranking[:n_centres]], self.device)
+            Cs = np.atleast_1d(params["C"])
+            return self.trainer.loss.fit(problem, self.make_kernel(params), Cs)
 
         return fit
 
-    def fit(self, rows: Rows, params: Params, map_fn: MapFn = map) -> Machine:
-        return self._fitter(rows)(params).on(self.device)
 
-    def fold(
-        self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
-    ) -> FoldScorer:
-        fit = self._fitter(train)
-        return lambda params: fit(params).path_scores(held_out)
-
-    def plan(self, load: Workload) -> Plan:
-        return replace(super().plan(load), cache=True)  # a fold keeps its ranking, no distances
-
-    def shortcut(self, load: Workload, plan: Plan, shared: Callable[[Params], Rows]) -> None:
-        return None
+def make_pruned_family(family: Family, tuned_params: Params, folds: Folds) -> Pruned:
+    """Return the pruned form of a planned family, or refuse one that cannot be pruned."""
+    if not isinstance(family, Lssvm):
+        raise InputError(f"Pruning is for the LSSVM. Leave it out for {family.name}.")
+    if not isinstance(family.trainer.solver, ExactSolver):
+        raise InputError(
+            "Pruning is for the exact LSSVM. For a small model of many rows, give centres."
+        )
+    reason = family.find_exact_only_reason(folds)
+    if reason:
+        raise InputError(f"Pruning cannot use {reason}. Change that, or do not prune.")
+    settings = {setting.name: getattr(family, setting.name) for setting in fields(Lssvm)}
+    return Pruned(**settings, tuned_params=tuned_params)

@@ -32,13 +32,13 @@ MAX_SPLIT_ROUNDS = 10
 _ON_SITE = 1e-9
 
 
-def suits(machine: CellMachine, n_rows: int) -> bool:
+def can_keep_cells(machine: CellMachine, n_rows: int) -> bool:
     """Return whether the machine's cells can be kept for a table of `n_rows` rows."""
     n_cells, size = machine.members.shape
     return size < n_rows and MIN_OVERLAP <= n_cells * size / n_rows <= MAX_OVERLAP
 
 
-def refitted_cells(
+def refit_cells(
     machine: CellMachine, rows: Rows, n_dropped: int, n_new: int, C: float
 ) -> CellMachine:
     """Return the machine for `rows`, refitting only the cells whose members change.

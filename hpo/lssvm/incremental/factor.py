@@ -13,11 +13,11 @@ import numpy as np
 
 from hpo.core.rows import Rows
 from hpo.lssvm.devices import get_device
-from hpo.lssvm.exact import weigh
+from hpo.lssvm.exact import scale_by_weights
 from hpo.lssvm.kernels import Kernel, Pairwise
 
 # Every solve loops over the panels, and merging them copies them. This limit trades the two off.
-MOST_PANELS = 32
+MAX_PANELS = 32
 
 
 class Panel(NamedTuple):
@@ -56,7 +56,7 @@ class Factor:
         """
         device = get_device("cpu")
         root_weights = device.put(root_weights)
-        targets = device.put(rows.targets())
+        targets = device.put(rows.encode_targets())
         target_means = targets.mean(axis=1)
         sides = np.column_stack([root_weights, (targets.T - target_means) * root_weights[:, None]])
         factor, half_solved = self._extend(kernel, C, rows.X, root_weights, sides)
@@ -80,13 +80,15 @@ class Factor:
         if new.start == new.stop:
             return self, self._solve_forward(sides)
         blocks = Pairwise(X, X, kernel.radial, get_device("cpu"))
-        border = blocks.block(kernel, new, old) * root_weights[old] * root_weights[new, None]
+        border = (
+            blocks.compute_block(kernel, new, old) * root_weights[old] * root_weights[new, None]
+        )
         solved = self._solve_forward(np.hstack([border.T, sides[old]]))
         left = solved[:, : len(border)].T.copy()
         old_half_solved = solved[:, len(border) :]
 
         corner = blocks.compute_triangle(kernel, new)
-        weigh(corner, root_weights[new])
+        scale_by_weights(corner, root_weights[new])
         corner.flat[:: len(corner) + 1] += 1 / C
         if left.size:
             corner = np.triu(corner) - left @ left.T
@@ -96,7 +98,7 @@ class Factor:
         )
 
         panels = (*self.panels, Panel(left, triangle))
-        if len(panels) > MOST_PANELS:
+        if len(panels) > MAX_PANELS:
             panels = (panels[0], _merge_panels(panels[1:]))
         return Factor(panels), np.vstack([old_half_solved, new_half_solved])
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpo.core.rows import Rows
-from hpo.core.threads import blas_threads
+from hpo.core.threads import limit_blas_threads
 from hpo.lssvm.widths.evidence import compute_evidence
 from hpo.lssvm.widths.expansion import Expansion, expand
 
@@ -27,7 +27,7 @@ _MAX_C = 1e3
 
 # Each ramp costs time in every distance and memory in every row. These bound the ramps of one
 # column, those of all columns together, and their values in the whole table.
-MOST_RAMPS = 24
+MAX_RAMPS_PER_COLUMN = 24
 _MAX_TOTAL_RAMPS = 400
 _MAX_RAMP_VALUES = 8 * 10**7
 # Subsets are taken from a pool of rows, and quantiles from a sample of that. Both bound the time.
@@ -79,7 +79,11 @@ _SMALL_REGRESSION = Effort(
     n_steps=14, subset_rows=240, n_ramps=8, column_deviation=1.0, feature_deviation=0.4
 )
 _LARGE = Effort(
-    n_steps=80, subset_rows=300, n_ramps=MOST_RAMPS, column_deviation=1.0, feature_deviation=1.0
+    n_steps=80,
+    subset_rows=300,
+    n_ramps=MAX_RAMPS_PER_COLUMN,
+    column_deviation=1.0,
+    feature_deviation=1.0,
 )
 _SMALL_ROWS = 1_000
 _LARGE_FACTOR = 12
@@ -110,7 +114,7 @@ def _choose_effort(rows: Rows, with_ramps: bool) -> Effort:
             column_deviation=_PLAIN_COLUMN_DEVIATION,
             feature_deviation=_PLAIN_FEATURE_DEVIATION,
         )
-    n_independent_outputs = rows.n_classes - 1 if rows.n_classes else rows.outputs
+    n_independent_outputs = rows.n_classes - 1 if rows.n_classes else rows.n_outputs
     subsets_worth = min(max(1, len(rows) / subset_rows), _MAX_SUBSETS_WORTH)
     return Effort(
         n_steps=round(n_steps),
@@ -133,14 +137,14 @@ class WidthLearning:
     ramps: bool = True
     robust: bool = False
 
-    @blas_threads(1)  # In such small steps, NumPy's threads and SciPy's would fight.
+    @limit_blas_threads(1)  # In such small steps, NumPy's threads and SciPy's would fight.
     def fit(self, X: np.ndarray, targets: Rows | None) -> Expansion:
         """Return the map to the weighted features, learned from the rows in `targets`."""
         assert targets is not None
         rows = targets if targets.weights is None else targets.take(targets.weights > 0)
         rng = np.random.default_rng(0)
         effort = _choose_effort(rows, self.ramps)
-        max_total_ramps = most_ramps(len(rows))
+        max_total_ramps = count_max_ramps(len(rows))
         rows = _sample_rows(rows, _POOL_ROWS, rng)
         quantile_rows = _sample_rows(replace(rows, weights=None), _QUANTILE_ROWS, rng)
         expansion = expand(quantile_rows.X, effort.n_ramps, max_total_ramps)
@@ -159,7 +163,7 @@ class WidthLearning:
         return replace(expansion, weights=expansion.weights * weights).take(keep)
 
 
-def most_ramps(n_rows: int) -> int:
+def count_max_ramps(n_rows: int) -> int:
     """Return how many ramps all the columns of a table of `n_rows` rows may have together."""
     return min(_MAX_TOTAL_RAMPS, _MAX_RAMP_VALUES // n_rows)
 
@@ -304,7 +308,7 @@ def _standardise_targets(rows: Rows, robust: bool) -> np.ndarray:
 
     With `robust`, regression targets are clipped one interquartile range beyond the quartiles.
     """
-    Y = rows.targets().T
+    Y = rows.encode_targets().T
     if not rows.n_classes:
         if robust:
             low, high = np.quantile(Y, [0.25, 0.75], axis=0)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from hpo.data.parsing import TEXT_GAPS, key
+from hpo.data.parsing import MISSING_TEXTS, make_key
 from hpo.data.schema import Schema
 from hpo.model.fitted import FittedModel
 
@@ -37,7 +37,7 @@ def list_category_aliases(model: FittedModel) -> dict[int, CategoryAliases]:
 
 def _build_aliases(categories: tuple[str, ...], seen_in_training: list[str]) -> CategoryAliases:
     """Return the aliases of one column: the training rows' spellings, and the usual variants."""
-    codes = dict.fromkeys(sorted(TEXT_GAPS), math.nan)
+    codes = dict.fromkeys(sorted(MISSING_TEXTS), math.nan)
     codes |= {category: code for code, category in enumerate(categories)}
     variants = [
         cased + ending
@@ -46,11 +46,11 @@ def _build_aliases(categories: tuple[str, ...], seen_in_training: list[str]) -> 
         for ending in ("", ".", ".0")
     ]
     caseless = {
-        _fold_text(text): codes[key(text)]
+        _fold_text(text): codes[make_key(text)]
         for text in (*codes, *seen_in_training, *variants)
-        if key(text) in codes
+        if make_key(text) in codes
     }
-    exact = {category: codes[category] for category in categories if category != key(category)}
+    exact = {category: codes[category] for category in categories if category != make_key(category)}
     return CategoryAliases(exact=exact, caseless=caseless)
 
 

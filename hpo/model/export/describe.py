@@ -16,11 +16,11 @@ from hpo.data.schema import Schema
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
-from hpo.lssvm.one_vs_one import TIE_BREAK_DIVISOR, VOTE_WINNER_SCORE, pairs
+from hpo.lssvm.one_vs_one import TIE_BREAK_DIVISOR, VOTE_WINNER_SCORE, list_pairs
 from hpo.lssvm.partition import BLENDED, Partition
 from hpo.lssvm.precision import DOUBLE
 from hpo.lssvm.widths.expansion import SOFT_LIMIT, Expansion
-from hpo.model.archive import stored_labels
+from hpo.model.archive import convert_labels_to_json
 from hpo.model.export.category_aliases import CategoryAliases, list_category_aliases
 from hpo.model.export.graph import (
     Operand,
@@ -109,7 +109,7 @@ def describe(model: FittedModel) -> Description:
         columns=model.features,
         category_aliases=list_category_aliases(model),
         target=model.target,
-        labels=stored_labels(model.classes),
+        labels=convert_labels_to_json(model.classes),
         outputs=outputs,
     )
 
@@ -280,15 +280,15 @@ def _sum_pairs(coef: Value, kernel_values: Value, rows: Value, centre_classes: V
     """Return each one-vs-one pair's output without its bias. `rows` has one for each class."""
     n_classes = rows.size
     sums = dot_by_owner(coef, kernel_values, rows, centre_classes)
-    first, second = pairs(n_classes)
+    first, second = list_pairs(n_classes)
     return sums[first * n_classes + second] - sums[second * n_classes + first]
 
 
 def _vote(outputs: Value, n_ovo_classes: int) -> Value:
-    """Return the classes' scores, as `one_vs_one.class_scores` does. Other outputs are scores."""
+    """Return scores as `compute_class_scores` does. Without one-vs-one they are the outputs."""
     if not n_ovo_classes:
         return outputs
-    first, second = pairs(n_ovo_classes)
+    first, second = list_pairs(n_ovo_classes)
     # The matrix of margins is gathered from [0, outputs, −outputs], with the 0 on its diagonal.
     index_matrix = np.zeros((n_ovo_classes, n_ovo_classes), int)
     index_matrix[first, second] = 1 + np.arange(len(first))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.lssvm.widths.expansion import Expansion
 from hpo.model.export.describe import get_machine
 from hpo.model.fitted import FittedModel

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hpo.core.errors import InputError, check_known
 from hpo.core.files import write_file
-from hpo.core.interface import spell_option
+from hpo.core.options.interface import spell_option
 from hpo.model.export.c import CSource
 from hpo.model.export.describe import MARK, Description, describe
 from hpo.model.export.float_check import check_float_suffices

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hpo.reports import style
 from hpo.reports.comparison.tables import has_datasets
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.comparison_types import Context
 from hpo.search.curve import Curve
@@ -48,7 +48,7 @@ class _Trace(NamedTuple):
 def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -> Axes:
     """Draw each optimizer's best loss so far as a median with a band, and return the axes."""
     style.check_axis(x, "iterations")
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     context = comparison.contexts[dataset]
     traces = _collect_traces(comparison, dataset, x)
     baseline_traces = traces.pop(BASELINE, None)
@@ -58,7 +58,7 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
             traces.pop(searched["optimizer"], None)
 
     bands = []
-    labels = style.distinct(traces, _MAX_LEGEND_LENGTH)
+    labels = style.shorten_labels(traces, _MAX_LEGEND_LENGTH)
     for label, (name, repeats) in zip(labels, traces.items(), strict=True):
         positions, band = _compute_quartiles(repeats, x)
         lower, median, upper = band
@@ -72,7 +72,7 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         bands.append(band)
     if baseline_traces:
         baseline_loss = float(np.median([trace.values[-1] for trace in baseline_traces]))
-        ax.axhline(baseline_loss, color=style.GREY, linestyle=":", label=worded(BASELINE))
+        ax.axhline(baseline_loss, color=style.GREY, linestyle=":", label=translate(BASELINE))
         bands.append(np.full((3, 1), baseline_loss))
 
     if bands:
@@ -85,19 +85,19 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         ax.legend(frameon=False, fontsize="small", loc="best", ncols=n_columns)
     if x == "seconds" and traces:
         ax.set_xscale("log")
-        style.log_ticks(ax.xaxis, *ax.get_xlim())
+        style.set_log_ticks(ax.xaxis, *ax.get_xlim())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if context.held_out:
-        loss_name = worded("validation {}", _translate_loss(context))
+        loss_name = translate("validation {}", _translate_loss(context))
     else:
-        loss_name = worded("value")
+        loss_name = translate("value")
     ax.set(
-        xlabel=worded(x),
-        ylabel=style.literal(worded("best {} so far", loss_name)),
-        title=style.literal(dataset, _MAX_TITLE_LENGTH),
+        xlabel=translate(x),
+        ylabel=style.escape_label(translate("best {} so far", loss_name)),
+        title=style.escape_label(dataset, _MAX_TITLE_LENGTH),
     )
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes:
@@ -106,12 +106,12 @@ def draw_held_out(comparison: Comparison, dataset: str, ax: Axes | None) -> Axes
     context = comparison.contexts[dataset]
     ax = _draw_strips(comparison, losses, ax)
     if context.held_out:
-        label = worded("held-out {}", _translate_loss(context))
+        label = translate("held-out {}", _translate_loss(context))
     else:
-        label = worded("best value")
+        label = translate("best value")
         _scale_horizontal_axis(ax, losses.to_numpy())
-    ax.set(xlabel=style.literal(label), title=style.literal(dataset, _MAX_TITLE_LENGTH))
-    return style.finished(ax)
+    ax.set(xlabel=style.escape_label(label), title=style.escape_label(dataset, _MAX_TITLE_LENGTH))
+    return style.finish_plot(ax)
 
 
 def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
@@ -119,12 +119,12 @@ def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
     ranking = comparison.ranking
     n_problems, n_optimizers = ranking.ranks.shape
     ax = _draw_strips(comparison, ranking.ranks, ax)
-    title = worded("data sets: {}" if has_datasets(comparison) else "functions: {}", n_problems)
+    title = translate("data sets: {}" if has_datasets(comparison) else "functions: {}", n_problems)
     if not math.isnan(ranking.friedman):
         title += f", Friedman p = {ranking.friedman:.2g}"
-    ax.set(xlabel=worded("rank (1 is best)"), title=title)
+    ax.set(xlabel=translate("rank (1 is best)"), title=title)
     ax.set_xticks(range(1, n_optimizers + 1))
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _collect_traces(comparison: Comparison, dataset: str, x: str) -> dict[str, list[_Trace]]:
@@ -187,7 +187,7 @@ def _scale_vertical_axis(ax: Axes, values: np.ndarray) -> None:
     floor = _find_log_floor(values)
     if floor is not None:
         ax.set_yscale("log")
-        style.log_ticks(ax.yaxis, floor, values.max())
+        style.set_log_ticks(ax.yaxis, floor, values.max())
 
 
 def _scale_horizontal_axis(ax: Axes, values: np.ndarray) -> None:
@@ -198,7 +198,7 @@ def _scale_horizontal_axis(ax: Axes, values: np.ndarray) -> None:
     highest = np.nanmax(values)
     if np.nanmin(values) > 0:
         ax.set_xscale("log")
-        style.log_ticks(ax.xaxis, floor, highest)
+        style.set_log_ticks(ax.xaxis, floor, highest)
         return
     # There is a tick at 0, and at most five at powers of ten. The linear part is a little narrower
     # than the distance between those, and the limits leave a margin for the outermost dots.
@@ -210,7 +210,7 @@ def _scale_horizontal_axis(ax: Axes, values: np.ndarray) -> None:
     ax.set_xlim(-0.3 * linear_limit, 10.0 ** (high_exponent + decades_per_tick / 5))
     exponents = np.arange(low_exponent, high_exponent + 1, decades_per_tick)
     ticks = [0, *10.0**exponents]
-    ax.set_xticks(ticks, [style.tick_label(tick) for tick in ticks])
+    ax.set_xticks(ticks, [style.format_log_tick(tick) for tick in ticks])
     ax.minorticks_off()
 
 
@@ -226,7 +226,7 @@ def _find_log_floor(values: np.ndarray) -> float | None:
 
 def _draw_strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) -> Axes:
     """Draw a row of dots for each column, the lowest mean on top, and a bar at each mean."""
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     means = values.mean().sort_values(kind="stable")
     # Each dot has its own height within the row, so that equal values do not hide each other.
     offsets = np.linspace(-_DOT_SPREAD, _DOT_SPREAD, len(values) + 2)[1:-1]
@@ -236,8 +236,8 @@ def _draw_strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) 
         ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **dot_style)
     rows = np.arange(len(means))
     ax.vlines(means, rows - _BAR_REACH, rows + _BAR_REACH, "black", zorder=3)
-    names = [re.sub(rf"^{BASELINE}\b", worded(BASELINE), name) for name in means.index]
-    ax.set_yticks(range(len(means)), style.distinct(names, _MAX_TICK_LENGTH))
+    names = [re.sub(rf"^{BASELINE}\b", translate(BASELINE), name) for name in means.index]
+    ax.set_yticks(range(len(means)), style.shorten_labels(names, _MAX_TICK_LENGTH))
     ax.locator_params(axis="x", nbins=5)
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
@@ -247,7 +247,7 @@ def _get_line_style(comparison: Comparison, name: str) -> dict[str, Any]:
     """Return a new dict of Matplotlib's keywords for the optimizer's colour, line and marker."""
     if name == BASELINE:
         return {"color": style.GREY, "marker": "x"}
-    return dict(style.series(comparison.optimizers.index(name)))
+    return dict(style.get_series_style(comparison.optimizers.index(name)))
 
 
 def _translate_loss(context: Context) -> str:
@@ -256,7 +256,7 @@ def _translate_loss(context: Context) -> str:
     metric = METRICS.get(context.metric)
     if metric is not None:
         if metric.label.lower() == loss_name:
-            return worded(metric.label)
+            return translate(metric.label)
         if metric.label in loss_name:
-            return loss_name.replace(metric.label, worded(metric.label))
-    return worded(loss_name)
+            return loss_name.replace(metric.label, translate(metric.label))
+    return translate(loss_name)

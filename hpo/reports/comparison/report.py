@@ -44,8 +44,8 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     write_file(folder / "runs.csv", to_csv(comparison.runs))
     page = Page("Comparison of optimizers")
     headline, *finding = comparison.summary.splitlines()
-    page.headline(headline)
-    page.finding(finding)
+    page.add_headline(headline)
+    page.add_finding(finding)
     _add_results(page, comparison, folder)
     _add_scores(page, comparison, folder)
     _add_searched_spaces(page, comparison, folder)
@@ -57,14 +57,14 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
         suffix = _make_file_suffix(number, dataset) if has_several else ""
         _add_dataset(page, comparison, dataset, folder, suffix)
 
-    page.heading("How the pairs are tested")
-    page.paragraph(_TESTS_EXPLANATION)
+    page.add_heading("How the pairs are tested")
+    page.add_paragraph(_TESTS_EXPLANATION)
     failed_runs = comparison.runs[comparison.runs["state"] == "failed"]
     if len(failed_runs):
-        page.heading("Failed runs")
-        page.table(failed_runs[["dataset", "optimizer", "repeat", "error"]])
-    page.settings(comparison.facts["settings"])
-    page.versions(comparison.facts["versions"])
+        page.add_heading("Failed runs")
+        page.add_table(failed_runs[["dataset", "optimizer", "repeat", "error"]])
+    page.add_settings(comparison.facts["settings"])
+    page.add_versions(comparison.facts["versions"])
     page.write(folder / "report.html")
 
 
@@ -79,57 +79,61 @@ def _add_results(page: Page, comparison: Comparison, folder: Path) -> None:
     # The page shows the pairs further down, under each data set.
     write_table(comparison.pairs, folder / "pairs", tables.format_pairs(comparison), n_keys)
 
-    page.heading("Results")
-    formatted = tables.results(comparison)
-    caption = words.legend(comparison)
+    page.add_heading("Results")
+    formatted = tables.format_results(comparison)
+    caption = words.compose_legend(comparison)
     _add_table(page, comparison.table, formatted, caption, folder / "summary", n_keys)
     if (comparison.signs["sign"] != "").any():
-        formatted = tables.signs(comparison)
+        formatted = tables.format_signs(comparison)
         caption = (
             f"Corrected p-values: + where {comparison.reference} is better, − where it is worse, "
             "and = where the test cannot tell."
         )
         _add_table(page, comparison.signs, formatted, caption, folder / "signs", n_keys=1)
-    page.table(tables.format_effort(comparison), _EFFORT_CAPTION, "effort", n_keys)
+    page.add_table(tables.format_effort(comparison), _EFFORT_CAPTION, "effort", n_keys)
 
 
 def _add_scores(page: Page, comparison: Comparison, folder: Path) -> None:
     if len(comparison.scores) == 0:
         return
-    page.heading("Scores")
+    page.add_heading("Scores")
     n_keys = tables.count_key_columns(comparison)
     for split, (stem, kind_of_rows) in _SCORE_TABLES.items():
         caption = f"On the {kind_of_rows} rows."
         if "test_f1" in comparison.runs:
             caption += " Precision, recall and F1 are means over the classes."
         exact = comparison.scores.filter(regex=f"^(dataset|optimizer|{split}_)")
-        _add_table(page, exact, tables.scores(comparison, split), caption, folder / stem, n_keys)
+        _add_table(
+            page, exact, tables.format_scores(comparison, split), caption, folder / stem, n_keys
+        )
 
 
 def _add_searched_spaces(page: Page, comparison: Comparison, folder: Path) -> None:
     spaces = tables.format_searched_spaces(comparison)
     if len(spaces):
-        page.heading("Who searched what")
+        page.add_heading("Who searched what")
         n_keys = tables.count_key_columns(comparison)
         _add_table(page, spaces, spaces, _SEARCHED_CAPTION, folder / "searched", n_keys)
 
 
 def _add_ranks(page: Page, comparison: Comparison, folder: Path) -> None:
-    page.heading("Across data sets")
+    page.add_heading("Across data sets")
     caption = "A dot for each data set, and a bar at the mean rank."
     _add_figure(page, comparison.plot_ranks, caption, folder / "ranks.png")
     pairs = comparison.ranking.pairs
     if len(pairs):
-        page.table(pairs, "Differences in mean rank, with exact tests on the rank sums.", "ranks")
+        page.add_table(
+            pairs, "Differences in mean rank, with exact tests on the rank sums.", "ranks"
+        )
 
 
 def _add_dataset(
     page: Page, comparison: Comparison, dataset: str, folder: Path, suffix: str
 ) -> None:
     """Add one data set's figures and pairs. The name of each of its files ends in `suffix`."""
-    page.heading(dataset)
+    page.add_heading(dataset)
     if comparison.losses(dataset).empty:
-        page.paragraph("No run has a loss to show.")
+        page.add_paragraph("No run has a loss to show.")
         return
     plot_held_out = partial(comparison.plot_held_out, dataset)
     _add_figure(page, plot_held_out, _DOTS_CAPTION, folder / f"held-out{suffix}.png")
@@ -140,7 +144,7 @@ def _add_dataset(
     pairs = tables.format_pairs(comparison, dataset)
     if len(pairs):
         caption = f"Differences in {comparison.contexts[dataset].label}."
-        page.table(pairs, caption, "pairs", tables.count_key_columns(comparison))
+        page.add_table(pairs, caption, "pairs", tables.count_key_columns(comparison))
 
 
 def _add_table(
@@ -148,14 +152,14 @@ def _add_table(
 ) -> None:
     """Write `exact` as CSV and `formatted` as Markdown and LaTeX, and put that on the page."""
     write_table(exact, stem, formatted, n_keys)
-    page.table(formatted, caption, stem.name, n_keys)
+    page.add_table(formatted, caption, stem.name, n_keys)
 
 
 def _add_figure(page: Page, plot: Callable[..., Axes], caption: str, path: Path) -> None:
     """Put a figure on the page, and write it to `path` as PNG and beside that as SVG and PDF."""
-    figure = plot(ax=style.new_axes()).figure
+    figure = plot(ax=style.create_axes()).figure
     assert isinstance(figure, Figure)
-    write_file(path, page.figure(figure, caption))
+    write_file(path, page.add_figure(figure, caption))
     # The figure is laid out by now. With the engine "none", each file would be drawn twice.
     figure.set_layout_engine(None)
     for suffix in (".svg", ".pdf"):

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS, LOWER_IS_BETTER
-from hpo.reports.tables import Best, cell
+from hpo.reports.tables import Best, format_cell
 from hpo.results.comparison import Comparison
 from hpo.results.comparison_types import SearchedSpace
-from hpo.search.space import Choice, Dimension, Mask, Space, Uniform
+from hpo.search.dimensions import Choice, Dimension, Mask, Uniform
+from hpo.search.space import Space
 
 Split = Literal["test", "train"]
 # A formatter turns a number into text, and a missing value into an empty cell.
@@ -47,7 +48,7 @@ def has_datasets(comparison: Comparison) -> bool:
     return any(context.held_out for context in comparison.contexts.values())
 
 
-def results(comparison: Comparison) -> pd.DataFrame:
+def format_results(comparison: Comparison) -> pd.DataFrame:
     """Return the main table, in the order of the entrants. A * marks trials of unequal cost."""
     blocks = {}
     for dataset, rows in comparison.table.groupby("dataset", sort=False):
@@ -97,7 +98,7 @@ def format_effort(comparison: Comparison) -> pd.DataFrame:
     return _stack_blocks(comparison, blocks)
 
 
-def scores(comparison: Comparison, split: Split) -> pd.DataFrame:
+def format_scores(comparison: Comparison, split: Split) -> pd.DataFrame:
     """Return the usual scores on the test or the training rows. Shares of rows are in percent."""
     blocks = {}
     for dataset, rows in comparison.scores.groupby("dataset", sort=False):
@@ -125,7 +126,7 @@ def scores(comparison: Comparison, split: Split) -> pd.DataFrame:
     return _stack_blocks(comparison, blocks)
 
 
-def signs(comparison: Comparison) -> pd.DataFrame:
+def format_signs(comparison: Comparison) -> pd.DataFrame:
     """Return the corrected p-value and the sign of the reference against each rival.
 
     There is a column for each rival, a row for each data set, and a last row of +/=/− counts.
@@ -197,7 +198,7 @@ def format_tuner_choices(searched: SearchedSpace) -> str:
     """Return in words the options that were left open and that the tuner chose."""
     choices = []
     for name, value in searched["settled"].items():
-        choice = name if value is True else f"{name} {cell(value)}"
+        choice = name if value is True else f"{name} {format_cell(value)}"
         choices.append(_CHOICES_IN_WORDS.get(choice, choice))
     return "; ".join(choices)
 

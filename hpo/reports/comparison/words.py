@@ -18,7 +18,7 @@ from hpo.results.comparison import BASELINE, Comparison
 _MIN_BUDGET_SHARE = 0.9
 
 
-def paragraphs(comparison: Comparison) -> list[str]:
+def compose_summary(comparison: Comparison) -> list[str]:
     """Return the finding's paragraphs: the headline, any failures, the results and the caveats."""
     finding = [_compose_headline(comparison), *_describe_unfinished_runs(comparison)]
     has_several = len(comparison.contexts) > 1
@@ -32,7 +32,7 @@ def paragraphs(comparison: Comparison) -> list[str]:
     return finding
 
 
-def legend(comparison: Comparison) -> str:
+def compose_legend(comparison: Comparison) -> str:
     """Return the sentences that explain the columns of the main table."""
     contexts = comparison.contexts.values()
     metrics = dict.fromkeys(context.metric for context in contexts if context.held_out)

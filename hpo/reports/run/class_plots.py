@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from hpo.assessment.held_out import HeldOut
-from hpo.assessment.intervals import wilson
+from hpo.assessment.intervals import compute_wilson_interval
 from hpo.core.errors import InputError
 from hpo.core.rows import predict_codes
 from hpo.data.images.features import ImageFeatures
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.results.result import Result
 
@@ -43,7 +43,7 @@ def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
     matrix = numbers.compute_confusion(result)
     n_classes = len(matrix)
     shares = np.nan_to_num(numbers.divide_or_nan(matrix, matrix.sum(axis=1, keepdims=True)))
-    ax = style.axes(ax, choose_confusion_size(result))
+    ax = style.ensure_axes(ax, choose_confusion_size(result))
     edges = np.arange(n_classes + 1) - 0.5
     # Shading by the square root of the share keeps rare confusions visible.
     mesh = ax.pcolormesh(edges, edges, shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
@@ -51,17 +51,17 @@ def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
     _label_confusion_axes(ax, numbers.get_class_names(result), font_size)
     if n_classes > MAX_LABELLED_CLASSES:
         mesh.set_rasterized(True)
-        ax.figure.colorbar(mesh, ax=ax, label=worded("share of the true class"), shrink=0.6)
+        ax.figure.colorbar(mesh, ax=ax, label=translate("share of the true class"), shrink=0.6)
     else:
         _write_counts(ax, matrix, shares, font_size)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _label_confusion_axes(ax: Axes, class_names: list[str], font_size: int) -> None:
     n_classes = len(class_names)
     step = 1 if n_classes <= MAX_LABELLED_CLASSES else math.ceil(n_classes / N_SPARSE_TICKS)
     ticks = range(0, n_classes, step)
-    labels = style.distinct(class_names, 18)[::step]
+    labels = style.shorten_labels(class_names, 18)[::step]
     letters_that_fit = 24 if n_classes <= MAX_CLASSES_AT_USUAL_SIZE else 60
     slant: style.Properties = {}
     if max(map(len, labels)) * len(labels) > letters_that_fit:
@@ -70,7 +70,7 @@ def _label_confusion_axes(ax: Axes, class_names: list[str], font_size: int) -> N
     ax.set_yticks(ticks, labels, fontsize=font_size)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.set(xlabel=worded("predicted class"), ylabel=worded("true class"))
+    ax.set(xlabel=translate("predicted class"), ylabel=translate("true class"))
     ax.set_ylim(n_classes - 0.5, -0.5)
 
 
@@ -102,7 +102,7 @@ def _sample_held_out(result: Result) -> tuple[HeldOut, str]:
     if n_outputs * n_rows <= MAX_SCORES:
         return held_out, ""
     kept = style.sample_indices(n_rows, MAX_SCORES // n_outputs)
-    return held_out.take(kept), worded(" (a sample of {} rows)", f"{len(kept):,}")
+    return held_out.take(kept), translate(" (a sample of {} rows)", f"{len(kept):,}")
 
 
 def _compute_roc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def _compute_roc_by_class(result: Result, held_out: HeldOut) -> dict[int, np.nda
 def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
     """Plot the ROC curve of each class against the rest. See `hpo.Result.plot_roc`."""
     held_out, sample_note = _sample_held_out(result)
-    names = style.distinct(numbers.get_class_names(result), 22)
+    names = style.shorten_labels(numbers.get_class_names(result), 22)
     curves = _compute_roc_by_class(result, held_out)
     if not curves:
         raise InputError("A ROC curve needs rows of two classes. Use more test rows.")
@@ -140,7 +140,7 @@ def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
         for code, (false_rates, true_rates) in curves.items()
     }
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     ax.plot([0, 1], [0, 1], ":", color=style.GREY, lw=1)
     shown_codes = list(curves)
     if len(curves) > MAX_ROC_CURVES:
@@ -148,18 +148,25 @@ def plot_roc(result: Result, ax: Axes | None = None) -> Axes:
         _draw_mean_roc(ax, list(curves.values()), float(np.mean(list(areas.values()))))
     for index, code in enumerate(shown_codes):
         label = f"{names[code]} ({areas[code]:.3f})"
-        ax.plot(*curves[code], **style.series(index), markersize=0, label=label)
+        ax.plot(*curves[code], **style.get_series_style(index), markersize=0, label=label)
     ax.legend(
-        title=worded("class (AUC)"), loc="lower right", fontsize=9, title_fontsize=9, edgecolor="w"
+        title=translate("class (AUC)"),
+        loc="lower right",
+        fontsize=9,
+        title_fontsize=9,
+        edgecolor="w",
     )
-    ax.set(xlabel=worded("false positive rate") + sample_note, ylabel=worded("true positive rate"))
-    return style.finished(ax)
+    ax.set(
+        xlabel=translate("false positive rate") + sample_note,
+        ylabel=translate("true positive rate"),
+    )
+    return style.finish_plot(ax)
 
 
 def _draw_mean_roc(ax: Axes, curves: list[np.ndarray], mean_area: float) -> None:
     grid = np.linspace(0, 1, 300) ** 2  # It is densest near 0, where a good curve is steep.
     mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
-    label = f"{worded('mean of {} classes', len(curves))} ({mean_area:.3f})"
+    label = f"{translate('mean of {} classes', len(curves))} ({mean_area:.3f})"
     ax.plot(np.r_[0, grid], np.r_[0, mean], color="black", lw=2.2, label=label, zorder=3)
 
 
@@ -174,25 +181,25 @@ def plot_calibration(result: Result, ax: Axes | None = None) -> Axes:
     if probabilities.shape[1] == 2:
         positive = numbers.get_positive_code(result)
         codes = np.full(len(probabilities), positive)
-        positive_name = style.distinct(numbers.get_class_names(result), 22)[positive]
-        x_label = worded("probability of class {}", positive_name)
-        y_label = worded("share in that class")
+        positive_name = style.shorten_labels(numbers.get_class_names(result), 22)[positive]
+        x_label = translate("probability of class {}", positive_name)
+        y_label = translate("share in that class")
     else:
         codes = predict_codes(held_out.scores)
-        x_label = worded("probability of the predicted class")
-        y_label = worded("share predicted rightly")
+        x_label = translate("probability of the predicted class")
+        y_label = translate("share predicted rightly")
     predicted, observed, n_rows = numbers.compute_calibration_curve(
         probabilities[np.arange(len(codes)), codes], held_out.truth == codes, held_out.weights
     )
-    lower, upper = wilson(observed, n_rows)
+    lower, upper = compute_wilson_interval(observed, n_rows)
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     ax.plot([0, 1], [0, 1], ":", color=style.GREY, lw=1)
     ax.vlines(predicted, lower, upper, color=style.BLUE, lw=1, alpha=0.5)
     marker_areas = 12 + 110 * n_rows / n_rows.max()
     ax.scatter(predicted, observed, marker_areas, color=style.BLUE, zorder=3, clip_on=False)
     ax.set(xlabel=x_label + sample_note, ylabel=y_label)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def find_worst_errors(result: Result, max_rows: int = 40) -> np.ndarray:
@@ -224,13 +231,13 @@ def plot_misread(result: Result, most: int = 40, ax: Axes | None = None) -> Axes
     if not isinstance(encoder, ImageFeatures):
         raise InputError("The gallery shows images, and this run had a table. Use plot_confusion.")
     wrong = find_worst_errors(result, most)
-    ax = style.axes(ax, choose_gallery_size(len(wrong)))
+    ax = style.ensure_axes(ax, choose_gallery_size(len(wrong)))
     ax.set_axis_off()
     if not len(wrong):
-        ax.text(0.5, 0.5, worded("No image was misread."), ha="center", transform=ax.transAxes)
+        ax.text(0.5, 0.5, translate("No image was misread."), ha="center", transform=ax.transAxes)
         return ax
 
-    names = style.distinct(numbers.get_class_names(result), 10)
+    names = style.shorten_labels(numbers.get_class_names(result), 10)
     images = encoder.prepare(numbers.get_held_out_dataset(result).take(held_out.rows[wrong]).X)
     # All images go on one sheet of pixels. Each tile has room on its right, and for a label below.
     side = encoder.size
@@ -249,4 +256,4 @@ def plot_misread(result: Result, most: int = 40, ax: Axes | None = None) -> Axes
         ax.text(left + side / 2, top + side, label, ha="center", va="top", size=font_size)
     # A scale from just below 0 tints each image's background, which sets it off from the sheet.
     ax.imshow(sheet, cmap="gray_r", vmin=-0.08, vmax=1, interpolation="nearest")
-    return style.finished(ax)
+    return style.finish_plot(ax)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from hpo.core.errors import InputError
 from hpo.data.layout import is_forecast
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.reports.run.effect_axes import GRID_COLOUR, draw_effect, format_tick
 from hpo.reports.run.model_plots import label_target
@@ -63,15 +63,15 @@ def plot_importances(result: Result, most: int = MAX_BARS, ax: Axes | None = Non
     shares = list(shares_by_name.values())
     # A single column that is left over takes the bar of "the others" under its own name.
     n_named = len(names) if len(names) <= most + 1 else most
-    labels = style.distinct(names[:n_named], 26)
+    labels = style.shorten_labels(names[:n_named], 26)
     lengths = shares[:n_named]
     colours = [style.BLUE] * n_named
     if n_named < len(names):
-        labels.append(worded("the other {}", f"{len(names) - n_named:,}"))
+        labels.append(translate("the other {}", f"{len(names) - n_named:,}"))
         lengths.append(sum(shares[n_named:]))
         colours.append(style.GREY)
 
-    ax = style.axes(ax, choose_bars_size(result, most))
+    ax = style.ensure_axes(ax, choose_bars_size(result, most))
     ax.barh(range(len(lengths)), 100 * np.array(lengths), 0.7, color=colours)
     for position, (label, share) in enumerate(zip(labels, lengths, strict=True)):
         ax.text(0, position, f"{label}  ", ha="right", va="center", size=9)
@@ -79,9 +79,9 @@ def plot_importances(result: Result, most: int = MAX_BARS, ax: Axes | None = Non
     ax.set(xticks=[], yticks=[])  # Plain text stands in for ticks, the slowest part of a figure.
     ax.spines["bottom"].set_visible(False)
     # The axis is in percent, with room for the number beside the longest bar.
-    ax.set(xlabel=worded("importance"), xlim=(0, 112 * max(lengths) or 100))
+    ax.set(xlabel=translate("importance"), xlim=(0, 112 * max(lengths) or 100))
     ax.set_ylim(len(labels) - 0.4, -0.6)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def plot_effect(
@@ -93,13 +93,13 @@ def plot_effect(
         column = next(iter(shares))
     effects = result.permutation_importance.compute_effects([column])
     curves, y_label = _choose_curves(result, effects, target)
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     draw_effect(ax, effects[0], curves, FULL_WIDTH_LETTERS)
     ax.set_ylabel(y_label)
     ax.ticklabel_format(axis="y", useOffset=False)
     if len(curves) > 1:
         style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def compute_leading_effects(
@@ -129,13 +129,13 @@ def describe_omissions(effects: Sequence[Effect], n_classes: int) -> str:
 def draw_effect_panels(result: Result, effects: Sequence[Effect], target: int = 0) -> Figure:
     """Return a figure with a panel for each effect, two in a row, all on one vertical scale."""
     curves, y_label = _choose_curves(result, effects, target)
-    first_panel = style.new_axes()
+    first_panel = style.create_axes()
     figure = style.get_figure(first_panel)
     panels = [first_panel, *(figure.add_axes((0, 0, 1, 1)) for _ in effects[1:])]
 
     low, high, y_ticks = _choose_shared_scale(effects, list(curves))
     y_tick_labels = [format_tick(tick, high - low) for tick in y_ticks]
-    names = style.distinct([effect.column for effect in effects], 26)
+    names = style.shorten_labels([effect.column for effect in effects], 26)
     n_letters = FULL_WIDTH_LETTERS if len(effects) == 1 else HALF_WIDTH_LETTERS
     for index, (ax, effect) in enumerate(zip(panels, effects, strict=True)):
         ax.tick_params(labelsize=8)
@@ -152,7 +152,7 @@ def draw_effect_panels(result: Result, effects: Sequence[Effect], target: int = 
     if len(curves) > 1:
         _add_shared_legend(figure, list(curves.values()))
     y_label_text = figure.text(0, 0, y_label, rotation=90, va="center", size=9)
-    style.finished(first_panel)  # The fonts must be set before the labels are measured.
+    style.finish_plot(first_panel)  # The fonts must be set before the labels are measured.
     _arrange_panels(figure, y_label_text)
     return figure
 
@@ -165,15 +165,15 @@ def _choose_curves(
     if model.classes is None:
         name = label_target(result, target)
         if is_forecast(model.layout):
-            return {target: ""}, worded("mean predicted change of {}", name)
-        return {target: ""}, worded("mean predicted {}", name)
-    names = style.distinct(model.classes, 20)
+            return {target: ""}, translate("mean predicted change of {}", name)
+        return {target: ""}, translate("mean predicted {}", name)
+    names = style.shorten_labels(model.classes, 20)
     if len(names) == 2:
         positive = numbers.get_positive_code(result)
-        return {positive: ""}, worded("mean probability of class {}", names[positive])
+        return {positive: ""}, translate("mean probability of class {}", names[positive])
     movements = sum(np.ptp(effect.means, axis=0) for effect in effects)
     codes = np.sort(np.argsort(-movements, kind="stable")[:MAX_CURVES])
-    return {code: names[code] for code in codes}, worded("mean probability of the class")
+    return {code: names[code] for code in codes}, translate("mean probability of the class")
 
 
 def _choose_shared_scale(

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.results.importance import Effect
 
 GRID_COLOUR = "#e2e2e2"
@@ -23,7 +23,7 @@ def draw_effect(ax: Axes, effect: Effect, curves: dict[int, str], n_letters: int
         _draw_discrete(ax, effect, curves, n_letters)
     else:
         _draw_continuous(ax, effect, curves, n_letters)
-    ax.set_xlabel(style.literal(effect.column, 50))
+    ax.set_xlabel(style.escape_label(effect.column, 50))
 
 
 def format_tick(tick: float, span: float) -> str:
@@ -39,16 +39,16 @@ def _draw_discrete(ax: Axes, effect: Effect, curves: dict[int, str], n_letters: 
         names = [f"{value:g}" for value in effect.present_values]
     else:
         names = [effect.categories[int(code)] for code in effect.present_values]
-    labels = style.distinct(names, 22)
+    labels = style.shorten_labels(names, 22)
     if effect.has_missing:
-        labels.append(worded("missing"))
+        labels.append(translate("missing"))
     is_crowded = len(labels) * (max(map(len, labels)) + 1) > n_letters
     ax.set_xticks(range(len(labels)), labels, **(_SLANT if is_crowded else {}))
     ax.set_xlim(-0.5, len(labels) - 0.5)
     ax.grid(axis="x", color=GRID_COLOUR, lw=0.6)
     for index, (output, name) in enumerate(curves.items()):
         offset = 0.1 * (index - (len(curves) - 1) / 2)  # Side by side, no class hides another.
-        marker = style.series(index)
+        marker = style.get_series_style(index)
         marker.update(ms=5, lw=1.4, linestyle="")
         ax.plot(np.arange(len(labels)) + offset, effect.means[:, output], **marker, label=name)
 
@@ -66,7 +66,7 @@ def _draw_continuous(ax: Axes, effect: Effect, curves: dict[int, str], n_letters
     else:
         marked = []
     for index, (output, name) in enumerate(curves.items()):
-        line = style.series(index)
+        line = style.get_series_style(index)
         line.update(ms=4, lw=1.4)
         means = effect.means[:, output]
         ax.plot(values, means[: len(values)], **line, markevery=marked, label=name)
@@ -83,7 +83,7 @@ def _set_numeric_axis(ax: Axes, effect: Effect, n_letters: int) -> float:
     ticks, labels, labels_fit = _choose_ticks(values, n_letters, effect.has_missing)
     if effect.has_missing:
         ticks.append(missing_position)
-        labels.append(worded("missing"))
+        labels.append(translate("missing"))
         right_limit = missing_position + span * 0.1
     else:
         right_limit = high + span * AXIS_PADDING

@@ -86,7 +86,7 @@ class LiveConvergence:
         from IPython.display import Image, display
 
         assert self._history is not None
-        ax = draw_convergence(self._history, self.x, "value", style.new_axes())
+        ax = draw_convergence(self._history, self.x, "value", style.create_axes())
         image = Image(style.render_png(style.get_figure(ax)), format="png", retina=True)
         if self._display is None:
             self._display = display(image, display_id=True)

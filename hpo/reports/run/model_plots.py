@@ -6,7 +6,7 @@ from matplotlib.colors import LogNorm
 
 from hpo.core.errors import InputError
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.results.result import Result
 
@@ -22,9 +22,9 @@ def label_target(result: Result, target: int) -> str:
     names = numbers.get_target_names(result)
     if target not in range(len(names)):
         raise InputError(f"target is {target!r}. Give a number from 0 to {len(names) - 1}.")
-    name = style.literal(names[target], 30)
+    name = style.escape_label(names[target], 30)
     # On an axis, the bare number of an unnamed target would read as a value.
-    return worded("target {}", name) if len(names) > 1 and name.isdigit() else name
+    return translate("target {}", name) if len(names) > 1 and name.isdigit() else name
 
 
 def get_target_values(result: Result, target: int) -> tuple[np.ndarray, np.ndarray]:
@@ -37,12 +37,12 @@ def plot_predictions(result: Result, target: int = 0, ax: Axes | None = None) ->
     """Plot true against predicted values. See `hpo.Result.plot_predictions`."""
     name = label_target(result, target)
     true, predicted = get_target_values(result, target)
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     _draw_points_or_density(ax, predicted, true)
     diagonal = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
     ax.plot(diagonal, diagonal, color="black", lw=0.8)
-    ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true {}", name))
-    return style.finished(ax)
+    ax.set(xlabel=translate("predicted {}", name), ylabel=translate("true {}", name))
+    return style.finish_plot(ax)
 
 
 def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> Axes:
@@ -50,16 +50,18 @@ def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> A
     name = label_target(result, target)
     true, predicted = get_target_values(result, target)
     model = numbers.get_model(result)
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     _draw_points_or_density(ax, predicted, true - predicted)
     ax.axhline(0, color="black", lw=0.8)
     if model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
         margin = model.margin(0.9)[target]
-        ax.axhline(margin, color=style.RED, ls="--", lw=1, label=worded("90% prediction interval"))
+        ax.axhline(
+            margin, color=style.RED, ls="--", lw=1, label=translate("90% prediction interval")
+        )
         ax.axhline(-margin, color=style.RED, ls="--", lw=1)
         style.add_legend_above(ax)
-    ax.set(xlabel=worded("predicted {}", name), ylabel=worded("true − predicted"))
-    return style.finished(ax)
+    ax.set(xlabel=translate("predicted {}", name), ylabel=translate("true − predicted"))
+    return style.finish_plot(ax)
 
 
 def _draw_points_or_density(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -72,8 +74,8 @@ def _draw_points_or_density(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     occupied = np.ma.masked_equal(counts.T, 0)
     mesh = ax.pcolormesh(x_edges, y_edges, occupied, norm=LogNorm(1, top_count), cmap="viridis_r")
     mesh.set_rasterized(True)
-    colour_bar = ax.figure.colorbar(mesh, ax=ax, label=worded("rows"))
-    style.log_ticks(colour_bar.ax.yaxis, 1, top_count)
+    colour_bar = ax.figure.colorbar(mesh, ax=ax, label=translate("rows"))
+    style.set_log_ticks(colour_bar.ax.yaxis, 1, top_count)
 
 
 def plot_alphas(result: Result, ax: Axes | None = None) -> Axes:
@@ -82,15 +84,15 @@ def plot_alphas(result: Result, ax: Axes | None = None) -> Axes:
     alphas = result.influence
     if alphas is None:
         raise InputError("Only the exact LSSVM has an α for each row. Tune that model to see them.")
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     counts, edges = np.histogram(alphas, ALPHA_BINS, (0, alphas.max() or 1))
     ax.stairs(counts, edges, fill=True, color=style.BLUE)
     pruning = result.facts.get("pruning")
     if pruning and "keep" in pruning["params"]:
         n_kept = pruning["after"]["centres"]
-        label = worded("pruning kept the {} rows from here up", f"{n_kept:,}")
+        label = translate("pruning kept the {} rows from here up", f"{n_kept:,}")
         ax.axvline(np.sort(alphas)[-n_kept], color=style.RED, ls="--", label=label)
         style.add_legend_above(ax)
-    x_label = worded("|α| before pruning") if pruning else "|α|"
-    ax.set(xlabel=x_label, ylabel=worded("training rows"))
-    return style.finished(ax)
+    x_label = translate("|α| before pruning") if pruning else "|α|"
+    ax.set(xlabel=x_label, ylabel=translate("training rows"))
+    return style.finish_plot(ax)

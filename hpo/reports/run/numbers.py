@@ -6,7 +6,7 @@ import pandas as pd
 from hpo.assessment.held_out import HeldOut
 from hpo.core.errors import InputError
 from hpo.core.rows import predict_codes
-from hpo.data.dataset import Dataset, target_names
+from hpo.data.dataset import Dataset, list_target_names
 from hpo.model.model import Model
 from hpo.results.result import Result
 from hpo.validation.metrics import METRICS
@@ -74,7 +74,7 @@ def get_target_names(result: Result) -> list[str]:
     """Return the names of the regression targets, as result.json and predictions.csv have them."""
     n_targets = len(get_held_out(result, "regression").scores)
     model = get_model(result)
-    return target_names(model.layout, model.target, n_targets)
+    return list_target_names(model.layout, model.target, n_targets)
 
 
 def divide_or_nan(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

@@ -96,8 +96,8 @@ class RunPage:
 
     def write(self) -> list[str]:
         """Write report.html, and return why any figure that was asked for is not drawn."""
-        self.page.headline(summary.format_headline(self.facts))
-        self.page.finding(summary.summary_lines(self.facts))
+        self.page.add_headline(summary.format_headline(self.facts))
+        self.page.add_finding(summary.format_summary(self.facts))
         self._add_scores()
         if self.result.held_out is not None:
             self._add_model_section()
@@ -107,23 +107,23 @@ class RunPage:
         self._add_search_section()
         self._add_requested_figures()
         self._add_settings()
-        self.page.versions(self.facts["versions"])
+        self.page.add_versions(self.facts["versions"])
         self.page.write(self.out / "report.html")
         return self._reasons_not_drawn
 
     def _add_scores(self) -> None:
-        train_and_test = summary.side_by_side(self.facts)
+        train_and_test = summary.tabulate_train_and_test(self.facts)
         if len(train_and_test):
             caption = "The tuned model. Its training rows flatter it."
             if "F1" in train_and_test:
                 caption += " Precision, recall and F1 are means over the classes."
             self._add_score_table(train_and_test, caption, "training-and-test")
         if self.facts.get("test"):
-            test_scores = summary.score_table(self.facts)
+            test_scores = summary.tabulate_test_scores(self.facts)
             self._add_score_table(test_scores, "Scores on the test rows.", "scores")
 
     def _add_score_table(self, table: pd.DataFrame, caption: str, name: str) -> None:
-        self.page.table(table, caption, name)
+        self.page.add_table(table, caption, name)
         if self._wants_files:  # Whoever wants the figures as files is writing a paper.
             write_table(table, self.out / name)
 
@@ -136,7 +136,7 @@ class RunPage:
     ) -> None:
         """Draw a plot and add it to the page, or else add the reason why it cannot be drawn."""
         try:
-            ax = plot(self.result, ax=style.new_axes(size))
+            ax = plot(self.result, ax=style.create_axes(size))
         except InputError as error:
             self._add_reason_not_drawn(kind, error)
             return
@@ -144,14 +144,14 @@ class RunPage:
 
     def _add_reason_not_drawn(self, kind: str, reason: InputError) -> None:
         line = explain_not_drawn(kind, reason)
-        self.page.paragraph(line)
+        self.page.add_paragraph(line)
         if kind in self.requested:
             self._reasons_not_drawn.append(line)
 
     def _add_figure(self, kind: str, figure: Figure, number: int | None) -> None:
         """Add a figure to the page, and save its files. A `number` tells those of a kind apart."""
         name = kind if number is None else f"{kind}-{number}"
-        png = self.page.figure(figure, CAPTIONS[kind].format_map(self._caption_fields))
+        png = self.page.add_figure(figure, CAPTIONS[kind].format_map(self._caption_fields))
         if kind.startswith("convergence") or kind in self.requested or "png" in self.requested:
             write_file(self.out / f"{name}.png", png)
         figure.set_layout_engine("none")  # The first drawing has laid it out.
@@ -160,14 +160,14 @@ class RunPage:
                 style.save_figure(figure, self.out / f"{name}.{suffix}")
 
     def _add_model_section(self) -> None:
-        self.page.heading("The model")
+        self.page.add_heading("The model")
         if self.result.test_rows is None:
-            self.page.paragraph(
+            self.page.add_paragraph(
                 "Without test rows, this section shows out-of-fold predictions. They flatter the "
                 "model, since its parameters, probabilities and intervals were fitted to them."
             )
         if numbers.get_objective(self.result).dataset.sample_weight is not None:
-            self.page.paragraph("Rows count by their weights in scores, curves and confusions.")
+            self.page.add_paragraph("Rows count by their weights in scores, curves and confusions.")
         if classes := self.facts["classes"]:
             self._add_classification(len(classes))
         else:
@@ -190,11 +190,11 @@ class RunPage:
                 gallery_size = class_plots.choose_gallery_size(n_errors)
                 self._add_plot("misread", class_plots.plot_misread, gallery_size)
         caption = f"Each class, on the {numbers.describe_held_out(result)}."
-        self.page.table(numbers.tabulate_classes(result), caption, "classes")
+        self.page.add_table(numbers.tabulate_classes(result), caption, "classes")
         if n_classes > 2:
             pairs = numbers.tabulate_confused_pairs(result)
             if len(pairs):
-                self.page.table(pairs, "The most confused pairs.", "confused-pairs")
+                self.page.add_table(pairs, "The most confused pairs.", "confused-pairs")
 
     def _add_regression(self) -> None:
         n_targets = len(numbers.get_target_names(self.result))
@@ -206,7 +206,7 @@ class RunPage:
             caption = f"Each target, on the {numbers.describe_held_out(self.result)}."
             if n_targets > MAX_TARGETS:
                 caption += f" The figures show the first {MAX_TARGETS}."
-            self.page.table(numbers.tabulate_targets(self.result), caption, "targets")
+            self.page.add_table(numbers.tabulate_targets(self.result), caption, "targets")
 
     def _add_influential_rows(self) -> None:
         table = pd.DataFrame(self.facts["influential_rows"]).rename(columns={"alpha": "|α|"})
@@ -216,13 +216,13 @@ class RunPage:
             "The most influential rows, counted from 1 among the usable rows. "
             "Wrong labels tend to show up here."
         )
-        self.page.table(table, caption, "influential-rows")
+        self.page.add_table(table, caption, "influential-rows")
 
     def _add_columns_section(self) -> None:
         result = self.result
-        self.page.heading("The columns")
+        self.page.add_heading("The columns")
         if self.facts["forecast"]:
-            self.page.paragraph(
+            self.page.add_paragraph(
                 "The model predicts the change from the last known value, and sees the target's "
                 "past as differences from that value."
             )
@@ -247,7 +247,7 @@ class RunPage:
             self._add_figure("effects", figure, target if n_targets > 1 else None)
 
     def _add_search_section(self) -> None:
-        self.page.heading("The search")
+        self.page.add_heading("The search")
         self._add_plot("convergence", plot_convergence)
         if infer_population_size(self.result):
             self._add_plot("convergence-iterations", partial(plot_convergence, x="iterations"))
@@ -255,7 +255,7 @@ class RunPage:
         reasons = Counter(self.result.trials["error"].dropna()).most_common(MAX_FAILURE_REASONS)
         if reasons:
             table = pd.DataFrame(reasons, columns=["reason", "trials"])
-            self.page.table(table, "The commonest reasons why trials failed.")
+            self.page.add_table(table, "The commonest reasons why trials failed.")
 
     def _add_best_trials(self) -> None:
         trials = self.result.trials
@@ -269,12 +269,12 @@ class RunPage:
                 " Selection is what ranks them: a smooth stand-in for the error, which chance "
                 "moves less, or the value plus a penalty. So the lowest value need not win."
             )
-        self.page.table(best.drop(columns=hidden_columns), caption, "best-trials")
+        self.page.add_table(best.drop(columns=hidden_columns), caption, "best-trials")
 
     def _add_requested_figures(self) -> None:
         kinds = [kind for kind in self.requested if kind not in FORMATS]
         if kinds:
-            self.page.heading("More figures")
+            self.page.add_heading("More figures")
         for kind in kinds:
             if kind == "swarm":
                 self._add_swarm()
@@ -316,9 +316,9 @@ class RunPage:
                 settings[f"{facts['optimizer']}: {name}"] = value
         for name, dimension in facts["space"].items():
             settings[f"range of {name}"] = _describe_dimension(dimension)
-        self.page.settings(settings)
+        self.page.add_settings(settings)
         for note in facts.get("notes", ()):
-            self.page.paragraph(note)
+            self.page.add_paragraph(note)
 
 
 def _explain_trials_below_line(trials: pd.DataFrame) -> str:

@@ -15,13 +15,14 @@ from PIL import Image
 from hpo.core.errors import InputError
 from hpo.core.files import write_file
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run.numbers import get_objective
 from hpo.reports.run.requirements import REQUIREMENTS
 from hpo.reports.run.search_plots import infer_population_size, label_loss, scale_losses
 from hpo.results.result import Result
+from hpo.search.dimensions import Integer, LogUniform, Uniform
 from hpo.search.history import Trial
-from hpo.search.space import Integer, LogUniform, Params, Uniform
+from hpo.search.space import Params
 
 LANDSCAPE_POINTS = 17  # The swarm uses the landscape's default grid, so they share evaluations.
 MAX_LANDSCAPE_TRIALS = 1_000  # More markers would cover the landscape.
@@ -62,19 +63,19 @@ def plot_landscape(
         positions = _locate_trials(result, trials, x, y)
         if positions.size:
             shown = positions[:, style.sample_indices(positions.shape[1], MAX_LANDSCAPE_TRIALS)]
-            ax.plot(*shown, **(_DOT | marker), label=worded(label))
+            ax.plot(*shown, **(_DOT | marker), label=translate(label))
 
     on_all_rows = [trial for trial in result.history.trials if trial.proposal.rows is None]
     on_subsample = [trial for trial in result.history.trials if trial.proposal.rows is not None]
     draw_trials(on_all_rows, "trial", {"mfc": "white", "ms": 4})
     draw_trials(on_subsample, "on a subsample", {"marker": "^", "mfc": style.ORANGE, "ms": 5})
     best = result.best_params
-    ax.plot(best[x], best[y], **_STAR, label=worded("best"))
+    ax.plot(best[x], best[y], **_STAR, label=translate("best"))
     choices = result.probes.select_choices(best, x, y)
     if choices:
-        ax.set_title(style.literal(_format_choices(choices), 64), size=9, pad=22, loc="left")
+        ax.set_title(style.escape_label(_format_choices(choices), 64), size=9, pad=22, loc="left")
     style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _format_choices(choices: Params) -> str:
@@ -107,7 +108,7 @@ def _draw_loss_contours(result: Result, x: str, y: str, points: int, ax: Axes | 
     finite = losses[np.isfinite(losses)]
     if not finite.size:
         raise InputError("Every point of the landscape failed. Narrow the ranges.")
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     # Levels at quantiles, closer among the low ones, keep the valley visible beside a plateau.
     levels = np.unique(np.quantile(finite, np.linspace(0, 1, 12) ** 1.5))
     if len(levels) == 1:  # The landscape is flat, and contours need two levels.
@@ -126,10 +127,10 @@ def _set_parameter_axis(ax: Axes, axis: Axis, name: str, dimension: Uniform) -> 
     if isinstance(dimension, LogUniform):
         set_scale = ax.set_xscale if axis is ax.xaxis else ax.set_yscale
         set_scale("log")
-        style.log_ticks(axis, dimension.low, dimension.high)
+        style.set_log_ticks(axis, dimension.low, dimension.high)
     elif isinstance(dimension, Integer):
         axis.set_major_locator(MaxNLocator(6, integer=True))
-    axis.set_label_text(style.literal(name, 40))
+    axis.set_label_text(style.escape_label(name, 40))
 
 
 def plot_slices(
@@ -142,34 +143,43 @@ def plot_slices(
     names = list(probes.ranges)[:MAX_SLICES] if parameter is None else [parameter]
     slices = [probes.compute_slice(name, points) for name in names]
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     for index, (name, (values, losses)) in enumerate(zip(names, slices, strict=True)):
         # Several parameters share the axis by their positions in their ranges.
         to_position = probes.ranges[name].position if len(names) > 1 else float
         positions = [to_position(value) for value in values]
-        ax.plot(positions, losses, **style.series(index), ms=3, label=style.literal(name, 20))
+        ax.plot(
+            positions,
+            losses,
+            **style.get_series_style(index),
+            ms=3,
+            label=style.escape_label(name, 20),
+        )
         best_index = values.index(probes.best[name])
         ax.plot(positions[best_index], losses[best_index], **_STAR)
     if len(names) > 1:
-        ax.set_xlabel(worded("position in the parameter's range"))
+        ax.set_xlabel(translate("position in the parameter's range"))
         style.add_legend_above(ax)
     else:
         _set_parameter_axis(ax, ax.xaxis, names[0], probes.ranges[names[0]])
     scale_losses(ax, np.concatenate([losses for _, losses in slices]))
     ax.set_ylabel(label_loss(result))
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def plot_learning_curve(result: Result, points: int = 6, ax: Axes | None = None) -> Axes:
     """Plot the scores on growing subsamples. See `hpo.Result.plot_learning_curve`."""
     n_rows, training, validation = result.probes.compute_learning_curve(points).T
     metric = get_objective(result).metric
-    ax = style.axes(ax)
-    ax.plot(n_rows, metric.quote(validation), "o-", color=style.BLUE, label=worded("validation"))
-    ax.plot(n_rows, metric.quote(training), "s--", color=style.RED, label=worded("training"))
-    ax.set(xlabel=worded("rows that a fold trains on"), ylabel=style.literal(worded(metric.label)))
+    ax = style.ensure_axes(ax)
+    ax.plot(n_rows, metric.quote(validation), "o-", color=style.BLUE, label=translate("validation"))
+    ax.plot(n_rows, metric.quote(training), "s--", color=style.RED, label=translate("training"))
+    ax.set(
+        xlabel=translate("rows that a fold trains on"),
+        ylabel=style.escape_label(translate(metric.label)),
+    )
     style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 class _SwarmPlot:
@@ -187,15 +197,15 @@ class _SwarmPlot:
         ax = _draw_loss_contours(result, self.x, self.y, LANDSCAPE_POINTS, ax)
         self.ax = ax
         [self._earlier] = ax.plot(
-            [], [], ".", color="black", ms=2.5, alpha=0.5, label=worded("earlier")
+            [], [], ".", color="black", ms=2.5, alpha=0.5, label=translate("earlier")
         )
-        [self._current] = ax.plot([], [], **_DOT, ms=6, mfc="white", label=worded("now"))
-        [self._star] = ax.plot([], [], **_STAR, label=worded("best"))
+        [self._current] = ax.plot([], [], **_DOT, ms=6, mfc="white", label=translate("now"))
+        [self._star] = ax.plot([], [], **_STAR, label=translate("best"))
         self._counter = ax.text(1, 1.03, "", ha="right", size=9, transform=ax.transAxes)
         self.moving_artists = [self._earlier, self._current, self._star, self._counter]
         style.add_legend_above(ax)
         self.show_batch(len(self.batches) - 1)
-        style.finished(ax)
+        style.finish_plot(ax)
 
     def show_batch(self, index: int) -> None:
         """Move the markers to where the search stood after one batch."""
@@ -210,7 +220,7 @@ class _SwarmPlot:
 
 def render_swarm_gif(result: Result) -> bytes:
     """Return a GIF of the batches in turn."""
-    frames = _render_frames(_SwarmPlot(result, style.new_axes()))
+    frames = _render_frames(_SwarmPlot(result, style.create_axes()))
     palette = frames[-1].quantize()  # With one palette, the landscape does not flicker.
     first, *later = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     frame_ms = SLOW_FRAME_MS if len(frames) <= MAX_SLOW_FRAMES else FAST_FRAME_MS

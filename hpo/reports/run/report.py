@@ -9,7 +9,7 @@ from hpo.core.words import parse_names
 from hpo.reports.run.requirements import REQUIREMENTS, explain_not_drawn
 from hpo.reports.tables import to_csv
 from hpo.results.result import Result
-from hpo.search.space import Uniform
+from hpo.search.dimensions import Uniform
 
 FIGURES = ("landscape", "slices", "swarm", "learning-curve", "surface", "png", "svg", "pdf")
 # For each of FIGURES, any of these files shows that a folder was given it before.
@@ -31,7 +31,7 @@ def check_figures(names: str | Iterable[str] | None) -> tuple[str, ...]:
     return figures
 
 
-def foreseen(
+def explain_undrawable_figures(
     figures: Iterable[str], space: Mapping[str, object], has_population: bool, has_plane: bool
 ) -> list[str]:
     """Return why any of `figures` will not be drawn, as far as that is known before the search.

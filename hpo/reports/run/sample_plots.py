@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from hpo.core.rows import predict_codes
 from hpo.data.layout import is_forecast
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.reports.run.model_plots import get_target_values, label_target
 from hpo.results.result import Result
@@ -35,13 +35,13 @@ def plot_samples(
     shown = in_order[-most:]
     is_crowded = len(shown) > MAX_SAMPLES
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     if model.classes is None:
         y_label = label_target(result, target)
         true, predicted = get_target_values(result, target)
         true_format, predicted_format = ("-", "--") if is_crowded else ("o-", "x--")
     else:
-        y_label = worded("class")
+        y_label = translate("class")
         true = held_out.truth
         predicted = predict_codes(held_out.scores)
         true_format, predicted_format = "o", "x"
@@ -50,15 +50,17 @@ def plot_samples(
     dataset = numbers.get_held_out_dataset(result)
     if dataset.is_forecast and dataset.timeline:
         x = dataset.timeline.dates[held_out.rows[shown]]
-        x_label = style.literal(dataset.timeline.name)
+        x_label = style.escape_label(dataset.timeline.name)
     else:
         x = np.arange(1, len(in_order) + 1)[-most:]
-        x_label = worded("out-of-fold sample" if result.test_rows is None else "test sample")
+        x_label = translate("out-of-fold sample" if result.test_rows is None else "test sample")
 
     line: style.Properties = {"lw": 1, "ms": 3 if is_crowded else 4.5}
-    ax.plot(x, true[shown], true_format, color=style.BLUE, mfc="none", label=worded("true"), **line)
     ax.plot(
-        x, predicted[shown], predicted_format, color=style.RED, label=worded("predicted"), **line
+        x, true[shown], true_format, color=style.BLUE, mfc="none", label=translate("true"), **line
+    )
+    ax.plot(
+        x, predicted[shown], predicted_format, color=style.RED, label=translate("predicted"), **line
     )
     if x.dtype.kind == "M":
         _set_date_ticks(ax)
@@ -66,11 +68,11 @@ def plot_samples(
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=x_label, ylabel=y_label)
     style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _set_class_ticks(ax: Axes, class_names: list[str]) -> None:
-    labels = style.distinct(class_names, 18)
+    labels = style.shorten_labels(class_names, 18)
     step = len(labels) // MAX_CLASS_TICKS + 1
     ax.set_yticks(range(0, len(labels), step), labels[::step], size=10 if len(labels) < 13 else 7)
 

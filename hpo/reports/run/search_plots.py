@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hpo.core.errors import InputError
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.results.result import Result
 from hpo.search.history import History, Trial
 from hpo.validation.metrics import METRICS
@@ -23,14 +23,14 @@ def label_loss(result: Result) -> str:
     """Return an axis label for the trials' values, of which lower is always better."""
     name = result.facts.get("metric")
     if name is None:
-        return worded("value")
+        return translate("value")
     if name not in METRICS:
-        return worded("validation loss ({})", style.literal(name, 30))
+        return translate("validation loss ({})", style.escape_label(name, 30))
     metric = METRICS[name]
     if name.endswith("error"):
-        return worded("validation {}", worded(name.replace("_", " ")))
-    label = worded(metric.label)
-    return worded("validation {}", label) if metric.origin is None else f"1 − {label}"
+        return translate("validation {}", translate(name.replace("_", " ")))
+    label = translate(metric.label)
+    return translate("validation {}", label) if metric.origin is None else f"1 − {label}"
 
 
 def infer_population_size(result: Result) -> int:
@@ -54,7 +54,7 @@ def plot_convergence(
     style.check_axis(x, "iterations")
     if x == "iterations":
         return _plot_by_iteration(result, ax)
-    return draw_convergence(result.history, x, label_loss(result), style.axes(ax))
+    return draw_convergence(result.history, x, label_loss(result), style.ensure_axes(ax))
 
 
 def _plot_by_iteration(result: Result, ax: Axes | None) -> Axes:
@@ -68,15 +68,15 @@ def _plot_by_iteration(result: Result, ax: Axes | None) -> Axes:
     medians = np.array([_compute_median_value(iteration) for iteration in iterations])
     x = np.arange(1, len(iterations) + 1)
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     marker = "o" if len(iterations) <= 50 else ""
-    ax.plot(x, best, marker=marker, ms=4, color=style.BLUE, lw=2, label=worded("best so far"))
-    ax.plot(x, medians, "--", color=style.GREY, label=worded("median of the iteration"))
+    ax.plot(x, best, marker=marker, ms=4, color=style.BLUE, lw=2, label=translate("best so far"))
+    ax.plot(x, medians, "--", color=style.GREY, label=translate("median of the iteration"))
     scale_losses(ax, np.r_[best, medians])
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    ax.set(xlabel=worded("iterations"), ylabel=label_loss(result))
+    ax.set(xlabel=translate("iterations"), ylabel=label_loss(result))
     style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _compute_median_value(trials: Sequence[Trial]) -> float:
@@ -98,9 +98,9 @@ def draw_convergence(history: History, x: str, y_label: str, ax: Axes) -> Axes:
     scale_losses(ax, values)
     if x == "trials":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    ax.set(xlabel=worded("trial number" if x == "trials" else x), ylabel=y_label)
+    ax.set(xlabel=translate("trial number" if x == "trials" else x), ylabel=y_label)
     style.add_legend_above(ax)
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _draw_trials(ax: Axes, positions: np.ndarray, values: np.ndarray, states: np.ndarray) -> None:
@@ -112,9 +112,9 @@ def _draw_trials(ax: Axes, positions: np.ndarray, values: np.ndarray, states: np
         if not len(members):
             return
         shown = members[style.sample_indices(len(members))]
-        label = worded(name)
+        label = translate(name)
         if len(shown) < len(members):
-            label = worded("{} (sample)", label)
+            label = translate("{} (sample)", label)
         ax.plot(positions[shown], heights[shown], linestyle="", label=label, **marker)
 
     dot = {"marker": ".", "color": style.GREY, "alpha": 0.8 if len(states) < 300 else 0.3}
@@ -130,7 +130,7 @@ def _draw_best_so_far(ax: Axes, positions: np.ndarray, best: np.ndarray) -> None
     previous = np.r_[math.nan, best[:-1]]
     changes = np.flatnonzero(np.isfinite(best) & (best != previous))
     steps = np.r_[changes, len(best) - 1]
-    label = worded("best so far")
+    label = translate("best so far")
     ax.step(positions[steps], best[steps], where="post", color=style.BLUE, lw=2, label=label)
 
 
@@ -139,4 +139,4 @@ def scale_losses(ax: Axes, values: np.ndarray) -> None:
     finite = values[np.isfinite(values)]
     if finite.size and 0 < LOG_SCALE_RATIO * finite.min() < finite.max():
         ax.set_yscale("log")
-        style.log_ticks(ax.yaxis, finite.min(), finite.max())
+        style.set_log_ticks(ax.yaxis, finite.min(), finite.max())

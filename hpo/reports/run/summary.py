@@ -7,9 +7,9 @@ import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS
 from hpo.core.words import format_count
-from hpo.reports.tables import cell
+from hpo.reports.tables import format_cell
 from hpo.results.facts import Facts, HeldOutScores, TestFacts
-from hpo.validation.metrics import USUAL
+from hpo.validation.metrics import USUAL_METRICS
 
 # These keep a line of the summary readable. result.json has the full lists.
 MAX_KEPT_COLUMNS = 40
@@ -34,7 +34,7 @@ def format_headline(facts: Facts) -> str:
     return ". ".join([score, *doubts])
 
 
-def summary_lines(facts: Facts) -> list[str]:
+def format_summary(facts: Facts) -> list[str]:
     """Return the lines of plain text that the command line prints and the report opens with."""
     parameters = f"Best parameters: {_format_parameters(facts)}."
     if "validation" not in facts:
@@ -55,7 +55,7 @@ def summary_lines(facts: Facts) -> list[str]:
     ]
 
 
-def side_by_side(facts: Facts) -> pd.DataFrame:
+def tabulate_train_and_test(facts: Facts) -> pd.DataFrame:
     """Return the four scores that papers quote, on the training rows and on the test rows."""
     return pd.DataFrame(
         {"scored on": "training" if split == "train" else split}
@@ -64,7 +64,7 @@ def side_by_side(facts: Facts) -> pd.DataFrame:
     )
 
 
-def score_table(facts: Facts) -> pd.DataFrame:
+def tabulate_test_scores(facts: Facts) -> pd.DataFrame:
     """Return a row for each model that was scored on the test rows. It is empty without those."""
     test = facts.get("test")
     if not test:
@@ -79,7 +79,7 @@ def score_table(facts: Facts) -> pd.DataFrame:
     else:
         models["majority class" if facts["classes"] else "training mean"] = test.get("baseline")
     labels = {"score": facts["metric_label"]}
-    for key, metric in USUAL.items():
+    for key, metric in USUAL_METRICS.items():
         if key in test and metric.label != facts["metric_label"]:
             labels[key] = metric.label
     return pd.DataFrame(
@@ -101,7 +101,7 @@ def _get_score(scores: HeldOutScores, key: str) -> float | None:
 
 
 def _format_score(score: float | None) -> str:
-    return cell(score) or "undefined"
+    return format_cell(score) or "undefined"
 
 
 def _get_interval(test: TestFacts) -> tuple[float, float] | None:
@@ -113,7 +113,9 @@ def _get_interval(test: TestFacts) -> tuple[float, float] | None:
 def _format_test_score(test: TestFacts, label: str) -> str:
     details = format_count(test["rows"], "row")
     if interval := _get_interval(test):
-        details = f"95% interval {cell(interval[0])} to {cell(interval[1])}, {details}"
+        details = (
+            f"95% interval {format_cell(interval[0])} to {format_cell(interval[1])}, {details}"
+        )
     return f"Test {label}: {_format_score(test['score'])} ({details})"
 
 
@@ -178,11 +180,13 @@ def _describe_test(facts: Facts) -> Iterator[str]:
     line = _format_test_score(test, label)
     usual_keys = ["accuracy"] if facts["classes"] else ["rmse", "r2"]
     for key in usual_keys:
-        if USUAL[key].label != label:
-            line += f"; {USUAL[key].label} {_format_score(_get_score(test, key))}"
+        if USUAL_METRICS[key].label != label:
+            line += f"; {USUAL_METRICS[key].label} {_format_score(_get_score(test, key))}"
     yield f"{line}."
     for name, scores in test.get("targets", {}).items():
-        texts = [f"{USUAL[key].label} {_format_score(score)}" for key, score in scores.items()]
+        texts = [
+            f"{USUAL_METRICS[key].label} {_format_score(score)}" for key, score in scores.items()
+        ]
         yield f"Test of {name!r}: {', '.join(texts)}."
     yield from _describe_other_models(test, _name_baseline(facts))
     yield from _describe_duplicates(test, label)

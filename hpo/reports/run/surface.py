@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from hpo.core.errors import InputError, unknown_name_error
+from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.model.model import Model
 from hpo.reports import style
-from hpo.reports.languages import worded
+from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.reports.run.model_plots import label_target
 from hpo.reports.run.requirements import REQUIREMENTS
@@ -53,17 +53,19 @@ def plot_surface(
         plane = _build_feature_plane(model, encoded, features)
     xs, ys, scores = _predict_grid(model, plane, points)
 
-    ax = style.axes(ax)
+    ax = style.ensure_axes(ax)
     if model.classes is None:
         contours = ax.contourf(xs, ys, scores[:, :, 0], 12, cmap="viridis")
         dots: style.Properties = {"norm": contours.norm, "edgecolors": "white", "linewidths": 0.4}
         ax.scatter(plane.rows[:, 0], plane.rows[:, 1], s=12, c=targets[:, 0], **dots)
-        ax.figure.colorbar(contours, ax=ax, label=worded("predicted {}", label_target(result, 0)))
+        ax.figure.colorbar(
+            contours, ax=ax, label=translate("predicted {}", label_target(result, 0))
+        )
     else:
         _draw_class_regions(ax, xs, ys, scores, model.classes)
         _draw_class_members(ax, plane.rows, targets, model.classes)
     ax.set(xlabel=plane.labels[0], ylabel=plane.labels[1], xlim=xs[[0, -1]], ylim=ys[[0, -1]])
-    return style.finished(ax)
+    return style.finish_plot(ax)
 
 
 def _predict_grid(
@@ -88,7 +90,7 @@ def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[s
     numeric_names = [name for index, name in enumerate(model.features) if not categorical[index]]
     for name in features:
         if name not in numeric_names:
-            raise unknown_name_error("numeric feature", name, numeric_names)
+            raise build_unknown_name_error("numeric feature", name, numeric_names)
     columns = [model.features.index(name) for name in features]
     typical_row = np.array(
         [
@@ -102,7 +104,7 @@ def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[s
         rows[:, columns] = points
         return model.transform(rows)
 
-    labels = [style.literal(name, 40) for name in features]
+    labels = [style.escape_label(name, 40) for name in features]
     return Plane(labels=labels, rows=encoded[:, columns], to_features=to_features)
 
 
@@ -129,7 +131,7 @@ def _build_component_plane(model: Model, encoded: np.ndarray) -> Plane:
     components = directions[:2]
     variance_shares = singular_values**2 / (singular_values**2).sum()
     labels = [
-        worded("component {} ({} of the variance)", number, f"{share:.0%}")
+        translate("component {} ({} of the variance)", number, f"{share:.0%}")
         for number, share in enumerate(variance_shares[:2], 1)
     ]
 
@@ -153,7 +155,7 @@ def _draw_class_regions(
     highest = sorted_scores[..., -1]
     second_highest = sorted_scores[..., -2]
     tints = to_rgba_array(style.COLOURS)[:, :3] * 0.2 + 0.8
-    names = style.distinct(classes, 12)
+    names = style.shorten_labels(classes, 12)
     colours_repeat = len(classes) > len(style.COLOURS)
     codes, areas = np.unique(predicted, return_counts=True)
     for code, area in zip(codes, areas, strict=True):
@@ -176,9 +178,9 @@ def _name_region(ax: Axes, xs: np.ndarray, ys: np.ndarray, inside: np.ndarray, n
 
 
 def _draw_class_members(ax: Axes, rows: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> None:
-    names = style.distinct(classes, 14)
+    names = style.shorten_labels(classes, 14)
     for code in np.unique(codes):
-        marker = style.series(code)
+        marker = style.get_series_style(code)
         marker.update(linestyle="", ms=3.5, mec="white", mew=0.3)
         ax.plot(*rows[codes == code].T, **marker, label=names[code])
     if len(classes) <= len(style.COLOURS):

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
+from hpo.core.options.interface import Interface, use_interface
 from hpo.data.images.descriptors import KINDS
 from hpo.data.images.features import BlankImageError, ImageFeatures
 

@@ -8,10 +8,10 @@ from PIL import Image, ImageOps
 from scipy.io import savemat
 
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
+from hpo.core.options.interface import Interface, use_interface
 from hpo.data.images import pictures
 from hpo.data.images.features import ImageFeatures
-from hpo.data.images.grey import images_from_rows, parse_shape
+from hpo.data.images.grey import parse_shape, reshape_to_images
 from hpo.data.images.load import is_images, load_images
 from hpo.data.images.pictures import open_picture
 
@@ -194,9 +194,9 @@ def test_tables_and_damaged_files_are_not_images(tmp_path):
 def test_digits_and_flat_rows():
     digits = load_images("sklearn:digits", labelled=True)
     rows = digits.images.reshape(1797, 64)
-    np.testing.assert_array_equal(images_from_rows(rows, parse_shape("8 X 8")), digits.images)
+    np.testing.assert_array_equal(reshape_to_images(rows, parse_shape("8 X 8")), digits.images)
     with pytest.raises(InputError, match="rows of 784 pixels"):
-        images_from_rows(rows, (28, 28))
+        reshape_to_images(rows, (28, 28))
     for text in ("28", "28x", "0x0", "28x28x3", "-8x8"):
         with use_interface(Interface.COMMAND_LINE), pytest.raises(InputError, match="HEIGHTxWIDTH"):
             parse_shape(text)

@@ -1,6 +1,6 @@
 import pytest
 
-from hpo.core.interface import Interface, use_interface
+from hpo.core.options.interface import Interface, use_interface
 
 
 @pytest.fixture(autouse=True)

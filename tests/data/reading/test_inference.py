@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpo.core.interface import Interface, use_interface
+from hpo.core.options.interface import Interface, use_interface
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.labels import infer_task
 from hpo.data.reading.load import load_dataset

@@ -172,6 +172,6 @@ def test_a_v73_image_stack_is_read_beside_an_object(tmp_path):
         file.create_group("#subsystem#")
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
-    dataset = load_source(path, Reading.of({}, path))
+    dataset = load_source(path, Reading.from_options({}, path))
     assert np.array_equal(dataset.X, np.moveaxis(stack, -1, 0))
     assert dataset.y.tolist() == Y[:12].tolist()

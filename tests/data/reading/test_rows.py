@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hpo.core.errors import InputError
-from hpo.data.dataset import dataset_from
+from hpo.data.building import make_dataset
 from hpo.data.formats import delimited
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.labels import match_labels
@@ -66,7 +66,7 @@ def test_doubtful_positions_are_refused(table, saved):
     first_dropped = load_dataset(
         saved(table.assign(z=0.5)[["z", *table]]), ReadOptions(drop=("z",))
     )
-    for training in (first_dropped, dataset_from(table[FEATURES], table["label"])):
+    for training in (first_dropped, make_dataset(table[FEATURES], table["label"])):
         with pytest.raises(InputError, match="--target"):
             predicted(training, new)
         assert np.array_equal(predicted(training, new, target="4")[0], table[FEATURES])

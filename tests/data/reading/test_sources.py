@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hpo.core.errors import InputError
-from hpo.core.interface import Interface, use_interface
+from hpo.core.options.interface import Interface, use_interface
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.sources import Reading, load_source, load_test

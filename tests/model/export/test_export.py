@@ -59,7 +59,7 @@ def case(name):
     y = classes(y, count) if count else np.c_[y, 100 - 3 * y] if name == "poly" else y
     y = (y == "low") * 7 if name == "sigmoid" else y
     space = {"C": 5.0} | ({} if name == "linear" else {"sigma": 4.0 if name == "sigmoid" else 1.5})
-    with patch("hpo.lssvm.cells.cell_size", return_value=120):
+    with patch("hpo.lssvm.cells.choose_cell_size", return_value=120):
         model = hpo.tune(X, y, optimizer="random", budget=1, cv=2, space=space, **options).model
     new = table(120, 1)[0]
     new.loc[1:6, "kind"] = ["never seen", " mc INTOSH ", "ÖSTERREICH", "N/A", "", "ab"]

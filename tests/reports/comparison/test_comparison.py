@@ -96,10 +96,10 @@ def test_a_curve_may_start_without_a_value_and_rise():
     curves = {"a": [None, None, 0.1, 0.3, 0.102], "b": [0.4, 0.1], "c": [0.2]}
     comparison = made({"d": dict.fromkeys(curves, (0.1, 0.2))}, curves=curves)
     np.testing.assert_equal(comparison.table["trials_to_best"].to_numpy(), [5, 2, math.nan])
-    ax = style.new_axes()
+    ax = style.create_axes()
     assert comparison.plot_convergence(ax=ax) is ax
     np.testing.assert_equal(ax.lines[0].get_xydata(), [[3, 0.1], [4, 0.3], [5, 0.102]])
-    line = comparison.plot_convergence(x="seconds", ax=style.new_axes()).lines[0]
+    line = comparison.plot_convergence(x="seconds", ax=style.create_axes()).lines[0]
     assert line.get_xydata()[[0, -1]].ravel() == pytest.approx([0.3, 0.1, 0.5, 0.102])
 
 

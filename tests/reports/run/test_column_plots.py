@@ -9,7 +9,7 @@ from hpo.reports import style
 from hpo.reports.languages import language
 from hpo.reports.run import column_plots
 from hpo.reports.run.report import write_run_report
-from hpo.reports.run.summary import summary_lines
+from hpo.reports.run.summary import format_summary
 
 KINDS = ["$x_$ HAS A VERY LONG NAME INDEED", "_Hidden", "b"]
 
@@ -29,19 +29,19 @@ def result(rows):
 
 
 def test_the_bars_and_the_summary_give_the_importances(result):
-    ax, shares = column_plots.plot_importances(result, 2, style.new_axes()), result.importances
+    ax, shares = column_plots.plot_importances(result, 2, style.create_axes()), result.importances
     assert np.allclose(
         [bar.get_width() / 100 for bar in ax.patches], [*shares[:2], shares[2:].sum()]
     )
     assert [t.get_text().strip() for t in ax.texts][::4] == [r"\$a_\$", "the other 2"]
-    (line,) = [line for line in summary_lines(result.all_facts()) if "relies" in line]
+    (line,) = [line for line in format_summary(result.all_facts()) if "relies" in line]
     assert f"on $a_$ ({shares.iloc[0]:.0%}), " in line and "noise" not in line
 
 
 def test_a_curve_is_of_the_positive_class(rows):
     X, y = rows
     result = hpo.tune(X, np.where(y > 1.02e8, "high", "low"), positive="high", budget=3)
-    ax = column_plots.plot_effect(result, ax=style.new_axes())
+    ax = column_plots.plot_effect(result, ax=style.create_axes())
     at, means = ax.lines[-1].get_data()
     assert set(at) <= set(X["$a_$"]) and means[0] < 0.2 and means[-1] > 0.8
     assert ax.get_ylabel() == "mean probability of class high"
@@ -62,7 +62,7 @@ def test_no_label_of_the_effects_is_cut_off_or_hides_another(result, name):
     ticks = {ax.get_xlabel(): ax.get_xticklabels() for ax in figure.axes}
     assert set(ticks) == {r"\$a_\$", "b", "kind"}
     assert ticks["b"][-1].get_text() == {"en": "missing", "zh": "缺失"}[name]
-    assert [t.get_text() for t in ticks["kind"]] == style.distinct(KINDS, 22)
+    assert [t.get_text() for t in ticks["kind"]] == style.shorten_labels(KINDS, 22)
     for labels in (ticks["b"], ticks[r"\$a_\$"]):
         boxes = [label.get_window_extent() for label in labels]
         assert len(boxes) > 1

@@ -8,10 +8,10 @@ from hpo.reports.run.live import LiveConvergence
 CELL = """
 import hpo
 from hpo.reports.run.live import LiveConvergence
-from hpo.reports.style import new_axes, render_png
+from hpo.reports.style import create_axes, render_png
 live = LiveConvergence(every=1e9)
 result = hpo.minimize(lambda p: p["a"], {"a": hpo.Uniform(0, 1)}, callback=live)
-open("final.png", "wb").write(render_png(result.plot_convergence(ax=new_axes()).figure));
+open("final.png", "wb").write(render_png(result.plot_convergence(ax=create_axes()).figure));
 """
 
 

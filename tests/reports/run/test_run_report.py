@@ -14,7 +14,7 @@ from hpo.cli.app import execute
 from hpo.reports import style
 from hpo.reports.languages import language
 from hpo.reports.run.report import check_figures, write_run_report
-from hpo.reports.run.summary import summary_lines
+from hpo.reports.run.summary import format_summary
 
 NAMES = ["<script>document.title='run'</script>", "=1+1", "$x_$"]
 X, Y = make_blobs(120, 3, centers=3, cluster_std=3.0, random_state=0)
@@ -28,7 +28,7 @@ def test_the_page_works_offline_and_keeps_text_as_text(browser, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert page.locator("script, b").count() == 0
-    assert page.locator(".finding p").all_inner_texts() == summary_lines(result.facts)
+    assert page.locator(".finding p").all_inner_texts() == format_summary(result.facts)
     assert set(NAMES) <= set(page.locator("td").all_inner_texts())
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 8
     page.set_viewport_size({"width": 380, "height": 700})
@@ -62,7 +62,7 @@ def test_several_targets(tmp_path):
     result = hpo.tune(X, np.sin(X[:, :2]), optimizer="random", budget=4, out=tmp_path)
     html = (tmp_path / "report.html").read_text("utf-8")
     assert html.count("<img") == 10 and "Each target, on the" in html
-    assert escape(summary_lines(result.facts)[1]) in html
+    assert escape(format_summary(result.facts)[1]) in html
 
 
 def test_unnamed_targets_have_the_same_names_everywhere(tmp_path):
@@ -76,9 +76,9 @@ def test_unnamed_targets_have_the_same_names_everywhere(tmp_path):
     for target, name in enumerate(["1", "2"]):
         assert escape(f"Test of '{name}':") in html
         assert f"prediction_{name}" in result.predictions
-        ax = result.plot_predictions(target, ax=style.new_axes())
+        ax = result.plot_predictions(target, ax=style.create_axes())
         assert ax.get_xlabel() == f"predicted target {name}"
-    colour_bar = result.plot_surface(points=10, ax=style.new_axes()).figure.axes[-1]
+    colour_bar = result.plot_surface(points=10, ax=style.create_axes()).figure.axes[-1]
     assert colour_bar.get_ylabel() == "predicted target 1"
 
 
@@ -163,7 +163,7 @@ def test_chinese_labels_and_one_message_without_a_font(monkeypatch):
     result = hpo.tune(X, np.array(["甲", "乙", "丙"])[Y], optimizer="pso", budget=20)
     if style.find_chinese_font():
         with language("zh"):
-            ax = result.plot_convergence("iterations", style.new_axes())
+            ax = result.plot_convergence("iterations", style.create_axes())
         assert (ax.get_xlabel(), ax.get_ylabel()) == ("迭代次数", "验证集错误率")
         assert ax.lines[0].get_ydata()[-1] == result.best_value
     monkeypatch.setattr(style, "find_chinese_font", list)
@@ -172,7 +172,7 @@ def test_chinese_labels_and_one_message_without_a_font(monkeypatch):
         hpo.tune(X, Y, language="zh")
     with pytest.warns(UserWarning, match="No font") as caught:
         for plot in (result.plot_confusion, result.plot_samples):
-            style.render_png(plot(ax=style.new_axes()).figure)
+            style.render_png(plot(ax=style.create_axes()).figure)
     assert len(caught) == 1
 
 
@@ -180,7 +180,7 @@ def test_long_class_names_stay_distinct():
     names = np.array([f"inner race fault of {size} mils at full load" for size in (7, 14, 21)])
     result = hpo.tune(X, names[Y], optimizer="random", budget=2)
     for plot in (result.plot_confusion, result.plot_samples):
-        labels = " ".join(t.get_text() for t in plot(ax=style.new_axes()).get_yticklabels())
+        labels = " ".join(t.get_text() for t in plot(ax=style.create_axes()).get_yticklabels())
         assert re.findall(r"\d+", labels) == ["14", "21", "7"]
 
 
@@ -201,6 +201,6 @@ def test_slices_of_auto_pass_through_its_best_trial(options):
 def test_no_label_is_cut_off(scale):
     result = hpo.tune(X, scale * (X[:, 0] + 20), optimizer="random", budget=2)
     for plot in (result.plot_samples, result.plot_residuals, result.plot_convergence):
-        ax = plot(ax=style.new_axes())
+        ax = plot(ax=style.create_axes())
         style.render_png(ax.figure)
         assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())

@@ -8,14 +8,14 @@ from sklearn.datasets import make_moons
 from sklearn.neighbors import KNeighborsClassifier
 
 import hpo
-from hpo.reports.run.summary import score_table, summary_lines
+from hpo.reports.run.summary import format_summary, tabulate_test_scores
 
 X, Y = make_moons(150, noise=0.25, random_state=0)
 
 
 def said(X=X, y=Y, **options):
     result = hpo.tune(X, y, **{"optimizer": "random", "budget": 8, "test_size": 0.2} | options)
-    return result.facts, " ".join(summary_lines(result.facts))
+    return result.facts, " ".join(format_summary(result.facts))
 
 
 def test_scores_are_quoted_as_people_quote_them():
@@ -24,7 +24,7 @@ def test_scores_are_quoted_as_people_quote_them():
     assert f"Validation accuracy: {1 - facts['best_value']:.4f}" in text and "optimistic" in text
     assert f"Test accuracy: {test['accuracy']:.4f} (95% interval {test['interval'][0]:.4f}" in text
     assert "majority class gets 0.5000" in text and "no better" not in text
-    table = score_table(facts).set_index("model")["accuracy"]
+    table = tabulate_test_scores(facts).set_index("model")["accuracy"]
     assert table.to_dict() == {
         "tuned": test["accuracy"],
         "untuned": test["untuned"]["accuracy"],
@@ -81,9 +81,9 @@ def test_minimize_with_failures_and_ctrl_c():
 
     space = {"a": hpo.Choice([0, 1, 2])}
     result = hpo.minimize(lambda p: 1 / p["a"], space, optimizer="grid", callback=interrupt)
-    text = " ".join(summary_lines(result.facts))
+    text = " ".join(format_summary(result.facts))
     assert "Best value: 0.5." in text and "1 of 3 trials failed" in text and "interrupted" in text
-    assert score_table(result.facts).empty
+    assert tabulate_test_scores(result.facts).empty
 
 
 def test_the_summary_and_the_names_of_figures_load_no_matplotlib():

@@ -8,12 +8,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hpo
-from hpo.data.dataset import dataset_from
+from hpo.data.building import make_dataset
 from hpo.search.objective import Proposal
 from hpo.search.workers import Workers
-from hpo.tuning.auto.choices import Auto
-from hpo.validation.folds import subsample
+from hpo.validation.folds import draw_subsample
 from hpo.validation.options import Options
+from hpo.validation.planning import make_plan
 
 WINE = load_wine(return_X_y=True)
 
@@ -142,16 +142,14 @@ def test_an_integer_range_gives_whole_numbers(name, rows):
 )
 def test_large_classes_beside_rare_ones_are_not_paired(sizes, solver):
     y = np.repeat(np.arange(len(sizes)), sizes)
-    dataset = dataset_from(np.random.default_rng(0).normal(size=(len(y), 2)), y, None, None, None)
-    objective = hpo.CrossValidation.of(
-        dataset, Auto().configure(Options.of({"memory": "2GB", "widths": "shared"}), dataset)
-    )
-    assert (objective.plan.solver, objective.family.trainer.multiclass) == (solver, "ovr")
+    dataset = make_dataset(np.random.default_rng(0).normal(size=(len(y), 2)), y, None, None, None)
+    plan = make_plan(dataset, Options.from_dict({"memory": "2GB", "widths": "shared"}), auto=True)
+    assert (plan.solver.name, plan.validation.family.trainer.multiclass) == (solver, "ovr")
 
 
 def test_a_budget_that_holds_all_rows_holds_every_subsample():
     X, y = classes(4400)
-    needed = hpo.CrossValidation(X, y, centres=60, widths="learned").plan.needed
+    needed = hpo.CrossValidation(X, y, centres=60, widths="learned").plan.resources.needed_bytes
     result = hpo.tune(X, y, centres=60, memory=needed)
     assert set(result.trials.state) == {"subsample", "complete"}
     assert 4400 // 3 in {trial.proposal.rows for trial in result.history.trials}
@@ -159,7 +157,7 @@ def test_a_budget_that_holds_all_rows_holds_every_subsample():
 
 def test_a_subsample_that_misses_every_held_out_row_is_passed_over():
     X, y = classes(700)
-    test = np.setdiff1d(np.arange(700), subsample(y, 2, 250, 0))[:10]
+    test = np.setdiff1d(np.arange(700), draw_subsample(y, 2, 250, 0))[:10]
     result = hpo.tune(X, y, cv=[(np.setdiff1d(np.arange(700), test), test)])
     assert result.history.best.state == "complete"
 
@@ -168,13 +166,13 @@ def test_a_subsample_is_freed_before_all_rows_are_solved():
     objective = hpo.CrossValidation(*classes(700))
     params = {"C": 1.0, "sigma": 1.0}
     objective.evaluate([Proposal(params, 250)], Workers(1))
-    engine = weakref.ref(objective._validator(250))
+    engine = weakref.ref(objective._get_validator(250))
     objective(params)
     assert engine() is None
 
 
 def test_a_large_enough_subsample_settles_the_width(monkeypatch):
-    monkeypatch.setattr("hpo.tuning.auto.walk.DECISIVE_ROWS", 500)
+    monkeypatch.setattr("hpo.families.lssvm.ladder.DECISIVE_ROWS", 500)
     trials = hpo.tune(*classes(9_000), centres=40, widths="shared").trials
     assert trials.subsample.max() == 750  # 3,000 would have been next
     last = trials[trials.subsample.eq(750).fillna(False)]

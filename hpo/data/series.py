@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError, check_whole
-from hpo.core.interface import has_option, spell_option
+from hpo.core.options.interface import has_option, spell_option
 from hpo.core.words import format_count, format_list
-from hpo.data.columns import DATE, left_out_notes
-from hpo.data.dataset import Dataset, GroupsLike, dataset_from, is_images
-from hpo.data.forecast.clock import Clock, at_hours, is_time_of_day
+from hpo.data.building import GroupsLike, make_dataset
+from hpo.data.columns import DATE, describe_left_out
+from hpo.data.dataset import Dataset, is_images
+from hpo.data.forecast.clock import Clock, add_time_of_day, is_time_of_day
 from hpo.data.forecast.lags import Lags
-from hpo.data.forecast.time_columns import find_hour_column, find_times
 from hpo.data.labels import CLASSIFICATION, REGRESSION
-from hpo.data.schema import TableLike, as_table, column_names
+from hpo.data.schema import TableLike, as_table, list_column_names
+from hpo.data.series_times import find_hour_column, find_times
 from hpo.data.time_order import Timeline
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ _MAX_REPEATED_SHARE = 0.02
 _MAX_LISTED_COVARIATES = 30
 
 
-def series_from(
+def make_series_dataset(
     X: "TableLike | None",
     y: TableLike,
     lags: int | None,
@@ -54,11 +55,11 @@ def series_from(
 ) -> Dataset:
     """Check the series that a Python caller passed, and return it with its lags as features.
 
-    This is `dataset_from` for a forecast. A missing value of y is a missing time step.
+    This is `make_dataset` for a forecast. A missing value of y is a missing time step.
     """
     check_request(lags, horizon, task)
     assert lags is not None
-    table = with_times(X, y)
+    table = build_series_table(X, y)
     lines = None
     if np.ndim(y) == 1 and np.shape(y)[0] == len(table):
         is_observed = np.asarray(pd.notna(y))
@@ -72,11 +73,11 @@ def series_from(
             lines = np.flatnonzero(is_observed) + 1
     # A warning that the dates are left out would be wrong here. The others are issued later.
     with warnings.catch_warnings(action="ignore"):
-        dataset = dataset_from(table, y, REGRESSION, groups, weights, forecast=True)
-    return lagged(replace(dataset, lines=lines), lags, horizon)
+        dataset = make_dataset(table, y, REGRESSION, groups, weights, forecast=True)
+    return add_lags(replace(dataset, lines=lines), lags, horizon)
 
 
-def with_times(X: "TableLike | None", y: pd.Series | np.ndarray) -> pd.DataFrame:
+def build_series_table(X: "TableLike | None", y: pd.Series | np.ndarray) -> pd.DataFrame:
     """Return X, which may be None, as a DataFrame, with X's or y's index of dates as a column."""
     if X is not None and is_images(X):
         raise InputError("Lags are for a table, not for images. Leave them out.")
@@ -102,7 +103,7 @@ def check_request(lags: int | None, horizon: int | None, task: str | None) -> No
         raise InputError("Lags forecast a quantity, not a class. Leave out the lags or the task.")
 
 
-def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
+def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     """Return the rows in time order, with their past as features and their change as the target.
 
     The first rows are left out, because their past is not in the data.
@@ -117,15 +118,15 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     time_names, times = find_times(dataset, table)
     hour_name = find_hour_column(times, table.drop(columns=time_names, errors="ignore"))
     if hour_name:
-        times = at_hours(times, table[hour_name])
-    clock = Clock.of(times[~pd.isna(times)])
-    order = in_order(times, clock, dataset.place)
+        times = add_time_of_day(times, table[hour_name])
+    clock = Clock.from_times(times[~pd.isna(times)])
+    order = sort_by_time(times, clock, dataset.describe_row)
     times = times[order]
     series = dataset.take(order)
     y = series.y.ravel()
     covariates = _drop_time_columns(table, time_names, hour_name).iloc[order]
 
-    n_steps = round(clock.places(times)[-1]) + 1
+    n_steps = round(clock.to_steps(times)[-1]) + 1
     design = Lags(
         lags=int(lags),
         horizon=int(horizon or 1),
@@ -138,7 +139,7 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
         gaps=n_steps > len(order),
         hour=hour_name,
     )
-    rows = design.with_history(times, y)
+    rows = design.find_rows_with_history(times, y)
     if len(rows) < _MIN_ROWS + _MIN_ROWS_PER_EXTRA_STEP * (design.horizon - 1):
         raise InputError(
             f"Looking back {format_count(design.reach, 'step')} leaves {len(rows):,} rows, "
@@ -160,14 +161,14 @@ def lagged(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
         layout=layout,
         notes=(),
     )
-    return lagged_rows.noting(
+    return lagged_rows.add_notes(
         *_revise_date_notes(dataset, time_names),
         *_describe_design(design, n_history_rows=len(y) - len(rows)),
-        *step_notes(n_steps - len(y), len(dataset) - len(order)),
+        *describe_irregular_steps(n_steps - len(y), len(dataset) - len(order)),
     )
 
 
-def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np.ndarray:
+def sort_by_time(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np.ndarray:
     """Return the indices of the rows by rising time, or raise if the steps are not even.
 
     Of two rows at one time, as when clocks go back, the first is kept. `place` describes a row for
@@ -179,7 +180,7 @@ def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np
             f"In {place(int(is_undated.argmax()))}, the time cannot be read. Write it like "
             "2024-01-31 13:00."
         )
-    steps = clock.places(times)
+    steps = clock.to_steps(times)
     is_off_step = np.abs(steps - steps.round()) > _MAX_STEP_OFFSET
     if is_off_step.mean() > _MAX_OFF_STEP_SHARE:
         raise InputError(
@@ -196,7 +197,7 @@ def in_order(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np
     return order
 
 
-def step_notes(n_missing: int, n_repeated: int) -> list[str]:
+def describe_irregular_steps(n_missing: int, n_repeated: int) -> list[str]:
     """Return the notes on time steps without a row, and on rows that repeat a time."""
     notes = []
     if n_missing:
@@ -211,7 +212,7 @@ def step_notes(n_missing: int, n_repeated: int) -> list[str]:
 
 
 def _name_columns(table: pd.DataFrame) -> pd.DataFrame:
-    names = column_names(table) if table.shape[1] else ()
+    names = list_column_names(table) if table.shape[1] else ()
     return table.set_axis(pd.Index(names, dtype=object), axis=1)
 
 
@@ -246,9 +247,9 @@ def _revise_date_notes(dataset: Dataset, time_names: list[str]) -> list[str]:
     left_out = dataset.layout.get("left_out", {})
     dates = {name: reason for name, reason in left_out.items() if reason == DATE}
     unused_dates = {name: reason for name, reason in dates.items() if name not in time_names}
-    stale_notes = left_out_notes(dates)
+    stale_notes = describe_left_out(dates)
     kept_notes = [note for note in dataset.notes if note not in stale_notes]
-    return kept_notes + left_out_notes(unused_dates)
+    return kept_notes + describe_left_out(unused_dates)
 
 
 def _describe_design(design: Lags, n_history_rows: int) -> list[str]:

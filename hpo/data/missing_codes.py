@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.core.interface import has_option, spell_option
+from hpo.core.options.interface import has_option, spell_option
 from hpo.core.words import format_list
-from hpo.data.parsing import spell
+from hpo.data.parsing import format_as_cell
 
 MissingCodes: TypeAlias = dict[str, list[float]]  # The codes of each column, by its name.
 
@@ -52,12 +52,12 @@ def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> Mis
     return codes_by_column
 
 
-def without_codes(values: np.ndarray, codes: list[float] | None) -> np.ndarray:
+def mask_codes(values: np.ndarray, codes: list[float] | None) -> np.ndarray:
     """Return the values with NaN in place of the codes."""
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
-def code_notes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCodes) -> list[str]:
+def describe_codes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCodes) -> list[str]:
     """Return a note for each code that occurs, saying where it was read as missing."""
     notes = []
     for code in sorted({code for codes in codes_by_column.values() for code in codes}):
@@ -70,7 +70,7 @@ def code_notes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCodes)
         if not names:
             continue
         note = (
-            f"Read {spell(code)} as missing, in {sum(counts.values()):,} cells of "
+            f"Read {format_as_cell(code)} as missing, in {sum(counts.values()):,} cells of "
             f"{format_list(names)}."
         )
         if has_option("missing"):
@@ -81,8 +81,8 @@ def code_notes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCodes)
 
 def _is_proven_code(values: np.ndarray, extreme: float) -> bool:
     """Return whether a column's lowest or highest value looks like a code and stands apart."""
-    is_nines = bool(_NINES.fullmatch(spell(extreme)))
-    if not (is_nines or _NEGATIVE_HUNDREDS.fullmatch(spell(extreme))):
+    is_nines = bool(_NINES.fullmatch(format_as_cell(extreme)))
+    if not (is_nines or _NEGATIVE_HUNDREDS.fullmatch(format_as_cell(extreme))):
         return False
     if (values == extreme).sum() < 2:
         return False
@@ -92,7 +92,7 @@ def _is_proven_code(values: np.ndarray, extreme: float) -> bool:
     if extreme > 0:
         # Beside 49 and 199, 999 is one more price.
         highest = others[-_PRICE_SAMPLE_SIZE:].tolist()
-        if np.mean([spell(value).endswith("9") for value in highest]) > 0.5:
+        if np.mean([format_as_cell(value).endswith("9") for value in highest]) > 0.5:
             return False
     if is_nines and extreme < 0 <= others.min():
         return True

@@ -6,8 +6,8 @@ import pytest
 from sklearn.model_selection import KFold
 
 import hpo
-from hpo.data.dataset import dataset_from
-from hpo.validation.dependence import resolve_cv_structure
+from hpo.data.building import make_dataset
+from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -20,7 +20,7 @@ def rng():
 
 
 def groups_of(X, y):
-    return resolve_cv_structure(dataset_from(X, y), Options())[0].groups
+    return resolve_cv_structure(make_dataset(X, y), Options())[0].groups
 
 
 @pytest.mark.parametrize("jitter", [0, 1e-6, 0.01])
@@ -76,7 +76,7 @@ def test_tight_classes_are_no_copies(rng):
 
 def test_an_hour_that_decides_the_label_is_no_subject(rng):
     X = pd.DataFrame({"a": rng.normal(size=480), "hour": np.arange(480) % 24})
-    dataset = dataset_from(X, X["hour"].isin([7, 8, 12, 17, 18, 22]).to_numpy())
+    dataset = make_dataset(X, X["hour"].isin([7, 8, 12, 17, 18, 22]).to_numpy())
     assert (list(dataset.X), dataset.groups) == (["a", "hour"], None)
 
 
@@ -124,16 +124,16 @@ SUBJECTS = np.repeat(np.arange(40), 5)
 def test_subjects_become_the_groups(column, rng):
     X = rng.normal(size=(40, 4))[SUBJECTS] + 0.3 * rng.normal(size=(200, 4))
     X, y = pd.DataFrame(X, columns=list("abcd")).assign(**column), rng.integers(0, 2, 40)[SUBJECTS]
-    dataset = dataset_from(X, y)
+    dataset = make_dataset(X, y)
     assert np.array_equal(dataset.groups, SUBJECTS)
     assert list(dataset.X) == list("abcd")
-    assert dataset_from(X, y, groups=False).groups is None
+    assert make_dataset(X, y, groups=False).groups is None
 
 
 def test_a_quantity_that_decides_the_label_is_no_subject(rng):
     X = pd.DataFrame({"strain": SUBJECTS, "b": rng.normal(size=200)})
-    assert dataset_from(X, SUBJECTS > 20).groups is None
-    assert dataset_from(X, np.sqrt(SUBJECTS)).groups is None
+    assert make_dataset(X, SUBJECTS > 20).groups is None
+    assert make_dataset(X, np.sqrt(SUBJECTS)).groups is None
 
 
 def test_a_handful_of_test_subjects_is_said(rng):
@@ -160,16 +160,16 @@ def test_a_run_on_other_folds_is_told_how_to_resume(rng, tmp_path, monkeypatch):
     assert again.best_value == first.best_value
 
 
-def test_a_wild_target_stops_the_run_and_a_skewed_one_does_not(rng):
+def test_a_target_outlier_stops_the_run_and_a_skewed_one_does_not(rng):
     X, y = rng.normal(size=(200, 3)), rng.normal(35, 15, 200)
     y[16] = 9999
     with pytest.raises(hpo.InputError, match=r"row 17, the target 9999.*robust=True"):
         hpo.tune(X, y, test_size=0.2)
     assert len(hpo.CrossValidation(X, y, robust=True).rows) == 200
     for _ in range(50):
-        assert not resolve_cv_structure(dataset_from(X, rng.lognormal(0, 2, 200)), Options())[
+        assert not resolve_cv_structure(make_dataset(X, rng.lognormal(0, 2, 200)), Options())[
             0
-        ].wild_target
+        ].target_outlier
 
 
 def test_a_wild_cell_and_a_leak_are_named(rng):
@@ -186,12 +186,12 @@ def test_a_wild_cell_and_a_leak_are_named(rng):
 def test_whole_numbers_are_a_quantity_only_if_the_features_follow_them(kinds, rng):
     y, X = np.arange(600) % kinds, rng.normal(size=(600, 8))
     X[:, 0] += 4 * y / kinds
-    assert dataset_from(X, y).task == "regression"
-    assert dataset_from(X, rng.permutation(kinds)[y]).task == "classification"
-    assert dataset_from(X, y, "classification").task == "classification"
+    assert make_dataset(X, y).task == "regression"
+    assert make_dataset(X, rng.permutation(kinds)[y]).task == "classification"
+    assert make_dataset(X, y, "classification").task == "classification"
 
 
 def test_a_year_stays_and_what_is_left_out_is_a_warning(rng):
     X = pd.DataFrame({"n": range(80), "year": range(1940, 2020), "a": rng.normal(size=80)})
     with pytest.warns(UserWarning, match="Left out column 'n': row numbers"):
-        assert list(dataset_from(X, rng.normal(size=80)).X) == ["year", "a"]
+        assert list(make_dataset(X, rng.normal(size=80)).X) == ["year", "a"]

@@ -6,8 +6,13 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.data.columns import DATE, ID, TEXT, is_id_name, is_remarks_name
 from hpo.data.dataset import Dataset
-from hpo.data.forecast.clock import at_hours, is_time_of_day
-from hpo.data.forecast.stamps import find_part_columns, from_parts, from_stamps, parse_digit_dates
+from hpo.data.forecast.clock import add_time_of_day, is_time_of_day
+from hpo.data.forecast.stamps import (
+    assemble_dates,
+    find_part_columns,
+    parse_digit_dates,
+    parse_timestamps,
+)
 
 # These shares allow for a few repeated, missing or misplaced rows. Times are complete if so many
 # differ, and a column that is to complete them as the time of day must do better still.
@@ -37,7 +42,7 @@ def find_times(dataset: Dataset, table: pd.DataFrame) -> tuple[list[str], np.nda
     }
     part_names = find_part_columns(numeric_columns)
     if part_names:
-        times = from_parts([numeric_columns[name] for name in part_names])
+        times = assemble_dates([numeric_columns[name] for name in part_names])
         are_complete = len(pd.unique(times)) >= _MIN_DISTINCT_SHARE * len(times)
         if are_complete or find_hour_column(times, table.drop(columns=part_names)):
             return part_names, times
@@ -59,7 +64,7 @@ def find_hour_column(dates: np.ndarray, table: pd.DataFrame) -> str | None:
     for name, column in table.items():
         if not (_holds_hours(column) or is_time_of_day(column.array)):
             continue
-        times = at_hours(dates, column)
+        times = add_time_of_day(dates, column)
         if pd.isna(times).any():
             continue
         if len(pd.unique(times)) >= _MIN_DISTINCT_SHARE_WITH_HOURS * len(times):
@@ -74,7 +79,7 @@ def _holds_hours(column: pd.Series) -> bool:
 
 
 def _parse_dates_if_possible(numbers: np.ndarray) -> np.ndarray:
-    dates = from_stamps(numbers)
+    dates = parse_timestamps(numbers)
     return numbers if dates is None else dates
 
 

@@ -1,0 +1,76 @@
+"""The kind of LSSVM that the default tuner chooses where the user left it open.
+
+docs/auto.md gives the reasons.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hpo.data.dataset import Dataset
+from hpo.data.labels import CLASSIFICATION
+from hpo.families.lssvm.family import Lssvm
+from hpo.families.lssvm.solver_choice import rank_solvers
+from hpo.lssvm.problem_size import estimate_ovo_work
+from hpo.lssvm.solvers import ExactSolver
+from hpo.lssvm.widths.learning import WIDTHS
+from hpo.validation.metrics import get_builtin_metric
+from hpo.validation.options import Options
+
+MIN_ROWS_TO_LEARN_WIDTHS = 40  # Fewer rows say too little about each column.
+KERNELS_BY_WIDTHS = {"learned": ("matern",), "shared": ("rbf", "laplace")}
+# With more classes than this, one-vs-one is slow unless its pairs are of some size.
+MANY_CLASSES = 12
+
+
+def choose_open_options(options: Options, train: Dataset) -> Options:
+    """Return the options with the default tuner's choices in place of those left open."""
+    family = options.family
+    if not isinstance(family, Lssvm):
+        return options
+    choices: dict[str, Any] = {}
+    is_classification = train.task == CLASSIFICATION
+    if is_classification and options.selection is None and _counts_mistakes(options.metric):
+        choices["selection"] = "smooth"  # It overfits the folds less than a count of mistakes.
+
+    # Sigma means another thing in any other model, so a user who gives it means the textbook's.
+    is_sigma_open = "sigma" not in family.user_space
+    uses_line_search = family.suits_line_search
+    can_learn_widths = options.features is None and len(train) >= MIN_ROWS_TO_LEARN_WIDTHS
+    widths = family.named_widths
+    # Ramps would bend a linear kernel, and a user who names that means a linear model.
+    if not widths and is_sigma_open and uses_line_search and can_learn_widths and family.is_radial:
+        choices["widths"] = widths = WIDTHS
+    if not family.named_kernels and is_sigma_open:
+        choices["kernel"] = tuple(
+            kernel for name in widths or ["shared"] for kernel in KERNELS_BY_WIDTHS[name]
+        )
+
+    if options.select_features and uses_line_search:
+        choices["select_features"] = "ranked"
+    if family.solve_c is None and (uses_line_search or not options.select_features):
+        choices["solve_c"] = True
+    if is_classification and family.multiclass is None:
+        class_sizes = np.unique(train.y, return_counts=True)[1]
+        if _prefers_one_vs_one(class_sizes, family, learns_widths="learned" in widths):
+            choices["multiclass"] = "ovo"
+    return options.updated(**choices)
+
+
+def _counts_mistakes(metric: Any) -> bool:
+    return not callable(metric) and get_builtin_metric(metric or "error").name.endswith("error")
+
+
+def _prefers_one_vs_one(class_sizes: np.ndarray, family: Lssvm, learns_widths: bool) -> bool:
+    """One-vs-one errs less, but is slow with very many tiny pairs or any solver but the exact.
+
+    The memory budget is left out of this, so that it cannot change the kind of model.
+    """
+    n_classes = len(class_sizes)
+    if n_classes < 3 or (n_classes > MANY_CLASSES and class_sizes.sum() < 2 * n_classes**2):
+        return False
+    solver = family.requested_solver
+    if solver is None:
+        work = estimate_ovo_work(class_sizes)
+        solver = rank_solvers(work, n_classes, family.device, cells_suit=learns_widths)[0]
+    return isinstance(solver, ExactSolver)

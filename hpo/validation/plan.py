@@ -1,0 +1,105 @@
+"""The frozen plan of a run. `planning.py` makes it, and the rest only carries it out."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from hpo.core.folds import Folds
+from hpo.core.memory import format_size
+from hpo.data.dataset import Dataset
+from hpo.families.family import Family
+from hpo.families.workload import Ladder, Resources, Workload
+from hpo.lssvm.solvers import Shortcut, Solver
+from hpo.search.space import Space
+from hpo.validation.metrics import Metric
+from hpo.validation.options import Options
+from hpo.validation.pipeline import Pipeline
+
+# A limit on the workers is worth a mention only if a common machine has more cores than that.
+MANY_WORKERS = 32
+
+
+class Strategy(Enum):
+    """How held-out scores are computed. `hpo.validation.strategies` has the code of each."""
+
+    FOLDS_IN_PARALLEL = "Each fold is fitted by a worker of its own."
+    FOLDS_IN_TURN = "The folds are fitted one after another, each by all the workers."
+    SHORTCUT = "The solver's shortcut scores all the folds at once."
+    SHORTCUT_IN_BLOCKS = "The shortcut scores a block of folds, after steps that never saw it."
+
+
+@dataclass(frozen=True)
+class ValidationPlan:
+    """How trials are scored on one set of rows: all the training rows, or a subsample of them."""
+
+    pipeline: Pipeline  # It holds the encoded rows, and how each fold preprocesses them.
+    family: Family  # It is bound to the planned solver.
+    metric: Metric
+    options: Options
+    all_folds: Folds
+    workload: Workload  # Its folds are those that are scored.
+    resources: Resources
+    shortcut: Shortcut | None
+    strategy: Strategy
+    # This one is for trials with a step that learns from the targets, such as learned widths.
+    strategy_with_target_steps: Strategy
+
+    @property
+    def folds(self) -> Folds:
+        """The folds that are scored. On a large table they are only a part of `all_folds`."""
+        return self.workload.folds
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything about a run that is decided before its first trial."""
+
+    dataset: Dataset  # These are all the rows, with the `groups` that every split keeps together.
+    train: Dataset
+    train_index: np.ndarray  # These are the positions of the training rows among all the rows.
+    test: Dataset | None
+    options: Options  # They include `ordered`, and what the default tuner chose.
+    space: Space
+    validation: ValidationPlan
+    ladder: Ladder
+    refit_all: "Plan | None" = None  # This is the plan for the training and test rows together.
+
+    @property
+    def solver(self) -> Solver:
+        return self.validation.resources.solver
+
+    @property
+    def resources(self) -> Resources:
+        return self.validation.resources
+
+    def describe(self) -> str:
+        """Return the solver and the use of memory, as the line "Plan:" shows them."""
+        resources = self.resources
+        solver: str = self.solver.name
+        if self.solver.n_centres is not None:
+            solver += f" on {self.solver.n_centres:,} centres"
+        phrases = [
+            solver,
+            "folds cached" if resources.cache else "folds not cached",
+            f"about {format_size(resources.needed_bytes)} of {format_size(resources.budget_bytes)}",
+        ]
+        if resources.max_workers < MANY_WORKERS:
+            phrases.append(f"workers: at most {resources.max_workers}")
+        return ", ".join(phrases)
+
+    def to_json(self) -> Any:
+        """Return the entry "plan" of result.json."""
+        return {
+            "centres": self.solver.n_centres,
+            "cache": self.resources.cache,
+            "workers": self.resources.max_workers,
+            "needed": self.resources.needed_bytes,
+            "budget": self.resources.budget_bytes,
+            "cells": self.solver.is_local,
+            "costly": self.resources.is_costly,
+            "solver": self.solver.name,
+            "summary": self.describe(),
+            "choice": self.solver.to_json(),
+        }

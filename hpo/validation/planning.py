@@ -1,0 +1,271 @@
+"""The one place where a run is decided. Read `make_plan` from the top to see what it will do."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from hpo.core.errors import InputError
+from hpo.core.folds import Folds
+from hpo.core.options.interface import spell_option
+from hpo.core.rows import ClassWeight, encode_class_weight
+from hpo.core.threads import limit_blas_threads
+from hpo.data.dataset import Dataset
+from hpo.families.family import Family
+from hpo.families.lssvm.pruned import make_pruned_family
+from hpo.families.workload import Resources, Workload, get_memory_budget
+from hpo.lssvm.solvers import ExactSolver, Shortcut, Solver
+from hpo.search.dimensions import Integer, Mask
+from hpo.search.space import Params, Space
+from hpo.validation.auto_choices import choose_open_options
+from hpo.validation.chosen_metric import get_metric
+from hpo.validation.cv_structure import resolve_cv_structure
+from hpo.validation.fold_transforms import KEPT, MASK, RANKING
+from hpo.validation.folds import draw_subsample
+from hpo.validation.metrics import Metric
+from hpo.validation.options import Options
+from hpo.validation.pipeline import Pipeline
+from hpo.validation.plan import Plan, Strategy, ValidationPlan
+from hpo.validation.ranking import RANKINGS
+from hpo.validation.scored_rows import limit_folds
+from hpo.validation.splits import make_dataset_folds, split_dataset
+from hpo.validation.strategies import N_BLOCKS
+
+DEFAULT_N_FOLDS = 5
+# With fewer groups in a fold, one fold's score would be too noisy to stand for all.
+MIN_GROUPS_TO_LIMIT_FOLDS = 100
+# Under class weights, a subsample gives each class at least this part of an equal share.
+MIN_CLASS_SHARE = 5
+
+
+def make_plan(
+    dataset: Dataset,
+    options: Options,
+    *,
+    auto: bool = False,
+    test_size: float = 0.0,
+    prune: bool = False,
+    refit_all: bool = False,
+    solver: Solver | None = None,
+) -> Plan:
+    """Decide what a run will do, and refuse at once whatever cannot be done.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        All the rows.
+    options : Options
+        The user's options. None leaves a choice open.
+    auto : bool, default=False
+        Whether the optimizer is the default tuner, which also chooses the kind of LSSVM.
+    test_size : float, default=0.0
+        The share of the rows to set aside for the test.
+    prune : bool, default=False
+        Whether the tuned model is to be pruned.
+    refit_all : bool, default=False
+        Whether the tested model is to be fitted again with the test rows.
+    solver : Solver, default=None
+        The solver of a stored run, which is kept even on a machine with other memory.
+
+    Returns
+    -------
+    plan : Plan
+        The decisions. The validator and the tuner make no others.
+    """
+    # 1. Groups and time order are found on all the rows, so that every split respects them.
+    dataset, options = resolve_cv_structure(dataset, options)
+    _check_target_outlier(dataset, options)
+
+    # 2. The test rows are set aside. Nothing below looks at them.
+    train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
+
+    # 3. The default tuner chooses the widths, kernels and multiclass coding that were left open.
+    if auto:
+        options = choose_open_options(options, train)
+
+    # 4. The training rows get their folds, solver, scored rows, strategy and ladder.
+    plan = _plan_search(train, options, solver)
+    if prune and plan.solver.is_local and not options.family_options.get("solver"):
+        plan = _plan_search(train, options, ExactSolver())  # Only an exact model can be pruned.
+
+    # 5. A refit on all the rows must use the solver that was tuned.
+    if refit_all and test is not None:
+        try:
+            final_plan = _plan_search(dataset, options, plan.solver)
+        except InputError:  # All the rows need a smaller model, so that is the one to tune.
+            final_plan = _plan_search(dataset, options, solver)
+            plan = _plan_search(train, options, final_plan.solver)
+        plan = replace(plan, refit_all=final_plan)
+
+    if prune:  # This refuses a model that cannot be pruned.
+        make_pruned_family(plan.validation.family, {}, plan.validation.folds)
+    return replace(plan, dataset=dataset, train_index=train_index, test=test)
+
+
+def plan_validation(
+    pipeline: Pipeline, all_folds: Folds, family: Family, metric: Metric, options: Options
+) -> ValidationPlan:
+    """Decide how trials are scored on the rows of `pipeline`: solver, scored folds and strategy."""
+    workload = Workload(
+        rows=pipeline.rows,
+        folds=all_folds,
+        class_weight=pipeline.class_weight,
+        n_columns=max(pipeline.rows.X.shape[1], pipeline.scales.n_features),
+        is_preprocessing_fixed=pipeline.is_identity(),
+        budget_bytes=get_memory_budget(options.memory),
+    )
+    resources = family.choose_resources(workload)
+    family = family.with_solver(resources.solver)
+    workload = replace(workload, folds=_choose_scored_folds(workload, resources, options))
+    shortcut = family.choose_shortcut(workload)
+
+    fit_uses_workers = resources.solver.is_local or workload.folds is not all_folds
+    fold_by_fold = Strategy.FOLDS_IN_TURN if fit_uses_workers else Strategy.FOLDS_IN_PARALLEL
+    return ValidationPlan(
+        pipeline=pipeline,
+        family=family,
+        metric=metric,
+        options=options,
+        all_folds=all_folds,
+        workload=workload,
+        resources=resources,
+        shortcut=shortcut,
+        strategy=Strategy.SHORTCUT if shortcut else fold_by_fold,
+        strategy_with_target_steps=(
+            Strategy.SHORTCUT_IN_BLOCKS if _blocks_pay(shortcut, workload.folds) else fold_by_fold
+        ),
+    )
+
+
+def plan_subsample(top: ValidationPlan, n_rows: int) -> ValidationPlan:
+    """Return the plan for one rung of the ladder: the same folds on about `n_rows` of the rows."""
+    rows = top.pipeline.rows
+    min_per_class = 0
+    if top.pipeline.class_weight is not None:
+        min_per_class = n_rows // (MIN_CLASS_SHARE * rows.n_classes)
+    index = draw_subsample(rows.y, rows.n_classes, n_rows, top.options.seed, min_per_class)
+    pipeline = top.pipeline.take(index)
+    folds = top.all_folds.restrict_to(index)
+
+    def plan_with(solver: Solver) -> ValidationPlan:
+        family = top.family.with_solver(solver)
+        return plan_validation(pipeline, folds, family, top.metric, top.options)
+
+    *preferred_solvers, last_solver = top.resources.solver.list_subsample_solvers(n_rows)
+    for solver in preferred_solvers:
+        with suppress(InputError):  # The budget may have no room for it.
+            return plan_with(solver)
+    return plan_with(last_solver)
+
+
+def plan_other_family(plan: Plan, family: Family) -> Plan:
+    """Return the plan for another form of the model, such as the untuned one, on the same folds."""
+    top = plan.validation
+    validation = plan_validation(top.pipeline, top.all_folds, family, top.metric, top.options)
+    return replace(plan, validation=validation)
+
+
+def plan_pruned(plan: Plan, tuned_params: Params) -> Plan:
+    """Return the plan for models that keep a share of the rows, as ranked at `tuned_params`."""
+    family = make_pruned_family(plan.validation.family, tuned_params, plan.validation.folds)
+    return plan_other_family(plan, family)
+
+
+def _check_target_outlier(dataset: Dataset, options: Options) -> None:
+    """Refuse a target so far from the others that it would decide a least-squares fit alone."""
+    could_be_robust = "robust" in options.family.options() and not options.family_options.get(
+        "robust"
+    )
+    if dataset.target_outlier and could_be_robust:
+        raise InputError(
+            f"{dataset.target_outlier} It would spoil the whole fit. Correct or remove it, or "
+            f"pass {spell_option('robust', True)} to give it less weight."
+        )
+
+
+def _set_test_rows_aside(
+    dataset: Dataset, options: Options, test_size: float
+) -> tuple[Dataset, np.ndarray, Dataset | None]:
+    """Return the training rows, their positions, and the test rows."""
+    if not test_size:
+        return dataset, np.arange(len(dataset)), None
+    if isinstance(options.cv, list | tuple):
+        raise InputError("Listed folds refer to all the rows. Leave out test_size.")
+    train_index, test_index = split_dataset(dataset, options, test_size)
+    return dataset.take(train_index), train_index, dataset.take(test_index)
+
+
+@limit_blas_threads(1)
+def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> Plan:
+    """Plan the cross-validation on all the rows of `dataset`."""
+    pipeline = Pipeline.from_dataset(dataset, options)
+    rows = pipeline.rows
+    family = replace(options.family, labels=pipeline.labels, planned_solver=solver)
+    family.check_task(is_classification=bool(rows.n_classes))
+    metric = get_metric(
+        options.metric or family.get_default_metric(), rows, pipeline.labels, options.positive
+    )
+    cv = DEFAULT_N_FOLDS if options.cv is None else options.cv
+    folds = make_dataset_folds(dataset, options, rows.y, cv, options.seed)
+    folds = folds.count_groups(dataset.groups)
+    pipeline = replace(
+        pipeline, class_weight=_choose_class_weight(pipeline, family, metric, options)
+    )
+    space = _build_space(pipeline, family)
+    validation = plan_validation(pipeline, folds, family, metric, options)
+    return Plan(
+        dataset=dataset,
+        train=dataset,
+        train_index=np.arange(len(dataset)),
+        test=None,
+        options=options,
+        space=space,
+        validation=validation,
+        ladder=validation.family.choose_ladder(validation.workload, space),
+    )
+
+
+def _choose_class_weight(
+    pipeline: Pipeline, family: Family, metric: Metric, options: Options
+) -> ClassWeight:
+    """Left open, it is what the metric needs: a balanced metric must find the rare class."""
+    is_open = isinstance(options.class_weight, str) and options.class_weight == "auto"
+    is_requested = not is_open and options.class_weight is not None
+    is_accepted = family.accepts_class_weight(is_requested, pipeline.rows.weights is not None)
+    if pipeline.labels is None and is_requested:
+        raise InputError(
+            f"{spell_option('class_weight')} is for classification. "
+            f"Use {spell_option('sample_weight')} instead."
+        )
+    if pipeline.labels is None or not is_accepted:
+        return None
+    class_weight = metric.class_weight if is_open else options.class_weight
+    return encode_class_weight(class_weight, pipeline.labels)
+
+
+def _build_space(pipeline: Pipeline, family: Family) -> Space:
+    """Return the family's space, with the parameters that select columns if that is asked."""
+    entries = family.build_space(pipeline.scales)
+    n_columns = pipeline.rows.X.shape[1]
+    if family.select_features == "ranked":
+        entries[RANKING] = list(RANKINGS)
+        entries[KEPT] = Integer(1, n_columns) if n_columns > 1 else 1
+    elif family.select_features:
+        entries[MASK] = Mask(n_columns)
+    return Space(entries)
+
+
+def _choose_scored_folds(workload: Workload, resources: Resources, options: Options) -> Folds:
+    """Score only some of the folds where each is costly, unless the user chose the folds."""
+    folds = workload.folds
+    is_open = options.cv is None and options.cv_repeats == 1
+    if not (resources.is_costly and is_open and folds.groups_per_fold >= MIN_GROUPS_TO_LIMIT_FOLDS):
+        return folds
+    fewer = limit_folds(folds, workload.rows, options.seed)
+    # Fewer folds forgo a solver's shortcut, which scores them all for about two fits' work.
+    beats_shortcut = len(fewer) * fewer.max_train_size <= 2 * len(workload.rows)
+    return fewer if resources.solver.shortcut is None or beats_shortcut else folds
+
+
+def _blocks_pay(shortcut: Shortcut | None, folds: Folds) -> bool:
+    return shortcut is not None and len(folds) >= 2 * N_BLOCKS
