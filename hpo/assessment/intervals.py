@@ -108,7 +108,7 @@ def _estimate_accuracy(held_out: HeldOut, units: np.ndarray) -> _Estimate:
     variance = float((np.bincount(units, weights * (correct - accuracy)) ** 2).sum())
     n_units = len(np.unique(units))
     if variance > _ZERO_VARIANCE and n_units > 1:
-        # So many independent rows would give this variance, which few units estimate poorly.
+        # This many independent rows would give this variance, which few units estimate poorly.
         n_effective = min(accuracy * (1 - accuracy) / variance, 1 / float(weights @ weights))
         n_effective /= (_compute_widening(n_units) / _compute_widening(len(units))) ** 2
     else:  # The variance tells nothing, so each unit counts as one row.
@@ -202,7 +202,7 @@ def _bound_rare_errors(
 
     residuals = pooled.truth.T - pooled.scores
     squares = np.array([np.bincount(units, by_row**2) for by_row in residuals])
-    # So many equal units would carry each target's sum of squares as steadily.
+    # This many equal units would carry each target's sum of squares as steadily.
     effective_by_target = (squares.sum(1) ** 2 + _TINY) / ((squares**2).sum(1) + _TINY)
     n_effective = float(np.min(effective_by_target))
     is_steady = n_effective * n_test_units / n_units > _ENOUGH_UNITS

@@ -1,7 +1,7 @@
 """The journals of all the runs of a study, interleaved in one journal with one writer.
 
 A line is a record of a run's own journal, with the run's key under "run". A run's records are a
-header with its settings, its batches, and at last an "outcome" or a "failure". A new header starts
+header with its settings, its batches, and finally an "outcome" or a "failure". A new header starts
 the run afresh.
 """
 

@@ -38,11 +38,11 @@ if TYPE_CHECKING:
 
 GroupsLike: TypeAlias = "ArrayLike | Literal[False] | None"
 
-# Up to so many whole numbers are read as classes without a remark.
+# Up to this many whole numbers are read as classes without a remark.
 _MAX_OBVIOUS_CLASSES = 5
 # A target with such a name holds classes, whether or not the features follow its order.
 _CLASS_NAME = re.compile("class|label|code|type|类", re.I)
-# The order of a target is judged on so many rows, so that a long table costs no more.
+# The order of a target is judged on this many rows, so that a long table costs no more.
 _ORDER_SAMPLE_ROWS = 5000
 # Gathering a DataFrame's columns into one block pays only where they are more than this.
 _MANY_COLUMNS = 100
@@ -152,7 +152,7 @@ def check_dataset(
         groups=check_per_row(groups, n_rows, "groups") if has_groups else None,
         sample_weight=None if weights is None else check_weights(weights, n_rows),
         layout=layout,
-        inferred_groups=groups is None,
+        may_infer_groups=groups is None,
     )
 
 
@@ -172,7 +172,7 @@ def attach_columns(
     """
     if forecast:
         columns = [_reread_for_forecast(column) for column in columns]
-    elif dataset.inferred_groups:
+    elif dataset.may_infer_groups:
         dataset, columns = _group_by_subjects(dataset, columns, names, features)
     timeline = find_timeline(columns, names)
     only_row_numbers = [column.exclusion_reason for column in columns] == [ROW_NUMBER]

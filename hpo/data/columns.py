@@ -35,7 +35,7 @@ DATE = "dates"
 TEXT = "free text"
 EMPTY = "no values"
 
-# Patterns are tried on about so many distinct texts, so that a long column costs no more.
+# Patterns are tried on about this many distinct texts, so that a long column costs no more.
 TEXT_SAMPLE_SIZE = 200
 # A column holds dates if more than this share of its texts do, which allows for some typos.
 MIN_DATE_SHARE = 0.6

@@ -28,19 +28,19 @@ _PROJECTED_DIMENSIONS = 12
 _N_PROBES = 128
 _N_PROBES_IF_LARGE = 32
 _LARGE_TABLE_ROWS = 50_000
-_ROWS_PER_PROBE_BATCH = 10_000  # The probes are split into one more batch for so many rows.
+_ROWS_PER_PROBE_BATCH = 10_000  # The probes are split into one more batch for this many rows.
 _MIN_PROBES_PER_BATCH = 4
 _MAX_NEIGHBOURS = 50
 _LINKED_NEIGHBOURS = 8
 
 # A column is continuous, and so can carry jitter, if this share of its values is distinct.
 _MIN_DISTINCT_SHARE = 0.2
-# A cluster ends where the next neighbour is so many times as far as the one before. On a line,
+# A cluster ends where the next neighbour is this many times as far as the one before. On a line,
 # chance gives one row in seven such a jump, so there more of the probes must have one.
 _JUMP_FACTOR = 8.0
 _MIN_CLUSTERED_SHARE = 0.25
 _MIN_CLUSTERED_SHARE_ON_A_LINE = 0.6
-# Rows are linked within at most so many times the usual radius of a cluster.
+# Rows are linked within at most this many times the usual radius of a cluster.
 _MAX_LINK_RADII = 4
 # A group of more than a fifth of the rows is a region of the data, and not the copies of one row.
 _MIN_GROUPS_BY_SIZE = 5

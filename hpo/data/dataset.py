@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 ImageLike: TypeAlias = "np.ndarray | Image | PathLike[str]"
 Features: TypeAlias = "np.ndarray | pd.DataFrame | list[ImageLike]"
 
-_MAX_LISTED_CLASSES = 12  # A summary gives the size of so many classes, to stay on one line.
+_MAX_LISTED_CLASSES = 12  # A summary gives the size of this many classes, to stay on one line.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Dataset:
         The columns of the input, by which new rows are lined up with it.
     timeline : Timeline or None
         The column of dates that puts the rows in order.
-    inferred_groups : bool
+    may_infer_groups : bool
         Whether groups may be inferred. It is False where the user gave them or asked for none.
     lines : ndarray of shape (n_rows,) or None
         Each row's number in its source. None means 1, 2, 3 and so on.
@@ -91,7 +91,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     layout: Layout = field(default_factory=Layout)
     timeline: Timeline | None = None
-    inferred_groups: bool = True
+    may_infer_groups: bool = True
     lines: np.ndarray | None = None
     unit: str = "row"
     from_python: bool = False
@@ -106,9 +106,9 @@ class Dataset:
         return len(self.y)
 
     @property
-    def newest_first(self) -> str | None:
-        """The name of the column of dates, if they fall from row to row."""
-        return self.timeline.name if self.timeline and self.timeline.newest_first else None
+    def newest_first(self) -> bool:
+        """Whether the dates fall from row to row."""
+        return self.timeline is not None and bool(self.timeline.newest_first)
 
     @property
     def targets(self) -> list[str]:

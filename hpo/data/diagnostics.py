@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-# The checks look at so many rows, so that a long table costs no more.
+# The checks look at this many rows, so that a long table costs no more.
 _SAMPLE_ROWS = 2000
 # In fewer rows, chance alone often looks like an outlier or a leak.
 _MIN_ROWS = 20
-# An outlier lies so many times as far from the median as the other values reach. A lower factor
+# An outlier lies this many times as far from the median as the other values reach. A lower factor
 # would find more typos, and flag more honest heavy tails.
 _OUTLIER_FACTOR = 10
-_ROWS_PER_OUTLIER = 100  # At most one value in so many can be an outlier.
+_ROWS_PER_OUTLIER = 100  # At most one value in this many can be an outlier.
 _MIN_OFF_MEDIAN_VALUES = 10  # With fewer values off its median, a column has no usual distance.
 # The search for leaks sorts every column, so a wide table gives it fewer rows.
 _LEAK_SAMPLE_CELLS = 200_000

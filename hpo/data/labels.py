@@ -37,7 +37,7 @@ _MAX_INFERRED_CLASSES = 100
 _CLASS_NUMBER_SLACK = 1.1
 # A value that occurs so often is taken as intended, and not as a typo or the tail of a range.
 _MIN_REPEATS = 3
-# A bell's peak is at least so many times as high as its ends, and its neighbouring heights have
+# A bell's peak is at least this many times as high as its ends, and its neighbouring heights have
 # more than this correlation.
 _MIN_PEAK_RATIO = 4
 _MIN_BELL_CORRELATION = 0.5
@@ -45,7 +45,7 @@ _MIN_BELL_CORRELATION = 0.5
 # have this many rows for each row of the commonest. A slip of the shift key is rarer.
 _MAX_CODE_LENGTH = 2
 _MIN_RARER_CASE_RATIO = 0.25
-_MAX_EXAMPLES = 4  # A note lists so many groups of spellings, to stay short.
+_MAX_EXAMPLES = 4  # A note lists this many groups of spellings, to stay short.
 
 _BOOLEAN_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 

@@ -16,7 +16,7 @@ MissingCodes: TypeAlias = dict[str, list[float]]  # The codes of each column, by
 _NINES = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?")
 _NEGATIVE_HUNDREDS = re.compile(r"-[1-9]00+")
 _MIN_CODE_SIZE = 99  # Neither pattern matches anything nearer to 0.
-# A code needs so many other values to stand out from. A round number such as -200 is more often
+# A code needs this many other values to stand out from. A round number such as -200 is more often
 # real than -999 is, and needs more.
 _MIN_VALUES_BESIDE_NINES = 2
 _MIN_VALUES_BESIDE_HUNDREDS = 5
@@ -24,7 +24,7 @@ _MIN_VALUES_BESIDE_HUNDREDS = 5
 # than applying one that another column has proved.
 _PROVING_DISTANCE = 2
 _APPLYING_DISTANCE = 0.5
-_PRICE_SAMPLE_SIZE = 20  # So many of the highest values show whether a column ends in 9s.
+_PRICE_SAMPLE_SIZE = 20  # This many of the highest values show whether a column ends in 9s.
 
 
 def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> MissingCodes:

@@ -41,11 +41,11 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 _MAX_NUMBER_LENGTH = 400
 # From here on, `repr` writes a float with an exponent, and not every integer is a float.
 _MAX_PLAIN_INTEGER = 1e16
-# So many cells decide a file's decimal mark, which keeps the cost the same for any size of file.
+# This many cells decide a file's decimal mark, which keeps the cost the same for any size of file.
 _MARK_SAMPLE_CELLS = 20_000
 # Where points outnumber commas by more than this, the commas are taken for mistakes.
 _POINTS_PER_STRAY_COMMA = 20
-# An error message quotes so many characters of a cell, to stay on about one line.
+# An error message quotes this many characters of a cell, to stay on about one line.
 _MAX_QUOTED_LENGTH = 60
 
 

@@ -24,7 +24,7 @@ TableLike: TypeAlias = "ArrayLike | pd.DataFrame"
 _CategoryCodes: TypeAlias = dict[str, float]  # The code of each text, with NaN for missing values.
 
 UNSEEN = -1  # The code of a category that training did not have.
-# Up to so many rows, pandas takes longer to hand over a column than Python takes to read it.
+# Up to this many rows, pandas takes longer to hand over a column than Python takes to read it.
 _FEW_ROWS = 32
 # A number below this is certainly a finite float, also where it is a huge Python integer.
 _MAX_PLAIN_NUMBER = 1e300

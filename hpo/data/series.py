@@ -24,7 +24,7 @@ from hpo.data.time_order import Timeline
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# Tuning needs so many rows that have a full history. Each further step of the horizon costs a row
+# Tuning needs this many rows that have a full history. Each further step of the horizon costs a row
 # at every split in time, and so calls for more.
 _MIN_ROWS = 20
 _MIN_ROWS_PER_EXTRA_STEP = 8
@@ -110,7 +110,7 @@ def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     """
     if dataset.y[0].size > 1:
         raise InputError("A forecast is of one target. Tune each on its own.")
-    if dataset.groups is not None and not dataset.inferred_groups:
+    if dataset.groups is not None and not dataset.may_infer_groups:
         raise InputError("A forecast is of one series, without groups. Tune each on its own.")
 
     # Give each row its time, and sort the rows by it.
@@ -157,7 +157,7 @@ def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
         numbers=order[rows],
         timeline=Timeline(_name_time_axis(time_names), times[rows], newest_first=False),
         groups=None,
-        inferred_groups=False,
+        may_infer_groups=False,
         layout=layout,
         notes=(),
     )

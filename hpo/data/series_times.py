@@ -14,7 +14,7 @@ from hpo.data.forecast.stamps import (
     parse_timestamps,
 )
 
-# These shares allow for a few repeated, missing or misplaced rows. Times are complete if so many
+# These shares allow for a few repeated, missing or misplaced rows. Times are complete if this many
 # differ, and a column that is to complete them as the time of day must do better still.
 _MIN_DISTINCT_SHARE = 0.9
 _MIN_DISTINCT_SHARE_WITH_HOURS = 0.98

@@ -18,7 +18,7 @@ from hpo.data.columns import (
 )
 
 _REPLICATE_SUFFIX = re.compile(r"[ _./#-]+[a-z]{0,6}\d+$", re.I)  # As in S01_1 or S01-rep2.
-_SUFFIX_SAMPLE_SIZE = 20  # So many texts must have that suffix before all of them are stripped.
+_SUFFIX_SAMPLE_SIZE = 20  # This many texts must have that suffix before all of them are stripped.
 # With more subjects for each row than this, too few ids recur for the groups to matter.
 _MAX_SUBJECTS_PER_ROW = 0.98
 # A column that is not known to hold ids must form many small groups. Few large groups are the
@@ -29,7 +29,7 @@ _MIN_MEAN_GROUP_SIZE = 1.8
 _MAX_MEAN_GROUP_SIZE = 50
 # Subjects are numbered with few holes: at least this share of the numbers in their range is used.
 _MIN_USED_SHARE = 0.8
-# Groups have one label each if chance would give at least so many rows another label than their
+# Groups have one label each if chance would give at least this many rows another label than their
 # group's, and at most this share of that number have one.
 _MIN_CHANCE_MISMATCHES = 5
 _MAX_MISMATCH_RATIO = 0.05

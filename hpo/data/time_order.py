@@ -8,7 +8,7 @@ import pandas as pd
 
 from hpo.data.columns import DATE, Column, ColumnValues
 
-# The order is judged on about so many evenly spaced rows, because parsing dates is slow.
+# The order is judged on about this many evenly spaced rows, because parsing dates is slow.
 _SAMPLE_ROWS = 200
 # A way of reading the dates must parse this share of them, which allows for some typos.
 _MIN_PARSED_SHARE = 0.9

@@ -104,9 +104,8 @@ class ScikitLearn(Family):
     def prepare_fold(
         self, train: Rows, held_out: np.ndarray, cache: bool, map_fn: MapFn = map
     ) -> FoldScorer:
-        if (
-            train.n_classes and np.count_nonzero(train.count_classes()) < 2
-        ):  # Most estimators need two classes.
+        # Most estimators need two classes.
+        if train.n_classes and np.count_nonzero(train.count_classes()) < 2:
             return lambda params: train.make_constant_scores(len(held_out))[None]
         return super().prepare_fold(train, held_out, cache)
 

@@ -10,7 +10,7 @@ from hpo.lssvm.solvers import PATH_LENGTH, ExactSolver, Solver
 # The default budget leaves the rest of the machine's memory to other programs.
 MEMORY_SHARE = 0.6
 INTERPRETER_BYTES = 300 * 10**6  # Python and the libraries take about this much.
-# At most so many held-out scores are in memory at once. A longer path of C takes several passes.
+# At most this many held-out scores are in memory at once. A longer path of C takes several passes.
 MAX_SCORES = 20_000_000
 MAX_WORKERS = 256
 
@@ -21,10 +21,10 @@ class Resources:
 
     solver: Solver
     cache: bool  # Whether each fold keeps what later trials can reuse.
-    max_workers: int  # So many fit in the budget.
-    needed_bytes: int  # One worker needs so many, with the cache.
+    max_workers: int  # This is the most workers that fit in the budget.
+    needed_bytes: int  # This is for one worker, with the cache.
     budget_bytes: int
-    is_costly: bool = False  # Whether a fold costs as much as the refit, so that fewer are scored.
+    is_costly: bool = False  # Whether fits are so slow that only the last folds are scored.
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Ladder:
     """
 
     sizes: tuple[int, ...] = ()  # The rows of each subsample, in ascending order.
-    learns_widths_from: int = 0  # Learned widths join on the first rung with so many rows.
-    decisive_rows: int = 0  # A rung of so many rows settles the search, and the top only scores it.
-    max_path_rows: int = 0  # Up to so many rows, a trial solves for the whole path of C.
+    learns_widths_from: int = 0  # Learned widths join on the first rung with this many rows.
+    decisive_rows: int = 0  # A rung this large settles the search, and the top only scores it.
+    max_path_rows: int = 0  # Up to this many rows, a trial solves for the whole path of C.
     retries_without_ramps: bool = False  # Whether learned widths that lose get a second chance.
 
 

@@ -245,7 +245,7 @@ class LSSVC(ClassifierMixin, _LSSVM):
         sample_weight : array-like of shape (n_rows,), default=None
             A weight of zero or more for each row.
         window : int, default=None
-            If given, only so many of the newest rows are kept.
+            If given, only this many of the newest rows are kept.
 
         Returns
         -------
@@ -438,7 +438,7 @@ class LSSVR(MultiOutputMixin, RegressorMixin, _LSSVM):
         sample_weight : array-like of shape (n_rows,), default=None
             A weight of zero or more for each row.
         window : int, default=None
-            If given, only so many of the newest rows are kept.
+            If given, only this many of the newest rows are kept.
 
         Returns
         -------

@@ -29,8 +29,8 @@ class IncrementalState:
     weights: np.ndarray  # These do not include the class weights.
     class_weight: ClassWeight = None
     newest_first: bool = False
-    later: int = 0  # So many rows have come since the first fit.
-    changed: int = 0  # So many rows have come or gone since the last validation.
+    n_rows_since_tuning: int = 0
+    n_changed_rows: int = 0  # These have come or gone since the last validation.
     factors: Factors = field(default=(), repr=False)  # They are kept in this process only.
 
     @classmethod
@@ -104,8 +104,8 @@ class IncrementalState:
             y=rows.y,
             weights=sample_weight,
             newest_first=False,
-            later=self.later + n_new,
-            changed=self.changed + max(n_new, n_dropped),
+            n_rows_since_tuning=self.n_rows_since_tuning + n_new,
+            n_changed_rows=self.n_changed_rows + max(n_new, n_dropped),
             factors=factors,
         )
 
@@ -124,8 +124,8 @@ class IncrementalState:
             if is_array
             else self.class_weight,
             "newest_first": self.newest_first,
-            "later": self.later,
-            "changed": self.changed,
+            "later": self.n_rows_since_tuning,
+            "changed": self.n_changed_rows,
         }
         return settings, {"y": self.y, "weights": self.weights}
 
@@ -146,8 +146,8 @@ class IncrementalState:
             weights=arrays["weights"],
             class_weight=np.array(class_weight) if isinstance(class_weight, list) else class_weight,
             newest_first=settings["newest_first"],
-            later=settings["later"],
-            changed=settings["changed"],
+            n_rows_since_tuning=settings["later"],
+            n_changed_rows=settings["changed"],
         )
 
 

@@ -47,7 +47,7 @@ class MemoryEstimate(NamedTuple):
 
     shared: int  # All workers use these together.
     per_worker: int
-    cache: int = 0  # Kept distances would take so many more. It is 0 where they would not pay.
+    cache: int = 0  # Kept distances would take this many more. It is 0 where they would not pay.
 
 
 def estimate_ovo_work(class_sizes: np.ndarray) -> float:

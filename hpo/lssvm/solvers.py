@@ -29,10 +29,6 @@ PATH_LENGTH = 25
 # they are kept only if they take less than SMALL_CACHE bytes.
 FEW_COLUMNS = 32
 SMALL_CACHE = 2**29
-# A subsample of up to this many rows is solved exactly, whatever solver all the rows get.
-EXACT_SUBSAMPLE_ROWS = 1_500
-# A larger subsample gets half the centres of the fixed-size model, but no fewer than this.
-MIN_SUBSAMPLE_CENTRES = 200
 
 
 class Shortcut(Enum):
@@ -48,7 +44,7 @@ class Solver(ABC):
     name: ClassVar[SolverName]
     shortcut: ClassVar[Shortcut | None] = None
     keeps_rows: ClassVar[bool] = True  # Only a model that holds its rows can learn more of them.
-    is_local: ClassVar[bool] = False  # Whether a fit is many small ones, which workers can share.
+    fits_in_cells: ClassVar[bool] = False  # Workers or a cluster can then share one fit.
     path_length: ClassVar[int] = PATH_LENGTH  # The values of C whose scores it holds at once.
     n_centres: int | None = None
 
@@ -71,12 +67,8 @@ class Solver(ABC):
         """Return the words for this solver's model at the start of a sentence."""
 
     def is_fold_costly(self, size: ProblemSize) -> bool:
-        """Return whether this solver is meant for so many rows that few folds should be fitted."""
+        """Return whether fits are slow enough that only the last folds should be scored."""
         return False
-
-    def list_subsample_solvers(self, n_rows: int) -> list["Solver"]:
-        """Return the solvers for a subsample of `n_rows` rows, the preferred one first."""
-        return [self]
 
     def select_rows(self, rows: Rows) -> Rows:
         """Return those of the training rows that a fitted model holds."""
@@ -199,17 +191,13 @@ class FixedSizeSolver(Solver):
     def is_fold_costly(self, size: ProblemSize) -> bool:
         return size.learns_widths  # Under a shared width, one pass serves all the folds.
 
-    def list_subsample_solvers(self, n_rows: int) -> list[Solver]:
-        smaller = FixedSizeSolver(min(self._m, max(self._m // 2, MIN_SUBSAMPLE_CENTRES)))
-        return [ExactSolver(), smaller] if n_rows <= EXACT_SUBSAMPLE_ROWS else [smaller]
-
 
 @dataclass(frozen=True)
 class CellSolver(Solver):
     """Solves many small overlapping systems, each exactly. They can run side by side."""
 
     name = "cells"
-    is_local = True
+    fits_in_cells = True
     path_length = 3  # A trial on all the rows has one C, and its two neighbours at most.
 
     def prepare(
@@ -240,9 +228,6 @@ class CellSolver(Solver):
 
     def is_fold_costly(self, size: ProblemSize) -> bool:
         return True
-
-    def list_subsample_solvers(self, n_rows: int) -> list[Solver]:
-        return [ExactSolver(), self] if n_rows <= EXACT_SUBSAMPLE_ROWS else [self]
 
     def select_rows(self, rows: Rows) -> Rows:
         return rows if rows.weights is None or rows.weights.all() else rows.take(rows.weights > 0)

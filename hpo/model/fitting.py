@@ -25,7 +25,7 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
     transform, predictor = objective.validator.fit(params, workers)
     growth = objective.family.make_incremental_state(pipeline.rows, pipeline.class_weight, params)
     if growth is not None:
-        growth = replace(growth, newest_first=bool(dataset.newest_first))
+        growth = replace(growth, newest_first=dataset.newest_first)
     return Model(
         encoder=pipeline.encoder,
         transform=transform,

@@ -28,8 +28,8 @@ def revalidate(model: ModelT) -> ModelT:
     assert state is not None
     assert isinstance(machine, FittedMachine)
     n_rows = len(state.y)
-    is_scored = (np.arange(n_rows) >= n_rows - state.later) & (state.weights > 0)
-    if 2 * state.changed < n_rows or is_scored.sum() < MIN_SCORED_ROWS:
+    is_scored = (np.arange(n_rows) >= n_rows - state.n_rows_since_tuning) & (state.weights > 0)
+    if 2 * state.n_changed_rows < n_rows or is_scored.sum() < MIN_SCORED_ROWS:
         return model
 
     rows = state.get_rows(machine)
@@ -38,7 +38,7 @@ def revalidate(model: ModelT) -> ModelT:
     if is_scored.sum() < MIN_SCORED_ROWS:
         return model
 
-    model = replace(model, growth=replace(state, changed=0))
+    model = replace(model, growth=replace(state, n_changed_rows=0))
     scores = scores[is_scored]
     y = rows.y[is_scored]
     if not rows.n_classes:
@@ -54,7 +54,7 @@ def revalidate(model: ModelT) -> ModelT:
 def _score_out_of_fold(
     state: IncrementalState, machine: FittedMachine, rows: Rows, is_scored: np.ndarray
 ) -> np.ndarray:
-    """Return scores of shape (n_rows, n_outputs), with NaN in folds that need or get no fit."""
+    """Return scores of shape (n_rows, n_outputs), NaN in folds that are not scored or fitted."""
     fold_of = _assign_folds(rows)
     scores = np.full((len(rows), rows.n_outputs), np.nan)
     for fold in np.unique(fold_of[is_scored]):

@@ -141,7 +141,7 @@ def describe_side_effects(old: FittedModel, new: FittedModel) -> list[str]:
                 f"The window holds no row of {format_list(lost_classes)}, so the model no longer "
                 "knows that class. A longer window keeps it."
             )
-    if not new_state.changed:  # A validation resets this count.
+    if not new_state.n_changed_rows:  # A validation resets this count.
         validated = "intervals" if new.classes is None else "probabilities"
         notes.append(f"Half of the rows have changed, so the {validated} were validated anew.")
     return notes

@@ -108,7 +108,7 @@ def _identify_forecast(dataset: Dataset) -> Identity:
 def _advise_on_splits(dataset: Dataset) -> str:
     """Return how to go on with a stored run that took these rows to be independent."""
     remedies = []
-    if dataset.inferred_groups and dataset.groups is not None:
+    if dataset.may_infer_groups and dataset.groups is not None:
         remedies.append(spell_option("groups", False))
     if dataset.has_time_order:
         remedies.append(spell_option("ordered", False))

@@ -35,9 +35,8 @@ class Identity:
 
     settings: Mapping[str, Any]
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    advice: str = (
-        ""  # This is added to the refusal of a stored run whose rows were split otherwise.
-    )
+    # This is added to the refusal of a stored run whose rows were split otherwise.
+    advice: str = ""
     chosen_by_plan: frozenset[str] = frozenset()  # The user left these settings open.
     oldest_method: int = 1  # The optimizer cannot go on with trials of an older method.
     # Runs of release 0.2.0 and before stored these digests in place of those in `settings`.

@@ -10,7 +10,7 @@ from hpo.results.facts import Facts, InfluentialRow
 from hpo.validation.chosen_metric import find_positive_code
 from hpo.validation.objective import CrossValidation
 
-N_INFLUENTIAL_ROWS = 10  # So many fit in a small table of the report.
+N_INFLUENTIAL_ROWS = 10  # This many fit in a small table of the report.
 
 
 def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -> Facts:

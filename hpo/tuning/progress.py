@@ -10,7 +10,7 @@ from hpo.search.study import Callback
 from hpo.tuning.search import Search
 from hpo.validation.plan import Plan
 
-# At least so many seconds lie between two lines about trials, and two about tasks.
+# At least this many seconds lie between two lines about trials, and two about tasks.
 TRIAL_INTERVAL = 1.0
 TASK_INTERVAL = 2.0
 
@@ -34,7 +34,7 @@ class _ProgressPrinter:
         self._last_line_time = self._started
         self._last_trial_time = -math.inf
         self._pending_line = ""  # This is the newest line about trials, if it came too soon.
-        self._n_tasks = 0  # So many tasks of the current step are done.
+        self._n_tasks = 0  # This many tasks of the current step are done.
 
     def on_plan(self, plan: Plan) -> None:
         self._print(f"Plan: {plan.describe()}.")

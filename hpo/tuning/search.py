@@ -61,7 +61,7 @@ class Search:
         return isinstance(self.optimizer, Auto)
 
     def with_size(self, population: int | None, iterations: int | None) -> Self:
-        """Return the search with this population, and the budget of so many iterations."""
+        """Return the search with this population, and the budget of this many iterations."""
         budget = resolve_budget(self.budget, population, iterations)
         optimizer = apply_population(self.optimizer, population)
         if population is not None:
@@ -78,7 +78,7 @@ class Search:
         return replace(self, optimizer=optimizer, budget=budget)
 
     def with_timeout(self, timeout: float | None) -> Self:
-        """Return the search that ends so many seconds from now."""
+        """Return the search that ends this many seconds from now."""
         return replace(self, deadline=None if timeout is None else Deadline(timeout))
 
     def for_repetition(self) -> Self:
@@ -96,7 +96,7 @@ class Search:
         def on_plan(plan: Plan) -> None:
             if self.on_plan:
                 self.on_plan(plan)
-            if not plan.solver.is_local:
+            if not plan.solver.fits_in_cells:
                 warnings.warn(NO_CELLS, stacklevel=1)
 
         with connect_to_scheduler(scheduler) as client:

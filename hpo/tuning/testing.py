@@ -23,7 +23,7 @@ from hpo.validation.planning import plan_other_family
 # Errors near in time are alike, so ordered rows are resampled in stretches. Their length is the
 # number of test rows to this power, so that both the length and the number of stretches grow.
 STRETCH_EXPONENT = 0.55
-MIN_RESIDUALS = 9  # A 90% conformal interval needs at least so many.
+MIN_RESIDUALS = 9  # A 90% conformal interval needs at least this many.
 
 
 def score_rows(model: Model, rows: Dataset) -> HeldOut:

@@ -35,20 +35,20 @@ def choose_open_options(options: Options, train: Dataset) -> Options:
 
     # Sigma means another thing in any other model, so a user who gives it means the textbook's.
     is_sigma_open = "sigma" not in family.user_space
-    uses_line_search = family.suits_line_search
+    uses_walk = family.suits_walk
     can_learn_widths = options.features is None and len(train) >= MIN_ROWS_TO_LEARN_WIDTHS
     widths = family.named_widths
     # Ramps would bend a linear kernel, and a user who names that means a linear model.
-    if not widths and is_sigma_open and uses_line_search and can_learn_widths and family.is_radial:
+    if not widths and is_sigma_open and uses_walk and can_learn_widths and family.is_radial:
         choices["widths"] = widths = WIDTHS
     if not family.named_kernels and is_sigma_open:
         choices["kernel"] = tuple(
             kernel for name in widths or ["shared"] for kernel in KERNELS_BY_WIDTHS[name]
         )
 
-    if options.select_features and uses_line_search:
+    if options.select_features and uses_walk:
         choices["select_features"] = "ranked"
-    if family.solve_c is None and (uses_line_search or not options.select_features):
+    if family.solve_c is None and (uses_walk or not options.select_features):
         choices["solve_c"] = True
     if is_classification and family.multiclass is None:
         class_sizes = np.unique(train.y, return_counts=True)[1]

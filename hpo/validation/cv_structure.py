@@ -63,7 +63,7 @@ def _leaves_folds_open(options: Options) -> bool:
 
 def _examine_rows(dataset: Dataset) -> Dataset:
     """Return the data with its duplicates as groups, and with notes on outliers and leaks."""
-    wants_groups = dataset.groups is None and dataset.inferred_groups
+    wants_groups = dataset.groups is None and dataset.may_infer_groups
     groups = None
     if not is_images(dataset.X):
         schema = Schema.learn(dataset.X)
@@ -135,7 +135,7 @@ def _diagnose_columns(dataset: Dataset, schema: Schema, matrix: np.ndarray) -> l
 
 def _examine_dates(dataset: Dataset, options: Options) -> Dataset:
     """Note the dates, and set `has_time_order` if they decide the default folds."""
-    if options.ordered and dataset.inferred_groups and _groups_recur(dataset):
+    if options.ordered and dataset.may_infer_groups and _groups_recur(dataset):
         note = "The groups recur over time, so the scores are for later rows of known groups."
         return replace(dataset, groups=None).add_notes(note)
     if dataset.timeline is None or options.ordered is not None:

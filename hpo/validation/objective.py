@@ -340,7 +340,7 @@ class CrossValidation:
         return self.space.drop_inactive(fixed | params) | params
 
     def _get_validator(self, n_rows: int | None) -> Validator:
-        """The plan leaves room for the caches of one subsample, and for none beside all rows."""
+        """Return the validator of a rung, or of all rows. Only one rung's caches are kept."""
         if n_rows is None:
             self._subsample = None
             return self.validator

@@ -97,7 +97,7 @@ class Plan:
             "workers": self.resources.max_workers,
             "needed": self.resources.needed_bytes,
             "budget": self.resources.budget_bytes,
-            "cells": self.solver.is_local,
+            "cells": self.solver.fits_in_cells,
             "costly": self.resources.is_costly,
             "solver": self.solver.name,
             "summary": self.describe(),

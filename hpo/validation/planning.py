@@ -12,8 +12,9 @@ from hpo.core.rows import ClassWeight, encode_class_weight
 from hpo.core.threads import limit_blas_threads
 from hpo.data.dataset import Dataset
 from hpo.families.family import Family
+from hpo.families.lssvm.ladder import list_rung_solvers
 from hpo.families.lssvm.pruned import make_pruned_family
-from hpo.families.workload import Resources, Workload, get_memory_budget
+from hpo.families.workload import Workload, get_memory_budget
 from hpo.lssvm.solvers import ExactSolver, Shortcut, Solver
 from hpo.search.dimensions import Integer, Mask
 from hpo.search.space import Params, Space
@@ -27,13 +28,11 @@ from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.plan import Plan, Strategy, ValidationPlan
 from hpo.validation.ranking import RANKINGS
-from hpo.validation.scored_rows import limit_folds
+from hpo.validation.scored_rows import choose_scored_folds
 from hpo.validation.splits import make_dataset_folds, split_dataset
 from hpo.validation.strategies import N_BLOCKS
 
 DEFAULT_N_FOLDS = 5
-# With fewer groups in a fold, one fold's score would be too noisy to stand for all.
-MIN_GROUPS_TO_LIMIT_FOLDS = 100
 # Under class weights, a subsample gives each class at least this part of an equal share.
 MIN_CLASS_SHARE = 5
 
@@ -70,13 +69,13 @@ def make_plan(
     Returns
     -------
     plan : Plan
-        The decisions. The validator and the tuner make no others.
+        The decisions, which the validator and the tuner carry out.
     """
     # 1. Groups and time order are found on all the rows, so that every split respects them.
     dataset, options = resolve_cv_structure(dataset, options)
     _check_target_outlier(dataset, options)
 
-    # 2. The test rows are set aside. Nothing below looks at them.
+    # 2. The test rows are set aside. Only step 5 sees them again, to plan the refit on all rows.
     train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
 
     # 3. The default tuner chooses the widths, kernels and multiclass coding that were left open.
@@ -85,7 +84,7 @@ def make_plan(
 
     # 4. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)
-    if prune and plan.solver.is_local and not options.family_options.get("solver"):
+    if prune and plan.solver.fits_in_cells and not options.family_options.get("solver"):
         plan = _plan_search(train, options, ExactSolver())  # Only an exact model can be pruned.
 
     # 5. A refit on all the rows must use the solver that was tuned.
@@ -116,10 +115,12 @@ def plan_validation(
     )
     resources = family.choose_resources(workload)
     family = family.with_solver(resources.solver)
-    workload = replace(workload, folds=_choose_scored_folds(workload, resources, options))
+    workload = replace(workload, folds=choose_scored_folds(workload, resources, options))
     shortcut = family.choose_shortcut(workload)
 
-    fit_uses_workers = resources.solver.is_local or workload.folds is not all_folds
+    # The workers share each fit where it is made of cells, or where few folds are left to share.
+    scores_fewer_folds = workload.folds is not all_folds
+    fit_uses_workers = resources.solver.fits_in_cells or scores_fewer_folds
     fold_by_fold = Strategy.FOLDS_IN_TURN if fit_uses_workers else Strategy.FOLDS_IN_PARALLEL
     return ValidationPlan(
         pipeline=pipeline,
@@ -151,7 +152,7 @@ def plan_subsample(top: ValidationPlan, n_rows: int) -> ValidationPlan:
         family = top.family.with_solver(solver)
         return plan_validation(pipeline, folds, family, top.metric, top.options)
 
-    *preferred_solvers, last_solver = top.resources.solver.list_subsample_solvers(n_rows)
+    *preferred_solvers, last_solver = list_rung_solvers(top.resources.solver, n_rows)
     for solver in preferred_solvers:
         with suppress(InputError):  # The budget may have no room for it.
             return plan_with(solver)
@@ -190,7 +191,9 @@ def _set_test_rows_aside(
     if not test_size:
         return dataset, np.arange(len(dataset)), None
     if isinstance(options.cv, list | tuple):
-        raise InputError("Listed folds refer to all the rows. Leave out test_size.")
+        raise InputError(
+            f"Listed folds refer to all the rows. Leave out {spell_option('test_size')}."
+        )
     train_index, test_index = split_dataset(dataset, options, test_size)
     return dataset.take(train_index), train_index, dataset.take(test_index)
 
@@ -228,7 +231,7 @@ def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> P
 def _choose_class_weight(
     pipeline: Pipeline, family: Family, metric: Metric, options: Options
 ) -> ClassWeight:
-    """Left open, it is what the metric needs: a balanced metric must find the rare class."""
+    """Return the class weights. Left open, they are those that the metric needs."""
     is_open = isinstance(options.class_weight, str) and options.class_weight == "auto"
     is_requested = not is_open and options.class_weight is not None
     is_accepted = family.accepts_class_weight(is_requested, pipeline.rows.weights is not None)
@@ -253,18 +256,6 @@ def _build_space(pipeline: Pipeline, family: Family) -> Space:
     elif family.select_features:
         entries[MASK] = Mask(n_columns)
     return Space(entries)
-
-
-def _choose_scored_folds(workload: Workload, resources: Resources, options: Options) -> Folds:
-    """Score only some of the folds where each is costly, unless the user chose the folds."""
-    folds = workload.folds
-    is_open = options.cv is None and options.cv_repeats == 1
-    if not (resources.is_costly and is_open and folds.groups_per_fold >= MIN_GROUPS_TO_LIMIT_FOLDS):
-        return folds
-    fewer = limit_folds(folds, workload.rows, options.seed)
-    # Fewer folds forgo a solver's shortcut, which scores them all for about two fits' work.
-    beats_shortcut = len(fewer) * fewer.max_train_size <= 2 * len(workload.rows)
-    return fewer if resources.solver.shortcut is None or beats_shortcut else folds
 
 
 def _blocks_pay(shortcut: Shortcut | None, folds: Folds) -> bool:

@@ -14,9 +14,9 @@ from hpo.lssvm.widths.learning import WidthLearning
 from hpo.validation.pipeline import Pipeline
 
 RANKINGS = ("linear", "widths")
-FENCE = 1.5  # Tukey's fences lie so many interquartile ranges beyond the quartiles.
+FENCE = 1.5  # Tukey's fences lie this many interquartile ranges beyond the quartiles.
 FALSE_DISCOVERY_RATE = 0.1
-VARIANCE_SAMPLE_ROWS = 2_000  # So many rows show a feature's variance well enough to rank it.
+VARIANCE_SAMPLE_ROWS = 2_000  # This many rows show a feature's variance well enough to rank it.
 
 
 @limit_blas_threads(1)

@@ -6,17 +6,33 @@ import numpy as np
 
 from hpo.core.folds import Folds
 from hpo.core.rows import Rows
+from hpo.families.workload import Resources, Workload
 from hpo.validation.folds import draw_subsample
+from hpo.validation.options import Options
 
-# So many held-out rows measure an error rate to about one point, and can calibrate probabilities.
+# With fewer groups in a fold, one fold's score would be too noisy to stand for all.
+MIN_GROUPS_TO_LIMIT_FOLDS = 100
+# This many held-out rows measure an error rate to about one point, and can calibrate probabilities.
 MIN_SCORED_ROWS = 1_400
 MIN_SCORED_PER_CLASS = 20
-# The search for enough rows of a very rare class ends at so many scored rows.
+# The search for enough rows of a very rare class ends at this many scored rows.
 MAX_SCORED_ROWS = 10 * MIN_SCORED_ROWS
 # A larger table is validated on a sample, so that the search costs the same at any size. The sample
-# is larger where it would hold fewer rows of some class than the second number.
+# is larger where it would hold fewer than SAMPLE_ROWS_PER_CLASS rows of some class.
 SAMPLE_ROWS = 125_000
 SAMPLE_ROWS_PER_CLASS = 1_000
+
+
+def choose_scored_folds(workload: Workload, resources: Resources, options: Options) -> Folds:
+    """Score only some of the folds where each is costly, unless the user chose the folds."""
+    folds = workload.folds
+    is_open = options.cv is None and options.cv_repeats == 1
+    if not (resources.is_costly and is_open and folds.groups_per_fold >= MIN_GROUPS_TO_LIMIT_FOLDS):
+        return folds
+    fewer = limit_folds(folds, workload.rows, options.seed)
+    # Fewer folds forgo a solver's shortcut, which scores them all for about two fits' work.
+    beats_shortcut = len(fewer) * fewer.max_train_size <= 2 * len(workload.rows)
+    return fewer if resources.solver.shortcut is None or beats_shortcut else folds
 
 
 def limit_folds(folds: Folds, rows: Rows, seed: int) -> Folds:

@@ -36,7 +36,7 @@ def make_dataset_folds(
         )
 
     folds = make_folds(
-        cv, y, stratify, seed, groups, ordered, options.cv_repeats, dataset.inferred_groups
+        cv, y, stratify, seed, groups, ordered, options.cv_repeats, dataset.may_infer_groups
     )
     if dataset.forecast_gap:
         trains = [
@@ -69,7 +69,7 @@ def _reconcile_inferred_groups(
 ) -> tuple[Any, np.ndarray | None]:
     """Return `cv` and the groups. Groups that were only inferred never block the user's folds."""
     groups = dataset.groups
-    if groups is None or not dataset.inferred_groups:
+    if groups is None or not dataset.may_infer_groups:
         return cv, groups
     if isinstance(cv, Integral):
         n_groups = len(pd.unique(groups))

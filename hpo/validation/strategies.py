@@ -15,7 +15,7 @@ from hpo.search.workers import Workers
 from hpo.validation.fold_transforms import FoldTransformCache
 from hpo.validation.plan import Strategy, ValidationPlan
 
-# Many folds are dealt into so many blocks. Steps that learn from the targets then see four fifths
+# Many folds are dealt into this many blocks. Steps that learn from the targets then see four fifths
 # of the rows, as they do in five folds.
 N_BLOCKS = 5
 

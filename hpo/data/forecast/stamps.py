@@ -30,7 +30,7 @@ _PART_RANGES = {
 _DIGIT_YEARS = (1900, 2100)
 _UNIX_SECONDS = (6e8, 2.6e9)  # These are the years 1989 and 2052.
 _UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
-_MAX_INVALID_SHARE = 0.05  # So many of the numbers may be typos in a column of dates.
+_MAX_INVALID_SHARE = 0.05  # This many of the numbers may be typos in a column of dates.
 
 
 def find_part_columns(names: Iterable[str]) -> list[str]:
@@ -63,7 +63,7 @@ def assemble_dates(parts: list[np.ndarray]) -> np.ndarray:
 
 def parse_digit_dates(numbers: np.ndarray) -> np.ndarray | None:
     """Return the dates of numbers from 202401 to 20240131235959, or None if they are not such."""
-    for n_pairs in range(1, len(_PART_NAMES)):  # So many pairs of digits follow the year.
+    for n_pairs in range(1, len(_PART_NAMES)):  # This many pairs of digits follow the year.
         if _DIGIT_YEARS[0] <= np.nanmedian(numbers) / 100**n_pairs < _DIGIT_YEARS[1]:
             years = numbers // 100**n_pairs
             later_parts = [numbers // 100**pair % 100 for pair in reversed(range(n_pairs))]

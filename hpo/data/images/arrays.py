@@ -254,7 +254,7 @@ def _open_idx(path: Path) -> BufferedIOBase:
 
 
 def _read_idx_magic(file: BufferedIOBase, n_dimensions: int) -> bool:
-    """Read the signature, and return whether it is IDX's for bytes in so many dimensions."""
+    """Read the signature, and return whether it is IDX's for bytes in this many dimensions."""
     signature = _IDX_MAGIC + bytes([n_dimensions])
     return file.read(len(signature)) == signature
 

@@ -253,4 +253,4 @@ def _group_duplicates(dataset: Dataset) -> Dataset:
         n_rows = len(dataset)
         given_groups = n_rows + pd.factorize(dataset.groups)[0]
         groups = find_components(groups, given_groups, 2 * n_rows)[groups]
-    return replace(dataset, groups=groups, inferred_groups=False)
+    return replace(dataset, groups=groups, may_infer_groups=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_known, check_positive
 from hpo.core.folds import Folds
+from hpo.core.options.interface import spell_option
 from hpo.core.rows import ClassWeight, Rows
 from hpo.core.threads import MapFn
 from hpo.core.words import parse_names
@@ -40,7 +41,8 @@ KERNEL_PARAMETERS = ("sigma", "degree", "offset")
 # Regression on data without noise gains from a much closer fit than classification does.
 MAX_C_FOR_REGRESSION = 1e8
 MAX_C_FOR_CLASSIFICATION = 1e6
-# At so many median distances a radial kernel is nearly a polynomial, and a wider one adds nothing.
+# At this many median distances a radial kernel is nearly a polynomial, and a wider one adds
+# nothing.
 MAX_RELATIVE_SIGMA = 30
 
 
@@ -70,7 +72,7 @@ class Lssvm(Family):
             check_known("kernel", name, KERNELS)
         for name in self.named_widths:
             check_known("widths", name, WIDTHS)
-        if requested_solver is not None and requested_solver.is_local and not self.is_radial:
+        if requested_solver is not None and requested_solver.fits_in_cells and not self.is_radial:
             raise InputError("Cells need a kernel of distances. Use rbf, matern or laplace.")
         _ = self.trainer  # Building it checks the remaining options.
 
@@ -119,7 +121,7 @@ class Lssvm(Family):
         return "learned" in self.named_widths
 
     @property
-    def suits_line_search(self) -> bool:
+    def suits_walk(self) -> bool:
         """Whether only C and a continuous sigma are searched, as the default tuner's walk needs."""
         kinds = [KERNELS[name] for name in self.kernels]
         if self.solve_c is False or any(kind.searched and not kind.radial for kind in kinds):
@@ -231,7 +233,9 @@ class Lssvm(Family):
 
     def check_task(self, is_classification: bool) -> None:
         if self.robust and is_classification:
-            raise InputError("robust is for regression. Leave it out, or set the task.")
+            raise InputError(
+                f"{spell_option('robust')} is for regression. Leave it out, or set the task."
+            )
 
     def get_default_metric(self) -> str:
         return self.trainer.loss.default_metric or super().get_default_metric()
@@ -240,7 +244,7 @@ class Lssvm(Family):
 
     def choose_resources(self, workload: Workload) -> Resources:
         request = SolverRequest(
-            solver=self.planned_solver or self.requested_solver,
+            forced_solver=self.planned_solver or self.requested_solver,
             exact_only_reason=self.find_exact_only_reason(workload.folds),
             cells_suit=self.may_learn_widths and self.is_radial,
         )

@@ -22,9 +22,9 @@ from hpo.lssvm.training import Trainer
 from hpo.search.space import Params
 
 MIN_FOLDS = 10  # From here on, one inverse is less work than a factorisation for each fold.
-# Each distinct set of class weights needs an inverse of its own, which costs about so many fits.
+# Each distinct set of class weights needs an inverse of its own, which costs about this many fits.
 FITS_PER_INVERSE = 5
-# The sums of each fold are so many tasks, so that five folds keep an even number of cores busy.
+# The sums of each fold are this many tasks, so that five folds keep an even number of cores busy.
 TASKS_PER_FOLD = 2
 
 

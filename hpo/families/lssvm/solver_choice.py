@@ -12,7 +12,7 @@ from hpo.lssvm.devices import get_device
 from hpo.lssvm.problem_size import ProblemSize
 from hpo.lssvm.solvers import CellSolver, ExactSolver, FixedSizeSolver, Solver
 
-# Each of these limits stands for the work of factorising one system of so many rows.
+# Each of these limits stands for the work of factorising one system of this many rows.
 CELLS_FROM_ROWS = 3_000  # Beyond this, cells are as accurate as the exact model, and faster.
 MAX_EXACT_ROWS = 8_000  # Up to this, the exact model is reasonably fast on a CPU.
 MAX_EXACT_ROWS_ON_GPU = 30_000  # On a GPU, this takes the place of both.
@@ -32,7 +32,7 @@ MAX_CACHE_SHARE = 1 / 3  # The cache takes at most this share of the spare memor
 class SolverRequest:
     """What the user's options and the folds demand of the solver."""
 
-    solver: Solver | None  # It is None where the user left the choice open.
+    forced_solver: Solver | None  # The user, a resumed run or a rung of the ladder may set it.
     exact_only_reason: str | None  # This names what only the exact model can do, if anything.
     cells_suit: bool  # Cells need a radial kernel, and are accurate only with learned widths.
 
@@ -81,10 +81,10 @@ def rank_solvers(exact_work: float, n_outputs: int, device: str, cells_suit: boo
 
 def _list_candidates(request: SolverRequest, size: ProblemSize, workload: Workload) -> list[Solver]:
     if request.exact_only_reason:
-        _check_is_exact(request.solver, request.exact_only_reason)
+        _check_is_exact(request.forced_solver, request.exact_only_reason)
         return [ExactSolver()]
-    if request.solver is not None:
-        return list(_fill_in_centres(request.solver, size.n_rows))
+    if request.forced_solver is not None:
+        return list(_fill_in_centres(request.forced_solver, size.n_rows))
 
     ranked = rank_solvers(size.exact_work, size.n_outputs, size.device, request.cells_suit)
     candidates = [sized for solver in ranked for sized in _fill_in_centres(solver, size.n_rows)]
@@ -127,7 +127,7 @@ def _too_large_error(
         reason = request.exact_only_reason
         change = f"avoid {reason}" if reason else "leave the solver open"
         remedy = f"{change}, so that the fixed-size model can be used"
-    elif request.solver is not None and request.solver.n_centres is not None:
+    elif request.forced_solver is not None and request.forced_solver.n_centres is not None:
         remedy = "use fewer centres"
     else:
         remedy = "use fewer columns"

@@ -31,8 +31,8 @@ class Update:
 
     machine: FittedMachine
     rows: Rows  # They go from the oldest to the newest, and their weights include class weights.
-    n_new: int  # So many rows at the end are new.
-    n_dropped: int  # So many of the machine's oldest rows have left the window.
+    n_new: int  # This many rows at the end are new.
+    n_dropped: int  # This many of the machine's oldest rows have left the window.
     is_reusable: bool  # Whether the remaining old rows have the same weights and order as before.
     C: float
     loss: Loss

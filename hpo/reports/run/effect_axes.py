@@ -10,9 +10,8 @@ from hpo.results.importance import Effect
 
 GRID_COLOUR = "#e2e2e2"
 MAX_MARKED_VALUES = 12  # A column with no more distinct values than this gets a marker at each.
-MARKER_SPACING = (
-    6  # Otherwise several curves get a marker at every sixth value, to tell them apart.
-)
+# Otherwise several curves get a marker at every sixth value, to tell them apart.
+MARKER_SPACING = 6
 AXIS_PADDING = 0.04  # A numeric axis extends beyond the values by this share of their range.
 _SLANT: style.Properties = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 

@@ -45,6 +45,6 @@ def choose_optimizer(objective: Objective, usual_budget: int) -> tuple[Optimizer
             'name another, such as "pso".'
         )
     family = objective.family
-    if isinstance(family, Lssvm) and family.suits_line_search:
+    if isinstance(family, Lssvm) and family.suits_walk:
         return WidthSearch(objective, family), usual_budget
     return make_optimizer("pso"), usual_budget if family.select_features else SWARM_BUDGET

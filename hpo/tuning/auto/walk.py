@@ -20,6 +20,7 @@ from hpo.search.dimensions import Fixed, Integer, Uniform
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Steps
 from hpo.search.space import Params
+from hpo.validation.auto_choices import KERNELS_BY_WIDTHS
 from hpo.validation.fold_transforms import KEPT
 from hpo.validation.objective import CrossValidation
 
@@ -29,8 +30,8 @@ C_STEP = 4.0
 C_STEP_PAST_PATH = 10.0  # A path has covered its range, so beyond its end C moves faster.
 MIN_GAIN = 0.01  # A walk goes on while a step lowers the loss by this share.
 STEEP_GAIN = 5 * MIN_GAIN
-# A variant this far behind the leader on a subsample is dropped. From the second number of rows on,
-# the margin shrinks as a standard error does.
+# A variant this far behind the leader on a subsample is dropped. Beyond DROP_MARGIN_ROWS rows, the
+# margin shrinks as a standard error does.
 DROP_MARGIN = 0.15
 DROP_MARGIN_ROWS = 1_000
 RIVAL_MARGIN = 0.06  # A variant this far behind on the same rows gets no more trials.
@@ -39,7 +40,7 @@ RELIABLE_ROWS = 3_000  # A subsample this large has found the region, and all ro
 MAX_WIDENING = 1e3  # The walk may leave a default range by up to this factor.
 MIN_LOG_MOVE = 0.05  # A parabola's vertex this close to a tried sigma is not worth a trial.
 # Widths are learned for this kernel. It is fitted with a somewhat larger length scale than theirs.
-LEARNED_KERNEL = "matern"
+(LEARNED_KERNEL,) = KERNELS_BY_WIDTHS["learned"]
 LEARNED_SIGMA = 2.0
 # Under learned widths C starts here. A regression target is less noisy than a label.
 FIRST_C_FOR_CLASSES = 16.0
@@ -109,14 +110,16 @@ class Walk:
             if n_rows is None or n_rows >= self.ladder.learns_widths_from:
                 joining, waiting = waiting, []
             yield from self._bracket(joining)
-            yield from self._follow() if self.earlier else self._bracket(self.shared_variants)
+            if self.earlier:
+                yield from self._follow()
+            else:
+                yield from self._bracket(self.shared_variants)
             if joining and self._sound_trials and not _best(self._sound_trials).variant.learned:
                 yield from self._retry_without_ramps(joining[0])
             if n_rows is not None and n_rows >= self.ladder.decisive_rows:
                 yield from self._walk_c()
-        if (
-            self.earlier and not self._sound_trials
-        ):  # What suited the subsamples failed on all rows.
+        # What suited the subsamples failed on all rows.
+        if self.earlier and not self._sound_trials:
             self.earlier = []
             yield from self._bracket([*self.learned_variants, *self.shared_variants])
         if not self._is_decided():
