@@ -94,6 +94,11 @@ class HeldOut:
         """Return the share of regression targets that lie within `margin` of their predictions."""
         return float((np.abs(self.truth - self.scores.T) <= margin).mean())
 
+    def number_units(self, groups: np.ndarray | None) -> np.ndarray:
+        """Number the independent units from 0, by row: the `groups` that `rows` indexes, if any."""
+        keys = self.rows if groups is None else groups[self.rows]
+        return np.unique(keys, return_inverse=True)[1]
+
     def take(self, index: np.ndarray) -> "HeldOut":
         """Return the rows that a mask or an array of indices picks."""
         return HeldOut(

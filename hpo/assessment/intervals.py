@@ -68,7 +68,7 @@ def compute_interval(
     `validation` holds the training rows' out-of-fold scores, which show how large rare errors get.
     """
     held_out = held_out.take(held_out.weights > 0)
-    units = _number_units(held_out, groups)
+    units = held_out.number_units(groups)
     builtin_name = None if metric.is_custom else metric.name
     if builtin_name == "error":
         accuracy = _estimate_accuracy(held_out, units)
@@ -82,7 +82,7 @@ def compute_interval(
     if validation is not None and metric.task == "regression":
         # Repeated folds score a row several times, and it must count once.
         validation = validation.take(np.unique(validation.rows, return_index=True)[1])
-        validation_units = units.max() + 1 + _number_units(validation, validation_groups)
+        validation_units = units.max() + 1 + validation.number_units(validation_groups)
         all_units = np.concatenate([units, validation_units])
         ends[1] = np.maximum(ends[1], _bound_rare_errors(held_out, validation, all_units, metric))
     if builtin_name is not None:
@@ -92,12 +92,6 @@ def compute_interval(
     if builtin_name == "auc" and np.isfinite(ends).all():
         ends = np.append(ends, _find_plausible_aucs(held_out))
     return [float(ends.min()), float(ends.max())]
-
-
-def _number_units(held_out: HeldOut, groups: np.ndarray | None) -> np.ndarray:
-    """Return each row's unit, numbered from 0."""
-    keys = held_out.rows if groups is None else groups[held_out.rows]
-    return np.unique(keys, return_inverse=True)[1]
 
 
 def _estimate_accuracy(held_out: HeldOut, units: np.ndarray) -> _Estimate:

@@ -52,6 +52,7 @@ class HeldOutScores(TypedDict, total=False):
     rows: int
     value: float | None  # The tuned metric as a loss.
     score: float | None  # The tuned metric as it is quoted.
+    p_value: float | None  # A baseline has this, from the paired test of the model's gain over it.
 
     # A classifier has these.
     accuracy: float | None

@@ -7,6 +7,7 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.assessment.intervals import compute_interval
+from hpo.assessment.paired import compute_paired_p_value
 from hpo.core.errors import InputError
 from hpo.data.copies import factorize_rows
 from hpo.data.dataset import Dataset
@@ -83,7 +84,6 @@ def build_test_report(
     metric = objective.metric
     rows = objective.rows
     report = _compute_intervals(objective, test, held_out, validation)
-    report["baseline"] = _make_constant_guess(objective, held_out, validation).summary(metric)
     if rows.n_classes:
         report["unknown_labels"] = int((held_out.truth == rows.n_classes).sum())
     elif model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
@@ -91,8 +91,13 @@ def build_test_report(
 
     if test.is_forecast:
         forecasts = make_naive_forecasts(test, held_out)
-        naive = {name: forecast.summary(metric) for name, forecast in forecasts.items()}
+        naive = {
+            name: score_baseline(objective, test, held_out, forecast)
+            for name, forecast in forecasts.items()
+        }
         return report | {"baseline": naive["persistence"], "naive": naive}
+    guess = _make_constant_guess(objective, held_out, validation)
+    report["baseline"] = score_baseline(objective, test, held_out, guess)
     is_duplicate = _find_duplicates(objective, test)[held_out.rows]
     report["twins"] = int(is_duplicate.sum())
     if is_duplicate.any() and held_out.weights[~is_duplicate].any():
@@ -100,16 +105,30 @@ def build_test_report(
     return report
 
 
+def score_baseline(
+    objective: CrossValidation, test: Dataset, held_out: HeldOut, baseline: HeldOut
+) -> dict[str, Any]:
+    """Return a baseline's test scores, and the p-value of the tuned model's gain over it."""
+    test_groups, _ = _find_units(objective, test)
+    p_value = compute_paired_p_value(held_out, baseline, objective.metric, test_groups)
+    return baseline.summary(objective.metric) | {"p_value": p_value}
+
+
+def _find_units(
+    objective: CrossValidation, test: Dataset
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return the group or stretch of time of each test row and each training row, or None."""
+    if test.groups is not None or not objective.options.ordered:
+        return test.groups, objective.dataset.groups
+    stretch = round(len(test) ** STRETCH_EXPONENT)
+    return np.arange(len(test)) // stretch, np.arange(len(objective.rows)) // stretch
+
+
 def _compute_intervals(
     objective: CrossValidation, test: Dataset, held_out: HeldOut, validation: HeldOut
 ) -> dict[str, Any]:
     """Return the interval of the tuned metric, and that of accuracy or RMSE."""
-    test_groups = test.groups
-    train_groups = objective.dataset.groups
-    if test_groups is None and objective.options.ordered:
-        stretch = round(len(test) ** STRETCH_EXPONENT)
-        test_groups = np.arange(len(test)) // stretch
-        train_groups = np.arange(len(objective.rows)) // stretch
+    test_groups, train_groups = _find_units(objective, test)
     tuned_interval = compute_interval(
         held_out, objective.metric, test_groups, validation, train_groups
     )

@@ -17,6 +17,7 @@ MAX_LEADING_COLUMNS = 5
 MAX_LEAD_RATIO = 50  # A column is not named if the leader's share is this many times its own.
 
 TIE_TOLERANCE = 1e-9  # A smaller relative gain over the baseline is only rounding.
+SIGNIFICANCE = 0.05  # A model is shown to be better if the paired test has a lower p-value.
 
 
 def format_headline(facts: Facts) -> str:
@@ -229,26 +230,42 @@ def _describe_duplicates(test: TestFacts, label: str) -> Iterator[str]:
     yield f"Test rows with an exact twin among the training rows: {n_duplicates:,}. {consequence}"
 
 
+def is_shown_better(test: TestFacts, baseline: HeldOutScores) -> bool:
+    """Return whether the test rows show that the model beats this baseline by more than chance."""
+    if (p_value := baseline.get("p_value")) is not None:
+        return p_value < SIGNIFICANCE
+    # A very rare class allows no paired test, and the results of earlier releases hold none.
+    interval = _get_interval(test)
+    if interval is None or baseline["score"] is None or _is_no_better(test, baseline):
+        return False
+    return not interval[0] <= baseline["score"] <= interval[1]
+
+
+def _is_no_better(model: HeldOutScores, baseline: HeldOutScores) -> bool:
+    if model["value"] is None or baseline["value"] is None:
+        return False
+    return model["value"] >= baseline["value"] - TIE_TOLERANCE * abs(baseline["value"])
+
+
+def _doubt_test_gain(test: TestFacts, baseline: HeldOutScores, name: str) -> Iterator[str]:
+    """Yield a warning if the model is no better than this baseline, or not clearly better."""
+    if _is_no_better(test, baseline):
+        yield f"On the test rows, the model is no better than {name}."
+    elif not is_shown_better(test, baseline):
+        yield f"The test rows do not show that the model is better than {name}."
+
+
 def _compare_with_baseline(facts: Facts) -> Iterator[str]:
-    """Yield a warning if the model is no better than the baseline, or not clearly better."""
+    """Yield the doubts about the model's gain on the test rows, or else in validation."""
     test: TestFacts = facts["test"] or {}
     baseline = test.get("baseline")
-    baseline_loss: float | None
-    if baseline and test["value"] is not None and baseline["value"] is not None:
-        where = "On the test rows"
-        loss = test["value"]
-        baseline_loss = baseline["value"]
-    else:
-        where = "In validation"
-        loss = facts["best_value"]
-        baseline_loss = facts["validation"]["baseline_value"]
     name = _name_baseline(facts)
-    if baseline_loss is not None and loss >= baseline_loss - TIE_TOLERANCE * abs(baseline_loss):
-        yield f"{where}, the model is no better than {name}."
-    elif baseline and baseline["score"] is not None:
-        interval = _get_interval(test)
-        if interval and interval[0] <= baseline["score"] <= interval[1]:
-            yield f"The test rows do not show that the model is better than {name}."
+    if baseline and test["value"] is not None and baseline["value"] is not None:
+        yield from _doubt_test_gain(test, baseline, name)
+    elif _is_no_better(
+        {"value": facts["best_value"]}, {"value": facts["validation"]["baseline_value"]}
+    ):
+        yield f"In validation, the model is no better than {name}."
 
 
 def _compare_with_seasonal_forecasts(facts: Facts) -> Iterator[str]:
@@ -256,8 +273,8 @@ def _compare_with_seasonal_forecasts(facts: Facts) -> Iterator[str]:
     if not test or test["value"] is None:
         return
     for name, scores in _get_seasonal_forecasts(test).items():
-        if scores["value"] is not None and scores["value"] <= test["value"]:
-            yield f"On the test rows, the model is no better than {name}."
+        if scores["value"] is not None:
+            yield from _doubt_test_gain(test, scores, name)
 
 
 def _describe_selection(facts: Facts) -> Iterator[str]:
