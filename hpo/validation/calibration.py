@@ -1,4 +1,7 @@
-"""Class probabilities, calibrated on out-of-fold scores, that never contradict the model.
+"""Class probabilities, calibrated on out-of-fold scores, that never contradict those scores.
+
+This serves a model that decides by its margin, as the textbook's does. `decision.py` has the other
+way, in which the class follows from the probabilities.
 
 A class's gap is how far its score trails the winner's, and its drop is how far its logit does.
 Platt scaling makes the drop `slope · gap − offset`, which is not 0 where two classes tie. So the
@@ -12,6 +15,7 @@ is then largest for the predicted class, so the validation score is that of what
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -33,11 +37,11 @@ class Calibration:
     slopes: np.ndarray
     offsets: np.ndarray
     class_weights: np.ndarray
-    bend: float | np.ndarray = 0.0  # It is 0 in format 1, whose line is cut off at the tie.
+    bend: float | np.ndarray = 0.0  # Without it, as in format 1, the line is cut off at the tie.
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Return probabilities (n_rows, n_classes) for scores (n_rows, n_outputs)."""
-        gaps = _compute_gaps(scores)
+        gaps = compute_gaps(scores)
         scaled_gaps = self.slopes[:, None] * gaps
         if self.bend:
             drops, _, _ = _compute_drops(scaled_gaps, self.offsets[:, None], self.bend)
@@ -49,43 +53,67 @@ class Calibration:
         return np.exp(_compute_log_probabilities(drops, self.class_weights)).T
 
 
-def calibrate(
-    scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, class_weights: np.ndarray
-) -> Calibration:
-    """Fit a calibration to scores (n_rows, n_outputs) by penalised maximum likelihood.
+@dataclass(frozen=True)
+class PlattProblem:
+    """The rows and the priors from which the slopes and then the offsets, theta, are fitted.
 
     Two classes get one line, as from Platt. More classes get one each.
     """
+
+    gaps: np.ndarray  # Their shape is (n_classes, n_rows), and their unit is `mean_gap`.
+    mean_gap: float
+    targets: np.ndarray
+    row_weights: np.ndarray
+    tying: np.ndarray  # This maps the free parameters to theta.
+    precision: np.ndarray  # This is the precision matrix of the Gaussian prior of theta.
+
+    @classmethod
+    def from_scores(
+        cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, n_classes: int
+    ) -> Self:
+        """Set the problem up for scores (n_rows, n_outputs) and their class codes."""
+        sample: np.ndarray | slice = slice(None)
+        if len(y) > MAX_ROWS:
+            sample = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+        gaps = compute_gaps(scores[sample])
+        mean_gap = float(gaps.mean()) or 1.0
+        y = y[sample]
+        row_weights = np.ones(len(y)) if weights is None else weights[sample] / weights.mean()
+
+        # Platt's softened targets keep the slopes finite where the classes are fully separated.
+        softening = 1 / (np.bincount(y, minlength=n_classes)[y] + 2)
+        is_true_class = y == np.arange(n_classes)[:, None]
+        targets = np.where(is_true_class, 1 - softening, softening / (n_classes - 1))
+
+        if n_classes == 2:
+            tying = np.array([[1.0, 0], [1, 0], [0, 1], [0, -1]])
+            offset_precision = BINARY_OFFSET_PRECISION
+        else:
+            tying = np.eye(2 * n_classes)
+            offset_precision = OFFSET_PRECISION
+        precision = np.diag(np.repeat([SLOPE_PRECISION, offset_precision], n_classes))
+        centring = np.eye(n_classes) - 1 / n_classes
+        precision[:n_classes, :n_classes] += SLOPE_SPREAD_PRECISION * centring
+        return cls(gaps / mean_gap, mean_gap, targets, row_weights, tying, precision)
+
+
+def calibrate(
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, class_weights: np.ndarray
+) -> Calibration:
+    """Fit a calibration to scores (n_rows, n_outputs) by penalised maximum likelihood."""
     from scipy.optimize import minimize  # A saved model predicts without SciPy.
 
     n_classes = len(class_weights)
-    sample = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
-    gaps = _compute_gaps(scores[sample])
-    mean_gap = float(gaps.mean()) or 1.0
-    gaps = gaps / mean_gap
-    y = y[sample]
-    row_weights = np.ones(len(y)) if weights is None else weights[sample] / weights.mean()
-
-    # Platt's softened targets keep the slopes finite where the classes are fully separated.
-    softening = 1 / (np.bincount(y, minlength=n_classes)[y] + 2)
-    is_true_class = y == np.arange(n_classes)[:, None]
-    targets = np.where(is_true_class, 1 - softening, softening / (n_classes - 1))
-
-    # `tying` maps the free parameters to the slopes and offsets of all the classes.
-    if n_classes == 2:
-        tying = np.array([[1.0, 0], [1, 0], [0, 1], [0, -1]])
-        offset_precision = BINARY_OFFSET_PRECISION
-    else:
-        tying = np.eye(2 * n_classes)
-        offset_precision = OFFSET_PRECISION
+    problem = PlattProblem.from_scores(scores, y, weights, n_classes)
+    gaps, targets, row_weights = problem.gaps, problem.targets, problem.row_weights
+    tying = problem.tying
 
     def compute_loss_and_gradient(free: np.ndarray) -> tuple[float, np.ndarray]:
         theta = tying @ free
         slopes, offsets = theta[:n_classes], theta[n_classes:]
         drops, by_gap, by_offset = _compute_drops(slopes[:, None] * gaps, offsets[:, None], BEND)
         log_probabilities = _compute_log_probabilities(drops, class_weights)
-        slope_pull = SLOPE_SPREAD_PRECISION * (slopes - slopes.mean()) + SLOPE_PRECISION * slopes
-        prior_gradient = np.concatenate([slope_pull, offset_precision * offsets])
+        prior_gradient = problem.precision @ theta
         residuals = targets - np.exp(log_probabilities)
         gradient = np.concatenate([residuals * by_gap * gaps, residuals * by_offset]) @ row_weights
         log_likelihood = (targets * log_probabilities).sum(axis=0) @ row_weights
@@ -99,8 +127,8 @@ def calibrate(
         method="L-BFGS-B",
         bounds=[(MIN_SLOPE, None)] * n_lines + [(None, None)] * n_lines,
     )
-    theta = tying @ optimum.x
-    return Calibration(theta[:n_classes] / mean_gap, theta[n_classes:], class_weights, BEND)
+    slopes, offsets = np.split(tying @ optimum.x, 2)
+    return Calibration(slopes / problem.mean_gap, offsets, class_weights, BEND)
 
 
 def _compute_drops(
@@ -130,7 +158,7 @@ def _compute_log_probabilities(drops: np.ndarray, class_weights: np.ndarray) -> 
     return logits - np.log(np.exp(logits).sum(axis=0))  # The winner's drop is 0, so none overflows.
 
 
-def _compute_gaps(scores: np.ndarray) -> np.ndarray:
+def compute_gaps(scores: np.ndarray) -> np.ndarray:
     """Return how far each class trails the winner, in the shape (n_classes, n_rows)."""
     by_class = np.vstack([-scores.T, scores.T]) if scores.shape[1] == 1 else scores.T.copy()
     return by_class.max(axis=0) - by_class
