@@ -172,8 +172,8 @@ class FixedSizeSolver(Solver):
 
     def estimate_memory(self, size: ProblemSize) -> MemoryEstimate:
         m = self._m
-        compute_sums_by_class = size.ovo_class_sizes is not None or size.has_class_weight
-        n_sums = size.n_classes if compute_sums_by_class else 1
+        has_sums_by_class = size.ovo_class_sizes is not None or size.has_class_weight
+        n_sums = size.n_classes if has_sums_by_class else 1
         # Each fold keeps its m × m sums, beside their total and three matrices of the basis.
         shared = _itemsize(size) * m**2 * (3 + (size.n_folds + 1) * n_sums)
         per_worker = _itemsize(size) * m * ((3 + n_sums) * m + 3 * BLOCK_ROWS)

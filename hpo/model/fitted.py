@@ -12,6 +12,7 @@ from typing import Literal, Self, TypeVar
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.core.options.interface import Interface, get_interface
 from hpo.core.rows import predict_codes, split_slice
 from hpo.data.images.features import ImageFeatures
 from hpo.data.labels import match_labels
@@ -303,9 +304,12 @@ class FittedModel:
             What was asked of the model, for the message.
         """
         if is_forecast(self.layout):
+            remedy = (
+                "model.forecast(X, y)" if get_interface() is Interface.PYTHON else "hpo predict"
+            )
             raise InputError(
                 f"This model forecasts from the past of {self.target!r}, which {action} does not "
-                "take. Use hpo predict or model.forecast(X, y)."
+                f"take. Use {remedy}."
             )
 
 

@@ -17,7 +17,7 @@ _NAME_BY_KEY = {option.key: name for name, option in OPTIONS.items()}
 
 
 def parse_options(typed: Mapping[str, object], select_features: bool = False) -> dict[str, Any]:
-    """Return the options that `Options.of` takes, from values by the keys of a study file.
+    """Return the options that `Options.from_dict` takes, from values by the keys of a study file.
 
     A value of None was not typed, and is left out. `select_features` is the value of that option
     where `typed` has none.

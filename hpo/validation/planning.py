@@ -113,6 +113,10 @@ def plan_validation(
         is_preprocessing_fixed=pipeline.is_identity(),
         budget_bytes=get_memory_budget(options.memory),
     )
+    if all_folds.leave_one_group_out and not _has_room_for_closed_form(family, workload):
+        # The groups are then ordinary folds, each with a fit of its own.
+        all_folds = replace(all_folds, leave_one_group_out=False)
+        workload = replace(workload, folds=all_folds)
     resources = family.choose_resources(workload)
     family = family.with_solver(resources.solver)
     workload = replace(workload, folds=choose_scored_folds(workload, resources, options))
@@ -256,6 +260,14 @@ def _build_space(pipeline: Pipeline, family: Family) -> Space:
     elif family.select_features:
         entries[MASK] = Mask(n_columns)
     return Space(entries)
+
+
+def _has_room_for_closed_form(family: Family, workload: Workload) -> bool:
+    try:
+        solver = family.choose_resources(workload).solver
+    except InputError:
+        return False
+    return family.with_solver(solver).choose_shortcut(workload) is Shortcut.CLOSED_FORM
 
 
 def _blocks_pay(shortcut: Shortcut | None, folds: Folds) -> bool:

@@ -56,9 +56,15 @@ class Scorer:
         self.pools_small_folds = (has_few_rows or has_few_groups) and not (
             rows.n_classes or must_pool
         )
-        is_like_leave_one_out = folds.leave_one_group_out and has_few_rows
-        self.pooled = must_pool or self.pools_small_folds or is_like_leave_one_out
+        self.pooled = must_pool or self.pools_small_folds
         self._slices = [slice(None)] if self.pooled else fold_slices
+        self._value_weights = self.weights
+        if folds.leave_one_group_out and rows.n_classes and not (self.pooled or metric.by_class):
+            # There may be thousands of folds. Such a metric is a mean over rows, so its mean over
+            # the folds is one mean in which each fold has the same total weight.
+            totals = [self.weights[fold].sum() for fold in fold_slices]
+            self._value_weights = self.weights / np.repeat(totals, fold_sizes)
+            self._slices = [slice(None)]
 
         self.ranks_rare_class = smooth and self._has_rare_class()
         held_out = Rows(self.y, self.y, rows.n_classes, self.weights)
@@ -87,7 +93,7 @@ class Scorer:
         if self.metric.probabilities:
             scores = np.array([self.fit_calibration(fit)(fit.T).T for fit in scores])
         losses = [
-            self.metric.loss(self.y[fold], scores[..., fold], self.weights[fold])
+            self.metric.loss(self.y[fold], scores[..., fold], self._value_weights[fold])
             for fold in self._slices
         ]
         return np.asarray(sum(losses) / len(losses))

@@ -80,3 +80,22 @@ def test_a_stored_solver_is_kept_for_the_search_and_the_refit(solver):
 def test_a_plain_estimator_takes_no_text_for_a_switch(parameters):
     with pytest.raises(hpo.InputError, match="True or False"):
         hpo.LSSVR(**parameters).fit(*table(0, 30))
+
+
+def test_groups_are_left_out_one_by_one_where_the_closed_form_has_no_room():
+    X, y = table(2, 1_500)
+    arguments = {"groups": np.arange(len(y)) // 150, "cv": "loo", "memory": "360MB"}
+    plan = hpo.CrossValidation(X, y, **arguments).plan
+    assert (plan.solver, plan.validation.strategy) == (ExactSolver(), Strategy.FOLDS_IN_PARALLEL)
+
+
+@pytest.mark.parametrize("metric", ["error", "log_loss", "balanced_error", "auc"])
+def test_the_closed_form_for_groups_keeps_the_mean_over_the_folds(metric):
+    X, y = table(2, 90)
+    groups = np.minimum(np.arange(90) // 3, 14)
+    arguments = {"groups": groups, "scale": None, "metric": metric, "sample_weight": 1 + y}
+    closed = hpo.CrossValidation(X, y, cv="loo", **arguments)
+    listed = [(closed.folds.get_train(i), test) for i, test in enumerate(closed.folds.tests)]
+    params = {"C": 1.0, "sigma": 1.5}
+    expected = hpo.CrossValidation(X, y, cv=listed, **arguments)(params)
+    assert closed(params) == pytest.approx(expected, rel=1e-6)

@@ -25,12 +25,18 @@ def check_option_types(values: Mapping[str, object], command: str | None = None)
         checked[name] = value
         if value is None or name not in OPTIONS:
             continue
-        value_type = get_option(name, command).type
+        option = get_option(name, command)
+        value_type = option.type
         if not value_type.accepts(value):
             cause = f"{spell_option(name)} is {_abbreviate(value)}"
             if value_type.fault:
                 cause += f", which is {value_type.fault}"
-            raise InputError(f"{cause}. Give {value_type.description}.")
+            remedy = value_type.description
+            if option.choices:
+                remedy += f", such as {', '.join(map(repr, option.choices))}"
+            elif value is False:
+                remedy += ", or leave it out"
+            raise InputError(f"{cause}. Give {remedy}.")
         if is_bool(value):
             checked[name] = bool(value)
     return checked
