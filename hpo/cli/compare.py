@@ -28,7 +28,8 @@ def compare(
         typer.Argument(
             metavar="DATA...",
             help="Files, sklearn:wine and the like, "
-            "or function:NAME[:DIMENSIONS] such as function:classic.",
+            "function:NAME[:DIMENSIONS] such as function:classic23 or function:cec2022:10, "
+            "or your own functions as FILE.py[:NAME].",
         ),
     ],
     *,

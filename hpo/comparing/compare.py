@@ -1,9 +1,8 @@
 """`hpo.compare`: optimizers on equal terms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -23,7 +22,7 @@ from hpo.core.options.choices import (
 )
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import Comparison
-from hpo.search.functions import StandardFunction, is_test_function
+from hpo.search.functions import is_test_function
 from hpo.search.objective import Objective
 from hpo.tuning.api import build_dataset
 from hpo.tuning.minimize import ObjectiveLike, OptimizerLike, build_objective
@@ -311,8 +310,7 @@ def _build_problem(name: str, source: object, options: Mapping[str, Any], centre
         data_options = {option: remaining.pop(option, None) for option in _DATA_OPTIONS}
         return Problem(name, build_dataset(X, y, **data_options), remaining)
     if isinstance(source, str) and is_test_function(source):
-        function = cast(StandardFunction, build_objective(source, None))
-        return Problem(name, replace(function, centred=centred), remaining)
+        return Problem(name, build_objective(source, None, centred), remaining)
     if callable(source) or isinstance(source, Objective):
         objective = build_objective(source, remaining.pop("space", None))
         return Problem(name, objective, remaining)

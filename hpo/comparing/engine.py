@@ -21,7 +21,7 @@ from hpo.reports.languages import check_language
 from hpo.results.comparison import BASELINE, Comparison
 from hpo.results.folder import OUTPUTS, open_run_dir
 from hpo.results.identities import identify_options
-from hpo.search.functions import StandardFunction
+from hpo.search.functions import BenchmarkFunction
 from hpo.search.identity import Identity
 from hpo.search.journal import JOURNAL, Journal, get_method, holds_work
 from hpo.search.optimizer import is_built_in
@@ -68,7 +68,7 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
     After Ctrl-C, the comparison holds the finished runs and its status is "interrupted".
     """
     jobs = list(study.generate_jobs())
-    has_functions = any(isinstance(problem.source, StandardFunction) for problem in study.problems)
+    has_functions = any(isinstance(problem.source, BenchmarkFunction) for problem in study.problems)
     if execution.optuna and has_functions:
         raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
     n_workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count

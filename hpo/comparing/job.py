@@ -20,7 +20,7 @@ from hpo.results.result import Result, build_search_facts
 from hpo.search.code import locate_in_user_code
 from hpo.search.curve import minimize_test_function
 from hpo.search.dimensions import Uniform
-from hpo.search.functions import StandardFunction
+from hpo.search.functions import BenchmarkFunction
 from hpo.search.journal import Journal, Record
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer, is_built_in
@@ -131,14 +131,14 @@ def describe_failure(error: BaseException) -> Record:
 
 
 def _compute_outcome(job: Job, journal: Journal | None) -> Outcome:
-    if isinstance(job.source, StandardFunction):
+    if isinstance(job.source, BenchmarkFunction):
         return _minimize_test_function(job, job.source)
     if isinstance(job.source, Dataset):
         return _tune_model(job, job.source, journal)
     return _minimize_objective(job, job.source, journal)
 
 
-def _minimize_test_function(job: Job, function: StandardFunction) -> Outcome:
+def _minimize_test_function(job: Job, function: BenchmarkFunction) -> Outcome:
     """Return the outcome with its curve. Such a run is over in a moment, so it keeps no batches."""
     assert job.optimizer is not None and not isinstance(job.optimizer, Auto)
     curve, best_params = minimize_test_function(

@@ -14,8 +14,10 @@ from hpo.core.options.interface import spell_option
 from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
-from hpo.search.functions import is_test_function, parse_test_functions
+from hpo.search.functions import StandardFunction, is_test_function
+from hpo.search.ioh_functions import IohFunction
 from hpo.search.objective import Objective
+from hpo.tuning.suites import parse_test_functions
 from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.folds import draw_subsample
 from hpo.validation.options import Options
@@ -107,13 +109,16 @@ def build_function_problems(source: str, centred: bool, options: RawOptions) -> 
 
     Each is named as it would be typed alone, and its name says if it is centred.
     """
-    suffix = "".join(f":{size}" for size in source.split(":")[2:])
-    if centred:
-        suffix += " centred"
-    return [
-        Problem(name=f"{function.name}{suffix}", source=function, options=options)
-        for function in parse_test_functions(source, centred)
-    ]
+    typed_size = "".join(f":{size}" for size in source.split(":")[2:])
+    problems = []
+    for function in parse_test_functions(source, centred):
+        name = function.name
+        if isinstance(function, IohFunction):
+            name += f":{function.dimensions}"
+        elif isinstance(function, StandardFunction):
+            name += f"{typed_size} centred" if centred else typed_size
+        problems.append(Problem(name=name, source=function, options=options))
+    return problems
 
 
 def read_problems(

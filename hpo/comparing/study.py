@@ -14,7 +14,7 @@ from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE
 from hpo.results.comparison_types import RunKey
 from hpo.results.identities import identify_dataset, identify_objective, identify_options
-from hpo.search.functions import StandardFunction
+from hpo.search.functions import BenchmarkFunction
 from hpo.search.identity import Identity
 from hpo.search.study import check_budget_and_seed
 from hpo.tuning.auto.tuner import Auto
@@ -131,7 +131,7 @@ class Study:
                 f"The option {option_names[0]} is for a data set, and {problem.name} is an "
                 "objective. Leave the option out."
             )
-        is_test_function = isinstance(problem.source, StandardFunction)
+        is_test_function = isinstance(problem.source, BenchmarkFunction)
         for entrant in self.entrants:
             is_auto = isinstance(entrant.optimizer, Auto)
             if entrant.optimizer is None or (is_auto and is_test_function):

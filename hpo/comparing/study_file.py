@@ -15,7 +15,7 @@ from hpo.core.options import scopes
 from hpo.core.options.interface import Interface, use_interface
 from hpo.core.options.table import OPTIONS
 from hpo.families import list_option_owners
-from hpo.search.functions import PREFIX
+from hpo.search.functions import OWN_FUNCTIONS, PREFIX
 from hpo.tuning.own_optimizer import load_class
 from hpo.validation.notation import parse_options
 
@@ -88,6 +88,8 @@ def _read_data_entry(entry: object, folder: Path) -> Table:
     table = _check_table(entry if isinstance(entry, dict) else {"path": entry}, key_types)
     if "path" not in table:
         raise InputError('An entry of data has no path. Add path = "table.csv".')
+    if own := OWN_FUNCTIONS.fullmatch(table["path"]):
+        table["path"] = table["path"][own.start("file") :]
     if not table["path"].lower().startswith(("sklearn:", PREFIX)):
         table["path"] = str(folder / Path(table["path"]).expanduser())
     return table

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 from hpo.core.errors import InputError
-from hpo.search.functions import StandardFunction
+from hpo.search.functions import BenchmarkFunction
 from hpo.search.history import History
 from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, check_points, start_search
 from hpo.search.space import Params
@@ -45,7 +45,7 @@ class Curve(NamedTuple):
 
 
 def minimize_test_function(
-    function: StandardFunction, optimizer: Optimizer, budget: int, seed: int
+    function: BenchmarkFunction, optimizer: Optimizer, budget: int, seed: int
 ) -> tuple[Curve, Params]:
     """Minimise a test function by the trials of `run_study`, and return its curve and best point.
 
@@ -61,7 +61,7 @@ def minimize_test_function(
 
 
 def _minimize_on_arrays(
-    function: StandardFunction, optimizer: CubeOptimizer, budget: int, seed: int
+    function: BenchmarkFunction, optimizer: CubeOptimizer, budget: int, seed: int
 ) -> tuple[Curve, Params]:
     """Search without a history. The curve has an entry for each batch that gained, and the end."""
     space = function.space

@@ -1,11 +1,13 @@
-"""The thirteen scalable test functions of Yao, Liu and Lin (1999), with their usual bounds.
+"""What all test functions share, and the thirteen scalable ones of Yao, Liu and Lin (1999).
 
-By default each is shifted, so that its minimum lies off the centre and off the diagonal of its
+By default these are shifted, so that the minimum lies off the centre and off the diagonal of the
 box: an optimizer that drifts to the origin, or copies one coordinate into another, gains nothing.
 The numbers within the formulas are those of their published definitions.
 """
 
+import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpo.core.errors import InputError, build_unknown_name_error
 from hpo.search.dimensions import Uniform
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
 
 PREFIX = "function:"
+# A user's own functions are FILE.py or FILE.py:NAME, with or without the prefix.
+OWN_FUNCTIONS = re.compile(rf"(?i:{PREFIX})?(?P<file>.+\.py)(:(?P<name>\w+))?")
 # The published results are for this many dimensions.
 DEFAULT_DIMENSIONS = 30
 # This limit keeps a mistyped number from filling the memory.
@@ -32,6 +35,7 @@ _HASH_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 
 # A formula maps points of shape (n_points, n_dimensions) to values of shape (n_points,).
 Formula = Callable[[np.ndarray], np.ndarray]
+Bounds = Sequence[tuple[float, float]]
 
 
 def _number_axes(x: np.ndarray) -> np.ndarray:
@@ -91,6 +95,7 @@ class Definition(NamedTuple):
     formula: Formula
     half_width: float  # Along every axis, the box reaches this far to each side of 0.
     argmin: float = 0  # Along every axis, the minimum lies at this coordinate.
+    minimum_per_axis: float = 0
 
 
 FUNCTIONS = {
@@ -102,7 +107,10 @@ FUNCTIONS = {
     "step": Definition(lambda x: (np.floor(x + 0.5) ** 2).sum(1), half_width=100),
     "quartic": Definition(_quartic, half_width=1.28),
     "schwefel-2.26": Definition(
-        lambda x: -(x * np.sin(np.sqrt(np.abs(x)))).sum(1), half_width=500, argmin=420.968746
+        lambda x: -(x * np.sin(np.sqrt(np.abs(x)))).sum(1),
+        half_width=500,
+        argmin=420.968746,
+        minimum_per_axis=-418.9828872724338,
     ),
     "rastrigin": Definition(
         lambda x: (x**2 - 10 * np.cos(2 * np.pi * x) + 10).sum(1), half_width=5.12
@@ -124,19 +132,64 @@ def compute_shifts(dimensions: int) -> np.ndarray:
     return (-1.0) ** axes * (_MIN_SHIFT + _SHIFT_SPAN * fractions)
 
 
-@dataclass(frozen=True)
-class StandardFunction:
+class BenchmarkFunction(ABC):
     """A test function as an objective over x0, x1, ..., which is evaluated a batch at a time."""
+
+    name: str
+
+    @property
+    @abstractmethod
+    def bounds(self) -> Bounds:
+        """The lowest and the highest value of each coordinate."""
+
+    @property
+    @abstractmethod
+    def minimum(self) -> float | None:
+        """The lowest value within the bounds, if it is known."""
+
+    @abstractmethod
+    def evaluate_points(self, points: np.ndarray) -> np.ndarray:
+        """Return the value at each row of `points`, or infinity where there is none."""
+
+    @cached_property
+    def space(self) -> Space:
+        return Space({f"x{axis}": Uniform(*pair) for axis, pair in enumerate(self.bounds)})
+
+    def __call__(self, params: Params) -> float:
+        point = [params[name] for name in self.space]
+        return float(self.evaluate_points(np.array([point], float))[0])
+
+    def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
+        """Evaluate all the proposals in one call of the formula, without the workers."""
+        started = time.perf_counter()
+        names = list(self.space)
+        points = [[proposal.params[name] for name in names] for proposal in proposals]
+        values = self.evaluate_points(np.array(points, float))
+        seconds = (time.perf_counter() - started) / len(proposals)
+        return [
+            Evaluation(value=value, selection=value, seconds=seconds)
+            if value < np.inf
+            else Evaluation.failure("the function has no finite value")
+            for value in values.tolist()
+        ]
+
+
+@dataclass(frozen=True)
+class StandardFunction(BenchmarkFunction):
+    """One of `FUNCTIONS`, which is shifted unless it is `centred`."""
 
     name: str
     dimensions: int = DEFAULT_DIMENSIONS
     centred: bool = False
 
-    @cached_property
-    def space(self) -> Space:
+    @property
+    def bounds(self) -> Bounds:
         half_width = FUNCTIONS[self.name].half_width
-        dimension = Uniform(-half_width, half_width)
-        return Space({f"x{axis}": dimension for axis in range(self.dimensions)})
+        return [(-half_width, half_width)] * self.dimensions
+
+    @property
+    def minimum(self) -> float:
+        return FUNCTIONS[self.name].minimum_per_axis * self.dimensions
 
     @cached_property
     def _shift_and_sign(self) -> tuple[np.ndarray | float, np.ndarray | float]:
@@ -158,46 +211,13 @@ class StandardFunction:
         return np.full(self.dimensions, FUNCTIONS[self.name].argmin) * sign + shift
 
     def evaluate_points(self, points: np.ndarray) -> np.ndarray:
-        """Return the value at each row of `points`, of shape (n_points, dimensions)."""
         shift, sign = self._shift_and_sign
         with np.errstate(over="ignore"):
             return FUNCTIONS[self.name].formula((points - shift) * sign)
 
-    def __call__(self, params: Params) -> float:
-        point = [params[name] for name in self.space]
-        return float(self.evaluate_points(np.array([point], float))[0])
-
-    def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
-        """Evaluate all the proposals in one call of the formula, without the workers."""
-        started = time.perf_counter()
-        names = list(self.space)
-        points = [[proposal.params[name] for name in names] for proposal in proposals]
-        values = self.evaluate_points(np.array(points, float))
-        seconds = (time.perf_counter() - started) / len(proposals)
-        return [
-            Evaluation(value=value, selection=value, seconds=seconds)
-            if value < np.inf
-            else Evaluation.failure("overflow")
-            for value in values.tolist()
-        ]
-
 
 def is_test_function(source: object) -> bool:
-    """Tell whether `source` names a test function rather than a data set."""
-    return isinstance(source, str) and source.lower().startswith(PREFIX)
-
-
-def parse_test_functions(source: str, centred: bool = False) -> list[StandardFunction]:
-    """Return the functions that function:NAME[:DIMENSIONS] names. `classic` names all of them."""
-    name, colon, size = source.lower().removeprefix(PREFIX).partition(":")
-    is_size_valid = size.isdecimal() and 0 < int(size) <= MAX_DIMENSIONS
-    if not is_test_function(source) or (colon and not is_size_valid):
-        raise InputError(
-            f"{source!r} is not understood. Write a test function like function:sphere:30, with 1 "
-            f"to {MAX_DIMENSIONS:,} dimensions."
-        )
-    if name != "classic" and name not in FUNCTIONS:
-        raise build_unknown_name_error("test function", name, [*FUNCTIONS, "classic"])
-    names = list(FUNCTIONS) if name == "classic" else [name]
-    dimensions = int(size) if size else DEFAULT_DIMENSIONS
-    return [StandardFunction(name, dimensions, centred) for name in names]
+    """Tell whether `source` names test functions rather than a data set."""
+    if not isinstance(source, str):
+        return False
+    return source.lower().startswith(PREFIX) or OWN_FUNCTIONS.fullmatch(source) is not None

@@ -11,7 +11,6 @@ from hpo.reports.run import report
 from hpo.results.folder import open_run_dir, store_result
 from hpo.results.identities import identify_objective
 from hpo.results.result import Result, build_search_facts
-from hpo.search.functions import parse_test_functions
 from hpo.search.journal import get_method
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer
@@ -20,6 +19,7 @@ from hpo.search.study import Callback, check_budget_and_seed
 from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.progress import with_progress
 from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.suites import parse_test_functions
 from hpo.validation.keywords import check_keywords
 from hpo.validation.objective import CrossValidation, with_method
 from hpo.validation.planning import make_plan
@@ -131,10 +131,12 @@ def minimize(
     return result
 
 
-def build_objective(objective: ObjectiveLike, space: Mapping[str, object] | None) -> Objective:
+def build_objective(
+    objective: ObjectiveLike, space: Mapping[str, object] | None, centred: bool = False
+) -> Objective:
     """Return an objective from a test function's name, an objective, or a function and a space."""
     if isinstance(objective, str) and space is None:
-        functions = parse_test_functions(objective)
+        functions = parse_test_functions(objective, centred)
         if len(functions) > 1:
             raise InputError(f"{objective} is several functions. Name one, or use hpo.compare.")
         return functions[0]

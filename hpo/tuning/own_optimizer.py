@@ -29,7 +29,7 @@ def load_class(spec: str, folder: Path = Path()) -> type[Optimizer]:
         raise InputError(
             f"There is no optimizer file {file or spec}. Write it like mine.py:Mine, with its path."
         )
-    module = _load_module(location, file, folder)
+    module = load_module(location, file, folder)
 
     classes = {
         name: member
@@ -45,7 +45,7 @@ def load_class(spec: str, folder: Path = Path()) -> type[Optimizer]:
     return classes[class_name]
 
 
-def _load_module(location: str, file: Path | None, folder: Path) -> ModuleType:
+def load_module(location: str, file: Path | None, folder: Path) -> ModuleType:
     """Return the module in `file`, or else the one called `location`. It may import neighbours."""
     import_folder = folder.resolve() if file is None else file.parent
     loaded_before = set(sys.modules)

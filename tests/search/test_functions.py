@@ -10,8 +10,9 @@ import hpo
 from hpo.optimizers import make_optimizer
 from hpo.search.curve import Curve, minimize_test_function
 from hpo.search.dimensions import Mask
-from hpo.search.functions import FUNCTIONS, StandardFunction, parse_test_functions
+from hpo.search.functions import FUNCTIONS, StandardFunction
 from hpo.search.study import run_study
+from hpo.tuning.suites import parse_test_functions
 
 
 def u(x, a):
@@ -76,6 +77,9 @@ def test_the_optimum_is_inside_and_off_the_centre(name, dimensions):
     least = -418.9829 * dimensions if name == "schwefel-2.26" else 0
     assert function.evaluate_points(function.optimum[None]) == pytest.approx(
         least, rel=1e-6, abs=1e-12
+    )
+    assert function.evaluate_points(function.optimum[None]) == pytest.approx(
+        function.minimum, abs=1e-10
     )
     assert ((abs(function.optimum) > 0.15 * high) & (abs(function.optimum) < high)).all()
     assert (
