@@ -125,7 +125,7 @@ class CubeOptimizer:
             An object with the methods `ask` and `tell`.
         """
         search = start_search(self, space, budget, seed)
-        return StepRun(_decode_steps(search, space, space.decode))
+        return StepRun(decode_steps(search, space, space.decode))
 
 
 class BoxOptimizer(CubeOptimizer):
@@ -164,7 +164,7 @@ class BoxOptimizer(CubeOptimizer):
             An object with the methods `ask` and `tell`.
         """
         search = start_search(self, space, budget, seed)
-        return StepRun(_decode_steps(search, space, space.decode_box))
+        return StepRun(decode_steps(search, space, space.decode_box))
 
 
 def start_search(optimizer: CubeOptimizer, space: Space, budget: int, seed: int) -> CubeSteps:
@@ -268,7 +268,7 @@ def _build_points_error(fault: str, space: Space) -> InputError:
     )
 
 
-def _decode_steps(
+def decode_steps(
     search: CubeSteps, space: Space, decode: Callable[[np.ndarray], list[Params]]
 ) -> Steps:
     """Yield the points of `search` as proposals, and send it their selections as its losses."""
