@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +16,8 @@ FEWEST_DATASETS = 3
 _ROUNDING = 1e-12
 # With the observed table these make 20,000, which gives a p-value near 0.05 to about ±0.003.
 _PERMUTATIONS = 19_999
+# Up to this many runs without ties, SciPy's rank-sum test is exact.
+_MAX_EXACT_RUNS = 8
 
 
 @dataclass(frozen=True)
@@ -76,11 +79,42 @@ def run_rank_test(a: np.ndarray, b: np.ndarray) -> tuple[Difference, bool]:
     if np.ptp(pooled_ranks):
         # With ties the p-value is an approximation, which must not go below what n runs can show.
         p = max(float(test.pvalue), 2 / math.comb(2 * n, n))
-    # By the normal approximation of U, the interval ends at the k-th difference from either end.
-    k = math.floor(n * n / 2 - stats.norm.isf(LEVEL / 2) * n * math.sqrt((2 * n + 1) / 12))
-    low = float(differences[k - 1]) if k > 0 else math.nan
-    high = float(differences[-k]) if k > 0 else math.nan
-    return Difference(median, low=low, high=high, p=p), bool(test.statistic < n * n / 2)
+    a_is_lower = bool(test.statistic < n * n / 2)
+    k = _count_rejected_statistics(n)
+    if k == 0:
+        return Difference(median, p=p), a_is_lower
+    low = float(differences[k - 1])
+    high = float(differences[-k])
+    if (low <= 0 <= high) == (p < LEVEL):
+        # The interval holds for runs without ties. Where ties set it against the test, it is void.
+        return Difference(median, p=p), a_is_lower
+    return Difference(median, low=low, high=high, p=p), a_is_lower
+
+
+@cache
+def _count_rejected_statistics(n: int) -> int:
+    """Return how many values of U, from 0 up, are significant for two samples of `n` without ties.
+
+    The interval of the difference ends at that many differences from either end.
+    """
+    if n > _MAX_EXACT_RUNS:
+        deviation = n * math.sqrt((2 * n + 1) / 12)
+        return math.ceil(n * n / 2 - 0.5 - stats.norm.isf(LEVEL / 2) * deviation)
+    counts = np.bincount([sum(ranks) - math.comb(n, 2) for ranks in combinations(range(2 * n), n)])
+    return int((2 * counts.cumsum() < LEVEL * counts.sum()).sum())
+
+
+def count_repeats_needed(n_optimizers: int, at_least: int = 1) -> int:
+    """Return the fewest repeats, from `at_least` up, with which the rank test can separate a pair.
+
+    The least p-value is that of runs that do not overlap, and Holm's method multiplies it by the
+    number of pairs.
+    """
+    n_pairs = math.comb(n_optimizers, 2)
+    n = at_least
+    while n_pairs and not n_pairs * run_rank_test(*np.arange(2.0 * n).reshape(2, n))[0].p < LEVEL:
+        n += 1
+    return n
 
 
 def adjust_by_holm(p: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from hpo.search.curve import Curve
 from hpo.search.history import History
 from hpo.search.journal import Record, read_versions
 from hpo.search.study import read_history
+from hpo.tuning.population import find_size_setting
 
 # These keys of an outcome become numeric columns of the table of runs.
 _COLUMN_TYPES = {"best_value": float, "test_value": float, "evaluations": "Int64", "seconds": float}
@@ -59,6 +60,7 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
         versions=read_versions(),
         searched=_list_searched_spaces(finished),
         population=study.population,
+        iteration_size=study.population or _choose_iteration_size(jobs, histories, curves),
     )
     return Comparison(
         runs=pd.DataFrame(rows).astype(_COLUMN_TYPES),
@@ -69,6 +71,18 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
         curves=curves,
         reference=study.reference,
     )
+
+
+def _choose_iteration_size(
+    jobs: Sequence[Job], histories: Mapping[RunKey, History], curves: Mapping[RunKey, Curve]
+) -> int:
+    """Return the first batch of the first optimizer with a population, or else of the first one."""
+    for job in sorted(jobs, key=lambda job: find_size_setting(job.optimizer) is None):
+        if job.key in curves:
+            return curves[job.key].first_batch
+        if job.key in histories:
+            return Curve.from_history(histories[job.key]).first_batch
+    return 1
 
 
 def _build_row(job: Job, last_record: Record, history: History | None) -> dict[str, object]:
@@ -110,7 +124,8 @@ def _has_unequal_cost(job: Job, history: History | None) -> bool:
 def _build_context(problem: Problem, finished: Sequence[_FinishedRun]) -> Context:
     """Return what the statistical tests must know about the problem."""
     if not isinstance(problem.source, Dataset):
-        return Context(held_out=False, notes=problem.notes)
+        minimum = getattr(problem.source, "minimum", None)
+        return Context(held_out=False, notes=problem.notes, minimum=minimum)
     outcome = finished[-1].outcome if finished else Outcome()
     metric = outcome.get("metric", "loss")
     n_test_rows = outcome.get("test_rows", 1)

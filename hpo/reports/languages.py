@@ -11,6 +11,7 @@ CHINESE = {
     "trial number": "试验编号",
     "trials": "评估次数",
     "iterations": "迭代次数",
+    "iterations (trials / {})": "迭代次数（评估次数 / {}）",
     "seconds": "时间（秒）",
     "on a subsample": "子样本试验",
     "failed": "失败",

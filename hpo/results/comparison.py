@@ -260,8 +260,8 @@ class Comparison:
         dataset : str or None, default=None
             The name of the data set or objective. It can be left out if there is only one.
         x : {"trials", "iterations", "seconds"}, default="trials"
-            What the horizontal axis counts. An iteration is as many trials as the study's
-            population, or else as the run's first batch.
+            What the horizontal axis counts. An iteration is the same number of trials for all: the
+            study's population, or else that of the first optimizer that has one.
         ax : matplotlib.axes.Axes or None, default=None
             The axes to draw on. By default a new figure is made.
 
@@ -275,7 +275,7 @@ class Comparison:
         >>> import hpo
         >>> comparison = hpo.compare("function:sphere:2", optimizers=["pso", "random"], repeats=3)
         >>> comparison.plot_convergence(x="iterations").get_xlabel()
-        'iterations'
+        'iterations (trials / 10)'
         """
         return import_reports().draw_curves(self, self._resolve_dataset(dataset), x, ax)
 

@@ -23,6 +23,8 @@ _ABSOLUTE_TOLERANCE = 0.005
 _RELATIVE_TOLERANCE = 0.01
 # These metrics are shares of 1 too, although they do not count rows.
 _UNIT_SCALE_METRICS = ("auc", "average_precision", "r2")
+# The CEC competitions take a value this near a test function's minimum to be the minimum.
+_SOLVED_ERROR = 1e-8
 # Losses that differ by no more than this share differ only by rounding.
 _ROUNDING = 1e-12
 
@@ -169,12 +171,15 @@ def count_trials_to_best(
 def _choose_tolerance(context: Context, best: float, curves: list[Curve]) -> float:
     """Return the default for how near `best` counts as having reached it."""
     if not context.held_out:
-        # An objective has no natural scale, and its least value is often 0. The scale is therefore
-        # the distance from where the runs typically began.
+        # The scale is what the best run left above the minimum. An objective with a large offset
+        # would let every run get there, so the scale is at most what the search gained.
         first_values = [
             next(value for value in curve.values if not math.isnan(value)) for curve in curves
         ]
-        return _RELATIVE_TOLERANCE * abs(float(np.median(first_values)) - best)
+        gain = abs(float(np.median(first_values)) - best)
+        if context.minimum is None:
+            return _RELATIVE_TOLERANCE * min(abs(best), gain)
+        return max(_RELATIVE_TOLERANCE * min(best - context.minimum, gain), _SOLVED_ERROR)
     if context.step or context.metric in _UNIT_SCALE_METRICS:
         return _ABSOLUTE_TOLERANCE
     return _RELATIVE_TOLERANCE * abs(best)

@@ -30,6 +30,7 @@ class ComparisonFacts(TypedDict, total=False):
     versions: dict[str, str]
     searched: list[SearchedSpace]
     population: int | None
+    iteration_size: int  # The number of trials that the figures count as one iteration.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Context:
         Remarks about the data, for the summary.
     naive : mapping
         For a forecast, the held-out scores of each naive forecast.
+    minimum : float or None
+        The least value of a test function, where that is known.
     """
 
     held_out: bool
@@ -59,6 +62,7 @@ class Context:
     step: float = 0.0
     notes: tuple[str, ...] = ()
     naive: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    minimum: float | None = None
 
     @property
     def deciding_column(self) -> str:

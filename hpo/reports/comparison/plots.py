@@ -92,8 +92,11 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
         loss_name = translate("validation {}", _translate_loss(context))
     else:
         loss_name = translate("value")
+    x_label = translate(x)
+    if x == "iterations" and not comparison.facts.get("population"):
+        x_label = translate("iterations (trials / {})", comparison.facts.get("iteration_size", 1))
     ax.set(
-        xlabel=translate(x),
+        xlabel=x_label,
         ylabel=style.escape_label(translate("best {} so far", loss_name)),
         title=style.escape_label(dataset, _MAX_TITLE_LENGTH),
     )
@@ -129,22 +132,19 @@ def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
 
 def _collect_traces(comparison: Comparison, dataset: str, x: str) -> dict[str, list[_Trace]]:
     """Return, for each optimizer, the trace of each of its finished repeats on the data set."""
-    population = comparison.facts.get("population")
+    iteration_size = comparison.facts.get("iteration_size", 1)
     traces: dict[str, list[_Trace]] = {}
     for (run_dataset, optimizer, _), curve in comparison.curves.items():
         if run_dataset == dataset:
-            traces.setdefault(optimizer, []).append(_convert_curve(curve, x, population))
+            traces.setdefault(optimizer, []).append(_convert_curve(curve, x, iteration_size))
     return traces
 
 
-def _convert_curve(curve: Curve, x: str, population: int | None) -> _Trace:
-    """Return the curve along the axis `x`.
-
-    An iteration is as many trials as the study's population, or else as the run's first batch.
-    """
+def _convert_curve(curve: Curve, x: str, iteration_size: int) -> _Trace:
+    """Return the curve along the axis `x`."""
     positions = np.array(curve.seconds if x == "seconds" else curve.trials, float)
     if x == "iterations":
-        positions = np.ceil(positions / (population or curve.first_batch))
+        positions = np.ceil(positions / iteration_size)
     return _Trace(positions=positions, values=np.array(curve.values, float))
 
 

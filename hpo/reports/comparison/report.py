@@ -20,7 +20,8 @@ _DOTS_CAPTION = "A dot for each repeat, and a bar at the mean."
 _BAND_CAPTION = "Median over the repeats, with the quartiles as a band."
 _EFFORT_CAPTION = (
     "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
-    "the best value that anyone found in its repeat."
+    "the best value that anyone found in its repeat: by default within 1% of it, or 0.005 for a "
+    "share of rows. A test function's values count from its minimum."
 )
 _SEARCHED_CAPTION = "In the first repeat; default ranges follow the spread of its training rows."
 _TESTS_EXPLANATION = (
@@ -86,8 +87,8 @@ def _add_results(page: Page, comparison: Comparison, folder: Path) -> None:
     if (comparison.signs["sign"] != "").any():
         formatted = tables.format_signs(comparison)
         caption = (
-            f"Corrected p-values: + where {comparison.reference} is better, − where it is worse, "
-            "and = where the test cannot tell."
+            f"The p-values after Holm's correction: + where {comparison.reference} is better, − "
+            "where it is worse, and = where the test cannot tell."
         )
         _add_table(page, comparison.signs, formatted, caption, folder / "signs", n_keys=1)
     page.add_table(tables.format_effort(comparison), _EFFORT_CAPTION, "effort", n_keys)

@@ -142,7 +142,7 @@ def format_signs(comparison: Comparison) -> pd.DataFrame:
         for dataset in comparison.contexts
     ]
     rows.append(["+/=/−", *(format_sign_counts(comparison, rival) for rival in rivals)])
-    return pd.DataFrame(rows, columns=[f"{comparison.reference} against", *rivals])
+    return pd.DataFrame(rows, columns=[f"p (Holm), {comparison.reference} against", *rivals])
 
 
 def format_sign_counts(comparison: Comparison, rival: str) -> str:
@@ -152,7 +152,10 @@ def format_sign_counts(comparison: Comparison, rival: str) -> str:
 
 
 def format_pairs(comparison: Comparison, dataset: str | None = None) -> pd.DataFrame:
-    """Return each pair's difference, interval and verdict, on one data set or on all."""
+    """Return each pair's difference, interval and verdict, on one data set or on all.
+
+    The interval goes with the plain p-value, and the verdict with the corrected one.
+    """
     blocks: dict[str, Columns] = {}
     for name, pairs in comparison.pairs.groupby("dataset", sort=False):
         if dataset is not None and name != dataset:
@@ -167,8 +170,9 @@ def format_pairs(comparison: Comparison, dataset: str | None = None) -> pd.DataF
             "a": pairs["a"],
             "b": pairs["b"],
             "a − b": map(formatter, pairs["difference"]),
-            "from": map(formatter, pairs["low"]),
+            "95% from": map(formatter, pairs["low"]),
             "to": map(formatter, pairs["high"]),
+            "p": map(_format_p_value, pairs["p"]),
             "p (Holm)": map(_format_p_value, pairs["p_holm"]),
             "better": np.select([a_wins, b_wins], ["a", "b"], default=""),
         }

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from hpo.assessment.statistics import FEWEST_DATASETS, LEVEL
+from hpo.assessment.statistics import FEWEST_DATASETS, LEVEL, count_repeats_needed
 from hpo.reports.comparison import tables
 from hpo.results.comparison import BASELINE, Comparison
 
@@ -54,28 +54,43 @@ def _compose_headline(comparison: Comparison) -> str:
     names = comparison.optimizers
     if len(names) < 2:
         return f"{names[0]} ran alone, so there is no winner."
-    if len(comparison.contexts) > 1:
-        pairs = comparison.ranking.pairs
-        scope = f" across the {len(comparison.contexts)} problems"
-    else:
-        pairs = comparison.pairs
-        scope = ""
-
-    winner = _find_winner(pairs, names)
+    n_problems = len(comparison.contexts)
+    scope = f" across the {n_problems} problems" if n_problems > 1 else ""
+    winner = _find_winner(comparison.ranking.pairs, names)
     if winner is not None:
         return f"{winner} wins: it beats every other entry{scope}."
     # Ranks on a few problems may prove nothing, although each problem's own tests agree.
     winner = _find_winner(comparison.pairs, names)
     if winner is not None:
-        return f"{winner} wins: it beats every other entry on every problem."
+        return f"{winner} wins: it beats every other entry{' on every problem' if scope else ''}."
 
-    if pairs["p"].isna().all():
+    wins_by_problem = [
+        _collect_wins(comparison.pairs[comparison.pairs["dataset"] == dataset])
+        for dataset in comparison.contexts
+    ]
+    wins = _collect_wins(comparison.ranking.pairs) | set.intersection(*wins_by_problem)
+    if wins:
+        beaten = {loser for _, loser in wins}
+        unbeaten = [name for name in names if name not in beaten]
+        return (
+            f"No single winner{scope}. Beaten by none: {_join_names(unbeaten or ['nobody'])}. "
+            f"Beaten: {_join_names(name for name in names if name in beaten)}."
+        )
+    if any(wins_by_problem):
+        return f"No single winner{scope}: the tests separate entries on single problems only."
+    if comparison.pairs["p"].isna().all() and comparison.ranking.pairs.empty:
         return f"No winner can be named: these runs allow no test{scope}."
-    beaten = {loser for _, loser in _collect_wins(pairs)}
-    if not beaten:
-        return f"Nobody won: the tests separate no two entries{scope}."
-    unbeaten = [name for name in names if name not in beaten]
-    return f"No single winner{scope}. Beaten by none: {_join_names(unbeaten or ['nobody'])}."
+    if all(_lacks_repeats(comparison, dataset) for dataset in comparison.contexts):
+        return "No winner can be named: there are too few repeats for a test to find one."
+    return f"Nobody won: the tests separate no two entries{scope}."
+
+
+def _lacks_repeats(comparison: Comparison, dataset: str) -> bool:
+    """Return whether no outcome of this many runs on an objective could separate a pair."""
+    if comparison.contexts[dataset].held_out:
+        return False
+    n_repeats, n_optimizers = comparison.losses(dataset).dropna(axis=1).shape
+    return count_repeats_needed(n_optimizers, n_repeats) > n_repeats
 
 
 def _find_winner(pairs: pd.DataFrame, names: list[str]) -> str | None:
@@ -166,6 +181,11 @@ def _describe_dataset(comparison: Comparison, dataset: str) -> Iterator[str]:
         return
     if n_repeats < 2:
         yield "One repeat cannot tell a difference from chance: run more."
+    elif _lacks_repeats(comparison, dataset):
+        yield (
+            f"With {n_repeats} repeats no test can separate two of {len(means)} optimizers: run "
+            f"at least {count_repeats_needed(len(means), n_repeats)}."
+        )
     elif math.isinf(context.overlap):
         yield "Every repeat scores the same last rows, so no test can name a winner."
     else:
