@@ -7,12 +7,32 @@ from hpo.core.errors import check_known
 from hpo.families.bayes import Lda, ParzenWindows, Qda
 from hpo.families.family import Family
 from hpo.families.lssvm.family import Lssvm
-from hpo.families.rivals import Boosting, Forest, Linear, Network, Svc
+from hpo.families.rivals import (
+    Boosting,
+    ExtremeLearningMachine,
+    Forest,
+    Linear,
+    Network,
+    PartialLeastSquares,
+    Svc,
+)
 from hpo.families.scikit_learn import Estimator
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Lssvm, Svc, Lda, Qda, ParzenWindows, Forest, Network, Boosting, Linear)
+    for family in (
+        Lssvm,
+        Svc,
+        Lda,
+        Qda,
+        ParzenWindows,
+        Forest,
+        Network,
+        Boosting,
+        Linear,
+        ExtremeLearningMachine,
+        PartialLeastSquares,
+    )
 }
 DEFAULT_MODEL = Lssvm.name
 

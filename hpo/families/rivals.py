@@ -1,6 +1,6 @@
-"""The models that papers compare with, from scikit-learn, each with a ready space.
+"""The models that papers compare with, as scikit-learn estimators, each with a ready space.
 
-Untuned, each has scikit-learn's defaults. A regression's targets are standardised for the fit, so
+Untuned, each has its estimator's defaults. A regression's targets are standardised for the fit, so
 that no result depends on their unit.
 """
 
@@ -17,6 +17,9 @@ from hpo.families.scikit_learn import FittedEstimator, ScikitLearn
 from hpo.lssvm.training import compute_default_sigma
 from hpo.search.dimensions import Integer, LogUniform, Uniform
 from hpo.search.space import Params
+
+# Even spectra seldom gain from more components of partial least squares than these.
+_MAX_COMPONENTS = 30
 
 
 class Rival(ScikitLearn):
@@ -189,3 +192,39 @@ class Linear(Iterative):
         return super().translate_params(
             {"alpha": 1 / params["C"]} if self.labels is None else params
         )
+
+
+class ExtremeLearningMachine(Rival):
+    """A random hidden layer of `units`, with ridge regression on it at alpha = 1 / C."""
+
+    name = "elm"
+    parameters = ("units", "C")
+
+    def make_template(self) -> Any:
+        from hpo.families.rival_estimators import ElmClassifier, ElmRegressor
+
+        return ElmRegressor() if self.labels is None else ElmClassifier()
+
+    def check_value(self, name: str, value: Any) -> None:
+        check_positive(name, value)
+
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        return {"units": Integer(10, 500), "C": LogUniform(1e-2, 1e6)}
+
+
+class PartialLeastSquares(Rival):
+    """PLS regression or, for classes, PLS discriminant analysis."""
+
+    name = "pls"
+    parameters = ("n_components",)
+
+    def make_template(self) -> Any:
+        from hpo.families.rival_estimators import PlsClassifier, PlsRegressor
+
+        return PlsRegressor() if self.labels is None else PlsClassifier()
+
+    def check_value(self, name: str, value: Any) -> None:
+        check_positive(name, value)
+
+    def build_default_space(self, scales: Scales) -> dict[str, Any]:
+        return {"n_components": Integer(1, min(max(2, scales.n_features), _MAX_COMPONENTS))}

@@ -104,7 +104,7 @@ class CrossValidation:
         them, and "auto" chooses.
     model : str, optional
         The model family: "lssvm" (the default), "svc", "lda", "qda", "parzen", "rf", "mlp",
-        "boosting" or "linear".
+        "boosting", "linear", "elm" or "pls".
     estimator : scikit-learn estimator, optional
         An estimator to tune in place of `model`. It needs a `space` of its parameters.
     kernel : str or list of str, optional

@@ -10,7 +10,9 @@ ExportFormat = Literal["c", "onnx", "matlab"]
 ExportPrecision = Literal["double", "float"]
 KernelName = Literal["rbf", "matern", "laplace", "linear", "poly", "sigmoid"]
 LanguageCode = Literal["en", "zh"]
-ModelName = Literal["lssvm", "svc", "lda", "qda", "parzen", "rf", "mlp", "boosting", "linear"]
+ModelName = Literal[
+    "lssvm", "svc", "lda", "qda", "parzen", "rf", "mlp", "boosting", "linear", "elm", "pls"
+]
 MulticlassCoding = Literal["ovr", "ovo"]
 ScaleName = Literal["auto", "standard", "minmax", "robust", "none"]
 SelectionName = Literal["metric", "smooth"]

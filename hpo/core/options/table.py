@@ -84,7 +84,7 @@ _SEARCH = _in_panel(
         "rivals",
         NAMES,
         "--rivals MODELS",
-        "Other models: rf at its defaults, svc:pso tuned by pso.",
+        "Other models: rf or FILE.py:NAME as it is, svc:pso tuned by pso.",
     ),
     Option("reference", TEXT, "--reference NAME", "Whose +/=/- to count; the first by default."),
     Option(
@@ -267,7 +267,7 @@ _MODEL = _in_panel(
         "model",
         TEXT,
         "--model NAME",
-        "lssvm (default), svc, rf, mlp, boosting, linear, lda, qda or parzen.",
+        "lssvm (default), svc, rf, mlp, boosting, linear, elm, pls, lda, qda or parzen.",
         choices=get_args(choices.ModelName),
     ),
     Option("estimator", ESTIMATOR, "", "A scikit-learn estimator to tune over the space."),
