@@ -12,9 +12,11 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from hpo.optimizers import NAMES, make_optimizer
+from hpo.search.functions import StandardFunction
 from hpo.search.objective import Objective
 from hpo.search.study import run_study
-from objectives.functions import FUNCTIONS
+
+FUNCTIONS = ("sphere", "rosenbrock", "rastrigin", "ackley")
 
 
 def best_values(name: str, objective: Objective, budget: int, seeds: int) -> list[float]:
@@ -32,7 +34,7 @@ def cell(values: list[float], random: list[float]) -> str:
 
 
 def print_table(dimensions: int, budget: int, seeds: int, names: list[str]) -> None:
-    objectives = [make(dimensions) for make in FUNCTIONS.values()]
+    objectives = [StandardFunction(name, dimensions) for name in FUNCTIONS]
     random = [best_values("random", objective, budget, seeds) for objective in objectives]
     print(f"{dimensions} dimensions, {budget} trials, {seeds} seeds:\n")
     print(f"| optimizer | {' | '.join(FUNCTIONS)} |\n|---|{'---:|' * len(FUNCTIONS)}")

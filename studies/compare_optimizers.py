@@ -19,12 +19,15 @@ from hpo.data.reading.load import load_dataset
 from hpo.reports.comparison.tables import format_results
 from hpo.reports.tables import to_markdown
 from hpo.results.comparison import Comparison
-from objectives import suites
+
+BUILT_IN_TABLES = ("iris", "wine", "breast_cancer", "digits")
 
 
 def read(paths: Sequence[Path]) -> dict[str, Dataset]:
+    if not paths:
+        return {name: load_dataset(f"sklearn:{name}") for name in BUILT_IN_TABLES}
     files = [f for path in paths for f in (sorted(path.glob("*.csv")) if path.is_dir() else [path])]
-    return {file.stem: load_dataset(file) for file in files} if paths else suites.tables()
+    return {file.stem: load_dataset(file) for file in files}
 
 
 def overview(comparison: Comparison) -> pd.DataFrame:

@@ -3,12 +3,11 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.datasets import load_wine
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import hpo
 from hpo.comparing import engine
-from objectives import suites
-from objectives.functions import sphere
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,14 @@ def winners(studies, *problem, rival, **options):
 
 
 def test_an_optimizer_does_not_beat_itself(table):
-    on_function = winners(100, sphere(), rival=Reseeded(1), budget=8, repeats=8)
+    on_function = winners(100, "function:sphere:2", rival=Reseeded(1), budget=8, repeats=8)
     assert sum(map(bool, on_function)) <= stats.binom.ppf(0.99, 100, 0.05)
     on_table = winners(15, *table, rival=Reseeded(1), budget=2, repeats=5, cv=2)
     assert sum(map(bool, on_table)) <= stats.binom.ppf(0.99, 15, 0.05)
 
 
 def test_a_planted_gap_is_found():
-    assert winners(20, sphere(), rival=Reseeded(1, 0.25), budget=8).count("a") >= 16
+    assert winners(20, "function:sphere:2", rival=Reseeded(1, 0.25), budget=8).count("a") >= 16
     X = np.random.default_rng(0).normal(size=(200, 2))
     blind = {"optimizer": Reseeded(1), "kernel": "linear"}
     found = winners(5, X, X[:, 0] * X[:, 1] > 0, rival=blind, budget=6, repeats=6, cv=2)
@@ -88,12 +87,13 @@ def test_one_row_of_a_rare_class_is_the_step_of_a_balanced_metric(table):
     assert (context.step, context.overlap) == (1 / 4, 16 / 64)
 
 
-def test_suites_auto_and_max_rows():
-    comparison = hpo.compare(suites.tables(["wine"]), optimizers=["auto"], repeats=1, max_rows=61)
+def test_auto_with_max_rows_and_fixed_folds():
+    wine = load_wine(return_X_y=True)
+    comparison = hpo.compare({"wine": wine}, optimizers=["auto"], repeats=1, max_rows=61)
     assert comparison.status == "finished"
     assert 58 <= (rows := comparison.facts["settings"]["data set wine"]["rows"]) <= 61
     assert f"stratified subsample of {rows} of its 178 rows" in comparison.summary
-    fixed = hpo.compare(suites.landscapes(["iris"]), optimizers="grid", budget=4, repeats=2)
+    fixed = hpo.compare(hpo.CrossValidation(*wine), optimizers="grid", budget=4, repeats=2)
     assert fixed.runs["best_value"].nunique() == 1
     assert "no held-out rows" in fixed.summary
 

@@ -2,7 +2,6 @@ import optuna
 import pytest
 
 import hpo
-from objectives.functions import sphere
 
 SPACE = {
     "kind": ["a", "b"],
@@ -41,7 +40,10 @@ def test_a_file_of_another_kind_is_refused(tmp_path):
 
 def test_a_comparison_exports_a_study_a_run(tmp_path):
     file = tmp_path / "runs.db"
-    runs = hpo.compare(sphere(), optimizers="random", budget=3, repeats=2, optuna=file).runs
+    space = {"x": hpo.Uniform(0, 1)}
+    runs = hpo.compare(
+        lambda p: p["x"], space=space, optimizers="random", budget=3, repeats=2, optuna=file
+    ).runs
     found = optuna.get_all_study_summaries(f"sqlite:///{file}")
     assert {study.study_name: study.best_trial.value for study in found} == {
         f"objective / random / {run.repeat}": run.best_value for run in runs.itertuples()

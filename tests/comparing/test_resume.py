@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import hpo
+from hpo.search.functions import StandardFunction
 from hpo.search.journal import locked
-from objectives.functions import rastrigin, sphere
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -76,13 +76,13 @@ def test_other_changes_are_refused_and_touch_nothing(tmp_path, table, change, wo
 def test_a_folder_in_use_or_of_other_work_is_refused(tmp_path):
     options = {"optimizers": "random", "budget": 2, "repeats": 1, "out": tmp_path}
     with locked(tmp_path / "journal.jsonl"), pytest.raises(hpo.InputError, match="Another process"):
-        hpo.compare(sphere(), **options)
-    hpo.compare(sphere(), **options)
+        hpo.compare(StandardFunction("sphere", 2), **options)
+    hpo.compare(StandardFunction("sphere", 2), **options)
     with pytest.raises(hpo.InputError, match="holds another run"):
-        hpo.compare(rastrigin(), **options)
+        hpo.compare({"sphere": "function:rastrigin:2"}, **options)
     (tmp_path / "journal.jsonl").unlink()
     with pytest.raises(hpo.InputError, match="already holds runs"):
-        hpo.compare(sphere(), **options)
+        hpo.compare(StandardFunction("sphere", 2), **options)
 
 
 def test_a_failed_run_is_tried_again(tmp_path, same_runs):
@@ -110,7 +110,9 @@ def test_workers_give_the_same_runs_though_one_dies(tmp_path, table, crashing, s
 
 def test_a_run_that_always_kills_its_worker_fails_alone(crashing):
     optimizers = {"deadly": crashing(True), "random": "random"}
-    runs = hpo.compare(sphere(), optimizers=optimizers, budget=8, repeats=1, n_jobs=2).runs
+    runs = hpo.compare(
+        StandardFunction("sphere", 2), optimizers=optimizers, budget=8, repeats=1, n_jobs=2
+    ).runs
     assert list(runs["state"]) == ["failed", "finished"]
     assert "died" in runs["error"][0]
 

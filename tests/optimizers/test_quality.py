@@ -11,17 +11,16 @@ from hpo.search.dimensions import LogUniform, Mask, Uniform
 from hpo.search.functions import StandardFunction
 from hpo.search.objective import FunctionObjective
 from hpo.search.study import run_study
-from objectives.functions import FUNCTIONS, rosenbrock, sphere
 
 
 @cache
 def median_best(name, function):
-    objective, optimizer = FUNCTIONS[function](6), make_optimizer(name)
+    objective, optimizer = StandardFunction(function, 6), make_optimizer(name)
     return np.median([run_study(objective, optimizer, 150, seed).best.value for seed in range(3)])
 
 
 # Whales and sparrows drift to the origin, and need more trials than these where that misleads.
-@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("function", ["sphere", "rosenbrock", "rastrigin", "ackley"])
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"grid", "random", "woa", "ssa"}))
 def test_beats_random_search_at_equal_budget(name, function):
     assert median_best(name, function) < median_best("random", function)
@@ -29,15 +28,19 @@ def test_beats_random_search_at_equal_budget(name, function):
 
 @pytest.mark.parametrize("name", ["simplex", "pso-simplex", "cmaes"])
 def test_follows_a_curved_valley_to_its_end(name):
-    assert run_study(rosenbrock(2), make_optimizer(name), 800, 0).best.value < 1e-5
+    valley = StandardFunction("rosenbrock", 2)
+    space = {f"x{axis}": Uniform(x - 2.5, x + 1.5) for axis, x in enumerate(valley.optimum)}
+    assert (
+        run_study(FunctionObjective(valley, space), make_optimizer(name), 800, 0).best.value < 1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["simplex", "coordinate", "cmaes"])
 def test_starts_again_after_converging(name):
-    history = run_study(sphere(1), make_optimizer(name), 1000, 0)
-    converged = next(trial.number for trial in history.trials if trial.value < 1e-6)
+    history = run_study(StandardFunction("sphere", 1), make_optimizer(name), 1000, 0)
+    converged = next(trial.number for trial in history.trials if trial.value < 4e-4)
     assert len(history.trials) == 1000
-    assert sum(trial.value > 10 for trial in history.trials[converged:]) > 10
+    assert sum(trial.value > 4000 for trial in history.trials[converged:]) > 10
 
 
 @pytest.mark.parametrize("name", ["simplex", "coordinate"])

@@ -7,10 +7,9 @@ import pytest
 from hpo.core.errors import InputError
 from hpo.optimizers import NAMES, make_optimizer
 from hpo.optimizers.pso import PSO
-from hpo.search.dimensions import Mask
+from hpo.search.dimensions import Mask, Uniform
 from hpo.search.objective import FunctionObjective
 from hpo.search.study import run_study
-from objectives.functions import sphere
 
 
 def test_strings_become_numbers():
@@ -50,7 +49,7 @@ def test_bad_input_names_the_remedy(name, settings, message):
 )
 def test_every_setting_changes_the_run(name, setting):
     def trials(settings):
-        space = {"x": sphere().space["x0"], "y": sphere().space["x1"]}
+        space = dict.fromkeys("xy", Uniform(-5.12, 5.12))
         if setting.name == "flips":
             space["kept"] = Mask(4)
         objective = FunctionObjective(lambda p: abs(p["x"] - 1) + abs(p["y"] + 2), space)

@@ -5,10 +5,10 @@ from hpo.optimizers import make_optimizer
 from hpo.optimizers.pso import PSO
 from hpo.optimizers.swarm import Swarm
 from hpo.search.dimensions import Uniform
+from hpo.search.functions import StandardFunction
 from hpo.search.objective import FunctionObjective
 from hpo.search.space import Space
 from hpo.search.study import run_study
-from objectives.functions import sphere
 
 SQUARE = Space(dict.fromkeys("xy", Uniform(0, 1)))
 
@@ -18,7 +18,7 @@ SQUARE = Space(dict.fromkeys("xy", Uniform(0, 1)))
 def test_inertia_falls_linearly_to_its_end_on_the_last_move(name, budget, monkeypatch):
     optimizer, pulls = make_optimizer(name), []
     monkeypatch.setattr(optimizer.swarm_type, "move", lambda self, pull: pulls.append(pull))
-    history = run_study(sphere(), optimizer, budget, 0)
+    history = run_study(StandardFunction("sphere", 2), optimizer, budget, 0)
     assert len(pulls) == history.trials[-1].batch >= 9
     expected = [(inertia, 1.8, 1.8) for inertia in np.linspace(0.9, 0.4, len(pulls))]
     np.testing.assert_allclose(pulls, expected)

@@ -5,9 +5,9 @@ import optuna
 
 from hpo.optimizers.tpe import TPE
 from hpo.search.dimensions import Uniform
+from hpo.search.functions import StandardFunction
 from hpo.search.objective import FunctionObjective
 from hpo.search.study import run_study
-from objectives.functions import sphere
 
 
 def test_holds_no_more_than_its_memory_and_keeps_the_best(monkeypatch):
@@ -18,7 +18,7 @@ def test_holds_no_more_than_its_memory_and_keeps_the_best(monkeypatch):
         return ask(study)
 
     monkeypatch.setattr(optuna.Study, "ask", spy)
-    history = run_study(sphere(), TPE(memory=20, batch=1), 80, 0)
+    history = run_study(StandardFunction("sphere", 2), TPE(memory=20, batch=1), 80, 0)
     assert max(map(len, held)) == 19
     assert [min(values) for values in held[1:]] == [t.best_so_far for t in history.trials[:-1]]
 
@@ -36,7 +36,7 @@ def test_is_silent_and_leaves_the_users_own_studies_audible(caplog):
     logger.addHandler(caplog.handler)
     try:
         with caplog.at_level(logging.INFO, "optuna"):
-            run_study(sphere(), TPE(), 14, 0)
+            run_study(StandardFunction("sphere", 2), TPE(), 14, 0)
             assert not caplog.records
             optuna.create_study(study_name="mine")
             assert "mine" in caplog.text

@@ -1,1 +1,0 @@
-"""Ready-made problems. Not installed with the package."""
