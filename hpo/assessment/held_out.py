@@ -9,7 +9,7 @@ from hpo.core.errors import InputError
 from hpo.data.labels import NO_LABEL
 from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
-from hpo.validation.metrics import USUAL_METRICS, Metric
+from hpo.validation.metrics import USUAL_METRICS, Metric, make_cost_metric
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class HeldOut:
         The index of each row among those that were given, of which some may have had no target.
     calibration : Calibration or None
         What turns a classifier's scores into probabilities.
+    costs : ndarray of shape (classes,) or None
+        The cost of misclassifying a row of each class, if the user gave class weights.
     """
 
     truth: np.ndarray
@@ -34,6 +36,7 @@ class HeldOut:
     weights: np.ndarray
     rows: np.ndarray
     calibration: Calibration | None = None
+    costs: np.ndarray | None = None
 
     @classmethod
     def from_scores(
@@ -61,6 +64,7 @@ class HeldOut:
             weights=weights[rows],
             rows=rows,
             calibration=model.calibration,
+            costs=model.costs,
         )
 
     def loss(self, metric: Metric, weights: np.ndarray | None = None) -> float:
@@ -78,11 +82,14 @@ class HeldOut:
 
     def compute_usual_scores(self, task: str) -> dict[str, float]:
         """Return the scores that every report of this task gives, by their keys in result.json."""
-        return {
+        scores = {
             key: metric.quote(self.loss(metric))
             for key, metric in USUAL_METRICS.items()
             if metric.task == task
         }
+        if self.costs is not None:
+            scores["cost"] = self.loss(make_cost_metric(self.costs))
+        return scores
 
     def summary(self, metric: Metric) -> dict[str, Any]:
         """Return the usual scores, and `metric` as a loss ("value") and as quoted ("score")."""
@@ -107,4 +114,5 @@ class HeldOut:
             weights=self.weights[index],
             rows=self.rows[index],
             calibration=self.calibration,
+            costs=self.costs,
         )

@@ -72,6 +72,7 @@ class Tally:
             held_out = self._count_confusions(truth, outputs[0])
         else:
             held_out = HeldOut(truth, outputs, np.ones(len(truth)), np.arange(len(truth)))
+        held_out = replace(held_out, costs=self.model.costs)
         scores = held_out.compute_usual_scores(self.model.task)
         if self._is_multiclass:
             scores.pop("auc", None)

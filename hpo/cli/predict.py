@@ -167,8 +167,8 @@ def describe_scores(summary: "TallySummary") -> list[str]:
 
 def _format_scores(scores: Mapping[str, float]) -> str:
     from hpo.reports.tables import format_cell
-    from hpo.validation.metrics import USUAL_METRICS
+    from hpo.validation.metrics import get_builtin_metric
 
     return ", ".join(
-        f"{USUAL_METRICS[key].label} {format_cell(score)}" for key, score in scores.items()
+        f"{get_builtin_metric(key).label} {format_cell(score)}" for key, score in scores.items()
     )

@@ -15,6 +15,9 @@ MISSING_INDICATORS = 2
 CURRENT_AUTO = 2
 # From this version on, cv="loo" leaves out groups in closed form.
 GROUPS_IN_CLOSED_FORM = 3
+# From this version on, a user's class weights are costs. With them, and under the default tuner,
+# the class follows from the probabilities.
+CLASS_FROM_PROBABILITIES = 3
 
 
 CURRENT_METHOD = 3

@@ -21,8 +21,9 @@ from hpo.families import FAMILIES
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.seen_rows import SeenRows
 from hpo.validation.calibration import Calibration
+from hpo.validation.decision import DecisionRule
 
-FORMAT = 2
+FORMAT = 3
 # A file names only the kind of each component. This table and the families name the code.
 _ENCODERS: dict[str, type[Schema] | type[ImageFeatures]] = {
     "table": Schema,
@@ -117,6 +118,7 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
         "params": model.params,
         "layout": model.layout,
         "positive": model.positive,
+        "costs": None if model.costs is None else model.costs.tolist(),
         "spellings": model.category_aliases,
         "encoder": {"kind": encoder_kind, "settings": model.encoder.to_json()},
     }
@@ -124,6 +126,8 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
     folders: dict[str, Arrays] = {"transform": vars(model.transform.preprocessing)}
     if model.calibration is not None:
         folders["calibration"] = vars(model.calibration)
+    if model.decision is not None:
+        folders["decision"] = vars(model.decision)
     if model.abs_residuals is not None:
         folders["intervals"] = {"misses": model.abs_residuals}
     if model.errors is not None:
@@ -178,6 +182,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
     encoder_class = _ENCODERS[description["encoder"]["kind"]]
     steps = tuple(read_component(name) for name in description if name.startswith("step-"))
     seen_arrays = read_arrays("seen")
+    decision_arrays = read_arrays("decision")
     return model_type(
         encoder=encoder_class.from_json(description["encoder"]["settings"]),
         transform=FittedPipeline(FittedPreprocessor(**read_arrays("transform")), steps),
@@ -193,4 +198,6 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         errors=read_arrays("validation").get("errors"),
         category_aliases=description.get("spellings", {}),
         positive=description.get("positive"),
+        decision=DecisionRule(**decision_arrays) if decision_arrays else None,
+        costs=np.array(description["costs"]) if description.get("costs") else None,
     )

@@ -25,6 +25,7 @@ from hpo.lssvm.incremental_state import IncrementalState
 from hpo.model.seen_rows import SeenRows
 from hpo.search.space import Params
 from hpo.validation.calibration import Calibration
+from hpo.validation.decision import DecisionRule
 
 # Rows are preprocessed and scored in blocks of about this many cells, 16 MB of doubles, so that
 # one-hot encoding a long table takes little memory.
@@ -39,8 +40,8 @@ _RANK_TOLERANCE = 1e-9
 class FittedModel:
     """Everything that leads from raw columns or images to the original labels or units.
 
-    A row passes through `encoder`, `transform` and `predictor`, in that order. The docstring of
-    `Model` describes the fields.
+    A row passes through `encoder`, `transform`, `predictor` and any `decision`, in that order. The
+    docstring of `Model` describes the fields.
     """
 
     encoder: Schema | ImageFeatures
@@ -57,6 +58,8 @@ class FittedModel:
     errors: np.ndarray | None = None
     category_aliases: dict[str, list[str]] = field(default_factory=dict)
     positive: int | None = None
+    decision: DecisionRule | None = None
+    costs: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return (
@@ -146,6 +149,8 @@ class FittedModel:
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             A score for each class. Two classes have one score, which is positive for the second.
+            Where the class follows from the probabilities, a score is log(probability · class
+            weight), or for two classes the difference of those.
         """
         self.refuse_forecast("decision_function")
         return _squeeze_column(self.scores(X))
@@ -197,7 +202,7 @@ class FittedModel:
         return self
 
     def scores(self, X: FeaturesLike) -> np.ndarray:
-        """Compute the raw outputs, from which every kind of prediction follows.
+        """Compute the scores, from which every kind of prediction follows.
 
         Parameters
         ----------
@@ -244,7 +249,7 @@ class FittedModel:
         Returns
         -------
         ndarray of shape (n_rows, n_outputs)
-            The raw outputs.
+            The scores.
         """
         if not len(matrix):
             raise InputError("There are no rows to predict. Pass at least one.")
@@ -257,15 +262,15 @@ class FittedModel:
         if not np.isfinite(scores).all():
             row = np.argwhere(~np.isfinite(scores))[0, 0] + 1
             raise InputError(f"Row {row} holds a number too large for the model. Correct it.")
-        return scores
+        return scores if self.decision is None else self.decision(scores)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        """Turn raw outputs into what `predict` returns.
+        """Turn scores into what `predict` returns.
 
         Parameters
         ----------
         scores : ndarray of shape (n_rows, n_outputs)
-            The raw outputs.
+            The rows' scores, as `scores` returns them.
 
         Returns
         -------

@@ -38,6 +38,7 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
         growth=growth,
         category_aliases=_find_category_aliases(dataset.X, pipeline.encoder),
         positive=find_positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
+        costs=objective.plan.validation.costs,
     )
 
 
@@ -46,29 +47,34 @@ def fit_calibrated(
 ) -> tuple[Model, np.ndarray]:
     """Return the fit with probabilities or intervals, and the out-of-fold scores that gave them.
 
-    Those `scores` are computed unless the search has kept them.
+    The predictor's out-of-fold outputs, `scores`, are computed unless the search has kept them.
+    Those that are returned have passed through the model's decision rule.
     """
     if scores is None:
         scores = evaluate_or_raise(objective, params, workers).scores
         assert scores is not None
     objective.release()  # The fit needs the memory of the folds' caches.
-    return _calibrate(fit_model(objective, params, workers), objective, scores), scores
+    return _calibrate(fit_model(objective, params, workers), objective, scores)
 
 
 @limit_blas_threads(1)
-def _calibrate(model: Model, objective: CrossValidation, scores: np.ndarray) -> Model:
-    """Return the model with probabilities or intervals.
+def _calibrate(
+    model: Model, objective: CrossValidation, scores: np.ndarray
+) -> tuple[Model, np.ndarray]:
+    """Return the model with probabilities or intervals, and its scores of the held-out rows.
 
     They come from `scores`, the out-of-fold scores of its parameters, of shape (outputs, rows).
     """
     scorer = objective.validator.scorer
     has_weight = scorer.weights > 0
     if objective.rows.n_classes:
+        decision, calibration, decided = scorer.calibrate(scores)
+        scores = decided.T
         is_wrong = (predict_codes(scores) != scorer.y)[has_weight]
         errors = np.array([is_wrong.sum(), len(is_wrong)])
-        return replace(model, calibration=scorer.fit_calibration(scores), errors=errors)
+        return replace(model, decision=decision, calibration=calibration, errors=errors), scores
     abs_residuals = np.abs(scorer.y - scores.T)[has_weight]
-    return replace(model, abs_residuals=np.sort(abs_residuals, axis=0))
+    return replace(model, abs_residuals=np.sort(abs_residuals, axis=0)), scores
 
 
 def _find_category_aliases(

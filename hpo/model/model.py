@@ -58,6 +58,11 @@ class Model(FittedModel):
         By column, how training spelled categories that the encoder keeps in another form.
     positive : int or None
         The index in `classes` of the class that a threshold is about.
+    decision : DecisionRule or None
+        Turns the predictor's outputs into scores that choose the class with the largest
+        probability times class weight. None where the outputs themselves decide.
+    costs : ndarray of shape (n_classes,) or None
+        The cost of misclassifying a row of each class, if the user gave class weights.
 
     Attributes
     ----------

@@ -9,7 +9,7 @@ from hpo.data.copies import find_copy_groups
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
 from hpo.model.fitted import ModelT
-from hpo.validation.calibration import calibrate
+from hpo.validation.decision import calibrate_outputs
 
 # Fewer scored rows would calibrate worse than the rows of the tuning did.
 MIN_SCORED_ROWS = 30
@@ -44,9 +44,14 @@ def revalidate(model: ModelT) -> ModelT:
     if not rows.n_classes:
         return replace(model, abs_residuals=np.sort(np.abs(y - scores), axis=0))
     priors = compute_class_weights(state.class_weight, rows.count_classes())
+    decision, calibration, scores = calibrate_outputs(
+        scores, y, state.weights[is_scored], priors, by_probability=model.decision is not None
+    )
     return replace(
         model,
-        calibration=calibrate(scores, y, state.weights[is_scored], priors),
+        decision=decision,
+        calibration=calibration,
+        costs=None if model.costs is None else priors,
         errors=np.array([(predict_codes(scores.T) != y).sum(), len(y)]),
     )
 

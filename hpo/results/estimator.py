@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class _Tuned(BaseEstimator):
     """An estimator of raw rows with fixed parameters. Once fitted, `model_` is a `hpo.Model`.
 
     `options` are those of `hpo.tune`, and `plan` names the solver. A pruned model ranks its rows at
-    the parameters `unpruned`.
+    the parameters `unpruned`. With `by_probability`, the class follows from the probabilities.
     """
 
     task: ClassVar[str]
@@ -41,11 +42,13 @@ class _Tuned(BaseEstimator):
         options: Mapping[str, Any],
         plan: Mapping[str, Any],
         unpruned: Params | None = None,
+        by_probability: bool = False,
     ) -> None:
         self.params = params
         self.options = options
         self.plan = plan
         self.unpruned = unpruned
+        self.by_probability = by_probability
 
     def fit(
         self,
@@ -56,9 +59,8 @@ class _Tuned(BaseEstimator):
     ) -> Self:
         """Fit the model. `groups` shape only the folds that calibrate it."""
         dataset = make_dataset(X, y, self.task, groups, sample_weight)
-        plan = make_plan(
-            dataset, Options.from_dict(self.options), solver=solver_from_json(self.plan)
-        )
+        options = replace(Options.from_dict(self.options), by_probability=self.by_probability)
+        plan = make_plan(dataset, options, solver=solver_from_json(self.plan))
         if self.unpruned is not None:
             plan = plan_pruned(plan, self.unpruned)
         with closing(Workers()) as workers:
@@ -125,4 +127,5 @@ def build_estimator(facts: Facts, model: Model, objective: Objective | None) -> 
         options={name: value for name, value in options.items() if value != defaults[name]},
         plan=facts["plan"].get("choice", {"centres": facts["plan"]["centres"]}),
         unpruned=dict(facts["best_params"]) if is_pruned else None,
+        by_probability=model.decision is not None,
     )

@@ -59,6 +59,7 @@ class HeldOutScores(TypedDict, total=False):
     balanced_accuracy: float | None
     macro_f1: float | None
     auc: float | None
+    cost: float | None  # Only where the user gave class weights.
 
     # A regression has these.
     rmse: float | None
@@ -164,6 +165,11 @@ class Facts(TypedDict, total=False):
     model_file: bool  # Whether the model can be saved as model.hpo.
     centres: int | None
     class_weight: str | dict[str, float] | list[float] | None
+    costs: (
+        list[float] | None
+    )  # The cost of misclassifying a row of each class, if the user gave it.
+    # The class has the largest probability times this weight. None where the margin decides.
+    decision_weights: list[float] | None
     metric: str
     metric_label: str
     options: dict[str, Any]

@@ -139,14 +139,22 @@ class Probes:
         except ValueError:  # There are too few rows for these folds or for this model.
             return math.nan, math.nan, math.nan
         rows = validator.get_pipeline(params).rows.take(train)
+        scores = predictor.scores(transform(rows.X))
+        evaluation = objective.evaluate([Proposal(params, subsample)], workers)[0]
+        if evaluation.scores is None:
+            return math.nan, math.nan, math.nan
+        calibration = None
+        if rows.n_classes:  # The training rows are decided by the same rule as the held-out ones.
+            decision, calibration, _ = validator.scorer.calibrate(evaluation.scores)
+            scores = scores if decision is None else decision(scores)
         training = HeldOut(
             truth=rows.y,
-            scores=predictor.scores(transform(rows.X)).T,
+            scores=scores.T,
             weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
             rows=train,
+            calibration=calibration,
         )
-        validation_loss = objective.evaluate([Proposal(params, subsample)], workers)[0].value
-        return len(rows), training.loss(objective.metric), validation_loss
+        return len(rows), training.loss(objective.metric), evaluation.value
 
     def _evaluate(self, points: list[Params]) -> np.ndarray:
         """Return the loss at each point. No point is evaluated twice."""

@@ -34,6 +34,10 @@ def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -
         "model": objective.family.name,
         "model_file": can_save(model),
         "class_weight": to_plain_json(objective.validator.pipeline.class_weight),
+        "costs": None if model.costs is None else model.costs.tolist(),
+        "decision_weights": None
+        if model.decision is None
+        else model.decision.class_weights.tolist(),
         "positive": None if positive is None else labels[positive],
         "metric": metric.name,
         "metric_label": metric.label,
@@ -63,15 +67,20 @@ def build_model_facts(objective: CrossValidation, model: Model) -> Facts:
     }
 
 
+def make_constant_scores(objective: CrossValidation, n_rows: int) -> np.ndarray:
+    """Return the scores of the best constant rule: the mean, or the commonest or cheapest class."""
+    costs = objective.plan.validation.costs
+    return objective.rows.with_class_weight(costs).make_constant_scores(n_rows)
+
+
 def compute_constant_loss(objective: CrossValidation) -> float:
     """Return the validation loss of a constant guess, or of persistence in a forecast."""
     scorer = objective.validator.scorer
     try:
         with np.errstate(all="ignore"):
-            constant = objective.rows.make_constant_scores(len(scorer.y))
+            constant = make_constant_scores(objective, len(scorer.y))
             guess = objective.dataset.target_transform.choose_baseline(constant)
-            values, _ = scorer(guess[None])
-            return float(values[0])
+            return scorer.compute_guess_value(guess)
     except (ValueError, ArithmeticError):  # A user's metric may be undefined for a constant guess.
         return np.nan
 

@@ -24,11 +24,15 @@ def prune(
 ) -> tuple[PruningFacts, tuple[Model, HeldOut] | None]:
     """Find the smallest model whose loss is within `tolerance` of `value`.
 
-    The tolerance is absolute for classification, and a share of the loss for regression. Returns
-    the facts, and the refit of that model, or None if no smaller model is good enough.
+    The tolerance is absolute for classification, where a cost counts in units of the mean row's
+    weight, and a share of the loss for regression. Returns the facts, and the refit of that model,
+    or None if no smaller model is good enough.
     """
     pruned = CrossValidation.from_plan(plan_pruned(objective.plan, model.params))
-    max_value = value + tolerance * (1.0 if objective.rows.n_classes else abs(value))
+    unit = 1.0 if objective.rows.n_classes else abs(value)
+    if objective.metric.name == "cost" and model.costs is not None:
+        unit = float(model.costs[objective.rows.y].mean())
+    max_value = value + tolerance * unit
     Cs = _list_values_of_c(objective, model.params["C"])
 
     steps: list[PruningStep] = []

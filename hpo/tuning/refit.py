@@ -22,7 +22,7 @@ def refit(
     model, scores = fit_calibrated(objective, params, workers, scores)
     scorer = objective.validator.scorer
     held_out = HeldOut(
-        scorer.y, scores, scorer.weights, objective.folds.held_out, model.calibration
+        scorer.y, scores, scorer.weights, objective.folds.held_out, model.calibration, model.costs
     )
     return model, held_out
 
@@ -40,7 +40,9 @@ def refit_with_test_rows(
     # The probabilities and intervals of the tuned model carry over, and only the fit is new.
     model = replace(
         fit_model(objective, tested.params, workers),
+        decision=tested.decision,
         calibration=tested.calibration,
+        costs=tested.costs,
         abs_residuals=tested.abs_residuals,
         errors=tested.errors,
     )

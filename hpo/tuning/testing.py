@@ -16,6 +16,7 @@ from hpo.model.fitting import fit_calibrated, fit_model
 from hpo.model.model import Model
 from hpo.results.predictions import to_original_units
 from hpo.search.workers import Workers
+from hpo.tuning.facts import make_constant_scores
 from hpo.tuning.refit import compute_untuned_params
 from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
@@ -68,7 +69,7 @@ def score_untuned_model(
             plan = plan_other_family(objective.plan, family)
         untuned = CrossValidation.from_plan(plan)
         params = compute_untuned_params(untuned)
-        if objective.metric.probabilities:
+        if objective.metric.probabilities or objective.options.has_costs:
             model, _ = fit_calibrated(untuned, params, workers)
         else:
             model = fit_model(untuned, params, workers)
@@ -144,11 +145,13 @@ def _compute_intervals(
 def _make_constant_guess(
     objective: CrossValidation, held_out: HeldOut, validation: HeldOut
 ) -> HeldOut:
-    guess = replace(held_out, scores=objective.rows.make_constant_scores(len(held_out.rows)))
+    guess = replace(held_out, scores=make_constant_scores(objective, len(held_out.rows)))
     if not objective.metric.probabilities:
         return guess
-    on_validation = objective.rows.make_constant_scores(len(validation.rows))
-    return replace(guess, calibration=objective.validator.scorer.fit_calibration(on_validation))
+    on_validation = make_constant_scores(objective, len(validation.rows))
+    decision, calibration, _ = objective.validator.scorer.calibrate(on_validation)
+    scores = guess.scores if decision is None else decision(guess.scores.T).T
+    return replace(guess, scores=scores, calibration=calibration)
 
 
 def _find_duplicates(objective: CrossValidation, test: Dataset) -> np.ndarray:

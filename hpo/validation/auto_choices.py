@@ -58,7 +58,9 @@ def choose_open_options(options: Options, train: Dataset) -> Options:
 
 
 def _counts_mistakes(metric: Any) -> bool:
-    return not callable(metric) and get_builtin_metric(metric or "error").name.endswith("error")
+    if callable(metric):
+        return False
+    return get_builtin_metric(metric or "error").name in ("error", "balanced_error", "cost")
 
 
 def _prefers_one_vs_one(class_sizes: np.ndarray, family: Lssvm, learns_widths: bool) -> bool:

@@ -11,6 +11,7 @@ whatever predicts, scores or draws classes need not know of the rule.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from hpo.validation.calibration import (
     MIN_SLOPE,
     Calibration,
     PlattProblem,
+    calibrate,
     compute_gaps,
 )
 
@@ -30,7 +32,7 @@ _MAX_HALVINGS = 40
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """A slope, an offset and a weight for each class. The field names are keys of the model file."""
+    """A slope, an offset and a weight for each class. The names are keys of the model file."""
 
     slopes: np.ndarray
     offsets: np.ndarray
@@ -52,6 +54,28 @@ class DecisionRule:
         # The one score of two classes counts for one and against the other, which doubles the gap.
         slopes = np.full(n_classes, 0.5 if n_classes == 2 else 1.0)
         return Calibration(slopes, np.zeros(n_classes), self.class_weights)
+
+
+class Calibrated(NamedTuple):
+    """What a classifier learns from its out-of-fold outputs."""
+
+    decision: DecisionRule | None  # Without one, the outputs themselves decide.
+    calibration: Calibration
+    scores: np.ndarray  # These decide the classes of those rows: (n_rows, n_outputs).
+
+
+def calibrate_outputs(
+    outputs: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    class_weights: np.ndarray,
+    by_probability: bool,
+) -> Calibrated:
+    """Fit probabilities that decide the class, or else ones that agree with the outputs."""
+    if not by_probability:
+        return Calibrated(None, calibrate(outputs, y, weights, class_weights), outputs)
+    rule = fit_decision_rule(outputs, y, weights, class_weights)
+    return Calibrated(rule, rule.calibration, rule(outputs))
 
 
 def fit_decision_rule(

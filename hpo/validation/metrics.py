@@ -6,7 +6,7 @@ those, (fits, classes, rows), in place of the scores.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -30,6 +30,7 @@ class Metric:
     class_weight: str | None = None  # Training needs this in order to do well by the metric.
     by_class: bool = False  # Whether it needs rows of every class, or targets that vary.
     probabilities: bool = False  # Whether it judges probabilities in place of scores.
+    ranks: bool = False  # Whether it judges only the order of each class's scores.
     is_custom: bool = False  # Whether it is the user's own function or scorer.
 
     @property
@@ -48,6 +49,14 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _error(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _mean(predict_codes(scores) != y, weights)
+
+
+def _cost(
+    y: np.ndarray, scores: np.ndarray, weights: np.ndarray, costs: np.ndarray | None = None
+) -> np.ndarray:
+    """Charge each mistake the cost of its true class. A label that training lacked costs 1."""
+    row_costs = 1.0 if costs is None else np.append(costs, 1.0)[y]
+    return _mean((predict_codes(scores) != y) * row_costs, weights)
 
 
 def _count_by_class(
@@ -183,11 +192,14 @@ METRICS = {
     metric.name: metric
     for metric in (
         _classification("error", loss=_error, label="accuracy"),
+        Metric("cost", "classification", _cost, label="cost per row"),
         _of_each_class("balanced_error", loss=_balanced_error, label="balanced accuracy"),
         _of_each_class("macro_f1", loss=_macro_f1, label="macro F1", class_weight="half-balanced"),
         _of_each_class("g_mean", loss=_g_mean, label="G-mean"),
-        _of_each_class("auc", loss=_auc, label="AUC"),
-        _of_each_class("average_precision", loss=average_precision, label="average precision"),
+        _of_each_class("auc", loss=_auc, label="AUC", ranks=True),
+        _of_each_class(
+            "average_precision", loss=average_precision, label="average precision", ranks=True
+        ),
         _of_probabilities("log_loss", loss=_log_loss, label="log-loss"),
         _of_probabilities("brier", loss=_brier, label="Brier score"),
         _regression("rmse", loss=_rmse, label="RMSE"),
@@ -213,6 +225,11 @@ USUAL_METRICS = {
     METRICS[name].key: METRICS[name]
     for name in ("error", "balanced_error", "macro_f1", "auc", "rmse", "r2", "mae")
 }
+
+
+def make_cost_metric(costs: np.ndarray) -> Metric:
+    """Return the mean cost of a row, given the cost of misclassifying a row of each class."""
+    return replace(METRICS["cost"], loss=partial(_cost, costs=costs))
 
 
 def get_builtin_metric(metric: object) -> Metric:

@@ -1,6 +1,7 @@
 """The cross-validation objective, where models and search meet."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -364,16 +365,21 @@ class CrossValidation:
         leader = (math.inf, 0)
         leader_scores: np.ndarray | None = None
         all_params = [batch[index] | solved for index, solved in fits]
+        n_fits_left = Counter(index for index, _ in fits)
         for number, evaluation in validator.evaluate(all_params, workers):
             index, solved = fits[number]
             evaluation = self._add_feature_penalty(evaluation, all_params[number])
             incumbent = best.get(index)
             seconds = evaluation.seconds + (incumbent.seconds if incumbent else 0)
             if incumbent is None or self._beats_smaller_c(evaluation, incumbent):
-                incumbent = replace(evaluation, solved=solved, scores=None)
-                if evaluation.scores is not None and (evaluation.selection, index) < leader:
-                    leader = (evaluation.selection, index)
-                    leader_scores = evaluation.scores.copy()
+                incumbent = replace(evaluation, solved=solved)
+            n_fits_left[index] -= 1
+            if not n_fits_left[index]:
+                incumbent = validator.complete(incumbent)
+                if incumbent.scores is not None and (incumbent.selection, index) < leader:
+                    leader = (incumbent.selection, index)
+                    leader_scores = incumbent.scores.copy()
+                incumbent = replace(incumbent, scores=None)
             best[index] = replace(incumbent, seconds=seconds)
         if leader_scores is not None:
             best[leader[1]] = replace(best[leader[1]], scores=leader_scores)

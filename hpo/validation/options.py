@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from hpo.core.describing import get_field_defaults
 from hpo.core.errors import InputError, build_unknown_name_error, check_known
-from hpo.core.method import CURRENT_METHOD, MISSING_INDICATORS
+from hpo.core.method import CLASS_FROM_PROBABILITIES, CURRENT_METHOD, MISSING_INDICATORS
 from hpo.core.options.checks import check_option_types
 from hpo.core.options.interface import spell_option
 from hpo.core.options.table import OPTIONS
@@ -58,6 +58,8 @@ class Options:
     family_options: Mapping[str, Any] = field(default_factory=dict)
     # This is no option of the user's. It is older only where a stored run is resumed.
     method: int = field(default_factory=lambda: CURRENT_METHOD)
+    # Nor is this. The plan decides whether the class follows from the probabilities or the margin.
+    by_probability: bool | None = field(default_factory=lambda: None)
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -120,13 +122,28 @@ class Options:
 
     def updated(self, **changes: object) -> Self:
         """Return a checked copy with these options changed."""
-        return replace(self.from_dict(self.to_dict() | changes), method=self.method)
+        checked = self.from_dict(self.to_dict() | changes)
+        return replace(checked, method=self.method, by_probability=self.by_probability)
 
     def with_method(self, method: int) -> Self:
         """Return the options of a run that began with this version of the method."""
+        options = replace(self, method=method)
         if method < MISSING_INDICATORS:
-            return replace(self, method=method, gap_indicators=False)
-        return replace(self, method=method)
+            options = replace(options, gap_indicators=False)
+        if method < CLASS_FROM_PROBABILITIES:
+            options = replace(options, by_probability=False)
+        return options
+
+    @property
+    def names_class_weight(self) -> bool:
+        """Whether the user gave class weights, and did not leave them to the metric."""
+        is_open = isinstance(self.class_weight, str) and self.class_weight == "auto"
+        return not is_open and self.class_weight is not None
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether the class weights are the costs of mistakes, as a user's are in any new run."""
+        return self.names_class_weight and bool(self.by_probability)
 
     @cached_property
     def family(self) -> Family:

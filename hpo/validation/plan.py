@@ -8,6 +8,7 @@ import numpy as np
 
 from hpo.core.folds import Folds
 from hpo.core.memory import format_size
+from hpo.core.rows import compute_class_weights
 from hpo.data.dataset import Dataset
 from hpo.families.family import Family
 from hpo.families.workload import Ladder, Resources, Workload
@@ -50,6 +51,13 @@ class ValidationPlan:
     def folds(self) -> Folds:
         """The folds that are scored. On a large table they are only a part of `all_folds`."""
         return self.workload.folds
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        """The cost of misclassifying a row of each class, or None if the user gave no costs."""
+        if not self.options.has_costs:
+            return None
+        return compute_class_weights(self.pipeline.class_weight, self.pipeline.rows.count_classes())
 
 
 @dataclass(frozen=True)

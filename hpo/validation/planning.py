@@ -8,7 +8,7 @@ import numpy as np
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
 from hpo.core.options.interface import spell_option
-from hpo.core.rows import ClassWeight, encode_class_weight
+from hpo.core.rows import ClassWeight, compute_class_weights, encode_class_weight
 from hpo.core.threads import limit_blas_threads
 from hpo.data.dataset import Dataset
 from hpo.families.family import Family
@@ -23,7 +23,7 @@ from hpo.validation.chosen_metric import get_metric
 from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.fold_transforms import KEPT, MASK, RANKING
 from hpo.validation.folds import draw_subsample
-from hpo.validation.metrics import Metric
+from hpo.validation.metrics import Metric, make_cost_metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.plan import Plan, Strategy, ValidationPlan
@@ -79,8 +79,11 @@ def make_plan(
     train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
 
     # 3. The default tuner chooses the widths, kernels and multiclass coding that were left open.
+    # Under it, and wherever class weights give costs, the class follows from the probabilities.
     if auto:
         options = choose_open_options(options, train)
+    if options.by_probability is None:
+        options = replace(options, by_probability=auto or options.names_class_weight)
 
     # 4. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)
@@ -209,15 +212,18 @@ def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> P
     rows = pipeline.rows
     family = replace(options.family, labels=pipeline.labels, planned_solver=solver)
     family.check_task(is_classification=bool(rows.n_classes))
-    metric = get_metric(
-        options.metric or family.get_default_metric(), rows, pipeline.labels, options.positive
-    )
+    default_metric = "cost" if options.has_costs and rows.n_classes else family.get_default_metric()
+    metric = get_metric(options.metric or default_metric, rows, pipeline.labels, options.positive)
     cv = DEFAULT_N_FOLDS if options.cv is None else options.cv
     folds = make_dataset_folds(dataset, options, rows.y, cv, options.seed)
     folds = folds.count_groups(dataset.groups)
     pipeline = replace(
         pipeline, class_weight=_choose_class_weight(pipeline, family, metric, options)
     )
+    if metric.name == "cost" and not metric.is_custom:
+        metric = make_cost_metric(
+            compute_class_weights(pipeline.class_weight, rows.count_classes())
+        )
     space = _build_space(pipeline, family)
     validation = plan_validation(pipeline, folds, family, metric, options)
     return Plan(
@@ -236,8 +242,7 @@ def _choose_class_weight(
     pipeline: Pipeline, family: Family, metric: Metric, options: Options
 ) -> ClassWeight:
     """Return the class weights. Left open, they are those that the metric needs."""
-    is_open = isinstance(options.class_weight, str) and options.class_weight == "auto"
-    is_requested = not is_open and options.class_weight is not None
+    is_requested = options.names_class_weight
     is_accepted = family.accepts_class_weight(is_requested, pipeline.rows.weights is not None)
     if pipeline.labels is None and is_requested:
         raise InputError(
@@ -246,6 +251,7 @@ def _choose_class_weight(
         )
     if pipeline.labels is None or not is_accepted:
         return None
+    is_open = not is_requested and options.class_weight is not None
     class_weight = metric.class_weight if is_open else options.class_weight
     return encode_class_weight(class_weight, pipeline.labels)
 

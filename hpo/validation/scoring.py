@@ -6,7 +6,7 @@ import numpy as np
 
 from hpo.core.folds import Folds
 from hpo.core.rows import ClassWeight, Rows, compute_class_weights
-from hpo.validation.calibration import Calibration, calibrate
+from hpo.validation.decision import Calibrated, calibrate_outputs
 from hpo.validation.metrics import Metric, compute_overlap, compute_smooth_loss
 
 # This is far below any difference between two error rates, and far above their rounding.
@@ -25,6 +25,9 @@ class Scorer:
     The value is the mean over the folds. Where a fold is too small for the metric, as a few rows or
     subjects are for R², or as one without a rare class is for recall, the folds are `pooled`: the
     metric is taken over all the held-out rows at once.
+
+    With `by_probability`, each fit's classes follow from probabilities that are calibrated on its
+    own held-out scores, as those of the final model will be. `costs` are the user's class weights.
     """
 
     def __init__(
@@ -34,9 +37,14 @@ class Scorer:
         metric: Metric,
         smooth: bool,
         class_weight: ClassWeight = None,
+        by_probability: bool = False,
+        costs: np.ndarray | None = None,
     ) -> None:
         self.metric = metric
         self.smooth = smooth
+        self.by_probability = by_probability and rows.n_classes > 0
+        # The smooth loss needs no calibration, so only the best fit of a trial has to pay for one.
+        self.defers_values = smooth and self.by_probability
         self.n_classes = rows.n_classes
         self.y = rows.y[folds.held_out]
         self.weights = (
@@ -68,12 +76,14 @@ class Scorer:
 
         self.ranks_rare_class = smooth and self._has_rare_class()
         held_out = Rows(self.y, self.y, rows.n_classes, self.weights)
-        self._smooth_weights = np.asarray(held_out.with_class_weight(metric.class_weight).weights)
+        importance = metric.class_weight if costs is None else costs
+        self._smooth_weights = np.asarray(held_out.with_class_weight(importance).weights)
 
     def __call__(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the value and the selection of each fit, or NaN if its scores are not finite.
 
-        `scores` has the shape (n_fits, n_outputs, n_rows).
+        `scores` has the shape (n_fits, n_outputs, n_rows). If `defers_values` is set, the values
+        are 0, and `compute_values` gives those that are needed.
         """
         is_finite = np.isfinite(scores).all(axis=(1, 2))
         values, selections = np.full((2, len(scores)), np.nan)
@@ -81,17 +91,31 @@ class Scorer:
             return values, selections
         if not is_finite.all():
             scores = scores[is_finite]
-        values[is_finite] = self._compute_values(scores)
+        values[is_finite] = 0.0 if self.defers_values else self.compute_values(scores)
         selections[is_finite] = self._compute_selections(scores, values[is_finite])
         return values, selections
 
-    def fit_calibration(self, scores: np.ndarray) -> Calibration:
+    def calibrate(self, scores: np.ndarray) -> Calibrated:
         """Fit probabilities to one fit's held-out scores, of shape (n_outputs, n_rows)."""
-        return calibrate(scores.T, self.y, self.weights, self.priors)
+        return calibrate_outputs(scores.T, self.y, self.weights, self.priors, self.by_probability)
 
-    def _compute_values(self, scores: np.ndarray) -> np.ndarray:
+    def compute_values(self, scores: np.ndarray) -> np.ndarray:
+        """Return the metric's loss for each fit, by the classes that its model would predict."""
+        # The decision rule keeps the order of the one score of two classes.
+        is_unaffected = self.metric.ranks and self.n_classes == 2
         if self.metric.probabilities:
-            scores = np.array([self.fit_calibration(fit)(fit.T).T for fit in scores])
+            fits = map(self.calibrate, scores)
+            scores = np.array([fit.calibration(fit.scores).T for fit in fits])
+        elif self.by_probability and not is_unaffected:
+            scores = np.array([self.calibrate(fit).scores.T for fit in scores])
+        return self._average_folds(scores)
+
+    def compute_guess_value(self, guess: np.ndarray) -> float:
+        """Return the loss of a baseline's scores (n_outputs, n_rows), whose classes are final."""
+        judge = self.compute_values if self.metric.probabilities else self._average_folds
+        return float(judge(guess[None])[0])
+
+    def _average_folds(self, scores: np.ndarray) -> np.ndarray:
         losses = [
             self.metric.loss(self.y[fold], scores[..., fold], self._value_weights[fold])
             for fold in self._slices

@@ -1,6 +1,7 @@
 """Carries out a `ValidationPlan`: from a trial's parameters to its value, or to a fit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -42,6 +43,8 @@ class Validator:
             metric=plan.metric,
             smooth=plan.options.selection == "smooth",
             class_weight=plan.pipeline.class_weight,
+            by_probability=bool(plan.options.by_probability),
+            costs=plan.costs,
         )
         self.release()
 
@@ -89,7 +92,10 @@ class Validator:
     def evaluate(
         self, fits: Sequence[Params], workers: Workers
     ) -> Iterator[tuple[int, Evaluation]]:
-        """Yield each fit's position in `fits`, and its evaluation with its held-out scores."""
+        """Yield each fit's position in `fits`, and its evaluation with its held-out scores.
+
+        An evaluation that is to be kept must pass through `complete`.
+        """
         passes = self._group_into_passes(fits)
         for strategy, group in groupby(passes, lambda one: self.get_strategy(one.params)):
             alike = list(group)
@@ -98,6 +104,18 @@ class Validator:
             for one, outcome in zip(alike, outcomes, strict=True):
                 evaluations = self._judge(outcome, n_fits=len(one.fit_numbers))
                 yield from zip(one.fit_numbers, evaluations, strict=True)
+
+    def complete(self, evaluation: Evaluation) -> Evaluation:
+        """Return the evaluation with its value, which the scorer may have put off."""
+        if evaluation.scores is None or not self.scorer.defers_values:
+            return evaluation
+        try:
+            value = float(self.scorer.compute_values(evaluation.scores[None])[0])
+        except Exception as error:  # The metric may be the user's own.
+            return Evaluation.failure(error, evaluation.seconds)
+        if not np.isfinite(value):
+            return Evaluation.failure(f"The metric is {value}.", evaluation.seconds)
+        return replace(evaluation, value=value)
 
     def _group_into_passes(self, fits: Sequence[Params]) -> list[_Pass]:
         path = self.plan.family.path_parameter

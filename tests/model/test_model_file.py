@@ -114,7 +114,7 @@ def test_damage_is_an_error_or_harmless(path):
 
 def test_a_newer_format_is_refused(path):
     fitted(*table(2)).model.save(path)
-    rewrite(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 3}))
+    rewrite(path, "model.json", lambda text: json.dumps(json.loads(text) | {"format": 4}))
     with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         hpo.load(path)
 

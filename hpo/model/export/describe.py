@@ -35,6 +35,7 @@ from hpo.model.export.graph import (
 )
 from hpo.model.fitted import FittedModel
 from hpo.validation.calibration import Calibration
+from hpo.validation.decision import DecisionRule
 
 # This stands near the start of every exported file, so that no other file is ever replaced.
 MARK = "Written by hpo export"
@@ -101,6 +102,8 @@ def describe(model: FittedModel) -> Description:
         scores = _score_cells(features, machine)
     else:
         scores = _score_machine(features, machine)
+    if model.decision is not None:
+        scores = _decide(scores, model.decision)
     if model.calibration is None:
         outputs = {"prediction": scores}
     else:
@@ -304,6 +307,13 @@ def _vote(outputs: Value, n_ovo_classes: int) -> Value:
     return apply("where", has_most_votes > n_outright_winners, VOTE_WINNER_SCORE, worst)
 
 
+def _decide(outputs: Value, rule: DecisionRule) -> Value:
+    """Return scores as calling a `DecisionRule` does, but for a shift that all classes share."""
+    if outputs.size == 1:  # Two classes share their slope, and the loser's gap is 2·|output|.
+        return outputs * (2 * rule.slopes[0]) + (rule.offsets[1] - rule.offsets[0])
+    return (outputs + (outputs * -1).reduce("least")) * rule.slopes + rule.offsets
+
+
 def _classify(scores: Value, calibration: Calibration) -> dict[str, Value]:
     """Return the predicted class and the probabilities, as calling a `Calibration` does.
 
@@ -321,7 +331,7 @@ def _classify(scores: Value, calibration: Calibration) -> dict[str, Value]:
         if_positive = apply("where", half > 0, larger_root, x * bend / larger_root)
         if_negative = x + x / (x + bend) * np.abs(offsets)
         drops = apply("where", offsets > 0, if_positive, if_negative)
-    else:  # In files of format 1, the line is cut off near the tie.
+    else:  # Without a bend, the line is cut off near the tie.
         drops = apply("max", x - offsets, x * 1e-3)
     winner = losses.reduce("first_least")
     drops = apply("where", apply("equal", arange(drops.size), winner), 0, drops)

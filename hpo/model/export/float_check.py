@@ -23,7 +23,8 @@ def check_float_suffices(model: FittedModel) -> None:
     _check_columns(model, sample)
 
     if model.calibration is not None:
-        spread = 1 / model.calibration.slopes.max()  # This moves the log odds by 1.
+        slopes = (model.decision or model.calibration).slopes
+        spread = 1 / slopes.max()  # This moves the log odds by 1.
     else:
         scores = machine.scores(sample)
         spread = np.maximum(scores.std(axis=0), model.margin(0.5))
