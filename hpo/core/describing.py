@@ -11,6 +11,9 @@ import numpy as np
 
 # Settings that are nested deeper than this are named by their type alone, which also ends cycles.
 _MAX_DEPTH = 8
+# A dataclass field with this metadata is described only where it differs from its default, so that
+# a run that was stored before the field existed keeps its identity.
+OMIT_DEFAULT = {"omit_default": True}
 
 
 def digest(chunks: Iterable[bytes | np.ndarray], length: int = 16) -> str:
@@ -65,9 +68,18 @@ def _get_parameters(value: object) -> Mapping[str, object]:
     if hasattr(value, "get_params"):
         return value.get_params(deep=False)
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        return get_described_fields(value)
     attributes = getattr(value, "__dict__", {})
     return {name: item for name, item in attributes.items() if not name.startswith("_")}
+
+
+def get_described_fields(value: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass, apart from those that `OMIT_DEFAULT` leaves out."""
+    return {
+        field.name: getattr(value, field.name)
+        for field in fields(value)
+        if field.metadata != OMIT_DEFAULT or getattr(value, field.name) != field.default
+    }
 
 
 def get_field_defaults(settings: object) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -14,7 +14,15 @@ from hpo.core.threads import MapFn
 from hpo.families.workload import Ladder, Resources, Workload
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.solvers import Shortcut, Solver
-from hpo.search.space import Params, Space, list_extreme_values, override_entry
+from hpo.search.dimensions import Uniform
+from hpo.search.space import (
+    Pair,
+    Params,
+    Space,
+    build_real_range,
+    list_extreme_values,
+    override_entry,
+)
 
 # On fewer rows, starting the threads of the linear algebra library costs more than they save.
 MIN_ROWS_FOR_BLAS_THREADS = 2_000
@@ -130,10 +138,16 @@ class Family:
                     "gamma is 1 / (2·sigma²): give C or sigma."
                 )
             check_known("parameter", name, valid_names)
-            entries[name] = override_entry(entries.get(name), entry)
+            entries[name] = override_entry(
+                entries.get(name), entry, partial(self.build_range, name)
+            )
             for value in list_extreme_values(entries[name]):
                 self.check_value(name, value)
         return entries
+
+    def build_range(self, name: str, pair: Pair) -> Uniform:
+        """Return the range that a pair means for a parameter that has no default range."""
+        return build_real_range(pair)
 
     def list_parameters(self) -> Sequence[str]:
         """Return the parameters that have an effect under the family's options."""

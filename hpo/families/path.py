@@ -18,4 +18,4 @@ def list_path_values(dimension: Dimension) -> list[float]:
         return sorted(list_extreme_values(dimension))
     n_steps = round(VALUES_PER_DECADE * math.log10(dimension.high / dimension.low))
     values = np.geomspace(dimension.low, dimension.high, max(MIN_VALUES, n_steps + 1)).tolist()
-    return sorted(set(map(round, values))) if isinstance(dimension, Integer) else values
+    return sorted(set(map(dimension.round, values))) if isinstance(dimension, Integer) else values

@@ -13,7 +13,8 @@ from hpo.core.errors import InputError
 from hpo.core.rows import Rows, encode_class_weight
 from hpo.core.threads import MapFn
 from hpo.families.family import Family, FoldScorer
-from hpo.search.space import Params
+from hpo.search.dimensions import Integer, Uniform
+from hpo.search.space import Pair, Params, build_real_range, is_whole_pair
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,42 @@ class FittedEstimator:
         return scores
 
 
+def build_estimator_range(estimator: Any, name: str, pair: Pair) -> Uniform:
+    """Return the range that a pair means for one of an estimator's parameters.
+
+    Two ints give whole numbers, unless the parameter takes the fractions between them, as C does.
+    """
+    if is_whole_pair(pair) and not _takes_fraction(estimator, name, pair[1] - 0.5):
+        return Integer(*pair)
+    return build_real_range(pair)
+
+
+def _takes_fraction(estimator: Any, name: str, fraction: float) -> bool:
+    """Ask scikit-learn's own constraints. Without any, a parameter that holds a float is real."""
+    from sklearn.utils._param_validation import validate_parameter_constraints
+
+    params = estimator.get_params()
+    step, _, own_name = name.rpartition("__")
+    owner = params.get(step) if step else estimator
+    constraints = getattr(owner, "_parameter_constraints", {})
+    if own_name not in constraints:
+        return isinstance(params.get(name), float)
+    try:
+        validate_parameter_constraints(constraints, {own_name: fraction}, type(owner).__name__)
+    except ValueError:
+        return False
+    return True
+
+
 class ScikitLearn(Family):
     """A family whose fits are clones of one scikit-learn estimator."""
 
     def make_template(self) -> Any:
         """Return the unfitted estimator."""
         raise NotImplementedError
+
+    def build_range(self, name: str, pair: Pair) -> Uniform:
+        return build_estimator_range(self.make_template(), name, pair)
 
     def accepts_class_weight(self, is_requested: bool, has_sample_weight: bool) -> bool:
         from sklearn.utils.validation import has_fit_parameter

@@ -59,7 +59,7 @@ def _choose_levels(space: Space, budget: int) -> Levels:
     short_ranges: Levels = {}
     for name, dimension in space.items():
         if isinstance(dimension, Integer):
-            max_levels[name] = int(dimension.high - dimension.low) + 1
+            max_levels[name] = dimension.n_values
             if max_levels[name] <= MAX_SHORT_RANGE:
                 short_ranges[name] = max_levels[name]
         elif isinstance(dimension, Uniform):
@@ -126,7 +126,12 @@ def _list_values(dimension: Dimension, n_values: int) -> list[object]:
     if isinstance(dimension, Choice):
         return list(dimension.options)
     positions = np.linspace(0, 1, n_values) if n_values > 1 else np.array([0.5])
-    return list(dimension.decode(positions[:, None]))
+    values = dimension.decode(positions[:, None])
+    if isinstance(dimension, Integer) and dimension.log:
+        # The low values round to the same numbers, so each moves above the one before it.
+        offsets = np.arange(n_values)
+        values = (np.maximum.accumulate(np.array(values) - offsets) + offsets).tolist()
+    return list(values)
 
 
 def _generate_batches(space: Space, levels: Levels) -> Steps:

@@ -81,10 +81,16 @@ def find_bin_edges(space: Space) -> dict[int, np.ndarray]:
             edges |= dict.fromkeys(range(columns.start, columns.stop), off_and_on)
         elif isinstance(dimension, Choice) and len(dimension.options) > 1:
             edges[columns.start] = np.linspace(0, 1, len(dimension.options) + 1)
-        elif isinstance(dimension, Integer) and dimension.high - dimension.low < MAX_SHORT_RANGE:
-            n_values = int(dimension.high - dimension.low) + 1
-            edges[columns.start] = np.linspace(0, 1, n_values + 1)
+        elif isinstance(dimension, Integer) and dimension.n_values <= MAX_SHORT_RANGE:
+            edges[columns.start] = _find_integer_edges(dimension)
     return edges
+
+
+def _find_integer_edges(dimension: Integer) -> np.ndarray:
+    if not dimension.log:
+        return np.linspace(0, 1, dimension.n_values + 1)
+    extent = dimension.extent
+    return np.array([extent.position(extent.low + i) for i in range(dimension.n_values + 1)])
 
 
 def list_other_bins(edges: np.ndarray, position: float) -> np.ndarray:

@@ -96,7 +96,8 @@ def _suggest_params(trial: optuna.Trial, space: Space) -> Params:
 
 def _suggest_value(trial: optuna.Trial, name: str, dimension: Dimension) -> object:
     if isinstance(dimension, Integer):
-        return trial.suggest_int(name, int(dimension.low), int(dimension.high))
+        low, high = int(dimension.low), int(dimension.high)
+        return trial.suggest_int(name, low, high, step=dimension.step, log=dimension.log)
     if isinstance(dimension, Uniform):
         is_log = isinstance(dimension, LogUniform)
         value = trial.suggest_float(name, dimension.low, dimension.high, log=is_log)

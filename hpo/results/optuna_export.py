@@ -80,7 +80,8 @@ def _open_study_quietly(storage: BaseStorage | None, name: str) -> optuna.Study:
 def _convert_dimension(dimension: object) -> Distribution | None:
     """Return Optuna's form of a dimension, or None if it has none, as for a mask."""
     if isinstance(dimension, Integer):
-        return IntDistribution(int(dimension.low), int(dimension.high))
+        low, high = int(dimension.low), int(dimension.high)
+        return IntDistribution(low, high, log=dimension.log, step=dimension.step)
     if isinstance(dimension, Uniform):
         is_log = isinstance(dimension, LogUniform)
         return FloatDistribution(dimension.low, dimension.high, log=is_log)
@@ -124,5 +125,5 @@ def _widen_to_hold(distribution: Distribution, value: float) -> Distribution | N
     low = min(distribution.low, value)
     high = max(distribution.high, value)
     if isinstance(distribution, IntDistribution):
-        return IntDistribution(int(low), int(high), log=distribution.log)
+        return IntDistribution(int(low), int(high), log=distribution.log, step=distribution.step)
     return FloatDistribution(low, high, log=distribution.log)

@@ -6,12 +6,13 @@ values of the parameter. The names of the classes and their fields are stored in
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from hpo.core.describing import OMIT_DEFAULT
 from hpo.core.errors import InputError, check_whole
 
 # These are the values that a journal can hold.
@@ -166,6 +167,11 @@ class Integer(Uniform):
         The lowest value.
     high : int
         The highest value, which is included and must be above `low`.
+    log : bool, default=False
+        Whether to search on a log scale, on which 1 to 10 gets about the share of 100 to 1,000.
+    step : int, default=1
+        The distance between neighbouring values. It must lead from `low` to `high`, and a log scale
+        has none.
 
     Examples
     --------
@@ -173,15 +179,42 @@ class Integer(Uniform):
     >>> space = {"degree": hpo.Integer(2, 5)}
     >>> hpo.minimize(lambda params: -params["degree"], space, optimizer="grid").best_params
     {'degree': 5}
+    >>> hpo.Space({"trees": hpo.Integer(100, 500, step=100)}).decode([[0.3]])
+    [{'trees': 200}]
     """
+
+    log: bool = field(default=False, kw_only=True, metadata=OMIT_DEFAULT)
+    step: int = field(default=1, kw_only=True, metadata=OMIT_DEFAULT)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.low % 1 or self.high % 1:
             raise InputError(f"An integer range needs whole ends, not {self.low} to {self.high}.")
+        object.__setattr__(self, "log", bool(self.log))
+        object.__setattr__(self, "step", check_whole("The step of a range", self.step))
+        if self.log and self.low < 1:
+            raise InputError(f"A log-scale range cannot start at {self.low:g}. Start it at 1.")
+        if self.log and self.step > 1:
+            raise InputError("A range cannot have both a log scale and a step. Leave one out.")
+        if excess := (self.high - self.low) % self.step:
+            raise InputError(
+                f"Steps of {self.step} do not lead from {self.low} to {self.high}. "
+                f"End the range at {self.high - excess + self.step}, or choose another step."
+            )
+
+    @property
+    def n_values(self) -> int:
+        """The number of values in the range."""
+        return int(self.high - self.low) // self.step + 1
+
+    @property
+    def extent(self) -> Uniform:
+        """The real range that is rounded to this one. It reaches half a step beyond each end."""
+        range_type = LogUniform if self.log else Uniform
+        return range_type(self.low - self.step / 2, self.high + self.step / 2)
 
     def decode(self, unit: np.ndarray) -> list[float]:
-        """Map coordinates of the unit cube to whole numbers, each of which gets an equal share.
+        """Map coordinates of the unit cube to whole numbers, in equal shares on a linear scale.
 
         Parameters
         ----------
@@ -193,8 +226,41 @@ class Integer(Uniform):
         list of int
             The value at each point.
         """
-        n_values = int(self.high - self.low) + 1
-        return (int(self.low) + _assign_bins(unit, n_values)).tolist()
+        if self.log:
+            return [self.round(value) for value in self.extent.decode(unit)]
+        return (int(self.low) + self.step * _assign_bins(unit, self.n_values)).tolist()
+
+    def position(self, value: float) -> float:
+        """Find where a value lies in the range, on its own scale.
+
+        Parameters
+        ----------
+        value : float
+            A value of the parameter.
+
+        Returns
+        -------
+        float
+            Its position, which is 0 at `low` and 1 at `high`.
+        """
+        range_type = LogUniform if self.log else Uniform
+        return range_type(self.low, self.high).position(value)
+
+    def round(self, value: float) -> int:
+        """Round a number to the nearest value of the range.
+
+        Parameters
+        ----------
+        value : float
+            Any finite number.
+
+        Returns
+        -------
+        int
+            One of the range's values.
+        """
+        n_steps = round((min(max(value, self.low), self.high) - self.low) / self.step)
+        return int(self.low) + self.step * n_steps
 
 
 @dataclass(frozen=True)
@@ -310,6 +376,11 @@ class When:
     parent: str
     values: Sequence[Scalar]
     dimension: object
+
+
+def is_log_scale(dimension: Dimension) -> bool:
+    """Tell whether a dimension is a range that is searched on a log scale."""
+    return isinstance(dimension, LogUniform) or (isinstance(dimension, Integer) and dimension.log)
 
 
 def check_scalar(value: object) -> Scalar:

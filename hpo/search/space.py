@@ -1,13 +1,15 @@
 """Search spaces, and the one map from the unit cube to their parameters."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpo.core.describing import get_described_fields
 from hpo.core.errors import InputError
 from hpo.search.dimensions import (
     Choice,
@@ -24,6 +26,7 @@ from hpo.search.dimensions import (
 
 # The values are scalars, and each parameter's name decides of which type.
 Params = dict[str, Any]
+Pair = tuple[float, float]  # These are the two ends of a range.
 
 # A best value within this share of its range from an end is reported as lying on the edge. A wider
 # margin would warn of more ranges that are too narrow, and also of more that are not.
@@ -42,8 +45,9 @@ class Space(Mapping[str, Dimension]):
 
     Parameters
     ----------
-    entries : mapping of str to Uniform, LogUniform, Integer, Choice, When, list or scalar
-        The dimension of each parameter. A list is a choice, and a scalar is a fixed value.
+    entries : mapping of str to Uniform, LogUniform, Integer, Choice, When, tuple, list or scalar
+        The dimension of each parameter. A tuple of two numbers is a range on a linear scale, of
+        whole numbers if both are ints. A list is a choice, and a scalar is a fixed value.
 
     Attributes
     ----------
@@ -119,7 +123,7 @@ class Space(Mapping[str, Dimension]):
 
         A coordinate of the box is the number itself, its log₁₀ on a log scale, the index of a
         choice, or from 0 to 1 for each item of a mask. Whole numbers and indices are rounded, so
-        their bounds reach a half further.
+        their bounds reach half a step further.
         """
         ends = [
             _find_box_ends(dimension) for dimension in self.values() for _ in range(dimension.size)
@@ -226,7 +230,7 @@ class Space(Mapping[str, Dimension]):
             For each parameter, the type and fields of its dimension, and any condition as "when".
         """
         stored = {
-            name: {"type": type(dimension).__name__, **asdict(dimension)}
+            name: {"type": type(dimension).__name__, **get_described_fields(dimension)}
             for name, dimension in self.items()
         }
         for name, condition in self.conditions.items():
@@ -261,26 +265,54 @@ class Space(Mapping[str, Dimension]):
 
 
 def as_dimension(entry: object) -> Dimension:
-    """Return a dimension as it is, a list as a choice, and any other value as fixed."""
+    """Return a dimension as it is, a pair as a range, a list as a choice, and the rest as fixed."""
     if isinstance(entry, Dimension):
         return entry
+    if is_pair(entry):
+        return Integer(*entry) if is_whole_pair(entry) else Uniform(*entry)
     if isinstance(entry, list | range | np.ndarray):
         return Choice(list(entry)) if len(entry) != 1 else Fixed(entry[0])
     return Fixed(entry)
 
 
-def override_entry(default: object, entry: object) -> object:
+def is_pair(entry: object) -> TypeGuard[Pair]:
+    """Tell whether an entry is a tuple of two numbers, which stands for a range."""
+    return (
+        isinstance(entry, tuple)
+        and len(entry) == 2
+        and all(isinstance(end, Real) and not isinstance(end, bool) for end in entry)
+    )
+
+
+def is_whole_pair(pair: Pair) -> bool:
+    """Tell whether both ends are written as whole numbers, as in (2, 10) but not (2.0, 10.0)."""
+    return all(isinstance(end, Integral) for end in pair)
+
+
+def build_real_range(pair: Pair) -> Uniform:
+    """Return the range of a model's real parameter, on a log scale if it is positive."""
+    return LogUniform(*pair) if pair[0] > 0 else Uniform(*pair)
+
+
+def override_entry(
+    default: object, entry: object, build_range: Callable[[Pair], Uniform] = build_real_range
+) -> object:
     """Return the user's entry as it replaces the default entry of a model's space.
 
     It inherits the default's condition, and a pair of numbers becomes a range on the default's
-    scale.
+    scale. Where the default is no range, `build_range` makes one of the pair.
     """
-    if isinstance(default, When) and not isinstance(entry, When):
-        return replace(default, dimension=override_entry(default.dimension, entry))
-    if isinstance(entry, tuple) and len(entry) == 2:
-        range_type = type(default) if isinstance(default, Uniform) else LogUniform
-        return range_type(low=entry[0], high=entry[1])
-    return entry
+    default_dimension = default.dimension if isinstance(default, When) else default
+    if isinstance(entry, When):
+        dimension = override_entry(default_dimension, entry.dimension, build_range)
+        return replace(entry, dimension=dimension)
+    if isinstance(default, When):
+        return replace(default, dimension=override_entry(default_dimension, entry, build_range))
+    if not is_pair(entry):
+        return entry
+    if isinstance(default, Uniform):
+        return replace(default, low=entry[0], high=entry[1])
+    return build_range(entry)
 
 
 def list_extreme_values(entry: object) -> Sequence[Any]:
@@ -298,7 +330,7 @@ def _find_box_ends(dimension: Dimension) -> tuple[float, float]:
     if isinstance(dimension, LogUniform):
         return math.log10(dimension.low), math.log10(dimension.high)
     if isinstance(dimension, Integer):
-        return dimension.low - 0.5, dimension.high + 0.5
+        return _find_box_ends(dimension.extent)
     if isinstance(dimension, Choice):
         return -0.5, len(dimension.options) - 0.5
     if isinstance(dimension, Uniform):

@@ -7,21 +7,21 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.model_selection._search import BaseSearchCV
 
 from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.families.scikit_learn import build_estimator_range
 from hpo.optimizers.grid import Grid
 from hpo.search.dimensions import Choice, Fixed, When
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
-from hpo.search.space import Params, Space
+from hpo.search.space import Params, Space, is_pair
 from hpo.search.workers import Workers
 from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.minimize import minimize
@@ -50,7 +50,8 @@ class SearchCV(BaseSearchCV):
         Any scikit-learn estimator or pipeline.
     space : dict or list of dict
         For each parameter's name, a list of choices, a range such as ``hpo.LogUniform(0.1, 100)``,
-        an `hpo.When`, or a fixed value. Of a list of dicts, each candidate follows one.
+        an `hpo.When`, or a fixed value. A tuple of two numbers is a range too, as in `hpo.tune`.
+        Of a list of dicts, each candidate follows one.
     optimizer : str, optimizer or None, default=None
         An optimizer's name, FILE.py:CLASS, a class, or an object such as ``hpo.PSO()``. None and
         "auto" mean "grid" where the space holds only lists and they fit the budget, and "pso"
@@ -190,7 +191,7 @@ class _EstimatorSpace:
             if isinstance(entries, Space):
                 entries = entries.entries()
             _check_names(entries, estimator)
-            branch = Space(self._encode_entries(entries))
+            branch = Space(self._encode_entries(entries, estimator))
             choices = [dimension for dimension in branch.values() if isinstance(dimension, Choice)]
             self.n_combinations += math.prod(len(choice.options) for choice in choices)
             if not all(isinstance(dimension, Choice | Fixed) for dimension in branch.values()):
@@ -207,23 +208,24 @@ class _EstimatorSpace:
                 decoded[name] = self._objects_by_placeholder.get(value, value)
         return decoded
 
-    def _encode_entries(self, entries: Mapping[str, object]) -> dict[str, object]:
+    def _encode_entries(
+        self, entries: Mapping[str, object], estimator: BaseEstimator
+    ) -> dict[str, object]:
         """Return the entries with placeholders, sorted as in GridSearchCV so that ties fall alike.
 
         The conditional entries come last, after their parents.
         """
         conditional = [name for name in entries if isinstance(entries[name], When)]
         names = sorted(entries.keys() - conditional) + conditional
-        return {name: self._encode_entry(name, entries[name]) for name in names}
+        estimator = _set_searched_steps(estimator, entries)
+        return {name: self._encode_entry(name, entries[name], estimator) for name in names}
 
-    def _encode_entry(self, name: str, entry: object) -> object:
+    def _encode_entry(self, name: str, entry: object, estimator: BaseEstimator) -> object:
         if isinstance(entry, When):
-            return When(entry.parent, entry.values, self._encode_entry(name, entry.dimension))
-        if isinstance(entry, tuple) and len(entry) == 2 and all(map(_is_number, entry)):
-            raise InputError(
-                f"{name} is {entry}, which could be a range or two choices. Write {list(entry)} "
-                f"for the choices, or a range such as hpo.Uniform{entry}."
-            )
+            dimension = self._encode_entry(name, entry.dimension, estimator)
+            return When(entry.parent, entry.values, dimension)
+        if is_pair(entry):
+            return build_estimator_range(estimator, name, entry)
         if isinstance(entry, list | tuple | range | np.ndarray):
             return [self._encode_value(value) for value in entry]
         return entry
@@ -251,8 +253,18 @@ def _prefix_branch(branch: Space, number: int) -> dict[str, When]:
     return entries
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+def _set_searched_steps(estimator: BaseEstimator, entries: Mapping[str, object]) -> BaseEstimator:
+    """Return the estimator with each step that is itself searched set to its first estimator.
+
+    That one then says whether a parameter such as "model__C" takes whole numbers.
+    """
+    steps = {}
+    for name, entry in entries.items():
+        choices = entry if isinstance(entry, list | tuple) else ()
+        estimators = [choice for choice in choices if hasattr(choice, "get_params")]
+        if estimators:
+            steps[name] = clone(estimators[0])
+    return clone(estimator).set_params(**steps) if steps else estimator
 
 
 def _check_names(entries: Mapping[str, object], estimator: BaseEstimator) -> None:

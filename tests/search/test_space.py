@@ -95,7 +95,7 @@ def test_edges_name_only_real_parameters_at_an_end():
         (lambda: Mask(0), "at least 1"),
         (lambda: Mask(2.5), "whole"),
         (lambda: Space({"a": []}), "list of options"),
-        (lambda: Space({"a": (1, 2)}), "LogUniform"),
+        (lambda: Space({"a": (1, 2, 3)}), "LogUniform"),
         (lambda: Space([1]), "dict"),
         (lambda: Space({"a": When("b", [1], 2), "b": [1, 2]}), "put b first"),
     ],

@@ -158,7 +158,7 @@ def test_ctrl_c_is_not_taken_for_a_finished_search():
     ("space", "options", "message"),
     [
         ({"gama": [1]}, {}, "Did you mean 'gamma'"),
-        ({"C": (1, 10)}, {}, "range or two choices"),
+        ({"C": (10, 1)}, {}, "lower end first"),
         ({"C": []}, {}, "list of options"),
         ("C", {}, "is a dict"),
         (RANGES, {"optimizer": "swarm"}, "Unknown optimizer"),
