@@ -324,12 +324,16 @@ class Mask:
         share = min(_MAX_MASK_SHARE, max(_MIN_MASK_SHARE, _MASK_ITEMS / self.size))
         return 1 - share
 
-    def decode(self, unit: np.ndarray) -> list[str]:
-        """Return a string of 0s and 1s for each row of `unit`, of shape (n_points, size)."""
+    def find_included(self, unit: np.ndarray) -> np.ndarray:
+        """Return whether each item is in the subset, for `unit` of shape (n_points, size)."""
         included = unit > self.threshold
         # The item with the largest coordinate is always in, so that no subset is empty.
         included[np.arange(len(included)), unit.argmax(axis=1)] = True
-        digits = included.view(np.uint8) + ord("0")
+        return included
+
+    def decode(self, unit: np.ndarray) -> list[str]:
+        """Return a string of 0s and 1s for each row of `unit`, of shape (n_points, size)."""
+        digits = self.find_included(unit).view(np.uint8) + ord("0")
         return [row.tobytes().decode() for row in digits]
 
 
