@@ -5,8 +5,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+_PREFIX = ".hpo-"
+# A writer makes this inside its private folder once it holds the folder's lock.
+_UNFINISHED = "unfinished"
 
 
 @contextmanager
@@ -14,22 +18,48 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place and the mode of `path` once the block succeeds.
 
     The scratch path lies in a private folder, so that no other writer meets it and no other user
-    reads it.
+    reads it. If the process is killed, the next write beside `path` removes that folder.
     """
     target = Path(os.path.realpath(path))  # A symbolic link stays a link.
     with name_path_in_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_folders(target.parent)
         folder = tempfile.TemporaryDirectory(
-            prefix=".hpo-", dir=target.parent, ignore_cleanup_errors=True
+            prefix=_PREFIX, dir=target.parent, ignore_cleanup_errors=True
         )
-    with folder:
-        scratch = Path(folder.name, target.name)
+    with folder, _try_lock(Path(folder.name)):
+        scratch = Path(folder.name, _UNFINISHED, target.name)
+        with name_path_in_errors(path):
+            scratch.parent.mkdir()
         with name_path_in_errors(path, only=scratch):
             yield scratch
         with name_path_in_errors(path):
             with suppress(FileNotFoundError):
                 shutil.copymode(target, scratch)
             scratch.replace(target)
+
+
+def _remove_abandoned_folders(parent: Path) -> None:
+    """Remove the private folders of writers that were killed, and no other."""
+    for unfinished in parent.glob(f"{_PREFIX}*/{_UNFINISHED}"):
+        with _try_lock(unfinished.parent) as is_abandoned:
+            pass  # Windows cannot remove a lock that is held.
+        if is_abandoned:
+            shutil.rmtree(unfinished.parent, ignore_errors=True)
+
+
+@contextmanager
+def _try_lock(folder: Path) -> Iterator[bool]:
+    """Yield whether the folder's lock was free. It ends with this process, however that ends."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / "lock", timeout=0))
+            is_locked = True
+        except (OSError, NotImplementedError):  # It is held, or the file system has no locks.
+            is_locked = False
+        yield is_locked
 
 
 @contextmanager

@@ -178,6 +178,7 @@ class Facts(TypedDict, total=False):
     test: TestFacts | None  # None without test rows.
 
     # These are there only where they apply.
+    model_sha256: str | None  # The digest of the model.hpo that the run wrote into its folder.
     influential_rows: list[InfluentialRow]
     pruning: PruningFacts
     nested: NestedFacts
