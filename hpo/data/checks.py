@@ -77,7 +77,7 @@ def check_weights(sample_weight: object, n_rows: int) -> np.ndarray:
     weights = convert_to_floats(weights, "sample_weight")
     if weights.min() < 0 or not weights.any():
         raise InputError(
-            f"Sample weights must not be negative, nor all 0, but row {weights.argmin() + 1} "
+            f"Sample weights must not be negative, nor all zero, but row {weights.argmin() + 1} "
             f"has {weights.min():g}. Correct the weights."
         )
     return weights

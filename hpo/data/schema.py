@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -236,6 +237,13 @@ def as_table(X: object) -> Table:
     return table
 
 
+def is_records(X: object) -> bool:
+    """Return whether X is a list of dicts, one for each row."""
+    if not isinstance(X, list | tuple) or not X:
+        return False
+    return all(isinstance(row, Mapping) for row in X)
+
+
 def has_names(table: Table) -> bool:
     """Return False for an array, and for pandas' own labels 0, 1, 2... even with some removed."""
     if isinstance(table, np.ndarray):
@@ -279,6 +287,8 @@ def count_spellings(series: pd.Series) -> Counter[str]:
 
 
 def _convert_array_like(X: object) -> Table:
+    if is_records(X):
+        return pd.DataFrame(X)
     try:
         array = np.asarray(X)
     except ValueError:

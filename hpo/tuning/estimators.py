@@ -11,23 +11,16 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from hpo.core.errors import check_known
 from hpo.data.reading.raw_rows import FeaturesLike
-from hpo.data.schema import list_column_names
+from hpo.data.schema import as_table, is_records, list_column_names
 from hpo.model.model import Model
 from hpo.tuning.api import tune
 
 
 class _AutoEstimator(BaseEstimator):
-    """What the two estimators share.
-
-    `fit` takes `sample_weight` among its `params`, as scikit-learn's searches do. Naming it in the
-    signature would claim that a weight equals repeated rows, which folds and scaling do not bear
-    out.
-    """
+    """What the two estimators share."""
 
     task: ClassVar[Literal["classification", "regression"]]
-    __metadata_request__fit: ClassVar[dict[str, None]] = {"sample_weight": None}
     model_: Model
 
     def __init__(
@@ -71,11 +64,13 @@ class _AutoEstimator(BaseEstimator):
         return self.model_.predict(rows)
 
     def _tune(
-        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None, params: Mapping[str, object]
+        self,
+        X: FeaturesLike,
+        y: ArrayLike,
+        groups: ArrayLike | None,
+        sample_weight: ArrayLike | None,
     ) -> None:
         """Run `hpo.tune`, and set the fitted attributes."""
-        for name in params:
-            check_known("parameter of fit", name, ["groups", "sample_weight"])
         table = self._check_table(X, reset=True)
         if isinstance(table, np.ndarray) and np.isnan(table).any():
             table = np.ma.masked_invalid(table)  # `tune` refuses NaN in a plain array.
@@ -92,7 +87,7 @@ class _AutoEstimator(BaseEstimator):
             "seed": seed,
         }
         arguments.update(self.options or {})
-        for name, values in {**params, "groups": groups}.items():
+        for name, values in {"groups": groups, "sample_weight": sample_weight}.items():
             if values is not None:
                 arguments[name] = values
         arguments["task"] = self.task
@@ -108,8 +103,8 @@ class _AutoEstimator(BaseEstimator):
 
     def _check_table(self, X: FeaturesLike, *, reset: bool) -> pd.DataFrame | np.ndarray:
         """Apply scikit-learn's checks. A DataFrame stays as it is; all else becomes numbers."""
-        if hasattr(X, "to_pandas"):
-            X = X.to_pandas()
+        if hasattr(X, "to_pandas") or is_records(X):
+            X = as_table(X)
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         min_rows = 2 if reset else 1
@@ -120,7 +115,7 @@ class _AutoEstimator(BaseEstimator):
     def _check_new_rows(self, X: FeaturesLike) -> FeaturesLike:
         """Check the rows to predict, and name their columns so that the model finds its own."""
         check_is_fitted(self, "model_")
-        if isinstance(X, Mapping):
+        if isinstance(X, Mapping) or is_records(X):
             return X
         table = pd.DataFrame(self._check_table(X, reset=False))
         return table.set_axis(self._column_names, axis=1)
@@ -173,7 +168,11 @@ class AutoLSSVC(ClassifierMixin, _AutoEstimator):
     task = "classification"
 
     def fit(
-        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None = None, **params: object
+        self,
+        X: FeaturesLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Tune the hyperparameters by cross-validation, and fit all the rows with the best.
 
@@ -185,8 +184,9 @@ class AutoLSSVC(ClassifierMixin, _AutoEstimator):
             The class labels.
         groups : array-like of shape (n_rows,), optional
             The rows of a group stay on one side of every split.
-        **params : dict
-            Only `sample_weight`, an array-like with the weight of each row.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row in the fit and in the validation score. The folds and the
+            scaling count each row once, so a weight of 2 is not quite a repeated row.
 
         Returns
         -------
@@ -196,7 +196,7 @@ class AutoLSSVC(ClassifierMixin, _AutoEstimator):
         labels = _check_targets(None if y is None else column_or_1d(y, warn=True), dtype=None)
         check_classification_targets(labels)
         # A Series is passed on as it is, for its name.
-        self._tune(X, y if isinstance(y, pd.Series) else labels, groups, params)
+        self._tune(X, y if isinstance(y, pd.Series) else labels, groups, sample_weight)
         self.classes_ = self.model_.classes
         return self
 
@@ -277,7 +277,11 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
     task = "regression"
 
     def fit(
-        self, X: FeaturesLike, y: ArrayLike, groups: ArrayLike | None = None, **params: object
+        self,
+        X: FeaturesLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Tune the hyperparameters by cross-validation, and fit all the rows with the best.
 
@@ -289,8 +293,9 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
             The regression targets.
         groups : array-like of shape (n_rows,), optional
             The rows of a group stay on one side of every split.
-        **params : dict
-            Only `sample_weight`, an array-like with the weight of each row.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row in the fit and in the validation score. The folds and the
+            scaling count each row once, so a weight of 2 is not quite a repeated row.
 
         Returns
         -------
@@ -299,7 +304,9 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
         """
         targets = _check_targets(y, dtype=float)
         # A Series or DataFrame is passed on as it is, for its names.
-        self._tune(X, y if isinstance(y, pd.Series | pd.DataFrame) else targets, groups, params)
+        self._tune(
+            X, y if isinstance(y, pd.Series | pd.DataFrame) else targets, groups, sample_weight
+        )
         return self
 
     def predict_interval(

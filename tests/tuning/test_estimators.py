@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
@@ -22,7 +24,8 @@ X.loc[::10, "noise"] = np.nan
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [hpo.AutoLSSVC, hpo.AutoLSSVR])
 def test_scikit_learns_checks(kind):
-    check_estimator(kind(cv=2, n_jobs=1), on_skip=None)
+    differs = {"check_sample_weight_equivalence_on_dense_data": "Repeated rows change the folds."}
+    check_estimator(kind(cv=2, n_jobs=1), expected_failed_checks=differs, on_skip=None)
 
 
 def test_they_are_what_tune_gives():
@@ -41,8 +44,20 @@ def test_sample_weights_reach_the_search():
     with config_context(enable_metadata_routing=True):
         auto.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         assert cross_val_score(auto, X, y, cv=2, params={"sample_weight": weights}).min() > 0.7
-    with pytest.raises(hpo.InputError, match="sample_weight"):
-        hpo.AutoLSSVC().fit(X, LABEL, sample_weights=weights)
+
+
+def test_meta_estimators_pass_the_weights_on():
+    weights, y = np.arange(150) % 2.0, VALUE.mask(X.index % 2 == 0, -VALUE)
+    voting = VotingRegressor([("auto", hpo.AutoLSSVR())]).fit(X, y, sample_weight=weights)
+    assert voting.score(X, VALUE) > 0.8
+    calibrated = CalibratedClassifierCV(hpo.AutoLSSVC(), cv=2)
+    assert calibrated.fit(X, y > 0, sample_weight=weights).score(X, VALUE > 0) > 0.85
+
+
+def test_they_take_a_list_of_dicts():
+    rows = X.to_dict("records")
+    expected = hpo.AutoLSSVR().fit(X, VALUE).predict(X)
+    np.testing.assert_array_equal(hpo.AutoLSSVR().fit(rows, VALUE).predict(rows), expected)
 
 
 def test_a_dataframe_without_names_may_end_in_a_column_that_is_left_out():
