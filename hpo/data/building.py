@@ -1,6 +1,5 @@
 """From X and y, or from the typed columns of a file, to a checked `Dataset`."""
 
-import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
@@ -8,26 +7,35 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from hpo.core.errors import InputError, check_known
+from hpo.core.errors import InputError, build_unknown_name_error, check_known
 from hpo.core.options.interface import spell_option
 from hpo.data import limits
 from hpo.data.checks import check_per_row, check_target_values, check_weights, convert_to_floats
 from hpo.data.columns import (
     DATE,
-    ID,
     ROW_NUMBER,
     Column,
     describe_left_out,
     is_target_name,
     is_whole,
+    keep_column,
     type_series,
 )
 from hpo.data.dataset import Dataset, Features, ImageLike, is_images, suggest_forecast
 from hpo.data.diagnostics import is_target_ordinal, sample_rows
 from hpo.data.forecast.clock import is_time_of_day
 from hpo.data.forecast.stamps import reread_as_dates
-from hpo.data.labels import CLASSIFICATION, FEW_CLASSES, REGRESSION, TASKS, infer_task
+from hpo.data.labels import (
+    CLASSIFICATION,
+    FEW_CLASSES,
+    REGRESSION,
+    TASKS,
+    are_even_codes,
+    infer_task,
+    is_class_name,
+)
 from hpo.data.layout import Layout
+from hpo.data.levels import find_alike_levels
 from hpo.data.parsing import make_key
 from hpo.data.schema import Schema, TableLike, as_table, check_finite, has_names, list_column_names
 from hpo.data.subjects import find_subjects
@@ -40,8 +48,6 @@ GroupsLike: TypeAlias = "ArrayLike | Literal[False] | None"
 
 # Up to this many whole numbers are read as classes without a remark.
 _MAX_OBVIOUS_CLASSES = 5
-# A target with such a name holds classes, whether or not the features follow its order.
-_CLASS_NAME = re.compile("class|label|code|type|类", re.I)
 # The order of a target is judged on this many rows, so that a long table costs no more.
 _ORDER_SAMPLE_ROWS = 5000
 # Gathering a DataFrame's columns into one block pays only where they are more than this.
@@ -55,6 +61,9 @@ def make_dataset(
     groups: GroupsLike = None,
     sample_weight: "ArrayLike | None" = None,
     forecast: bool = False,
+    *,
+    keep: str | Sequence[str] | None = None,
+    implied_task: str | None = None,
 ) -> Dataset:
     """Check what a Python caller passed, and leave out the columns that cannot be features.
 
@@ -72,6 +81,10 @@ def make_dataset(
         The weight of each row.
     forecast : bool, default=False
         Whether X is the DataFrame beside a series, which may then do without features.
+    keep : str or sequence of str, optional
+        The columns that are features whatever they look like.
+    implied_task : {"classification", "regression"}, optional
+        The task that other options imply. It decides for a target of whole numbers.
 
     Returns
     -------
@@ -81,24 +94,23 @@ def make_dataset(
     target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
     if is_images(X):
         images = X if isinstance(X, np.ndarray) else list(cast("Sequence[ImageLike]", X))
-        return replace(
-            check_dataset(images, y, task, target, groups, sample_weight), from_python=True
-        )
+        dataset = check_dataset(images, y, task, target, groups, sample_weight, implied_task)
+        return replace(dataset, from_python=True)
 
     table: pd.DataFrame = X if forecast else as_table(X)
     names = list_column_names(table)
     if isinstance(table, np.ndarray):
         check_finite(table, names, allow_nan=False)
-    dataset = replace(
-        check_dataset(table, y, task, target, groups, sample_weight), from_python=True
-    )
+    kept = _find_kept_columns(keep, names)
+    dataset = check_dataset(table, y, task, target, groups, sample_weight, implied_task)
+    dataset = replace(dataset, from_python=True)
     left_out: dict[str, str] = {}
     # Every column of an array of numbers is a feature, also where some of its values are masked.
     is_masked_numbers = isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "fiub"
     if isinstance(table, pd.DataFrame) and not is_masked_numbers:
         columns = _type_frame(table, names, y, target)
         dataset, left_out = attach_columns(
-            dataset, columns, list(table.columns), list(names), forecast=forecast
+            dataset, columns, list(table.columns), list(names), kept, forecast
         )
 
     layout = dataset.layout.copy()
@@ -109,7 +121,7 @@ def make_dataset(
         layout["targets"] = list(list_column_names(y))
     layout["left_out"] = left_out
     dataset = replace(dataset, layout=layout).add_notes(*describe_left_out(left_out))
-    if task is None and not _has_categorical_dtype(y):
+    if task is None and implied_task is None and not _has_categorical_dtype(y):
         return reconsider_task(dataset)
     return dataset
 
@@ -121,6 +133,7 @@ def check_dataset(
     target: str,
     groups: GroupsLike,
     weights: "ArrayLike | None",
+    implied_task: str | None = None,
 ) -> Dataset:
     """Return a data set in which everything but the features is checked, for files and Python.
 
@@ -134,7 +147,8 @@ def check_dataset(
             f"There are too few rows to tune on: {n_rows}. At least {limits.MIN_ROWS} are needed."
         )
     if not task:
-        task = CLASSIFICATION if _has_categorical_dtype(y) else infer_task(values)
+        is_declared = _has_categorical_dtype(y)
+        task = CLASSIFICATION if is_declared else infer_task(values, target, implied_task)
     if task == REGRESSION:
         values = convert_to_floats(values, target)
     elif values.ndim > 1:
@@ -161,20 +175,27 @@ def attach_columns(
     columns: list[Column],
     labels: Sequence[Hashable],
     names: list[str],
-    features: Collection[int] = (),
+    keep: Collection[int] = (),
     forecast: bool = False,
 ) -> tuple[Dataset, dict[str, str]]:
     """Give the data set the features, the time order and the subjects that its columns hold.
 
-    `labels` become the columns of X, and `names` are what messages call them. `features` are the
+    `labels` become the columns of X, and `names` are what messages call them. `keep` has the
     indices of the columns that the user wants as features. Return the new data set, and the reason
     why each other column is left out.
     """
     if forecast:
         columns = [_reread_for_forecast(column) for column in columns]
-    elif dataset.may_infer_groups:
-        dataset, columns = _group_by_subjects(dataset, columns, names, features)
     timeline = find_timeline(columns, names)
+    if keep:
+        columns = [
+            keep_column(column, names[j]) if j in keep else column
+            for j, column in enumerate(columns)
+        ]
+        kept_names = [names[j] for j in sorted(keep)]
+        dataset = replace(dataset, layout=dataset.layout | {"kept": kept_names})
+    if dataset.may_infer_groups and not forecast:
+        dataset = _find_dependent_rows(dataset, columns, names)
     only_row_numbers = [column.exclusion_reason for column in columns] == [ROW_NUMBER]
     if only_row_numbers and dataset.task == REGRESSION and not forecast:
         columns = [Column(columns[0].values)]  # This is a curve sampled at x = 1, 2, 3...
@@ -205,12 +226,13 @@ def reconsider_task(dataset: Dataset) -> Dataset:
     """
     if dataset.task == REGRESSION:
         return dataset
-    classes = np.unique(dataset.y)
+    classes, counts = np.unique(dataset.y, return_counts=True)
     are_whole_numbers = classes.dtype.kind in "fiu" and is_whole(classes)
     if len(classes) <= _MAX_OBVIOUS_CLASSES or not are_whole_numbers:
         return dataset
     remedy = f"{spell_option('task')} can change that."
-    if len(classes) > FEW_CLASSES and not _CLASS_NAME.search(dataset.target):
+    are_codes = is_class_name(dataset.target) or are_even_codes(counts)
+    if len(classes) > FEW_CLASSES and not are_codes:
         sample = dataset.take(sample_rows(len(dataset), _ORDER_SAMPLE_ROWS))
         if is_target_ordinal(Schema.learn(sample.X).encode(sample.X), sample.y):
             layout = dataset.layout.copy()
@@ -255,23 +277,28 @@ def _reread_for_forecast(column: Column) -> Column:
     return reread_as_dates(column)
 
 
-def _group_by_subjects(
-    dataset: Dataset, columns: list[Column], names: list[str], features: Collection[int]
-) -> tuple[Dataset, list[Column]]:
-    """Make the column of subjects, if there is one, the groups instead of a feature."""
-    candidates = {j: column for j, column in enumerate(columns) if j not in features}
-    subjects = find_subjects(candidates, names, dataset.y, dataset.task == CLASSIFICATION)
-    if subjects is None:
-        return dataset, columns
-    j = subjects.column
-    columns = list(columns)
-    columns[j] = Column(columns[j].values, columns[j].exclusion_reason or ID)
-    grouped = replace(dataset, groups=subjects.codes).add_notes(
-        f"The rows belong to {subjects.count:,} subjects, by {names[j]!r}. Each "
-        "stays on one side of every split, so scores are those on new subjects; "
-        f"{spell_option('groups', False)} treats the rows as independent."
-    )
-    return grouped, columns
+def _find_kept_columns(keep: str | Sequence[str] | None, names: tuple[str, ...]) -> set[int]:
+    """Return the positions of the columns that a Python caller wants kept."""
+    wanted = [keep] if isinstance(keep, str) else list(keep or ())
+    for name in wanted:
+        if name not in names:
+            raise build_unknown_name_error("column", name, names)
+    return {names.index(name) for name in wanted}
+
+
+def _find_dependent_rows(dataset: Dataset, columns: list[Column], names: list[str]) -> Dataset:
+    """Make the subjects the groups. Without any, note a column whose levels hold alike rows."""
+    subjects = find_subjects(columns, names)
+    if subjects is not None:
+        return replace(dataset, groups=subjects.codes).add_notes(
+            f"The rows belong to {subjects.count:,} subjects, by {subjects.name!r}. Each "
+            "stays on one side of every split, so scores are those on new subjects; "
+            f"{spell_option('groups', False)} treats the rows as independent."
+        )
+    levels = find_alike_levels(columns, names, dataset.y, dataset.task == CLASSIFICATION)
+    if levels is None:
+        return dataset
+    return replace(dataset, alike_levels=levels).add_notes(levels.describe())
 
 
 def _build_frame(columns: dict[Hashable, Column]) -> pd.DataFrame:

@@ -41,12 +41,9 @@ TEXT_SAMPLE_SIZE = 200
 MIN_DATE_SHARE = 0.6
 # A fraction among the first few values spares a pass over the whole column.
 _HEAD_ROWS = 32
-# The fewest rows in which a pattern is taken as more than chance. A weaker pattern needs more.
-_MIN_ID_ROWS = 10
-_MIN_SERIAL_ROWS = 20
-_MIN_UNNAMED_SERIAL_ROWS = 50
-# A counter rises by 1 in this share of its steps, which allows for some deleted rows.
-_MIN_UNIT_STEP_SHARE = 0.8
+_MIN_ID_ROWS = 10  # In fewer rows, a measurement is often distinct or consecutive by chance.
+# Row numbers use this share of their range, which allows for some deleted rows.
+_MIN_USED_SHARE = 0.8
 # Ids are distinct in this share of the rows, which allows for some repeated records.
 _MIN_DISTINCT_SHARE = 0.9
 # Fewer different values than this are levels of a factor rather than subjects.
@@ -82,10 +79,13 @@ _MAYBE_ID_NAME = re.compile(
     r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
 )
 # These say whom a row was measured on. Such ids recur, and a "subject" can also be a topic.
+_SUBJECT = (
+    r"(?:subj|subject|patient|participant|person|individual|respondent|speaker|user|customer|client"
+    r"|student|employee|volunteer|donor|animal|mouse|rat|writer|患者|受试者)"
+)
 _SUBJECT_NAME = re.compile(
-    r"(?:subj|subject|patient|participant|person|speaker|user|customer|volunteer|donor"
-    r"|animal|mouse|rat|writer|患者|受试者)"
-    r"[ _.-]?(?:id|no|nr|num|number|#)?\.?"
+    rf"{_SUBJECT}[ _.-]?(?:id|no|nr|num|number|#|编号)?\.?|.*[ _.-]{_SUBJECT}[ _.-]?id"
+    rf"|id(?:[ _.-]{_SUBJECT})?|学号|工号"
 )
 # These mean something even where they count up in steps of 1.
 _MEASUREMENT_NAME = re.compile(
@@ -98,6 +98,7 @@ _REMARKS_NAME = re.compile(
     r"remarks?|comments?|notes?|bemerkung(?:en)?|kommentar|备注|備註|備考|비고"
 )
 _LETTERED_CODE = re.compile(r"[^\W\d].*\d.*")  # A ticket number such as KX 84741 matches.
+_SUFFIXED_CODE = re.compile(r"\d+[a-fA-F]")  # Family 136A stands between 136 and 137.
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|datetime|timestamp|datum|fecha)(?![a-z])|日期")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|ene|abr|ago|dic"
@@ -162,21 +163,11 @@ def is_whole(values: np.ndarray) -> bool:
 
 
 def is_counter(values: np.ndarray) -> bool:
-    """Return whether these are consecutive whole numbers in any order, or mostly rise by 1."""
+    """Return whether these are distinct whole numbers with few holes, in whatever order."""
     if len(values) < _MIN_ID_ROWS or not is_whole(values):
         return False
-    steps = np.diff(values)
-    if steps.min() > 0 and np.mean(steps == 1) >= _MIN_UNIT_STEP_SHARE:
-        return True
-    return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
-
-
-def is_serial(values: np.ndarray) -> bool:
-    """Return whether these look like row numbers from which some rows were removed."""
-    if len(values) < _MIN_SERIAL_ROWS or not is_whole(values):
-        return False
-    steps = np.diff(values)
-    return bool(0 < steps.min() < steps.max())
+    has_few_holes = _MIN_USED_SHARE * (np.ptp(values) + 1) <= len(values)
+    return bool(has_few_holes and len(np.unique(values)) == len(values))
 
 
 def is_mostly_distinct(values: ColumnValues) -> bool:
@@ -226,7 +217,7 @@ def type_column(
     if category:
         return Column(check_category_count(parse_categories(cells), name))
     if is_id_name(name):
-        return Column(parse_categories(cells), ID)
+        return _type_ids(cells, name, mark, where)
     if is_remarks_name(name) and parse_numbers(cells, ".", where)[1].any():
         remarks = parse_categories(cells)
         # A `note` that every row has may be a musical one.
@@ -243,6 +234,21 @@ def type_column(
     if isinstance(values, np.ndarray):
         return Column(values, _screen_numbers(values, name))
     return Column(values, _screen_text(values))
+
+
+def keep_column(column: Column, name: str) -> Column:
+    """Return the column as a feature, whatever it looks like. All but numbers are categories."""
+    if column.values is None:
+        raise InputError(f"Column {name!r} cannot be kept, since it is {column.exclusion_reason}.")
+    if isinstance(column.values, np.ndarray):
+        return Column(column.values)
+    return Column(check_category_count(pd.Categorical(column.values), name))
+
+
+def parse_leniently(cells: Cells, mark: str, where: Where) -> ColumnValues:
+    """Return a column as floats if every cell is a number, and otherwise as categories."""
+    values, unparsed = parse_numbers(cells, "," if mark == "," else ".", where)
+    return parse_categories(cells) if unparsed.any() else values
 
 
 def type_series(series: pd.Series, name: str) -> Column:
@@ -286,6 +292,26 @@ def describe_left_out(left_out: dict[str, str]) -> list[str]:
     return notes
 
 
+def _type_ids(cells: Cells, name: str, mark: str, where: Where) -> Column:
+    """Type a column that is named like ids. Those that recur are categories, or else subjects."""
+    ids = parse_categories(cells)
+    filled = ids[ids.codes >= 0]
+    if (
+        is_subject_name(name)
+        and len(ids.categories) >= MIN_SUBJECTS
+        and not is_mostly_distinct(ids)
+    ):
+        return Column(ids, ID)
+    if is_mostly_distinct(filled) or _are_too_many_levels(len(ids.categories), len(filled)):
+        return Column(parse_leniently(cells, mark, where), ID)
+    return Column(ids)
+
+
+def _are_too_many_levels(n_levels: int, n_rows: int) -> bool:
+    """Return whether categories are of no use. Beyond a few, they need two rows each on average."""
+    return n_levels > min(max(_FEW_CATEGORIES, n_rows / 2), limits.MAX_CATEGORIES)
+
+
 def _are_words_intended(
     cells: TextCells, values: np.ndarray, unparsed: np.ndarray, label: bool
 ) -> bool:
@@ -303,6 +329,12 @@ def _are_words_intended(
     # Levels such as 2, 3, 4 and "5 or more" have few values, and their words recur.
     words_recur = word_counts.min() >= _MIN_WORD_REPEATS
     if n_distinct_numbers <= _MAX_NUMERIC_LEVELS and words_recur and (label or words_are_common):
+        return True
+
+    # Among whole numbers that recur, a code such as 136A that also recurs is one more of them.
+    are_suffixed = all(_SUFFIXED_CODE.fullmatch(word.strip()) for word in words)
+    all_recur = word_counts.min() > 1 and 2 * n_distinct_numbers <= len(numbers)
+    if are_suffixed and all_recur and is_whole(numbers):
         return True
 
     # Ticket numbers are whole numbers, some of which have letters in front.
@@ -330,11 +362,7 @@ def _screen_numbers(values: np.ndarray, name: str) -> str:
     numbers = values[~np.isnan(values)]
     if _are_digit_dates(numbers):
         return DATE
-    if is_measurement_name(name):
-        return ""
-    if is_counter(numbers) or (len(numbers) >= _MIN_UNNAMED_SERIAL_ROWS and is_serial(numbers)):
-        return ROW_NUMBER
-    return ""
+    return ROW_NUMBER if is_counter(numbers) and not is_measurement_name(name) else ""
 
 
 def _are_digit_dates(numbers: np.ndarray) -> bool:
@@ -362,6 +390,4 @@ def _screen_text(values: pd.Categorical) -> str:
         return ID if mean_words < _MAX_ID_WORDS else TEXT
     if mean_words >= _MIN_SENTENCE_WORDS and n_categories > _FEW_CATEGORIES:
         return TEXT
-    # Beyond a few categories, they must have two rows each on average to be of any use.
-    max_categories = min(max(_FEW_CATEGORIES, n_filled / 2), limits.MAX_CATEGORIES)
-    return TEXT if n_categories > max_categories else ""
+    return TEXT if _are_too_many_levels(n_categories, n_filled) else ""

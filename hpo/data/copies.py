@@ -16,6 +16,9 @@ _MAX_CHANCE_DUPLICATES = 1e-4
 _MAX_CHANCE_DUPLICATES_IF_TARGETS_DIFFER = 1e-12
 # Taking 0.99 from a count leaves out the row itself, and keeps the logarithm finite.
 _SELF_COUNT = 0.99
+# A target is many-valued if two different rows share it less often than this. Equal rows that also
+# share such a target are copies, however few values their features have.
+_MAX_SHARED_TARGET_CHANCE = 0.02
 # A class is oversampled if its share of unexplained repeats exceeds another's by this much.
 _MIN_EXCESS_REPEATS = 0.2
 
@@ -76,6 +79,8 @@ def find_copy_groups(matrix: np.ndarray, y: np.ndarray, classify: bool) -> np.nd
         # Most duplicates differ in their target.
         by_chance = _estimate_chance_duplicates(distinct_rows, is_repeated)
         return row_ids if by_chance < _MAX_CHANCE_DUPLICATES_IF_TARGETS_DIFFER else None
+    if not classify and _is_many_valued(labels[np.unique(row_ids, return_index=True)[1]]):
+        return row_ids
     if np.gcd.reduce(counts) > 1:  # The whole table was repeated.
         return row_ids
     by_chance = _estimate_chance_duplicates(distinct_rows, is_repeated)
@@ -116,6 +121,13 @@ def find_components(starts: np.ndarray, ends: np.ndarray, n_nodes: int) -> np.nd
 
     edges = coo_array((np.ones(len(starts)), (starts, ends)), (n_nodes, n_nodes))
     return csgraph.connected_components(edges, directed=False)[1]
+
+
+def _is_many_valued(labels: np.ndarray) -> bool:
+    """Return whether two of these rows seldom have the same target."""
+    counts = np.bincount(labels)
+    n_pairs = len(labels) * (len(labels) - 1)
+    return bool(counts @ (counts - 1) < _MAX_SHARED_TARGET_CHANCE * n_pairs)
 
 
 def _estimate_chance_duplicates(rows: np.ndarray, is_repeated: np.ndarray) -> float:

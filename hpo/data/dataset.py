@@ -18,6 +18,7 @@ from hpo.data.copies import factorize_rows
 from hpo.data.forecast.lags import Lags
 from hpo.data.labels import REGRESSION
 from hpo.data.layout import Layout, is_forecast
+from hpo.data.levels import Levels
 from hpo.data.schema import Schema
 from hpo.data.target_transform import IdentityTransform, TargetTransform
 from hpo.data.time_order import Timeline
@@ -58,6 +59,10 @@ class Dataset:
         The columns of the input, by which new rows are lined up with it.
     timeline : Timeline or None
         The column of dates that puts the rows in order.
+    alike_levels : Levels or None
+        A column whose levels hold rows that are much alike, although they are not the groups.
+    is_target_guessed : bool
+        Whether the target is a guess among the columns of a file.
     may_infer_groups : bool
         Whether groups may be inferred. It is False where the user gave them or asked for none.
     lines : ndarray of shape (n_rows,) or None
@@ -91,6 +96,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     layout: Layout = field(default_factory=Layout)
     timeline: Timeline | None = None
+    alike_levels: Levels | None = None
+    is_target_guessed: bool = False
     may_infer_groups: bool = True
     lines: np.ndarray | None = None
     unit: str = "row"
@@ -147,6 +154,7 @@ class Dataset:
             groups=None if self.groups is None else self.groups[indices],
             sample_weight=None if self.sample_weight is None else self.sample_weight[indices],
             timeline=None if self.timeline is None else self.timeline.take(indices),
+            alike_levels=None if self.alike_levels is None else self.alike_levels.take(indices),
             lines=indices + 1 if self.lines is None else self.lines[indices],
             numbers=indices if self.numbers is None else self.numbers[indices],
             target_transform=self.target_transform.take(indices),

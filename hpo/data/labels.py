@@ -41,17 +41,25 @@ _MIN_REPEATS = 3
 # more than this correlation.
 _MIN_PEAK_RATIO = 4
 _MIN_BELL_CORRELATION = 0.5
+# Counts have thinned out where the commonest is this many times as frequent as the highest.
+_MIN_THINNING_RATIO = 25
+# Codes are about equally common if none has more than this many times the rows of another.
+_MAX_EVEN_RATIO = 3
 # Labels that differ only in case are codes if they are this short, and if the rarer spellings
 # have this many rows for each row of the commonest. A slip of the shift key is rarer.
 _MAX_CODE_LENGTH = 2
 _MIN_RARER_CASE_RATIO = 0.25
 _MAX_EXAMPLES = 4  # A note lists this many groups of spellings, to stay short.
 
+_CLASS_NAME = re.compile("class|label|code|type|类", re.I)
 _BOOLEAN_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
-def infer_task(y: np.ndarray) -> str:
-    """Return classification for text, two values, or few whole numbers for this many rows."""
+def infer_task(y: np.ndarray, name: str = "", implied_task: str | None = None) -> str:
+    """Return classification for text, two values, or few whole numbers for this many rows.
+
+    Whole numbers can be either, so for them the task that other options imply comes first.
+    """
     if y.dtype.kind not in "fiu":
         return CLASSIFICATION
     if y.ndim > 1:
@@ -60,7 +68,11 @@ def infer_task(y: np.ndarray) -> str:
     n_values = len(values)
     if n_values <= 2:
         return CLASSIFICATION
-    if not is_whole(values) or (n_values > FEW_CLASSES and _is_bell_shaped(counts)):
+    if not is_whole(values):
+        return REGRESSION
+    if implied_task:
+        return implied_task
+    if n_values > FEW_CLASSES and _do_counts_thin_out(values, counts) and not is_class_name(name):
         return REGRESSION
     if n_values <= FEW_CLASSES:
         are_classes = len(y) >= 2 * n_values
@@ -76,14 +88,28 @@ def infer_task(y: np.ndarray) -> str:
     return CLASSIFICATION if are_classes else REGRESSION
 
 
-def _is_bell_shaped(counts: np.ndarray) -> bool:
-    """Return whether the values' counts rise to a peak and fall, as those of an age or a price do.
+def is_class_name(name: str) -> bool:
+    """Return whether a target's name says that it holds classes, as `fault_code` does."""
+    return bool(_CLASS_NAME.search(name))
+
+
+def are_even_codes(counts: np.ndarray) -> bool:
+    """Return whether these are the sizes of up to 20 classes that are about equally common."""
+    return len(counts) <= _SEVERAL_CLASSES and bool(counts.max() <= _MAX_EVEN_RATIO * counts.min())
+
+
+def _do_counts_thin_out(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Return whether the values get steadily rarer from a peak, as ages or numbers of visits do.
 
     Class numbers are arbitrary, so neighbouring classes have unrelated sizes.
     """
-    if _MIN_PEAK_RATIO * max(counts[0], counts[-1]) > counts.max():
+    peak = counts.max()
+    is_bell = _MIN_PEAK_RATIO * max(counts[0], counts[-1]) <= peak
+    has_tail = counts[-1] < _MIN_REPEATS or _MIN_THINNING_RATIO * counts[-1] <= peak
+    if not (is_bell or (has_tail and values[0] in (0, 1))):
         return False
-    heights = np.sqrt(counts) - np.sqrt(counts).mean()
+    heights = np.sqrt(counts) if is_bell else np.log(counts)  # A tail is straight on a log scale.
+    heights -= heights.mean()
     return bool(heights[1:] @ heights[:-1] > _MIN_BELL_CORRELATION * (heights @ heights))
 
 

@@ -46,6 +46,8 @@ class Layout(TypedDict, total=False):
         The name of the target, or of the first of several.
     left_out : dict of str to str
         The reason why each unused column is not a feature, by column name.
+    kept : list of str
+        The columns that the user asked to keep as features. Only present if there are any.
     targets : list of str
         The names of the targets. Only present if there are several and they have names.
     classes : list of str
@@ -72,6 +74,7 @@ class Layout(TypedDict, total=False):
     columns: list[str]
     target_name: str
     left_out: dict[str, str]
+    kept: list[str]
     targets: list[str]
     classes: list[str]
     target: int

@@ -1,14 +1,14 @@
 """Numbers that stand for a missing value, such as -999."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
 import numpy as np
 
 from hpo.core.errors import InputError
 from hpo.core.options.interface import has_option, spell_option
-from hpo.core.words import format_list
+from hpo.core.words import format_count, format_list
 from hpo.data.parsing import format_as_cell
 
 MissingCodes: TypeAlias = dict[str, list[float]]  # The codes of each column, by its name.
@@ -16,6 +16,7 @@ MissingCodes: TypeAlias = dict[str, list[float]]  # The codes of each column, by
 _NINES = re.compile(r"-99+(?:\.9+)?|999+(?:\.9+)?")
 _NEGATIVE_HUNDREDS = re.compile(r"-[1-9]00+")
 _MIN_CODE_SIZE = 99  # Neither pattern matches anything nearer to 0.
+_SHORT_CODE = 99.0  # Where 999 is a code, a column of two digits has this one.
 # A code needs this many other values to stand out from. A round number such as -200 is more often
 # real than -999 is, and needs more.
 _MIN_VALUES_BESIDE_NINES = 2
@@ -27,11 +28,14 @@ _APPLYING_DISTANCE = 0.5
 _PRICE_SAMPLE_SIZE = 20  # This many of the highest values show whether a column ends in 9s.
 
 
-def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> MissingCodes:
+def find_codes(
+    columns: Mapping[str, np.ndarray], named: tuple[str, ...], targets: Collection[str]
+) -> MissingCodes:
     """Return the codes that each column reads as missing. `named` holds those that the user gave.
 
     Where the user gave none, a code is proved by recurring in some column, far from all else. It
-    then counts in every column whose other values it lies well outside of.
+    then counts in every column whose other values it lies well outside of. A guess never removes a
+    row: where one of the `targets` holds such a code, the user is asked.
     """
     if named:
         if [text.lower() for text in named] == ["none"]:
@@ -47,7 +51,12 @@ def find_codes(columns: Mapping[str, np.ndarray], named: tuple[str, ...]) -> Mis
     codes_by_column = {}
     for name, values in columns.items():
         codes = [code for code in sorted(proven) if _does_code_apply(values, code)]
-        if codes:
+        has_short_code = max(proven, default=0) > 0 and (values == _SHORT_CODE).sum() > 1
+        if has_short_code and _does_code_apply(mask_codes(values, codes), _SHORT_CODE):
+            codes.append(_SHORT_CODE)
+        if name in targets:
+            _check_target(name, values, codes)
+        elif codes:
             codes_by_column[name] = codes
     return codes_by_column
 
@@ -77,6 +86,21 @@ def describe_codes(columns: Mapping[str, np.ndarray], codes_by_column: MissingCo
             note += f" {spell_option('missing', 'none')} keeps it as a number."
         notes.append(note)
     return notes
+
+
+def _check_target(name: str, values: np.ndarray, codes: list[float]) -> None:
+    for code in codes:
+        if n_rows := int((values == code).sum()):
+            text = format_as_cell(code)
+            raise InputError(
+                f"The target {name!r} is {text} in {format_count(n_rows, 'row')}, far from its "
+                f"other values. If that is a real value, pass {_spell_missing('none')}. If it "
+                f"stands for a missing one, pass {_spell_missing(text)} to leave those rows out."
+            )
+
+
+def _spell_missing(text: str) -> str:
+    return spell_option("missing", [text])
 
 
 def _is_proven_code(values: np.ndarray, extreme: float) -> bool:

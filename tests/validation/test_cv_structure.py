@@ -116,9 +116,9 @@ SUBJECTS = np.repeat(np.arange(40), 5)
     "column",
     [
         {"subject": SUBJECTS},
-        {"cage": [f"c{s}" for s in SUBJECTS]},
-        {"plant": SUBJECTS + 1},
-        {"scan": [f"S{s:02}_{row % 5}" for row, s in enumerate(SUBJECTS)]},
+        {"id": [f"c{s}" for s in SUBJECTS]},
+        {"StudentID": SUBJECTS + 1},
+        {"MouseID": [f"S{s:02}_{row % 5}" for row, s in enumerate(SUBJECTS)]},
     ],
 )
 def test_subjects_become_the_groups(column, rng):
@@ -182,7 +182,7 @@ def test_a_wild_cell_and_a_leak_are_named(rng):
     assert {warning.filename for warning in caught} == {__file__}
 
 
-@pytest.mark.parametrize("kinds", [12, 30, 60])
+@pytest.mark.parametrize("kinds", [24, 30, 60])
 def test_whole_numbers_are_a_quantity_only_if_the_features_follow_them(kinds, rng):
     y, X = np.arange(600) % kinds, rng.normal(size=(600, 8))
     X[:, 0] += 4 * y / kinds

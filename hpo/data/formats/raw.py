@@ -38,12 +38,13 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     categorical: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()  # These columns are features, although they look like ids.
+    keep: tuple[str, ...] = ()  # These columns are features, whatever they look like.
     missing: tuple[str, ...] = ()  # These numbers stand for a missing value. "none" rules any out.
     encoding: str | None = None
     no_groups: bool | None = None  # The rows are independent, whatever they look like.
     lags: int | None = None
     horizon: int | None = None
+    implied_task: str | None = None  # The model's options imply this task, if any.
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "ReadOptions":
@@ -259,6 +260,7 @@ def find_name_index(wanted: object, names: list[str]) -> int | None:
     folded_names = [normalise_text(name) for name in names]
     if normalise_text(text) in folded_names:
         return folded_names.index(normalise_text(text))
-    if text.isdecimal() and 1 <= int(text) <= len(names):
-        return int(text) - 1
+    position = text.removeprefix("#")  # Messages call a column without a name #3.
+    if position.isdecimal() and 1 <= int(position) <= len(names):
+        return int(position) - 1
     return None

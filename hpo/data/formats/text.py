@@ -32,7 +32,9 @@ def open_text(path: Path, encoding: str | None = None) -> tuple[IO[str], tuple[s
     opener = _choose_opener(path)
     with opener(path, "rb") as file:
         sample = _sample_and_check_size(file)
-    chosen = encoding or chardet.detect(sample, prefer_superset=True)["encoding"]
+    # Among all code pages, one of DOS or the old Mac often fits a lone µ, ² or £ best by chance.
+    era = chardet.EncodingEra.MODERN_WEB
+    chosen = encoding or chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
     if chosen is None:
         raise InputError(
             f"{path.name} is not text, nor another format that hpo reads. Save it as CSV in UTF-8, "

@@ -4,17 +4,19 @@
 parses the columns, leaves out the rows without a label, and records the file's `Layout`.
 """
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hpo.core.errors import InputError
+from hpo.core.errors import InputError, check_known
 from hpo.core.options.interface import spell_option
 from hpo.data.building import attach_columns, check_dataset, reconsider_task
 from hpo.data.columns import (
@@ -22,6 +24,7 @@ from hpo.data.columns import (
     Column,
     ColumnValues,
     describe_left_out,
+    is_target_name,
     is_whole,
     parse_categories,
 )
@@ -38,7 +41,8 @@ from hpo.data.parsing import (
     parse_plain_numbers,
 )
 from hpo.data.reading.roles import Roles, assign_roles, spell_column_option, type_file_column
-from hpo.data.reading.table import read_table
+from hpo.data.reading.table import is_unused, read_table
+from hpo.data.schema import has_names
 from hpo.data.series import add_lags, check_request
 
 # In a wide table of short columns, the cost of a call outweighs the parsing, so columns are parsed
@@ -48,6 +52,8 @@ _MAX_BATCHED_ROWS = 5_000
 # Threads pay for their overhead only on long columns.
 _MIN_THREADED_ROWS = 20_000
 _MAX_EXACT_INTEGER = 2**53  # Above this, a float64 no longer holds every whole number.
+_FEATURE_NAME = re.compile(r"x\d+", re.I)  # The features of a file without a header are named so.
+_COLUMN_OPTIONS = ("target", "drop", "groups", "weights", "categorical", "keep")
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
@@ -57,24 +63,69 @@ def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Da
         options = replace(options, task=REGRESSION)
     raw = read_table(source, options)
     try:
-        dataset = replace(_build_dataset(raw, options), name=Path(source).name)
+        options, numbers = _resolve_feature_names(raw, options)
+        dataset = replace(_build_dataset(raw, options, numbers), name=Path(source).name)
         return add_lags(dataset, options.lags, options.horizon) if options.lags else dataset
     except InputError as error:  # Cells or names garbled by a wrong encoding may be the real cause.
         raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
 
 
-def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
+def _resolve_feature_names(
+    raw: RawTable, options: ReadOptions
+) -> tuple[ReadOptions, dict[int, int]]:
+    """Replace names such as x3 by positions, in the options for a file without a header.
+
+    They mean the features that the file has without those options. Also return the number of each
+    such feature by its position, so that dropping x2 does not rename x3.
+    """
+    given = {option: getattr(options, option) for option in _COLUMN_OPTIONS}
+    listed = {
+        option: [names] if isinstance(names, str) else names
+        for option, names in given.items()
+        if names
+    }
+    if raw.header or not any(map(_FEATURE_NAME.fullmatch, chain(*listed.values()))):
+        return options, {}
+
+    def rewrite(positions: dict[str, str]) -> ReadOptions:
+        changes: dict[str, Any] = {}
+        for option, names in listed.items():
+            resolved = (positions.get(name.lower(), name) for name in names)
+            valid = tuple(name for name in resolved if not _FEATURE_NAME.fullmatch(name))
+            changes[option] = next(iter(valid), None) if isinstance(given[option], str) else valid
+        return replace(options, **changes)
+
+    names = _build_dataset(raw, rewrite({}), {}).layout["columns"]
+    used_columns = [column for column in range(len(raw.columns)) if not is_unused(raw, column)]
+    features = {
+        name: column
+        for name, column in zip(names, used_columns, strict=True)
+        if _FEATURE_NAME.fullmatch(name)
+    }
+    for name in filter(_FEATURE_NAME.fullmatch, chain(*listed.values())):
+        check_known("column", name.lower(), features)
+    positions = {name: str(column + 1) for name, column in features.items()}
+    return rewrite(positions), {column: int(name[1:]) for name, column in features.items()}
+
+
+def _build_dataset(raw: RawTable, options: ReadOptions, numbers: dict[int, int]) -> Dataset:
     decimal = options.decimal or detect_decimal_mark(raw.columns, raw.separator)
     roles = assign_roles(raw, options, decimal)
     columns = _parse_columns(_parse_in_batches(raw, roles, decimal), roles, decimal, options.task)
-    columns, missing_codes, missing_notes = _replace_missing_codes(raw, columns, options)
+    columns, missing_codes, missing_notes = _replace_missing_codes(raw, roles, columns, options)
 
     targets = [cast(ColumnValues, columns.pop(column).values) for column in roles.targets]
     dataset, is_labelled = _start_dataset(raw, roles, targets, decimal, options)
     if not is_labelled.all():
         columns = {column: parsed.take(is_labelled) for column, parsed in columns.items()}
     dataset, names, left_out = _add_features(dataset, raw, roles, columns, bool(options.lags))
-    if options.task is None and roles.targets[0] not in roles.categorical:
+    if not raw.header:
+        dataset, names = _number_features(dataset, names, left_out, numbers)
+    if (
+        options.task is None
+        and options.implied_task is None
+        and roles.targets[0] not in roles.categorical
+    ):
         dataset = reconsider_task(dataset)
 
     advice = _suggest_keeping_counters(raw, roles, left_out)
@@ -86,6 +137,7 @@ def _build_dataset(raw: RawTable, options: ReadOptions) -> Dataset:
         lines=raw.lines[is_labelled],
         unit=raw.unit,
         test_sheet=raw.test_sheet,
+        is_target_guessed=bool(roles.notes) and not is_target_name(dataset.target),
         notes=(*notes, *dataset.notes),
         layout=dataset.layout | layout,
     )
@@ -130,10 +182,7 @@ def _parse_columns(
         return read_labels(raw.columns[column], decimal, partial(raw.locate_cell, column), remedy)
 
     def parse_feature(column: int) -> Column:
-        is_categorical = column in roles.categorical
-        if column in roles.kept and not is_categorical:
-            return Column(raw.parse_numbers(column, decimal))
-        return type_file_column(raw, column, decimal, category=is_categorical)
+        return type_file_column(raw, column, decimal, category=column in roles.categorical)
 
     targets = {column: Column(parse_target(column)) for column in roles.targets}
     if len(raw) > _MIN_THREADED_ROWS:
@@ -152,7 +201,7 @@ def _has_missing_words(raw: RawTable, column: int) -> bool:
 
 
 def _replace_missing_codes(
-    raw: RawTable, columns: dict[int, Column], options: ReadOptions
+    raw: RawTable, roles: Roles, columns: dict[int, Column], options: ReadOptions
 ) -> tuple[dict[int, Column], MissingCodes, list[str]]:
     """Turn codes such as -999 into NaN.
 
@@ -161,13 +210,15 @@ def _replace_missing_codes(
     numbers = {
         raw.get_label(column): parsed.values
         for column, parsed in columns.items()
-        if isinstance(parsed.values, np.ndarray) and not parsed.exclusion_reason
+        if isinstance(parsed.values, np.ndarray)
+        and (column in roles.kept or not parsed.exclusion_reason)
     }
-    codes = find_codes(numbers, options.missing)
+    codes = find_codes(numbers, options.missing, [raw.get_label(j) for j in roles.targets])
     cleaned = dict(columns)
     for column, parsed in columns.items():
         if raw.get_label(column) in codes and isinstance(parsed.values, np.ndarray):
-            cleaned[column] = Column(mask_codes(parsed.values, codes[raw.get_label(column)]))
+            values = mask_codes(parsed.values, codes[raw.get_label(column)])
+            cleaned[column] = replace(parsed, values=values)
     return cleaned, codes, list(describe_codes(numbers, codes))
 
 
@@ -195,7 +246,9 @@ def _start_dataset(
 
     groups = _read_groups(raw, roles.groups)
     weights = _read_weights(raw, roles.weights, decimal)
-    dataset = check_dataset(raw, y, task, name, False if options.no_groups else groups, weights)
+    dataset = check_dataset(
+        raw, y, task, name, False if options.no_groups else groups, weights, options.implied_task
+    )
     y = dataset.y
     has_float_classes = dataset.task == CLASSIFICATION and y.dtype.kind == "f"
     if has_float_classes and is_whole(y) and np.abs(y).max() < _MAX_EXACT_INTEGER:
@@ -256,21 +309,33 @@ def _add_features(
     """Make the candidates the data set's features, as far as they are fit for it.
 
     Return the data set, every candidate's name by its position, and the reason why each unfit one
-    is left out. Without a header, the features are named x1, x2 and so on.
+    is left out.
     """
     names = {column: raw.get_label(column) for column in columns}
     labels = list(names.values())
-    requested = roles.kept | (roles.categorical - raw.categories)
-    wanted = {index for index, column in enumerate(columns) if column in requested}
+    wanted = {index for index, column in enumerate(columns) if column in roles.kept}
     dataset, left_out = attach_columns(
         dataset, list(columns.values()), labels, labels, wanted, is_forecast
     )
-    if not raw.header:
-        features = [column for column, name in names.items() if name not in left_out]
-        names |= {column: f"x{number}" for number, column in enumerate(features, 1)}
-        assert isinstance(dataset.X, pd.DataFrame)
-        dataset.X.columns = pd.RangeIndex(len(features))
     return dataset, names, left_out
+
+
+def _number_features(
+    dataset: Dataset, names: dict[int, str], left_out: dict[str, str], numbers: dict[int, int]
+) -> tuple[Dataset, dict[int, str]]:
+    """Name the features of a file without a header x1, x2 and so on, or by their `numbers`."""
+    features = [column for column, name in names.items() if name not in left_out]
+    if not numbers.keys() >= set(features):
+        numbers = {column: number for number, column in enumerate(features, 1)}
+    feature_names = {column: f"x{numbers[column]}" for column in features}
+    assert isinstance(dataset.X, pd.DataFrame)
+    dataset.X.columns = pd.Index([numbers[column] - 1 for column in features])
+    if has_names(dataset.X):  # So many were dropped that the labels no longer pass for positions.
+        dataset.X.columns = pd.Index(feature_names.values())
+    if "kept" in dataset.layout:
+        renamed = {names[column]: name for column, name in feature_names.items()}
+        dataset.layout["kept"] = [renamed[name] for name in dataset.layout["kept"]]
+    return dataset, names | feature_names
 
 
 def _suggest_keeping_counters(raw: RawTable, roles: Roles, left_out: dict[str, str]) -> list[str]:

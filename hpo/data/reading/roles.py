@@ -14,9 +14,9 @@ from hpo.data.columns import (
     Column,
     check_category_count,
     is_mostly_distinct,
-    is_serial,
     is_whole,
     parse_categories,
+    parse_leniently,
     type_column,
 )
 from hpo.data.formats.raw import RawTable, ReadOptions
@@ -48,7 +48,7 @@ class Roles:
     categorical : set of int
         The columns that the user or the format declares to be categorical.
     kept : set of int
-        The columns that are to be features even if they look like ids.
+        The columns that are to be features whatever they look like.
     groups, weights : int or None
         The columns that give each row's group and weight.
     notes : tuple of str
@@ -142,7 +142,7 @@ def type_file_column(
     if column in raw.dates and not category:
         return Column(parse_categories(cells), DATE)
     if raw.header and not name and not category and is_blank(cells).mean() > _STRAY_BLANK_SHARE:
-        return Column(None, _STRAY_CELLS)
+        return Column(parse_leniently(cells, decimal, str), _STRAY_CELLS)
     # Only text can hold a mistyped number, and in a wide table the wording takes noticeable time.
     remedy = "" if isinstance(cells, np.ndarray) else _suggest_column_options(name or column + 1)
     parsed = type_column(
@@ -177,6 +177,6 @@ def _mark_index(parsed: Column, has_header: bool) -> Column:
         return parsed
     if len(values) >= _MIN_ID_ROWS and values.min() >= _MIN_ID and is_mostly_distinct(values):
         return Column(values, ID)
-    if has_header or is_serial(values):
+    if has_header:
         return Column(values, ROW_NUMBER)
     return parsed

@@ -15,14 +15,15 @@ from hpo.core.errors import InputError
 from hpo.core.options.interface import spell_option
 from hpo.core.words import format_list
 from hpo.data.columns import (
+    DATE,
     EMPTY,
     Column,
     is_counter,
     is_id_name,
     is_mostly_distinct,
     is_remarks_name,
-    is_serial,
     is_target_name,
+    is_whole,
 )
 from hpo.data.formats.raw import RawTable
 from hpo.data.parsing import factorize_cells, is_number, normalise_text
@@ -41,6 +42,8 @@ _WEAK_TARGET_NAME = re.compile(
     r"|default|response|output|price|cost|charges|score|yield)|.*(?:类型|状态|结果|等级|品种)"
 )
 _NUMBERED_NAME = re.compile(r"(\D*)\d+(?:[.,]\d+)?(\D*)")
+_LETTERED_NAME = re.compile(r"(.+[ _.-])[a-z]()")
+_CALENDAR_NAME = re.compile(r"year|yr|quarter|month|week|weekday|day|day of (?:week|year)|hour")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.?-]")
 _NO_AFFIXES = ("", "")
 _SEVERAL_NAMED = "Several columns are named like a target"
@@ -55,6 +58,7 @@ _MIN_SPECTRUM_COLUMNS = 5
 # Whole numbers are taken for classes if there are few of them, and each has several rows.
 _MAX_NUMERIC_CLASSES = 20
 _MIN_ROWS_PER_CLASS = 4
+_MIN_RISING_ROWS = 20  # In fewer rows, a target may rise by chance.
 _MAX_LISTED_CANDIDATES = 12  # A message lists no more columns, so that it stays readable.
 
 ColumnParser = Callable[[int], Column]
@@ -159,14 +163,16 @@ def _check_outcomes_not_empty(
 
 
 def _find_last_usable(raw: RawTable, available: list[int], parse: ColumnParser) -> int:
-    """Return the last column that holds no ids, dates or remarks."""
+    """Return the last column that holds no ids, remarks, dates or parts of the dates."""
     target_option = spell_option("target")
     for column in reversed(available):
         parsed = parse(column)
         name = raw.get_name(column)
         values = parsed.values
-        is_rising = isinstance(values, np.ndarray) and is_serial(values) and not is_counter(values)
-        if not parsed.exclusion_reason and (name or not is_rising):
+        if _matches(_CALENDAR_NAME, name) and _has_dates(available, parse):
+            continue
+        is_rising = not name and isinstance(values, np.ndarray) and _is_serial(values)
+        if not (parsed.exclusion_reason or is_rising or is_id_name(name)):
             return column
         if (
             parsed.exclusion_reason == EMPTY
@@ -188,6 +194,18 @@ def _find_last_usable(raw: RawTable, available: list[int], parse: ColumnParser) 
     raise InputError(
         f"No column can be the target: all hold ids, dates or text. Use {target_option}."
     )
+
+
+def _has_dates(columns: list[int], parse: ColumnParser) -> bool:
+    return any(parse(column).exclusion_reason == DATE for column in columns)
+
+
+def _is_serial(values: np.ndarray) -> bool:
+    """Return whether these are whole numbers that rise by uneven steps, as sorted ids do."""
+    if len(values) < _MIN_RISING_ROWS or not is_whole(values) or is_counter(values):
+        return False
+    steps = np.diff(values)
+    return bool(0 < steps.min() < steps.max())
 
 
 def _find_objection(raw: RawTable, last: int, siblings: list[int], parse: ColumnParser) -> str:
@@ -227,7 +245,9 @@ def _find_numbered_siblings(
         for column in available
         if column <= last and _split_affixes(raw.get_name(column)) == affixes
     ]
-    if len(siblings) < 2:
+    # A few lettered names, such as pos_x and pos_y, are no series.
+    is_lettered = not any(map(str.isdigit, raw.get_name(last)))
+    if len(siblings) < (_MIN_SPECTRUM_COLUMNS if is_lettered else 2):
         return []
     if _holds_classes(parse(last)) and not _holds_classes(parse(siblings[-2])):
         return []
@@ -238,11 +258,11 @@ def _find_numbered_siblings(
 
 
 def _split_affixes(name: str) -> tuple[str, ...] | None:
-    """Return the text before and after the one number in a name, or None for any other name."""
+    """Return the text before and after a name's one number or final letter, or else None."""
     name = name.lower()
     if is_number(name):
         return _NO_AFFIXES
-    match = _NUMBERED_NAME.fullmatch(name)
+    match = _NUMBERED_NAME.fullmatch(name) or _LETTERED_NAME.fullmatch(name)
     return match.groups() if match else None
 
 
@@ -286,6 +306,8 @@ def _describe_choice(raw: RawTable, column: int, reason: str) -> str:
 
 
 def _build_choice_error(raw: RawTable, candidates: list[int], cause: str) -> InputError:
+    if len(candidates) == 1:
+        return InputError(f"{cause}. Name the target with {spell_option('target')}.")
     shown = [_format_column(raw, column) for column in candidates]
     names = format_list(shown, _MAX_LISTED_CANDIDATES, str)
     return InputError(

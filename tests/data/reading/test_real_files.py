@@ -30,7 +30,11 @@ def test_uneven_wavelengths_are_a_header(form, saved):
 def test_a_code_for_gaps_is_read_so_in_training_and_later(code, saved):
     frame = pd.DataFrame(X[:, :3], columns=["a", "b", "target"], copy=True)
     frame.loc[:2, "a"] = frame.loc[5, "b"] = frame.loc[7, "target"] = code
-    dataset = load_dataset(path := saved(frame))
+    with pytest.raises(InputError, match=f"{code} in 1 row.*--missing none.*--missing {code}"):
+        load_dataset(path := saved(frame))
+    guessed = load_dataset(saved(frame.drop(7)))
+    assert guessed.X.isna().sum().tolist() == [3, 1] and "target" not in guessed.layout["missing"]
+    dataset = load_dataset(path, ReadOptions(missing=(str(code),)))
     assert (len(dataset), dataset.X.isna().sum().tolist()) == (39, [3, 1])
     assert f"Read {code} as missing" in dataset.notes[0]
     later = load_test(path, dataset, Reading())
