@@ -67,6 +67,12 @@ def skewed(rng: np.random.Generator, fresh: bool) -> Drawn:
     return X, 1e5 * np.exp(0.45 * y)
 
 
+def heavy_tailed(rng: np.random.Generator, fresh: bool) -> Drawn:
+    """Like insurance claims: log-normal, and a few rows are a hundred times the median."""
+    X, y = clean(rng, fresh)
+    return X, np.exp(y)
+
+
 def rare(rng: np.random.Generator, fresh: bool) -> Drawn:
     """One row in 25 is positive."""
     y = rng.permutation(FRESH if fresh else 400) % 25 == 0
@@ -93,13 +99,14 @@ CASES: list[tuple[str, Draw, str]] = [
     ("dated", dated, "rmse"),
     ("dated", classes(dated), "error"),
     ("skewed", skewed, "rmse"),
+    ("heavy-tailed", heavy_tailed, "rmse"),
     ("rare class", rare, "balanced_error"),
     ("rare class", rare, "auc"),
 ]
 
 
 def measured(draw: Draw, metric: str, seed: int) -> list[float]:
-    """The reported and the true score, whether the interval holds that, and the rows' coverage."""
+    """The reported and the true score, the interval's hit and width, and the rows' coverage."""
     rng = np.random.default_rng(seed)
     (X, y), (new, truth) = draw(rng, False), draw(rng, True)
     result = hpo.tune(X, y, metric=metric, test_size=0.2, seed=seed, n_jobs=1)
@@ -109,16 +116,17 @@ def measured(draw: Draw, metric: str, seed: int) -> list[float]:
     true = judge.quote(fresh.loss(judge))
     score, low, high = np.array([result.test["score"], *(result.test["interval"] or ())], float)
     covered = fresh.coverage(model.margin(0.9)) if model.classes is None else np.nan
-    return [score, true, low <= true <= high, covered]
+    return [score, true, low <= true <= high, high - low, covered]
 
 
 def _rows(seeds: int, only: str | None) -> Iterator[list[Any]]:
     for name, draw, metric in CASES:
         if only in (None, name):
             runs = [measured(draw, metric, seed) for seed in range(seeds)]
-            reported, true, held, covered = np.mean(runs, axis=0).tolist()
-            shares = f"{held:.0%}", "" if np.isnan(covered) else f"{covered:.1%}"
-            yield [name, METRICS[metric].label, reported, true, *shares]
+            reported, true, held, _, covered = np.mean(runs, axis=0).tolist()
+            widths = np.quantile(np.array(runs)[:, 3], [0.5, 1]).tolist()
+            rows_held = "" if np.isnan(covered) else f"{covered:.1%}"
+            yield [name, METRICS[metric].label, reported, true, f"{held:.0%}", *widths, rows_held]
 
 
 def main() -> None:
@@ -129,7 +137,8 @@ def main() -> None:
     warnings.filterwarnings("ignore", category=UserWarning)  # of what hpo infers about the rows
     seeds = 10 if arguments.quick else 80
     print_machine()
-    header = ["table", "score", "reported", "true", "95% interval holds", "90% intervals hold"]
+    header = ["table", "score", "reported", "true", "95% interval holds"]
+    header += ["median width", "largest width", "90% intervals hold"]
     print_table(f"Means over {seeds} tables", header, _rows(seeds, arguments.only))
     print(f"{time.process_time():.0f} s of processor time")
 

@@ -7,6 +7,7 @@ use score intervals, which take the variance at each candidate value instead of 
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,9 @@ _LARGE_TEST_SAMPLES = 100
 # A drawn test may have no error at all, so the factor by which one falls short is capped at the
 # inverse of this.
 _MIN_LOSS_SHARE = 1e-3
+# The allowance for rare errors ends where all held-out errors would be this many times as large.
+# Beyond that, it held the true score no more often even for log-normal targets of a wide spread.
+_MAX_ERROR_FACTOR = 5
 # Student's widening explodes for fewer draws than this.
 _MIN_EFFECTIVE_DRAWS = 3
 # The candidate AUCs are 0.0001 apart.
@@ -85,6 +89,8 @@ def compute_interval(
         validation_units = units.max() + 1 + validation.number_units(validation_groups)
         all_units = np.concatenate([units, validation_units])
         ends[1] = np.maximum(ends[1], _bound_rare_errors(held_out, validation, all_units, metric))
+        if builtin_name is not None:
+            ends[1] = np.minimum(ends[1], _compute_worst_loss(held_out, validation, metric))
     if builtin_name is not None:
         is_share = metric.origin and metric.task == "classification"
         ends = ends.clip(0, 1 if is_share else None)
@@ -209,7 +215,19 @@ def _bound_rare_errors(
     shortfall = pooled_loss / lucky_loss
     excess = float(np.quantile(full_sized, _UPPER)) / pooled_loss
     widening = _compute_widening(max(n_effective / 2, _MIN_EFFECTIVE_DRAWS))
-    return max(test_loss * shortfall**widening, pooled_loss * excess**widening)
+    bound = max(test_loss * shortfall**widening, pooled_loss * excess**widening)
+    magnified = replace(pooled, scores=pooled.truth.T - _MAX_ERROR_FACTOR * residuals)
+    return min(bound, magnified.loss(metric))
+
+
+def _compute_worst_loss(test: HeldOut, validation: HeldOut, metric: Metric) -> float:
+    """Return the loss if every test row erred as much as the worst of all held-out rows.
+
+    Student's widening for two or three units has no bound of its own.
+    """
+    residuals = np.hstack([rows.truth.T - rows.scores for rows in (test, validation)])
+    largest = np.abs(residuals).max(axis=1, keepdims=True)
+    return replace(test, scores=test.truth.T + largest).loss(metric)
 
 
 def _compute_widening(n_draws: float) -> float:

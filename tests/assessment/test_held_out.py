@@ -119,6 +119,22 @@ def test_the_interval_allows_for_large_errors_that_the_test_rows_lack():
     assert np.median(high / low) < 3.5
 
 
+@pytest.mark.parametrize("name", ["rmse", "mse", "mae"])
+@pytest.mark.parametrize("cause", ["a wild row in training", "two test groups"])
+def test_the_interval_stays_on_the_scale_of_the_errors(name, cause):
+    errors, groups = np.random.default_rng(0).normal(0, 0.4, 250), None
+    if cause == "two test groups":
+        errors[:25], groups = 5 * errors[:25], np.arange(250) // 25
+    else:
+        errors[-1] = 200
+    rows = HeldOut(errors[:, None], np.zeros((1, 250)), np.ones(250), np.arange(250))
+    test, metric = rows.take(rows.rows < 50), METRICS[name]
+    low, high = compute_interval(test, metric, groups, rows.take(rows.rows >= 50), groups)
+    assert low < test.loss(metric) < high
+    limit = np.abs(errors).max() if groups is not None else 65
+    assert high <= 1.001 * limit ** (2 if name == "mse" else 1)
+
+
 def test_the_untuned_model_does_not_depend_on_the_optimizer():
     X, y = table(4, 150)
     one, other = (hpo.tune(X, y, optimizer=o, budget=4, test_size=0.4) for o in ("auto", "pso"))
