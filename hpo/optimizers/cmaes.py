@@ -33,6 +33,7 @@ class CMAES(Settings, CubeOptimizer):
     """
 
     name = "cmaes"
+    takes_trials = "best"
     population: int | None = declare_integer(None, minimum=_MIN_POPULATION)
     step: float = declare_real(0.2, minimum=0.001, maximum=1)
 

@@ -20,6 +20,7 @@ class DE(Settings, CubeOptimizer):
     """Differential evolution. `weight` is the literature's F, and `crossover` is its CR."""
 
     name = "de"
+    takes_trials = "best"
     population: int | None = declare_integer(None, minimum=_MIN_POPULATION)
     weight: float = declare_real(0.6, minimum=0.01, maximum=2)
     crossover: float = declare_real(0.7, minimum=0, maximum=1)

@@ -34,6 +34,7 @@ class GA(Settings, CubeOptimizer):
     """
 
     name = "ga"
+    takes_trials = "best"
     population: int | None = declare_integer(None, minimum=2)
     crossover: float = declare_real(0.9, minimum=0, maximum=1)
     mutations: float = declare_real(1.0, minimum=0, maximum=1000)

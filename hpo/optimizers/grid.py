@@ -13,6 +13,8 @@ from hpo.optimizers.settings import Settings
 from hpo.search.dimensions import Choice, Dimension, Integer, Mask, Uniform
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
+from hpo.search.proposer import KnownTrials
+from hpo.search.replay import make_cache_key
 from hpo.search.space import Params, Space
 
 # A grid's levels say how many values each parameter takes.
@@ -31,12 +33,34 @@ class Grid(Settings):
     name = "grid"
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
+        return self.start_from(space, budget, seed, known=())
+
+    def start_from(self, space: Space, budget: int, seed: int, known: KnownTrials) -> Run:
+        """Start on the largest grid whose new points fit into the rest of the budget."""
         for name, dimension in space.items():
             if isinstance(dimension, Mask):
                 raise InputError(
                     f"A grid cannot search the subsets of {name}. Use the optimizer ga or pso."
                 )
-        return StepRun(_generate_batches(space, _choose_levels(space, budget)))
+        known_keys = {make_cache_key(proposal) for proposal, _ in known}
+        n_coarsest = _count_points(space, _list_coarsest_levels(space))
+        max_size = budget
+        while True:
+            levels = _choose_levels(space, max_size)
+            grid = _list_points(space, levels)
+            new = [point for point in grid if make_cache_key(Proposal(point)) not in known_keys]
+            n_excess = len(known) + len(new) - budget
+            if n_excess <= 0 or len(grid) == n_coarsest:
+                return StepRun(_generate_batches(space, levels, new))
+            max_size = max(len(grid) - n_excess, n_coarsest)
+
+
+def _list_coarsest_levels(space: Space) -> Levels:
+    """Return the levels with every option of each choice, and one value of each range."""
+    return {
+        name: len(dimension.options) if isinstance(dimension, Choice) else 1
+        for name, dimension in space.items()
+    }
 
 
 def _choose_levels(space: Space, budget: int) -> Levels:
@@ -44,10 +68,7 @@ def _choose_levels(space: Space, budget: int) -> Levels:
 
     The choices are completed first, then the short integer ranges. The other ranges share the rest.
     """
-    levels = {
-        name: len(dimension.options) if isinstance(dimension, Choice) else 1
-        for name, dimension in space.items()
-    }
+    levels = _list_coarsest_levels(space)
     n_needed = _count_points(space, levels)
     if n_needed > budget:
         raise InputError(
@@ -134,8 +155,8 @@ def _list_values(dimension: Dimension, n_values: int) -> list[object]:
     return list(values)
 
 
-def _generate_batches(space: Space, levels: Levels) -> Steps:
-    """Yield the grid in batches of whole sweeps, since an objective may solve a sweep at once.
+def _generate_batches(space: Space, levels: Levels, points: list[Params]) -> Steps:
+    """Yield the points in batches of whole sweeps, since an objective may solve a sweep at once.
 
     A sweep holds the points that differ only in the first real parameter.
     """
@@ -146,7 +167,7 @@ def _generate_batches(space: Space, levels: Levels) -> Steps:
     )
     swept_name = next(real_names, None)
     sweeps: dict[str, list[Proposal]] = {}
-    for point in _list_points(space, levels):
+    for point in points:
         held_fixed = [(name, value) for name, value in point.items() if name != swept_name]
         sweeps.setdefault(repr(held_fixed), []).append(Proposal(point))
 

@@ -22,6 +22,7 @@ class GreyWolf(Settings, CubeOptimizer):
     """
 
     name = "gwo"
+    takes_trials = "all"
     population: int | None = declare_integer(None, minimum=_N_LEADERS)
 
     def for_test_functions(self) -> CubeOptimizer:

@@ -17,6 +17,7 @@ class LocalOptimizer(Settings, CubeOptimizer):
     Both settings are shares of each range.
     """
 
+    takes_trials = "best"
     step: float = declare_real(0.25, minimum=0.001, maximum=0.5)
     tolerance: float = declare_real(1e-4, minimum=1e-12, maximum=0.1)
 

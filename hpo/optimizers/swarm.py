@@ -96,6 +96,7 @@ class SwarmOptimizer(Settings, CubeOptimizer):
     """The base of every form of PSO. The docstring of `PSO` describes these settings."""
 
     swarm_type: ClassVar[type[Swarm]] = Swarm
+    takes_trials = "all"
     particles: int | None = declare_integer(None, minimum=2)
     max_speed: float = declare_real(0.15, minimum=0.001, maximum=1)
     patience: int | None = declare_integer(None, minimum=1)

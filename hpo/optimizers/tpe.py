@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import optuna
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import BaseTrial, FixedTrial, FrozenTrial, TrialState
 
 from hpo.optimizers.population import draw_seed
 from hpo.optimizers.settings import Settings, declare_integer
-from hpo.search.dimensions import Choice, Dimension, Integer, LogUniform, Uniform
+from hpo.search.dimensions import Choice, Dimension, Integer, LogUniform, Mask, Uniform
+from hpo.search.encoding import encode_points, find_option
 from hpo.search.objective import Proposal
 from hpo.search.optimizer import Run, StepRun, Steps
+from hpo.search.proposer import KnownTrials
 from hpo.search.space import Params, Space
 
 _STUDY_NAME = "hpo-tpe"
@@ -37,11 +39,16 @@ class TPE(Settings):
     memory: int = declare_integer(1000, minimum=20)
 
     def start(self, space: Space, budget: int, seed: int) -> Run:
-        return StepRun(self._generate_batches(space, budget, np.random.default_rng(seed)))
+        return self.start_from(space, budget, seed, known=())
 
-    def _generate_batches(self, space: Space, budget: int, rng: np.random.Generator) -> Steps:
-        kept_trials: list[FrozenTrial] = []
-        has_succeeded = False
+    def start_from(self, space: Space, budget: int, seed: int, known: KnownTrials) -> Run:
+        return StepRun(self._generate_batches(space, budget, np.random.default_rng(seed), known))
+
+    def _generate_batches(
+        self, space: Space, budget: int, rng: np.random.Generator, known: KnownTrials
+    ) -> Steps:
+        has_succeeded = any(evaluation.error is None for _, evaluation in known)
+        kept_trials = _convert_known_trials(space, known) if has_succeeded else []
         while True:
             study = self._create_study(draw_seed(rng))
             study.add_trials(kept_trials)
@@ -85,7 +92,29 @@ def _select_best_and_latest(study: optuna.Study, count: int) -> list[FrozenTrial
     return [trials[index] for index in np.sort(best_indices)] + trials[-count:]
 
 
-def _suggest_params(trial: optuna.Trial, space: Space) -> Params:
+def _convert_known_trials(space: Space, known: KnownTrials) -> list[FrozenTrial]:
+    """Return the trials as if `_suggest_params` had drawn them."""
+    points = encode_points(space, [proposal.params for proposal, _ in known])
+    trials = []
+    for (proposal, evaluation), point in zip(known, points, strict=True):
+        values = dict(proposal.params)
+        for name, dimension in space.items():
+            if isinstance(dimension, Choice) and name in values:
+                values[name] = find_option(dimension.options, values[name])
+            elif isinstance(dimension, Mask):
+                position = point[space.columns[name]].tolist()
+                values |= {f"{name}[{axis}]": unit for axis, unit in enumerate(position)}
+        fixed = FixedTrial(values)
+        _suggest_params(fixed, space)
+        trials.append(
+            optuna.trial.create_trial(
+                params=fixed.params, distributions=fixed.distributions, value=evaluation.selection
+            )
+        )
+    return trials
+
+
+def _suggest_params(trial: BaseTrial, space: Space) -> Params:
     """Return a value for each parameter that is active, given the values before it."""
     params: Params = {}
     for name, dimension in space.items():
@@ -94,7 +123,7 @@ def _suggest_params(trial: optuna.Trial, space: Space) -> Params:
     return params
 
 
-def _suggest_value(trial: optuna.Trial, name: str, dimension: Dimension) -> object:
+def _suggest_value(trial: BaseTrial, name: str, dimension: Dimension) -> object:
     if isinstance(dimension, Integer):
         low, high = int(dimension.low), int(dimension.high)
         return trial.suggest_int(name, low, high, step=dimension.step, log=dimension.log)

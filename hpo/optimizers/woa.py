@@ -24,6 +24,7 @@ class Whale(Settings, BoxOptimizer):
     """
 
     name = "woa"
+    takes_trials = "all"
     population: int | None = declare_integer(None, minimum=2)
     spiral: float = declare_real(1.0, minimum=0, maximum=10)
 

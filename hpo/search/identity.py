@@ -41,6 +41,8 @@ class Identity:
     oldest_method: int = 1  # The optimizer cannot go on with trials of an older method.
     # Runs of release 0.2.0 and before stored these digests in place of those in `settings`.
     earlier_digests: Mapping[str, str] = field(default_factory=dict)
+    # These are stored, but a run may go on with other values.
+    changeable: frozenset[str] = frozenset()
 
     def __or__(self, other: "Identity") -> "Identity":
         return Identity(
@@ -50,6 +52,7 @@ class Identity:
             chosen_by_plan=self.chosen_by_plan | other.chosen_by_plan,
             oldest_method=max(self.oldest_method, other.oldest_method),
             earlier_digests={**self.earlier_digests, **other.earlier_digests},
+            changeable=self.changeable | other.changeable,
         )
 
     def stored(self) -> dict[str, Any]:
@@ -68,6 +71,7 @@ class Identity:
             new.pop(_USER_CODE, None)
 
         changed = [name for name in old | new if old.get(name, ...) != new.get(name, ...)]
+        changed = [name for name in changed if name not in self.changeable]
         if not changed:
             return
         message = (

@@ -50,9 +50,12 @@ def get_method(records: Sequence[Record]) -> int:
 
 
 @contextmanager
-def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
-    """Start the journal at `path`, or go on with one that was started with the same identity."""
-    with locked(path):
+def open_journal(path: Path, identity: Identity, wait: float = 0) -> Iterator[Journal]:
+    """Start the journal at `path`, or go on with one that was started with the same identity.
+
+    Another process that has it open gets `wait` seconds to close it.
+    """
+    with locked(path, wait):
         records, length = _parse(path) if path.exists() else ([], 0)
         if holds_work(records):
             method = get_method(records)
@@ -95,14 +98,14 @@ def read_journal(path: Path) -> list[Record]:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, wait: float = 0) -> Iterator[None]:
     """Keep other processes away from `path`. The lock ends with this process, however it ends."""
     from filelock import FileLock, Timeout
 
     with name_path_in_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
+            lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=wait)
         except Timeout:
             raise InputError(
                 f"Another process is working in {path.parent}. Wait for it, or use another folder."
@@ -163,4 +166,5 @@ def holds_work(records: Sequence[Record]) -> bool:
     A plan and failed trials are no loss, and must not stand in the way of a corrected run.
     """
     trials = (trial for record in records for trial in record.get("trials", ()))
-    return any("outcome" in record for record in records) or any("value" in t for t in trials)
+    has_other_work = any("outcome" in record or "asked" in record for record in records)
+    return has_other_work or any("value" in trial for trial in trials)

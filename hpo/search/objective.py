@@ -1,11 +1,14 @@
 """What a study minimises: a space, and a call from a batch of proposals to evaluations."""
 
 import math
+import os
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 from hpo.search.space import Params, Space
@@ -62,6 +65,8 @@ class Evaluation:
     scores : object, default=None
         What the value was computed from. Only that of the best trial is kept, and it is never
         stored.
+    exception : Exception or None, default=None
+        What the trial raised. If all trials fail, the first of these is chained to the error.
 
     Examples
     --------
@@ -80,6 +85,7 @@ class Evaluation:
     error: str | None = None
     # Each objective chooses this type, and the search never looks inside.
     scores: Any = field(default=None, compare=False, repr=False)
+    exception: Exception | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def failure(cls, cause: str | Exception, seconds: float = 0.0) -> "Evaluation":
@@ -97,8 +103,34 @@ class Evaluation:
         Evaluation
             An evaluation that ranks behind every successful one.
         """
-        reason = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
-        return cls(value=math.nan, selection=math.inf, seconds=seconds, error=reason)
+        if isinstance(cause, str):
+            return cls(value=math.nan, selection=math.inf, seconds=seconds, error=cause)
+        traceback.clear_frames(cause.__traceback__)  # Their variables may be large arrays.
+        return replace(cls.failure(f"{type(cause).__name__}: {cause}", seconds), exception=cause)
+
+    @classmethod
+    def from_loss(cls, loss: float, seconds: float = 0.0) -> "Evaluation":
+        """Build the evaluation of a plain loss.
+
+        Parameters
+        ----------
+        loss : float
+            The loss. One that is not finite makes a failed trial.
+        seconds : float, default=0.0
+            The time that the trial took.
+
+        Returns
+        -------
+        Evaluation
+            An evaluation that is ranked by the loss.
+        """
+        if not math.isfinite(loss):
+            return cls.failure(f"the objective returned {loss}", seconds)
+        return cls(value=loss, selection=loss, seconds=seconds)
+
+
+class WorkerError(Exception):
+    """Holds as text the traceback of an exception in a worker, which pickling would drop."""
 
 
 @runtime_checkable
@@ -126,12 +158,13 @@ class FunctionObjective:
     def evaluate(self, proposals: Sequence[Proposal], workers: Workers) -> list[Evaluation]:
         """Call the function for each proposal. One that kills its worker is a failed trial."""
         evaluations: dict[int, Evaluation] = {}
+        evaluate_one = partial(self._evaluate_one, caller_pid=os.getpid())
 
         def attempt(indices: Sequence[int]) -> Sequence[int]:
             """Evaluate the proposals at these positions, and return those that did not finish."""
             with suppress(BrokenExecutor):
                 batch = [proposals[index].params for index in indices]
-                finished = workers.map_in_processes(self._evaluate_one, batch)
+                finished = workers.map_in_processes(evaluate_one, batch)
                 evaluations.update(zip(indices, finished, strict=True))
             return [index for index in indices if index not in evaluations]
 
@@ -139,14 +172,14 @@ class FunctionObjective:
             evaluations[index] = Evaluation.failure(_WORKER_DIED)
         return [evaluations[index] for index in range(len(proposals))]
 
-    def _evaluate_one(self, params: Params) -> Evaluation:
+    def _evaluate_one(self, params: Params, caller_pid: int) -> Evaluation:
         started = time.perf_counter()
         try:
             # The function gets a copy, so that it cannot alter the record of the trial.
             value = float(self.function(dict(params)))
         except Exception as error:
-            return Evaluation.failure(error, time.perf_counter() - started)
-        seconds = time.perf_counter() - started
-        if not math.isfinite(value):
-            return Evaluation.failure(f"the objective returned {value}", seconds)
-        return Evaluation(value=value, selection=value, seconds=seconds)
+            failure = Evaluation.failure(error, time.perf_counter() - started)
+            if os.getpid() == caller_pid:
+                return failure
+            return replace(failure, exception=WorkerError("\n" + traceback.format_exc()))
+        return Evaluation.from_loss(value, time.perf_counter() - started)

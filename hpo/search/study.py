@@ -13,9 +13,10 @@ from hpo.search.deadline import Deadline, Pace
 from hpo.search.history import History, TrialResult
 from hpo.search.journal import Journal, Record, format_versions, read_versions
 from hpo.search.objective import Evaluation, Objective, Proposal
-from hpo.search.optimizer import Optimizer, Run, StepRun, Steps
+from hpo.search.optimizer import Optimizer, Run
+from hpo.search.proposer import Proposer
 from hpo.search.replay import ProposalMatcher, decode_batch, encode_trial, make_cache_key
-from hpo.search.space import Space
+from hpo.search.space import Params
 from hpo.search.workers import Workers
 
 Callback = Callable[[History], object]
@@ -23,6 +24,9 @@ _ScoresByKey = dict[Hashable, object]
 
 # NumPy's legacy generator and scikit-learn take seeds below this.
 _SEED_LIMIT = 2**32
+# An open-ended search multiplies its budget by this. A larger factor would restart the optimizer
+# less often, and leave more of a schedule unfinished when the time is up.
+BUDGET_GROWTH = 2
 
 
 def run_study(
@@ -34,35 +38,49 @@ def run_study(
     callback: Callback | None = None,
     journal: Journal | None = None,
     deadline: Deadline | None = None,
+    *,
+    start: Sequence[Params] = (),
+    first_budget: int | None = None,
+    is_open_ended: bool = False,
 ) -> History:
     """Search the objective's space, and return the history, which always has a best trial.
 
     The search ends when the budget or the time is spent, the optimizer has no more proposals, the
-    callback returns True, or the user presses Ctrl-C. Batches that `journal` already holds are
-    replayed through the optimizer, not computed.
+    callback returns True, or the user presses Ctrl-C. The `start` points are tried first.
+
+    Batches that `journal` already holds are replayed through the optimizer, not computed. If they
+    began under another budget, `first_budget`, the search goes on from all of them. A search that
+    `is_open_ended` raises its budget whenever that is spent.
     """
     check_budget_and_seed(budget, seed)
-    records = journal.records if journal else []
-    if _is_finished(records):
-        return _require_best_trial(read_history(records, budget))
-    space = objective.space
-    run = optimizer.start(space, budget, seed) if space.size else StepRun(_propose_fixed(space))
+    records = list(journal.records) if journal else []
     loop = _SearchLoop(
         objective=objective,
-        run=run,
-        history=History(budget),
+        proposer=Proposer(optimizer, objective.space, seed, start),
+        history=History(get_budget(records, first_budget or budget)),
         journal=journal,
         pace=Pace(deadline) if deadline else None,
     )
+    history = loop.history
+    is_changed = budget != history.budget
     try:
-        loop.replay(records)
+        if is_changed or _is_finished(records):
+            loop.load(records)
+        else:
+            loop.replay(records)
         with closing(workers or Workers()) as open_workers:
-            loop.search(open_workers, callback)
+            if is_changed:
+                loop.change_budget(budget)
+            if history.status == "running":
+                loop.search(open_workers, callback)
+            while is_open_ended and loop.would_gain_from_more():
+                loop.change_budget(BUDGET_GROWTH * history.budget)
+                loop.search(open_workers, callback)
     except KeyboardInterrupt:
-        if loop.history.best is None:
+        if history.best is None:
             raise
-        loop.history.status = "interrupted"
-    return _require_best_trial(loop.history)
+        history.status = "interrupted"
+    return require_best_trial(history, loop.first_exception)
 
 
 def check_budget_and_seed(budget: object = None, seed: object = 0) -> None:
@@ -73,30 +91,38 @@ def check_budget_and_seed(budget: object = None, seed: object = 0) -> None:
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {_SEED_LIMIT - 1}.")
 
 
+def get_budget(records: Sequence[Record], first_budget: int) -> int:
+    """Return the latest budget of a journal that began with `first_budget`."""
+    return next((r["budget"] for r in reversed(records) if "budget" in r), first_budget)
+
+
 def read_history(records: Sequence[Record], budget: int) -> History:
     """Return the trials that a journal holds, without running anything."""
     history = History(budget, status="finished" if _is_finished(records) else "interrupted")
     batches = [record for record in records if "trials" in record]
     for record in batches:
-        # A batch that a timeout cut short appears again in full if the run went on.
+        # A batch that a timeout cut short appears again if the run went on.
         if "cut" not in record or record is batches[-1]:
             history.add(decode_batch(record), record["elapsed"])
     return history
 
 
 class _SearchLoop:
-    """Passes batches between one optimizer and one objective, and records them."""
+    """Passes batches between one optimizer and one objective, and records them.
+
+    Each change of the budget starts a new run of the optimizer, from the trials so far.
+    """
 
     def __init__(
         self,
         objective: Objective,
-        run: Run,
+        proposer: Proposer,
         history: History,
         journal: Journal | None,
         pace: Pace | None,
     ) -> None:
         self.objective = objective
-        self.run = run
+        self.proposer = proposer
         self.history = history
         self.journal = journal
         self.pace = pace
@@ -104,15 +130,65 @@ class _SearchLoop:
         self._matcher = ProposalMatcher(objective.space)
         # These are the stored beginnings of the batch that the optimizer will propose next.
         self._cut_batches: list[list[Proposal]] = []
+        self._last_cut: Record | None = None  # The history lacks the trials of this record.
+        self._run: Run | None = None
+        self._n_earlier_trials = 0  # This many trials came before the current run.
+        self.first_exception: BaseException | None = None
+
+    def load(self, records: Sequence[Record]) -> None:
+        """Bring the cache and the history to where the records end, without the optimizer."""
+        for record in records:
+            if "trials" in record:
+                results = self._load_batch(record)
+                self._last_cut = record if "cut" in record else None
+                if self._last_cut is None:
+                    self.history.add(results, record["elapsed"])
+            if "budget" in record:
+                self._n_earlier_trials = len(self.history.trials)
+        if _is_finished(records):
+            self.history.status = "finished"
+
+    def change_budget(self, budget: int) -> None:
+        """Keep every finished trial, and let a new run of the optimizer go on from them."""
+        cut_trials = self._last_cut["trials"] if self._last_cut else []
+        n_trials = len(self.history.trials) + len(cut_trials)
+        if budget < n_trials:
+            raise InputError(
+                f"The budget was {self.history.budget}, now {budget}, and the folder already holds "
+                f"{n_trials} trials. Give a budget of at least that, or use another folder."
+            )
+        record: Record = {"budget": budget}
+        if self._last_cut:
+            # No optimizer will propose this batch again, so its finished part is a batch now.
+            record |= {"elapsed": self._last_cut["elapsed"], "trials": cut_trials}
+        if self.journal:
+            self.journal.append(record)
+        self.load([record])
+        self.history.budget = budget
+        self.history.status = "running"
+        self._run = None
+
+    def would_gain_from_more(self) -> bool:
+        """Tell whether only the budget ended the search, while it still found new points."""
+        history = self.history
+        is_spent = history.status == "finished" and len(history.trials) == history.budget
+        has_new = not all(trial.cached for trial in history.trials[self._n_earlier_trials :])
+        return is_spent and has_new and history.best is not None
+
+    def _load_batch(self, record: Record) -> list[TrialResult]:
+        results = decode_batch(record)
+        for proposal, evaluation, _ in results:
+            self._cache[make_cache_key(proposal)] = evaluation
+        return results
 
     def replay(self, records: Sequence[Record]) -> None:
         """Bring the optimizer, the cache and the history to where the journal ends."""
-        for record in records:
+        earlier, current = _split_at_last_budget(records)
+        self.load(earlier)
+        for record in current:
             if "trials" not in record:
                 continue
-            results = decode_batch(record)
-            for proposal, evaluation, _ in results:
-                self._cache[make_cache_key(proposal)] = evaluation
+            results = self._load_batch(record)
             stored = [proposal for proposal, _, _ in results]
             if "cut" in record:
                 # The optimizer was never told of this batch, and will propose it again.
@@ -164,9 +240,12 @@ class _SearchLoop:
         remaining = self.history.budget - len(self.history.trials)
         if not remaining:
             return []
-        if self.history.batch:
-            self.run.tell([trial.evaluation for trial in self.history.batch])
-        return [_convert_numpy_scalars(proposal) for proposal in self.run.ask()][:remaining]
+        if self._run is None:
+            known = [(trial.proposal, trial.evaluation) for trial in self.history.trials]
+            self._run = self.proposer.start_run(self.history.budget, known)
+        else:
+            self._run.tell([trial.evaluation for trial in self.history.batch])
+        return [convert_numpy_scalars(proposal) for proposal in self._run.ask()][:remaining]
 
     def _ask_next_batch(self) -> list[Proposal]:
         """Return the next batch, in which a proposal that the journal holds has its digits."""
@@ -251,6 +330,9 @@ class _SearchLoop:
             if evaluation.scores is not None:
                 scores[key] = evaluation.scores
                 evaluation = replace(evaluation, scores=None)
+            if evaluation.exception is not None:
+                self.first_exception = self.first_exception or evaluation.exception
+                evaluation = replace(evaluation, exception=None)
             self._cache[key] = evaluation
         results = []
         for key, proposal in zip(keys, proposals, strict=True):
@@ -260,16 +342,18 @@ class _SearchLoop:
         return results, scores
 
 
+def _split_at_last_budget(records: Sequence[Record]) -> tuple[Sequence[Record], Sequence[Record]]:
+    """Return the records up to the last change of the budget, and those of the current run."""
+    n_earlier = max((n for n, record in enumerate(records, 1) if "budget" in record), default=0)
+    return records[:n_earlier], records[n_earlier:]
+
+
 def _is_finished(records: Sequence[Record]) -> bool:
-    return any("finished" in record for record in records)
+    _, current = _split_at_last_budget(records)
+    return any("finished" in record for record in current)
 
 
-def _propose_fixed(space: Space) -> Steps:
-    """Yield the only point of a space in which every parameter is fixed."""
-    yield [Proposal(params) for params in space.decode(np.empty((1, 0)))]
-
-
-def _convert_numpy_scalars(proposal: Proposal) -> Proposal:
+def convert_numpy_scalars(proposal: Proposal) -> Proposal:
     """Return the proposal in Python's own types, so that it equals what a journal gives back."""
     params = {
         name: value.item() if isinstance(value, np.generic) else value
@@ -287,11 +371,15 @@ def _build_mismatch_error(trial_number: int, stored_versions: dict[str, str]) ->
     )
 
 
-def _require_best_trial(history: History) -> History:
-    """Return the history if it has a best trial, and otherwise raise an error that says why not."""
+def require_best_trial(history: History, exception: BaseException | None = None) -> History:
+    """Return the history if it has a best trial, and otherwise raise an error that says why not.
+
+    `exception` is the first that a trial raised. Chaining it shows the user's own traceback.
+    """
     if history.best is not None:
         return history
     causes = [trial.evaluation.error for trial in history.trials if trial.evaluation.error]
     if causes:
-        raise InputError(f"All {len(causes)} trials failed. The first cause: {causes[0]}")
+        message = f"All {len(causes)} trials failed. The first cause: {causes[0]}"
+        raise InputError(message) from exception
     raise InputError("The search ended before any trial on all the rows. Let it run longer.")
