@@ -28,6 +28,7 @@ class Difference:
     low: float = math.nan
     high: float = math.nan
     p: float = math.nan
+    statistic: float = math.nan  # Only the test of forecasts gives it, since papers quote that one.
 
 
 def run_paired_test(

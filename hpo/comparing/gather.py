@@ -10,15 +10,18 @@ import pandas as pd
 
 from hpo.comparing.job import Job
 from hpo.comparing.ledger import Ledger
+from hpo.comparing.predictions import tabulate_predictions
 from hpo.comparing.problems import Problem
 from hpo.comparing.records import Outcome
 from hpo.comparing.study import Study
 from hpo.core.describing import describe_setting
+from hpo.core.words import format_count
 from hpo.data.dataset import Dataset
 from hpo.families import DEFAULT_MODEL
 from hpo.results.comparison import Comparison
 from hpo.results.comparison_types import ComparisonFacts, Context, RunKey, SearchedSpace
 from hpo.search.curve import Curve
+from hpo.search.functions import BenchmarkFunction
 from hpo.search.history import History
 from hpo.search.journal import Record, read_versions
 from hpo.search.study import read_history
@@ -70,6 +73,12 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
         tolerance=study.tolerance,
         curves=curves,
         reference=study.reference,
+        predictions=tabulate_predictions(
+            (job.key, job.source, outcome)
+            for runs in finished.values()
+            for job, outcome in runs
+            if isinstance(job.source, Dataset)
+        ),
     )
 
 
@@ -124,19 +133,29 @@ def _has_unequal_cost(job: Job, history: History | None) -> bool:
 def _build_context(problem: Problem, finished: Sequence[_FinishedRun]) -> Context:
     """Return what the statistical tests must know about the problem."""
     if not isinstance(problem.source, Dataset):
-        minimum = getattr(problem.source, "minimum", None)
+        minimum = problem.source.minimum if isinstance(problem.source, BenchmarkFunction) else None
         return Context(held_out=False, notes=problem.notes, minimum=minimum)
     outcome = finished[-1].outcome if finished else Outcome()
     metric = outcome.get("metric", "loss")
     n_test_rows = outcome.get("test_rows", 1)
     n_training_rows = outcome.get("training_rows", 1)
+    design = problem.source.forecast_design
+    notes = problem.notes
+    if n_without := sum("predictions" not in run.outcome for run in finished):
+        notes += (
+            f"{problem.name}: an earlier release stored {format_count(n_without, 'run')} without "
+            "predictions. To get those too, run the study in a new folder.",
+        )
     return Context(
         held_out=True,
         metric=metric,
         overlap=math.inf if _tests_same_rows(finished) else n_test_rows / n_training_rows,
         step=_estimate_loss_step(problem.source.y, metric, n_test_rows),
-        notes=problem.notes,
+        notes=notes,
         naive=outcome.get("naive", {}),
+        task=problem.source.task,
+        targets=tuple(problem.source.targets),
+        horizon=design.horizon if design else None,
     )
 
 

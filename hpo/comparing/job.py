@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hpo.assessment.quoted import compute_quoted_scores
+from hpo.comparing.predictions import build_stored_predictions
 from hpo.comparing.records import Outcome, Send
 from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError
@@ -166,7 +167,9 @@ def _tune_model(job: Job, dataset: Dataset, journal: Journal | None) -> Outcome:
     if job.optimizer is None:
         options = options.updated(space=compute_untuned_params(job.build_objective()))
     result = tune_dataset(dataset, options, job.search, job.run_options, journal=journal)
-    return to_plain_json(_summarise_facts(result.facts) | _assess_model(result, options))
+    return to_plain_json(
+        _summarise_facts(result.facts) | _assess_model(result, options, job.repeat)
+    )
 
 
 def _summarise_facts(facts: Facts) -> dict[str, object]:
@@ -181,7 +184,7 @@ def _summarise_facts(facts: Facts) -> dict[str, object]:
     return summary
 
 
-def _assess_model(result: Result, requested_options: Options) -> dict[str, object]:
+def _assess_model(result: Result, requested_options: Options, repeat: int) -> dict[str, object]:
     """Return the part of an outcome that only a run on a data set has."""
     assert result.model and result.held_out and result.test_rows is not None
     assert isinstance(result.objective, CrossValidation)
@@ -194,16 +197,18 @@ def _assess_model(result: Result, requested_options: Options) -> dict[str, objec
         for split, predicted in predictions.items()
         for name, score in compute_quoted_scores(predicted, train.task).items()
     }
-    naive_scores = {}
-    if test.is_forecast:
-        for name, predicted in make_naive_forecasts(test, result.held_out).items():
-            naive_scores[name] = compute_quoted_scores(predicted, train.task)
+    naive = make_naive_forecasts(test, result.held_out) if test.is_forecast else {}
+    naive_scores = {name: compute_quoted_scores(naive[name], train.task) for name in naive}
+    test_predictions = build_stored_predictions(
+        result.model, test, result.held_out, naive if repeat == 0 else {}
+    )
 
     requested = describe_setting(requested_options.to_dict())
     used = describe_setting(result.objective.options.to_dict())
     return {
         "naive": naive_scores,
         "scores": scores,
+        "predictions": test_predictions,
         "tested": identify_dataset(test).settings["data"],
         "settled": {name: value for name, value in used.items() if value != requested.get(name)},
     }

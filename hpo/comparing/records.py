@@ -12,6 +12,14 @@ from hpo.search.space import Params
 Send = Callable[[RunKey, int, Record | None], None]
 
 
+class StoredPredictions(TypedDict):
+    """A run's predictions for its test rows."""
+
+    rows: list[int]  # Each row's index among the usable rows of the source.
+    values: list[object]  # For each row a label, a number, or a list with one for each target.
+    naive: dict[str, list[object]]  # The naive forecasts. Only the first repeat stores them.
+
+
 class Outcome(TypedDict, total=False):
     """What a finished run found. It is stored under "outcome" in the run's last record."""
 
@@ -34,5 +42,6 @@ class Outcome(TypedDict, total=False):
     # Only a run on a data set has these.
     naive: dict[str, dict[str, float]]  # The held-out scores of each naive forecast.
     scores: dict[str, float | None]  # The usual scores, under names such as "test_f1".
+    predictions: StoredPredictions  # Release 0.2.0 and those before stored none.
     tested: str  # A digest of the held-out rows.
     settled: dict[str, object]  # The options that were left open and that the tuner chose.

@@ -45,6 +45,8 @@ CHINESE = {
     "training rows": "训练样本数",
     "rows that a fold trains on": "每折训练样本数",
     "test sample": "测试样本",
+    "test sample, by class": "测试样本（按类别排序）",
+    "time": "时间",
     "out-of-fold sample": "折外样本",
     "class": "类别",
     "target {}": "目标 {}",

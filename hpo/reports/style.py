@@ -192,10 +192,16 @@ def sample_indices(count: int, max_count: int = MAX_POINTS) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:max_count])
 
 
-def add_legend_above(ax: Axes, markerscale: float | None = None) -> None:
+def add_legend_above(
+    ax: Axes,
+    markerscale: float | None = None,
+    handles: Sequence[Artist] | None = None,
+    n_columns: int = 4,
+) -> None:
     """Add a legend above the axes, where it can hide no data."""
     ax.legend(
-        ncols=4,
+        handles=handles,
+        ncols=n_columns,
         frameon=False,
         fontsize=9,
         loc="lower left",

@@ -12,6 +12,7 @@ from hpo.assessment import statistics
 from hpo.core.errors import InputError, check_known
 from hpo.core.options.choices import LanguageCode
 from hpo.results.comparison_statistics import (
+    compare_forecasts,
     compare_pairs,
     count_trials_to_best,
     rank_across_datasets,
@@ -53,6 +54,8 @@ class Comparison:
         The best value so far of the runs that keep no trials, by the same keys as `histories`.
     reference : str or None, default=None
         The optimizer against which `signs` counts the others. By default it is the first.
+    predictions : pandas.DataFrame or None, default=None
+        The runs' predictions for their test rows, with the columns of predictions.csv.
 
     Attributes
     ----------
@@ -63,6 +66,9 @@ class Comparison:
         function keeps only its curve.
     curves : dict
         The best value so far of each finished run, by the same keys.
+    predictions : pandas.DataFrame
+        A row for each test row of each run on a data set, with its `true` value and `prediction`.
+        The naive forecasts follow, as repeat 0.
     optimizers : list of str
         The labels of the optimizers, in the order in which they were given.
     reference : str
@@ -93,7 +99,11 @@ class Comparison:
         tolerance: float | None = None,
         curves: Mapping[RunKey, Curve] | None = None,
         reference: str | None = None,
+        predictions: pd.DataFrame | None = None,
     ) -> None:
+        if predictions is None:
+            predictions = pd.DataFrame(columns=["dataset", "optimizer", "repeat", "row"])
+        self.predictions = predictions
         self.histories = histories
         self.contexts = contexts
         self.facts = facts
@@ -166,10 +176,13 @@ class Comparison:
 
         `difference` is a − b in the deciding loss, with its 95% interval from `low` to `high`.
         `p_holm` is `p`, corrected for all the pairs on the data set. Where it is below 0.05,
-        `better` names the winner.
+        `better` names the winner. Forecasts, the naive ones too, get the Diebold-Mariano test,
+        whose statistic is `diebold_mariano`.
         """
         tables = [
-            compare_pairs(dataset, self.losses(dataset), context)
+            compare_forecasts(dataset, self.losses(dataset), context, self.predictions)
+            if context.horizon
+            else compare_pairs(dataset, self.losses(dataset), context)
             for dataset, context in self.contexts.items()
         ]
         return pd.concat(tables, ignore_index=True)
@@ -199,7 +212,7 @@ class Comparison:
         Across data sets only ranks count, since losses on different data do not add up.
         """
         ranks = self.table.pivot(index="dataset", columns="optimizer", values="rank")
-        return rank_across_datasets(ranks.loc[list(self.contexts), self.optimizers])
+        return rank_across_datasets(ranks.loc[list(self.contexts), self.optimizers], self.contexts)
 
     def losses(self, dataset: str | None = None) -> pd.DataFrame:
         """Return the deciding loss of every run on one data set or objective.
@@ -302,6 +315,48 @@ class Comparison:
         'best value'
         """
         return import_reports().draw_held_out(self, self._resolve_dataset(dataset), ax)
+
+    def plot_predictions(
+        self,
+        dataset: str | None = None,
+        *,
+        repeat: int | None = None,
+        target: int = 0,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Plot every entrant's predictions for the test rows of one repeat, against the truth.
+
+        A regression has a line for each entrant over the last 100 rows. Classes have a band for
+        each entrant, coloured by the predicted class, in which the errors are dark.
+
+        Parameters
+        ----------
+        dataset : str or None, default=None
+            The name of the data set. It can be left out if there is only one.
+        repeat : int or None, default=None
+            The repeat, counted from 0. By default it is the first in which most entrants have
+            predictions.
+        target : int, default=0
+            The index of the target, if there are several.
+        ax : matplotlib.axes.Axes or None, default=None
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import hpo
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> comparison = hpo.compare(X, y, optimizers=["grid"], budget=4, repeats=1)
+        >>> comparison.plot_predictions().get_xlabel()
+        'test sample, by class'
+        """
+        dataset = self._resolve_dataset(dataset)
+        return import_reports().draw_predictions(self, dataset, repeat, target, ax)
 
     def plot_ranks(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot each optimizer's rank on each data set, with a bar at the mean.

@@ -6,12 +6,17 @@ a column for each optimizer.
 
 import math
 from collections.abc import Mapping
+from dataclasses import astuple
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from hpo.assessment import statistics
+from hpo.assessment.diebold_mariano import (
+    compute_loss_differences,
+    run_diebold_mariano,
+)
 from hpo.assessment.quoted import HEADINGS
 from hpo.results.comparison_types import Context, Ranking, RunKey
 from hpo.search.curve import Curve
@@ -27,6 +32,8 @@ _UNIT_SCALE_METRICS = ("auc", "average_precision", "r2")
 _SOLVED_ERROR = 1e-8
 # Losses that differ by no more than this share differ only by rounding.
 _ROUNDING = 1e-12
+
+_PAIR_COLUMNS = ["dataset", "a", "b", "repeats", "difference", "low", "high", "p"]
 
 
 def summarise_runs(runs: pd.DataFrame, context: Context) -> dict[str, float]:
@@ -102,11 +109,46 @@ def compare_pairs(dataset: str, losses: pd.DataFrame, context: Context) -> pd.Da
         # The runs that failed may be the hard ones, so what is left proves nothing.
         p_value = test.p if n_repeats == len(losses) else math.nan
         rows.append((dataset, a, b, n_repeats, test.mean, test.low, test.high, p_value))
-    columns = ["dataset", "a", "b", "repeats", "difference", "low", "high", "p"]
-    return _add_verdicts(pd.DataFrame(rows, columns=columns), leaders)
+    return _add_verdicts(pd.DataFrame(rows, columns=_PAIR_COLUMNS), leaders)
 
 
-def rank_across_datasets(ranks: pd.DataFrame) -> Ranking:
+def compare_forecasts(
+    dataset: str, losses: pd.DataFrame, context: Context, predictions: pd.DataFrame
+) -> pd.DataFrame:
+    """Return a row for each pair of forecasts, naive or not, with the Diebold-Mariano test.
+
+    An entrant is tested only if `predictions` has all its repeats.
+    """
+    assert context.horizon is not None
+    predictions = predictions[predictions["dataset"] == dataset]
+    forecasts = {}
+    for name, rows in predictions.groupby("optimizer", sort=False):
+        values = rows.pivot(index="repeat", columns="row", values="prediction").to_numpy(float)
+        if name not in losses or len(values) == len(losses):
+            forecasts[name] = np.broadcast_to(values, (len(losses), values.shape[1]))
+    if not forecasts:
+        return compare_pairs(dataset, losses, context)
+    steps = predictions.drop_duplicates("row").sort_values("row")
+    truth = steps["true"].to_numpy(float)
+    weights = steps.reindex(columns=["weight"])["weight"].fillna(1).to_numpy(float)
+
+    rows = []
+    for a, b in combinations(dict.fromkeys([*losses, *forecasts]), 2):
+        if a in forecasts and b in forecasts:
+            differences = compute_loss_differences(
+                context.metric, truth, forecasts[a], forecasts[b], weights
+            )
+            test = run_diebold_mariano(differences, context.horizon)
+        elif b in losses:
+            test = statistics.Difference((losses[a] - losses[b]).mean())
+        else:
+            continue
+        rows.append((dataset, a, b, len(losses), *astuple(test)))
+    pairs = pd.DataFrame(rows, columns=[*_PAIR_COLUMNS, "diebold_mariano"])
+    return _add_verdicts(pairs, list(pairs["a"].where(pairs["difference"] < 0, pairs["b"])))
+
+
+def rank_across_datasets(ranks: pd.DataFrame, contexts: Mapping[str, Context]) -> Ranking:
     """Return the ranking that follows from each data set's ranks.
 
     `ranks` has a row for each data set and a column for each optimizer, with NaN where runs are
@@ -114,12 +156,15 @@ def rank_across_datasets(ranks: pd.DataFrame) -> Ranking:
     """
     complete = ranks.dropna(axis=1, how="all").dropna().dropna(how="all")
     ranks = complete.rank(axis=1)
-    mean_ranks = ranks.mean()
-    friedman_p = statistics.run_friedman_test(ranks.to_numpy())
+    # The horizons of one series are no independent evidence, so the tests count them as one.
+    sources = ranks.index.map(lambda dataset: contexts[dataset].series or dataset)
+    tested_ranks = ranks.groupby(sources, sort=False).mean().rank(axis=1)
+    mean_ranks = tested_ranks.mean()
+    friedman_p = statistics.run_friedman_test(tested_ranks.to_numpy())
     rows = []
     leaders = []
     if not math.isnan(friedman_p):
-        for (i, j), p_value in statistics.run_rank_sum_tests(ranks.to_numpy()).items():
+        for (i, j), p_value in statistics.run_rank_sum_tests(tested_ranks.to_numpy()).items():
             a = ranks.columns[i]
             b = ranks.columns[j]
             difference = mean_ranks.iloc[i] - mean_ranks.iloc[j]

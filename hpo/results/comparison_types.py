@@ -54,6 +54,14 @@ class Context:
         For a forecast, the held-out scores of each naive forecast.
     minimum : float or None
         The least value of a test function, where that is known.
+    task : str or None
+        A data set's task, "classification" or "regression".
+    targets : tuple of str
+        The names of a data set's targets.
+    horizon : int or None
+        For a forecast, how many steps ahead it is.
+    series : str or None
+        The name of the series, if the study forecasts it at several horizons.
     """
 
     held_out: bool
@@ -63,6 +71,10 @@ class Context:
     notes: tuple[str, ...] = ()
     naive: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     minimum: float | None = None
+    task: str | None = None
+    targets: tuple[str, ...] = ()
+    horizon: int | None = None
+    series: str | None = None
 
     @property
     def deciding_column(self) -> str:

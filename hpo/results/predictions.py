@@ -1,5 +1,6 @@
 """A tuned model's predictions for its training and test rows, and the scores that papers quote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -65,12 +66,16 @@ class Predictions:
             "prediction": self.model.predictions(outputs.scores.T),
         }
         for kind, values in values_by_kind.items():
-            has_one_target = values.size == len(rows)
-            names = [kind] if has_one_target else [f"{kind}_{name}" for name in dataset.targets]
+            names = name_target_columns(kind, dataset.targets)
             columns.update(zip(names, values.reshape(len(rows), -1).T, strict=True))
         if dataset.is_forecast and dataset.timeline:
             columns["time"] = dataset.timeline.dates[rows]
         return pd.DataFrame(columns)
+
+
+def name_target_columns(kind: str, targets: Sequence[str]) -> list[str]:
+    """Return the columns of predictions.csv that hold the "true" values or the "prediction"."""
+    return [kind] if len(targets) == 1 else [f"{kind}_{name}" for name in targets]
 
 
 def to_original_units(held_out: HeldOut, dataset: Dataset) -> HeldOut:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def draw_curves(comparison: Comparison, dataset: str, x: str, ax: Axes | None) -
     for label, (name, repeats) in zip(labels, traces.items(), strict=True):
         positions, band = _compute_quartiles(repeats, x)
         lower, median, upper = band
-        line_style = _get_line_style(comparison, name)
+        line_style = get_line_style(comparison, name)
         ax.step(
             positions, median, where="post", label=label, markevery=[-1], markersize=5, **line_style
         )
@@ -231,19 +232,24 @@ def _draw_strips(comparison: Comparison, values: pd.DataFrame, ax: Axes | None) 
     # Each dot has its own height within the row, so that equal values do not hide each other.
     offsets = np.linspace(-_DOT_SPREAD, _DOT_SPREAD, len(values) + 2)[1:-1]
     for row, name in enumerate(means.index):
-        dot_style = _get_line_style(comparison, name)
+        dot_style = get_line_style(comparison, name)
         dot_style["linestyle"] = "none"
         ax.plot(values[name], row + offsets, markersize=4, alpha=0.7, **dot_style)
     rows = np.arange(len(means))
     ax.vlines(means, rows - _BAR_REACH, rows + _BAR_REACH, "black", zorder=3)
-    names = [re.sub(rf"^{BASELINE}\b", translate(BASELINE), name) for name in means.index]
-    ax.set_yticks(range(len(means)), style.shorten_labels(names, _MAX_TICK_LENGTH))
+    ax.set_yticks(range(len(means)), label_entrants(means.index, _MAX_TICK_LENGTH))
     ax.locator_params(axis="x", nbins=5)
     ax.set_ylim(max(1, len(means)) - 0.5, -0.5)
     return ax
 
 
-def _get_line_style(comparison: Comparison, name: str) -> dict[str, Any]:
+def label_entrants(names: Iterable[str], max_length: int) -> list[str]:
+    """Return the entrants' labels in the figure's language, shortened if need be."""
+    translated = [re.sub(rf"^{BASELINE}\b", translate(BASELINE), name) for name in names]
+    return style.shorten_labels(translated, max_length)
+
+
+def get_line_style(comparison: Comparison, name: str) -> dict[str, Any]:
     """Return a new dict of Matplotlib's keywords for the optimizer's colour, line and marker."""
     if name == BASELINE:
         return {"color": style.GREY, "marker": "x"}

@@ -18,6 +18,8 @@ from hpo.results.comparison import Comparison
 
 _DOTS_CAPTION = "A dot for each repeat, and a bar at the mean."
 _BAND_CAPTION = "Median over the repeats, with the quartiles as a band."
+_LINES_CAPTION = "The predictions for the last test rows of one repeat."
+_CLASSES_CAPTION = "The predicted classes of one repeat's test rows. The errors are dark."
 _EFFORT_CAPTION = (
     "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
     "the best value that anyone found in its repeat: by default within 1% of it, or 0.005 for a "
@@ -28,7 +30,9 @@ _TESTS_EXPLANATION = (
     "The difference is a minus b, with its 95% interval before any correction for the number of "
     "pairs. Repeated splits of a table overlap, so they get a t-test with Nadeau and Bengio's "
     "correction. Runs on an objective get Wilcoxon's rank-sum test, and their difference is the "
-    "median over all pairs of runs. Holm's method corrects p for all the pairs on one data set, "
+    "median over all pairs of runs. Forecasts get the Diebold-Mariano test (DM) on their losses at "
+    "each step, with Harvey, Leybourne and Newbold's correction, and with the variance between "
+    "the repeats added. Holm's method corrects p for all the pairs on one data set, "
     "and names a better one below 0.05."
 )
 # Each split's scores have a table, with this file name and this word for its rows.
@@ -43,6 +47,8 @@ _MAX_NAME_LENGTH = 40
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     """Write every table and figure of the comparison into `folder`, and then report.html."""
     write_file(folder / "runs.csv", to_csv(comparison.runs))
+    if len(comparison.predictions):
+        write_file(folder / "predictions.csv", to_csv(comparison.predictions))
     page = Page("Comparison of optimizers")
     headline, *finding = comparison.summary.splitlines()
     page.add_headline(headline)
@@ -138,6 +144,11 @@ def _add_dataset(
         return
     plot_held_out = partial(comparison.plot_held_out, dataset)
     _add_figure(page, plot_held_out, _DOTS_CAPTION, folder / f"held-out{suffix}.png")
+    if (comparison.predictions["dataset"] == dataset).any():
+        is_regression = comparison.contexts[dataset].task == "regression"
+        caption = _LINES_CAPTION if is_regression else _CLASSES_CAPTION
+        plot_predictions = partial(comparison.plot_predictions, dataset)
+        _add_figure(page, plot_predictions, caption, folder / f"predictions{suffix}.png")
     for x in ("trials", "iterations", "seconds"):
         stem = "convergence" if x == "trials" else f"convergence-{x}"
         plot_convergence = partial(comparison.plot_convergence, dataset, x=x)

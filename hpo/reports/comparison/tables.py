@@ -164,6 +164,7 @@ def format_pairs(comparison: Comparison, dataset: str | None = None) -> pd.DataF
         if comparison.contexts[name].held_out:
             numbers = pd.concat([pairs["difference"], pairs["low"], pairs["high"]])
             formatter = _choose_formatter(numbers)
+        has_statistic = "diebold_mariano" in pairs and pairs["diebold_mariano"].notna().any()
         a_wins = pairs["better"] == pairs["a"]
         b_wins = pairs["better"] == pairs["b"]
         blocks[name] = {
@@ -172,6 +173,7 @@ def format_pairs(comparison: Comparison, dataset: str | None = None) -> pd.DataF
             "a − b": map(formatter, pairs["difference"]),
             "95% from": map(formatter, pairs["low"]),
             "to": map(formatter, pairs["high"]),
+            **({"DM": map(_format_statistic, pairs["diebold_mariano"])} if has_statistic else {}),
             "p": map(_format_p_value, pairs["p"]),
             "p (Holm)": map(_format_p_value, pairs["p_holm"]),
             "better": np.select([a_wins, b_wins], ["a", "b"], default=""),
@@ -285,6 +287,10 @@ def _format_exponent(value: float) -> str:
 
 
 def _format_percent(value: float) -> str:
+    return _format_number(value, "z.2f")
+
+
+def _format_statistic(value: float) -> str:
     return _format_number(value, "z.2f")
 
 

@@ -51,7 +51,7 @@ def compose_legend(comparison: Comparison) -> str:
 
 def _compose_headline(comparison: Comparison) -> str:
     """Return the sentence that says who won, or why nobody did."""
-    names = comparison.optimizers
+    names = _list_contenders(comparison.optimizers, comparison.pairs)
     if len(names) < 2:
         return f"{names[0]} ran alone, so there is no winner."
     n_problems = len(comparison.contexts)
@@ -83,6 +83,12 @@ def _compose_headline(comparison: Comparison) -> str:
     if all(_lacks_repeats(comparison, dataset) for dataset in comparison.contexts):
         return "No winner can be named: there are too few repeats for a test to find one."
     return f"Nobody won: the tests separate no two entries{scope}."
+
+
+def _list_contenders(entrants: Iterable[str], pairs: pd.DataFrame) -> list[str]:
+    """Return the entrants, followed by any naive forecasts that were tested against them."""
+    naive = pairs.loc[pairs["p"].notna(), "b"]
+    return list(dict.fromkeys([*entrants, *naive]))
 
 
 def _lacks_repeats(comparison: Comparison, dataset: str) -> bool:
@@ -147,7 +153,9 @@ def _describe_ranking(comparison: Comparison) -> str:
         scope = f"the {n_ranked} of {n_problems} complete {noun}"
     mean_ranks = ", ".join(f"{name} {rank:.2f}" for name, rank in ranking.mean.items())
     opening = f"Mean rank over {scope}, 1 being best: {mean_ranks}."
-    if n_ranked < FEWEST_DATASETS:
+    if any(context.series for context in comparison.contexts.values()):
+        opening += " The horizons of one series count as one in a test."
+    if math.isnan(ranking.friedman):
         return f"{opening} A test across {noun} needs at least {FEWEST_DATASETS}."
     test = f"Friedman's test (p = {ranking.friedman:.2g})"
     if ranking.friedman >= LEVEL:
@@ -177,9 +185,13 @@ def _describe_dataset(comparison: Comparison, dataset: str) -> Iterator[str]:
         incomplete = _join_names(name for name in losses if name not in means)
         yield f"Runs are missing for {incomplete}, so there is no rank or test for that."
 
-    if len(means) < 2:
+    pairs = comparison.pairs[comparison.pairs["dataset"] == dataset]
+    if context.horizon and pairs["p"].notna().any():
+        yield "The forecasts are compared by the Diebold-Mariano test."
+        yield from _describe_verdicts(pairs, _list_contenders(means.index, pairs))
+    elif len(means) < 2:
         return
-    if n_repeats < 2:
+    elif n_repeats < 2:
         yield "One repeat cannot tell a difference from chance: run more."
     elif _lacks_repeats(comparison, dataset):
         yield (
@@ -189,7 +201,6 @@ def _describe_dataset(comparison: Comparison, dataset: str) -> Iterator[str]:
     elif math.isinf(context.overlap):
         yield "Every repeat scores the same last rows, so no test can name a winner."
     else:
-        pairs = comparison.pairs[comparison.pairs["dataset"] == dataset]
         yield from _describe_verdicts(pairs, list(means.index))
         tuned = [name for name in means.index if name != BASELINE]
         if len(tuned) > 1 and context.held_out:
@@ -238,8 +249,7 @@ def _list_caveats(comparison: Comparison) -> Iterator[str]:
     contexts = comparison.contexts.values()
     if not all(context.held_out for context in contexts):
         yield "An objective has no held-out rows: its runs are judged by the best value they found."
-    for context in contexts:
-        yield from context.notes
+    yield from dict.fromkeys(note for context in contexts for note in context.notes)
 
 
 def _describe_unequal_costs(comparison: Comparison) -> Iterator[str]:

@@ -63,7 +63,7 @@ def plot_samples(
         x, predicted[shown], predicted_format, color=style.RED, label=translate("predicted"), **line
     )
     if x.dtype.kind == "M":
-        _set_date_ticks(ax)
+        set_date_ticks(ax)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=x_label, ylabel=y_label)
@@ -77,7 +77,7 @@ def _set_class_ticks(ax: Axes, class_names: list[str]) -> None:
     ax.set_yticks(range(0, len(labels), step), labels[::step], size=10 if len(labels) < 13 else 7)
 
 
-def _set_date_ticks(ax: Axes) -> None:
+def set_date_ticks(ax: Axes) -> None:
     from matplotlib import dates
 
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)
