@@ -41,8 +41,10 @@ _MIN_REPEATS = 3
 # more than this correlation.
 _MIN_PEAK_RATIO = 4
 _MIN_BELL_CORRELATION = 0.5
-# Counts have thinned out where the commonest is this many times as frequent as the highest.
+# Counts thin out if the commonest value is this many times as frequent as the rarest, and the
+# logarithms of the frequencies fall with the value at this correlation.
 _MIN_THINNING_RATIO = 25
+_MAX_THINNING_CORRELATION = -0.7
 # Codes are about equally common if none has more than this many times the rows of another.
 _MAX_EVEN_RATIO = 3
 # Labels that differ only in case are codes if they are this short, and if the rarer spellings
@@ -104,12 +106,14 @@ def _do_counts_thin_out(values: np.ndarray, counts: np.ndarray) -> bool:
     Class numbers are arbitrary, so neighbouring classes have unrelated sizes.
     """
     peak = counts.max()
-    is_bell = _MIN_PEAK_RATIO * max(counts[0], counts[-1]) <= peak
-    has_tail = counts[-1] < _MIN_REPEATS or _MIN_THINNING_RATIO * counts[-1] <= peak
-    if not (is_bell or (has_tail and values[0] in (0, 1))):
+    has_tail = counts.min() < _MIN_REPEATS or _MIN_THINNING_RATIO * counts.min() <= peak
+    if has_tail and values[0] in (0, 1) and peak > counts.min():
+        correlation = np.corrcoef(np.arange(len(counts)), np.log(counts))[0, 1]
+        if correlation < _MAX_THINNING_CORRELATION:
+            return True
+    if _MIN_PEAK_RATIO * max(counts[0], counts[-1]) > peak:
         return False
-    heights = np.sqrt(counts) if is_bell else np.log(counts)  # A tail is straight on a log scale.
-    heights -= heights.mean()
+    heights = np.sqrt(counts) - np.sqrt(counts).mean()
     return bool(heights[1:] @ heights[:-1] > _MIN_BELL_CORRELATION * (heights @ heights))
 
 

@@ -42,15 +42,11 @@ class Levels:
     name: str
     codes: np.ndarray
     are_stems: bool = False  # The level is only the start of each cell, as S01 is of S01_3.
+    feature: int | None = None  # The column's position among the features, if it is one.
 
     def take(self, rows: np.ndarray) -> "Levels":
         """Return the levels of the selected rows."""
         return replace(self, codes=self.codes[rows])
-
-    @property
-    def label(self) -> str:
-        """What a sentence calls one level."""
-        return f"stem of {self.name!r}" if self.are_stems else repr(self.name)
 
     def describe(self) -> str:
         """Return the note that tells the user of the levels."""
@@ -64,9 +60,14 @@ class Levels:
         else:
             remedy = f"set {spell_option('groups', self.name)}"
         return (
-            f"Rows with the same {self.label} are much more alike than chance, and the scores are "
-            f"for known ones. If the model is for new ones, {remedy}."
+            f"Rows with the same {name_level(self.name, self.are_stems)} are much more alike than "
+            f"chance. If the model is for new ones, {remedy}."
         )
+
+
+def name_level(column: str, is_stem: bool) -> str:
+    """Return what a sentence calls one level of the column."""
+    return f"stem of {column!r}" if is_stem else repr(column)
 
 
 def find_alike_levels(
@@ -82,8 +83,8 @@ def find_alike_levels(
     # With under two levels for each class, the column is another name for the class.
     min_count = 2 * len(pd.unique(y)) if classify else 0
     candidates = [
-        (levels, isinstance(column.values, np.ndarray) and not column.exclusion_reason)
-        for column, name in zip(columns, names, strict=True)
+        (j, levels)
+        for j, (column, name) in enumerate(zip(columns, names, strict=True))
         for levels in _list_levels(column, name)
         if _has_enough_levels(levels.codes, min_count)
     ]
@@ -96,14 +97,17 @@ def find_alike_levels(
     residuals = target - features @ np.linalg.lstsq(features, target, rcond=None)[0]
     best = None
     best_correlation = _MIN_CORRELATION
-    for levels, may_be_measurement in candidates:
+    for j, levels in candidates:
         codes = np.unique(levels.codes[rows], return_inverse=True)[1]
         correlation = max(_correlate_within(values, codes) for values in (target, residuals))
         if correlation <= best_correlation:
             continue
+        is_feature = not columns[j].exclusion_reason
+        may_be_measurement = is_feature and isinstance(columns[j].values, np.ndarray)
         if may_be_measurement and not _is_order_arbitrary([target, residuals, features], codes):
             continue
-        best = levels
+        position = sum(not column.exclusion_reason for column in columns[:j])
+        best = replace(levels, feature=position if is_feature else None)
         best_correlation = correlation
     return best
 

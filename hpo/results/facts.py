@@ -116,6 +116,14 @@ class NestedFacts(TypedDict):
     std: float | None
 
 
+class NewLevelFacts(TypedDict):
+    """The validation score of the best parameters when whole levels of a column are held out."""
+
+    column: str
+    stems: bool  # Whether a level is only the start of each cell, as S01 is of S01_3.
+    score: float | None
+
+
 class InfluentialRow(TypedDict):
     """A training row with a large |α|."""
 
@@ -150,6 +158,7 @@ class Facts(TypedDict, total=False):
     dataset: str
     task: str  # This is "classification" or "regression".
     target: str
+    target_guessed: bool  # Whether the target was a guess among the columns of a file.
     rows: int  # All usable rows.
     training_rows: int  # The rows that were tuned on.
     fitted_rows: int  # The rows in the saved model.
@@ -182,6 +191,7 @@ class Facts(TypedDict, total=False):
     influential_rows: list[InfluentialRow]
     pruning: PruningFacts
     nested: NestedFacts
+    new_levels: NewLevelFacts
 
     # `Result.all_facts` adds these when the result is shown or stored.
     scores: dict[str, dict[str, float | None]]  # The quoted scores under "train" and "test".

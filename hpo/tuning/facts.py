@@ -26,6 +26,7 @@ def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -
         "dataset": dataset.name,
         "task": dataset.task,
         "target": dataset.target,
+        "target_guessed": dataset.is_target_guessed,
         "training_rows": len(objective.rows),
         "columns": objective.rows.X.shape[1],
         **build_model_facts(objective, model),

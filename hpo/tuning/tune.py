@@ -25,6 +25,7 @@ from hpo.search.journal import Journal, get_method
 from hpo.search.workers import Workers
 from hpo.tuning.facts import build_model_facts, build_tuning_facts, list_influential_rows
 from hpo.tuning.nested import run_nested_validation
+from hpo.tuning.new_levels import score_new_levels
 from hpo.tuning.population import find_size_setting
 from hpo.tuning.pruning import prune
 from hpo.tuning.refit import refit, refit_with_test_rows
@@ -162,6 +163,8 @@ def _refit_and_test(
         model, held_out = smaller or (model, held_out)
     facts["seconds"] += time.perf_counter() - started
     facts.update(build_tuning_facts(objective, model, best_value))
+    if run.baselines and history.status == "finished":
+        facts.update(score_new_levels(objective, best_params, workers))
     facts["test"] = None
     held_out = to_original_units(held_out, objective.dataset)
 

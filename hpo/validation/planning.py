@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
@@ -33,6 +34,8 @@ from hpo.validation.splits import make_dataset_folds, split_dataset
 from hpo.validation.strategies import N_BLOCKS
 
 DEFAULT_N_FOLDS = 5
+# A score is one for known levels if at least this share of the held-out rows has such a level.
+MIN_KNOWN_SHARE = 0.5
 # Under class weights, a subsample gives each class at least this part of an equal share.
 MIN_CLASS_SHARE = 5
 
@@ -177,6 +180,29 @@ def plan_pruned(plan: Plan, tuned_params: Params) -> Plan:
     """Return the plan for models that keep a share of the rows, as ranked at `tuned_params`."""
     family = make_pruned_family(plan.validation.family, tuned_params, plan.validation.folds)
     return plan_other_family(plan, family)
+
+
+def plan_new_levels(plan: Plan) -> Plan | None:
+    """Return the plan that holds out whole levels of the training rows' `alike_levels`.
+
+    There is none in time order, which such folds would break, or where the run's own folds already
+    score mostly new levels.
+    """
+    levels = plan.train.alike_levels
+    if levels is None or plan.options.ordered:
+        return None
+    folds = plan.validation.folds
+    is_known = np.isin(levels.codes[folds.tests[0]], levels.codes[folds.get_train(0)])
+    if is_known.mean() < MIN_KNOWN_SHARE:
+        return None
+    # As under `groups`, the column is no feature: levels that were numbered class by class would
+    # give the label away. A selection of columns is tied to their positions, and so keeps it.
+    X = plan.train.X
+    assert isinstance(X, pd.DataFrame)
+    if levels.feature is not None and X.shape[1] > 1 and not plan.options.select_features:
+        X = X.drop(columns=X.columns[levels.feature])
+    dataset = replace(plan.train, X=X, groups=levels.codes, alike_levels=None)
+    return _plan_search(dataset, replace(plan.options, cv=None, cv_repeats=1), plan.solver)
 
 
 def _check_target_outlier(dataset: Dataset, options: Options) -> None:

@@ -332,8 +332,15 @@ def _number_features(
     dataset.X.columns = pd.Index([numbers[column] - 1 for column in features])
     if has_names(dataset.X):  # So many were dropped that the labels no longer pass for positions.
         dataset.X.columns = pd.Index(feature_names.values())
+    renamed = {names[column]: name for column, name in feature_names.items()}
+    levels = dataset.alike_levels
+    if levels is not None and levels.name in renamed:
+        renamed_levels = replace(levels, name=renamed[levels.name])
+        notes = [note for note in dataset.notes if note != levels.describe()]
+        dataset = replace(
+            dataset, alike_levels=renamed_levels, notes=(*notes, renamed_levels.describe())
+        )
     if "kept" in dataset.layout:
-        renamed = {names[column]: name for column, name in feature_names.items()}
         dataset.layout["kept"] = [renamed[name] for name in dataset.layout["kept"]]
     return dataset, names | feature_names
 

@@ -6,7 +6,9 @@ from typing import cast
 import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_count
+from hpo.data.levels import name_level
 from hpo.reports.tables import format_cell
 from hpo.results.facts import Facts, HeldOutScores, TestFacts
 from hpo.validation.metrics import USUAL_METRICS
@@ -32,6 +34,9 @@ def format_headline(facts: Facts) -> str:
     else:
         score = f"No test score. Validation {label}: {_format_score(facts['validation']['score'])}"
     doubts = [line.removesuffix(".") for line in _compare_with_baseline(facts)]
+    if levels := facts.get("new_levels"):
+        level = name_level(levels["column"], levels["stems"])
+        doubts.append(f"Validation {label} for a new {level}: {_format_score(levels['score'])}")
     return ". ".join([score, *doubts])
 
 
@@ -43,9 +48,11 @@ def format_summary(facts: Facts) -> list[str]:
         best_value = f"Best value: {facts['best_value']:.6g}{metric}."
         return [parameters, best_value, *_describe_search(facts)]
     return [
+        *_describe_guessed_target(facts),
         parameters,
         *_describe_validation(facts),
         *_describe_test(facts),
+        *_describe_new_levels(facts),
         *_compare_with_baseline(facts),
         *_compare_with_seasonal_forecasts(facts),
         *_describe_selection(facts),
@@ -143,6 +150,23 @@ def _name_baseline(facts: Facts) -> str:
     if facts["classes"]:
         return "always naming the majority class"
     return "always predicting the training mean"
+
+
+def _describe_guessed_target(facts: Facts) -> Iterator[str]:
+    if facts.get("target_guessed"):
+        yield f"The target {facts['target']!r} is a guess; {spell_option('target')} names another."
+
+
+def _describe_new_levels(facts: Facts) -> Iterator[str]:
+    levels = facts.get("new_levels")
+    if not levels:
+        return
+    known = _format_score(facts["validation"]["score"])
+    yield (
+        f"Validation {facts['metric_label']} is {known} for a known "
+        f"{name_level(levels['column'], levels['stems'])}, and {_format_score(levels['score'])} "
+        f"for a new one. To tune and test for new ones, use {spell_option('groups')}."
+    )
 
 
 def _describe_validation(facts: Facts) -> Iterator[str]:
