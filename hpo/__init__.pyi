@@ -28,6 +28,7 @@ from .tuning.estimators import AutoLSSVC as AutoLSSVC
 from .tuning.estimators import AutoLSSVR as AutoLSSVR
 from .tuning.minimize import minimize as minimize
 from .tuning.search_cv import SearchCV as SearchCV
+from .tuning.study import Study as Study
 from .validation.objective import CrossValidation as CrossValidation
 
 __version__: str

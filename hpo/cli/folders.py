@@ -12,7 +12,7 @@ RUNS = Path("hpo-runs")
 # A longer name would say more about the data, and be harder to type in `hpo predict`.
 _LONGEST_STEM = 40
 # The kinds of record that a run writes by itself. A journal with any other belongs to a study.
-_RUN_RECORDS = {"settings", "plan", "trials", "finished"}
+_RUN_RECORDS = {"settings", "plan", "trials", "budget", "finished"}
 
 
 @contextmanager

@@ -91,12 +91,14 @@ def tune(
 
 def _build_search(flags: Flags) -> "Search":
     from hpo.tuning.search import Search, get_optimizer
+    from hpo.tuning.start import parse_start, read_start
 
     settings = parse_pairs(flags["settings"], "--set", "particles=30")
     search = Search(
         optimizer=get_optimizer(flags["optimizer"], settings),
         budget=flags["budget"],
         n_jobs=flags["jobs"],
+        start=read_start([parse_start(typed) for typed in flags["start"] or ()]),
     )
     return search.with_size(flags["population"], flags["iterations"]).with_timeout(flags["timeout"])
 

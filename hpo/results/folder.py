@@ -30,7 +30,10 @@ OUTPUTS = (
 
 @contextmanager
 def open_run_dir(
-    out: str | Path | None, identify: Callable[[], Identity], outputs: Sequence[str] = OUTPUTS
+    out: str | Path | None,
+    identify: Callable[[], Identity],
+    outputs: Sequence[str] = OUTPUTS,
+    wait: float = 0,
 ) -> Iterator[Journal | None]:
     """Yield the journal in `out`, new or to be resumed. No file of another run is ever replaced."""
     if out is None:
@@ -46,7 +49,7 @@ def open_run_dir(
     existing = [name for name in outputs if (out / name).exists()]
     if existing and not (out / JOURNAL).exists():
         raise InputError(f"{out} already holds {existing[0]} from another run. Use another folder.")
-    with open_journal(out / JOURNAL, identify()) as journal:
+    with open_journal(out / JOURNAL, identify(), wait) as journal:
         yield journal
 
 

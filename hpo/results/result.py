@@ -273,15 +273,15 @@ class TunedResult(Result):
     objective: CrossValidation
 
 
-def build_search_facts(history: History, objective: Objective, optimizer: object) -> Facts:
-    """Return the facts that every result has."""
+def build_search_facts(history: History, objective: Objective | Space, optimizer: object) -> Facts:
+    """Return the facts that every result has. A study by ask and tell has only a space."""
     assert history.best is not None
     best = history.best.params
     if isinstance(objective, CrossValidation):
         space = objective.full_space
         ranged_by_user = set(objective.family.user_space)
     else:
-        space = objective.space
+        space = objective if isinstance(objective, Space) else objective.space
         ranged_by_user = set(space)
     return {
         "format": FORMAT,

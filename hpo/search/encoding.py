@@ -8,9 +8,6 @@ import numpy as np
 from hpo.search.dimensions import Choice, Dimension, Integer, Mask, Uniform
 from hpo.search.space import Params, Space
 
-# This many halvings of the unit interval reach the precision of a float.
-_BISECTIONS = 53
-
 
 def encode_points(space: Space, points: Sequence[Params]) -> np.ndarray:
     """Return the points of the unit cube, of shape (n_points, space.size), for these parameters.
@@ -51,19 +48,6 @@ def _encode_values(dimension: Dimension, values: Sequence[Any]) -> np.ndarray:
         indices = np.array([find_option(dimension.options, value) for value in values], float)
         return (indices + 0.5) / len(dimension.options)
     if isinstance(dimension, Integer):
-        numbers = np.array(values)
-        return (_find_bin_start(dimension, numbers) + _find_bin_start(dimension, numbers + 1)) / 2
+        dimension = dimension.extent
     assert isinstance(dimension, Uniform)
     return np.array([dimension.position(value) for value in values])
-
-
-def _find_bin_start(dimension: Integer, numbers: np.ndarray) -> np.ndarray:
-    """Return the lowest coordinate that decodes to at least each number, on any scale."""
-    below = np.zeros(len(numbers))
-    above = np.ones(len(numbers))
-    for _ in range(_BISECTIONS):
-        middle = (below + above) / 2
-        is_reached = np.array(dimension.decode(middle[:, None])) >= numbers
-        above = np.where(is_reached, middle, above)
-        below = np.where(is_reached, below, middle)
-    return above

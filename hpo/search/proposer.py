@@ -95,7 +95,9 @@ class Proposer:
             only_first_batch=takes_best,
         )
         decode = self.space.decode_box if is_box else self.space.decode
-        return decode_steps(search, self.space, decode)
+        steps = decode_steps(search, self.space, decode)
+        # A descent from the same best point retraces its first steps, which need not count again.
+        return _relay(StepRun(steps), known) if takes_best else steps
 
     def _go_on_by_replay(self, budget: int, seed: int, known: KnownTrials) -> Steps:
         """Go on where the optimizer was, if it proposes its trials again under this budget.

@@ -25,6 +25,7 @@ from hpo.tuning.minimize import OptimizerLike
 from hpo.tuning.progress import with_progress
 from hpo.tuning.run import RunOptions
 from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.start import StartLike, read_start
 from hpo.tuning.tune import tune_dataset
 from hpo.validation.keywords import (
     ClassWeightLike,
@@ -52,6 +53,7 @@ def tune(
     budget: int | None = None,
     population: int | None = None,
     iterations: int | None = None,
+    start: StartLike | None = None,
     space: Mapping[str, object] | None = None,
     solve_c: bool | None = None,
     seed: int = 0,
@@ -118,6 +120,9 @@ def tune(
         The size of a swarm or population.
     iterations : int, optional
         With `population`, the budget is ``population * iterations`` trials. 50 by default.
+    start : dict, Result, folder, or a list of those, optional
+        The points to try first, such as ``{"C": 10}``. An earlier result, or the folder of one,
+        gives its best parameters.
     space : dict, optional
         Replaces entries of the default search space. A tuple is a range, a list gives choices, and
         a single value is fixed: ``{"C": (0.01, 1e4), "sigma": 2}``. Dimensions such as
@@ -129,7 +134,7 @@ def tune(
         The seed of the split, the folds and the search.
     timeout : float, optional
         End in about this many seconds, with the best trial so far. A running trial is never broken
-        off.
+        off. Without a `budget`, any optimizer but "auto" goes on for the whole time.
     task : {"classification", "regression"}, optional
         By default the task is inferred from the target.
     sample_weight : array-like of shape (n_rows,), optional
@@ -219,7 +224,8 @@ def tune(
     verbose : bool, default=False
         Whether to print the plan and the progress.
     out : str or Path, optional
-        A folder for the run's files and its report. The same call with the same folder resumes.
+        A folder for the run's files and its report. The same call with the same folder resumes,
+        and one with a larger budget goes on from its trials.
     language : {"en", "zh"}, default="en"
         The language of the figures.
 
@@ -256,6 +262,7 @@ def tune(
         budget=budget,
         n_jobs=n_jobs,
         callback=callback,
+        start=read_start(start),
     )
     search = search.with_size(population, iterations).with_timeout(timeout)
     if verbose:

@@ -1,5 +1,6 @@
 """`hpo.minimize`: the search alone, for any objective."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from hpo.reports.run import report
 from hpo.results.folder import open_run_dir, store_result
 from hpo.results.identities import identify_objective
 from hpo.results.result import Result, build_search_facts
+from hpo.search.history import History
 from hpo.search.journal import get_method
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer
@@ -19,6 +21,7 @@ from hpo.search.study import Callback, check_budget_and_seed
 from hpo.tuning.auto.tuner import Auto
 from hpo.tuning.progress import with_progress
 from hpo.tuning.search import Search, get_optimizer
+from hpo.tuning.start import StartLike, read_start
 from hpo.tuning.suites import parse_test_functions
 from hpo.validation.keywords import check_keywords
 from hpo.validation.objective import CrossValidation, with_method
@@ -39,6 +42,7 @@ def minimize(
     budget: int | None = None,
     population: int | None = None,
     iterations: int | None = None,
+    start: StartLike | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     callback: Callback | None = None,
@@ -68,6 +72,9 @@ def minimize(
         The size of a swarm or population.
     iterations : int, optional
         With `population`, the budget is ``population * iterations`` trials. 50 by default.
+    start : dict, Result, folder, or a list of those, optional
+        The points to try first, such as ``{"a": 0.5}``. An earlier result, or the folder of one,
+        gives its best parameters.
     seed : int, default=0
         The seed of the search.
     n_jobs : int, optional
@@ -76,11 +83,12 @@ def minimize(
         Called with the history after each batch of trials. Returning True stops the search.
     timeout : float, optional
         End in about this many seconds, with the best trial so far. A running trial is never broken
-        off.
+        off. Without a `budget`, any optimizer but "auto" goes on for the whole time.
     verbose : bool, default=False
         Whether to print the progress.
     out : str or Path, optional
-        A folder for the run's files and its report. The same call with the same folder resumes.
+        A folder for the run's files and its report. The same call with the same folder resumes,
+        and one with a larger budget goes on from its trials.
 
     Returns
     -------
@@ -111,6 +119,7 @@ def minimize(
         budget=budget,
         n_jobs=n_jobs,
         callback=callback,
+        start=read_start(start),
     )
     search = search.with_size(population, iterations).with_timeout(timeout)
     if verbose:
@@ -128,7 +137,20 @@ def minimize(
         if out is not None:
             store_result(result, Path(out))
             report.write_run_report(result, Path(out))
+    _warn_of_failures(history)
     return result
+
+
+def _warn_of_failures(history: History) -> None:
+    """Warn if trials failed, since the best of the others may be far from the optimum."""
+    trials = [trial for trial in history.trials if trial.proposal.rows is None]
+    failed = [trial for trial in trials if trial.state == "failed"]
+    if failed:
+        warnings.warn(
+            f"{len(failed)} of {len(trials)} trials failed, so the result is only the best of the "
+            f"others. The first, at {failed[0].params}: {failed[0].evaluation.error}",
+            stacklevel=4,  # This is the line that called `minimize`.
+        )
 
 
 def build_objective(

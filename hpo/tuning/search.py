@@ -17,7 +17,9 @@ from hpo.search.identity import Identity
 from hpo.search.journal import Journal
 from hpo.search.objective import Objective
 from hpo.search.optimizer import Optimizer, get_optimizer_name
-from hpo.search.study import Callback, check_budget_and_seed, run_study
+from hpo.search.space import Params
+from hpo.search.start import StartPoint, complete_start_points
+from hpo.search.study import Callback, check_budget_and_seed, get_budget, run_study
 from hpo.search.workers import Workers
 from hpo.tuning.auto.tuner import Auto, choose_optimizer
 from hpo.tuning.own_optimizer import build_optimizer, load_class
@@ -51,10 +53,16 @@ class Search:
     on_plan: Callable[[Plan], None] | None = None
     deadline: Deadline | None = None
     cluster: Cluster | None = None
+    start: tuple[StartPoint, ...] = ()
 
     def __post_init__(self) -> None:
         check_budget_and_seed(self.budget)
         self.make_workers()  # This checks n_jobs.
+        if self.budget is not None and len(self.start) > self.budget:
+            raise InputError(
+                f"There are {len(self.start)} start points, and the budget is {self.budget}. Each "
+                "is a trial, so raise the budget or leave some out."
+            )
 
     @property
     def is_auto(self) -> bool:
@@ -112,14 +120,19 @@ class Search:
             self.on_stage(stage)
 
     def identify(self, seed: int) -> Identity:
-        """Return what a resumed search must share. The workers may change."""
+        """Return what a resumed search must share. The workers and the budget may change."""
         settings = {
             "optimizer": get_optimizer_name(self.optimizer),
             "optimizer settings": self.optimizer,
             "budget": self.budget,
             "seed": seed,
+            "start": [point.params for point in self.start] or None,
         }
-        return Identity(settings, oldest_method=CURRENT_AUTO if self.is_auto else 1)
+        return Identity(
+            settings,
+            oldest_method=CURRENT_AUTO if self.is_auto else 1,
+            changeable=frozenset({"budget"}),
+        )
 
     def adapt_objective(self, objective: Objective) -> Objective:
         """Return a caller's objective with the choices that `tune` would make for this search."""
@@ -135,6 +148,10 @@ class Search:
             optimizer, default_budget = choose_optimizer(objective, default_budget)
         if any(isinstance(dimension, Mask) for dimension in objective.space.values()):
             default_budget = MASK_BUDGET
+        records = journal.records if journal else []
+        stated_budget = records[0]["settings"].get("budget") if records else self.budget
+        first_budget = int(stated_budget or default_budget)
+        default_budget = max(default_budget, len(self.start), get_budget(records, first_budget))
         return run_study(
             objective,
             optimizer,
@@ -144,7 +161,16 @@ class Search:
             callback=self.callback,
             journal=journal,
             deadline=self.deadline,
+            start=self._complete_start(objective),
+            first_budget=first_budget,
+            # The default tuner ends when it is done, however much time is left.
+            is_open_ended=self.budget is None and self.deadline is not None and not self.is_auto,
         )
+
+    def _complete_start(self, objective: Objective) -> list[Params]:
+        """Return the start points in full. They may give a C that the objective would solve for."""
+        space = objective.full_space if isinstance(objective, CrossValidation) else objective.space
+        return complete_start_points(self.start, space, space.keys() - objective.space.keys())
 
 
 def get_optimizer(optimizer: Any, settings: Mapping[str, Any] | None = None) -> Any:

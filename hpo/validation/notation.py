@@ -41,7 +41,7 @@ def _fold_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _parse_scalar(typed: object) -> Scalar:
+def parse_scalar(typed: object) -> Scalar:
     """Return a number if the value is or spells one, and otherwise text in lower case."""
     for number_type in (int, float):
         with suppress(ValueError):
@@ -75,7 +75,7 @@ def _parse_space_entry(typed_name: str, entry: object) -> object:
     else:
         entry_values = entry
     typed_values = entry_values if isinstance(entry_values, list) else [entry_values]
-    values = [_parse_scalar(value) for value in typed_values]
+    values = [parse_scalar(value) for value in typed_values]
     takes_numbers = typed_name.lower() != "kernel"
     has_text = any(isinstance(value, str) for value in values)
     if (takes_numbers and has_text) or not values or (is_range and len(values) != 2):
@@ -89,7 +89,7 @@ def _parse_space_entry(typed_name: str, entry: object) -> object:
 
 
 def _parse_folds(typed: object) -> Scalar:
-    folds = _parse_scalar(typed)
+    folds = parse_scalar(typed)
     if folds != "loo" and (not isinstance(folds, int) or folds < 2):
         raise InputError(
             f"{spell_option('cv')} is {typed!r}. Give a number of folds, at least 2, or loo."
@@ -117,7 +117,7 @@ def _parse_label_weights(typed: Mapping[str, object]) -> str | dict[str, float]:
     """Return the weight of each label, or the default "auto" if there is none."""
     weights = {}
     for label, typed_weight in typed.items():
-        weight = _parse_scalar(typed_weight)
+        weight = parse_scalar(typed_weight)
         if isinstance(weight, str) or not 0 < weight < math.inf:
             raise InputError(
                 f"The weight of class {label} is {typed_weight!r}. Give a positive number."

@@ -123,6 +123,11 @@ LABEL = ValueType("the label of one class", lambda value: _is_text(value) or not
 SIZE = ValueType('a size such as "4GB"', lambda value: _is_text(value) or _is_number(value))
 SETTINGS = ValueType('a dict, such as {"particles": 30}', _is_mapping, repeatable=True)
 SPACE = ValueType('a dict, such as {"C": hpo.LogUniform(0.1, 100)}', _is_mapping, repeatable=True)
+START = ValueType(
+    'a dict such as {"C": 10}, an earlier result or its folder, or a list of those',
+    lambda value: _is_text(value) or _is_object(value),
+    repeatable=True,
+)
 KEYWORDS = ValueType("a dict from names to values", _is_mapping)
 WEIGHTS = ValueType("an array with a weight for each row", _is_array)
 ESTIMATOR = ValueType("a scikit-learn estimator", _is_object)

@@ -33,7 +33,7 @@ EXECUTION = ("n_jobs", "scheduler", "out", "optuna", "language")
 # The flags of each command, in the order of its help.
 COMMANDS: dict[str, tuple[str, ...]] = {
     "tune": (
-        *("optimizer", "budget", "population", "iterations", "timeout", "settings"),
+        *("optimizer", "budget", "population", "iterations", "start", "timeout", "settings"),
         *DATA,
         *MODEL,
         *("test_size", "test", "test_sheet", "nested", "refit_all", "prune", "prune_tolerance"),
