@@ -11,6 +11,8 @@ import numpy as np
 
 # Settings that are nested deeper than this are named by their type alone, which also ends cycles.
 _MAX_DEPTH = 8
+# Under this key, a field whose default has changed keeps its first default in its metadata.
+FIRST_DEFAULT = "first_default"
 # A dataclass field with this metadata is described only where it differs from its default, so that
 # a run that was stored before the field existed keeps its identity.
 OMIT_DEFAULT = {"omit_default": True}
@@ -87,3 +89,16 @@ def get_field_defaults(settings: object) -> dict[str, Any]:
     if not is_dataclass(settings):
         return {}
     return {field.name: field.default for field in fields(settings) if field.default is not MISSING}
+
+
+def get_first_defaults(settings: object) -> dict[str, Any]:
+    """Return the default with which each field of a dataclass was first released.
+
+    A journal leaves out these values, so what it omits means the same in every release.
+    """
+    defaults = get_field_defaults(settings)
+    if is_dataclass(settings):
+        for field in fields(settings):
+            if FIRST_DEFAULT in field.metadata:
+                defaults[field.name] = field.metadata[FIRST_DEFAULT]
+    return defaults

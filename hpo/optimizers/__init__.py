@@ -23,6 +23,8 @@ _LOCATIONS = {
     "gwo": ("gwo", "GreyWolf"),
     "woa": ("woa", "Whale"),
     "ssa": ("ssa", "Sparrow"),
+    "hho": ("hho", "HarrisHawks"),
+    "dbo": ("dbo", "DungBeetle"),
     "simplex": ("simplex", "Simplex"),
     "coordinate": ("coordinate", "Coordinate"),
 }

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import ClassVar, NamedTuple, TypeVar
 
+from hpo.core.describing import FIRST_DEFAULT
 from hpo.core.errors import InputError
 
 IntegerDefault = TypeVar("IntegerDefault", int, None)
@@ -26,10 +27,17 @@ def declare_integer(default: IntegerDefault, *, minimum: int) -> IntegerDefault:
     return field(default=default, metadata={"range": allowed})
 
 
-def declare_real(default: float, *, minimum: float, maximum: float) -> float:
-    """Return a dataclass field for a real number within the given bounds."""
-    allowed = _Range(minimum, maximum, is_integer=False)
-    return field(default=default, metadata={"range": allowed})
+def declare_real(
+    default: float, *, minimum: float, maximum: float, first_default: float | None = None
+) -> float:
+    """Return a dataclass field for a real number within the given bounds.
+
+    If the default was changed after a release, `first_default` is the one that it had there.
+    """
+    metadata: dict[str, object] = {"range": _Range(minimum, maximum, is_integer=False)}
+    if first_default is not None:
+        metadata[FIRST_DEFAULT] = first_default
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)

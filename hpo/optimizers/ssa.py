@@ -29,9 +29,11 @@ class Sparrow(Settings, BoxOptimizer):
     """
 
     name = "ssa"
+    takes_trials = "all"
     population: int | None = declare_integer(None, minimum=2)
     producers: float = declare_real(0.2, minimum=0, maximum=1)
-    sentinels: float = declare_real(0.1, minimum=0, maximum=1)
+    # The authors' code has 20 sentinels among 100 sparrows.
+    sentinels: float = declare_real(0.2, minimum=0, maximum=1, first_default=0.1)
     safety: float = declare_real(0.8, minimum=0, maximum=1)
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from hpo.core.describing import describe_setting, get_field_defaults
+from hpo.core.describing import describe_setting, get_first_defaults
 from hpo.core.errors import InputError
 from hpo.core.method import CURRENT_METHOD, check_method
 from hpo.core.words import format_list
@@ -30,7 +30,7 @@ class Identity:
     """The settings of a run. Identities of its parts are joined with `|`.
 
     Only what differs from its default counts, so a new option or setting blocks no stored run. The
-    default of a name that `defaults` lacks is None. A dataclass brings the defaults of its fields.
+    default of a name that `defaults` lacks is None. A dataclass brings its first defaults.
     """
 
     settings: Mapping[str, Any]
@@ -95,7 +95,7 @@ class Identity:
                     name.replace("_", " "),
                     old.get(name, default),
                     new.get(name, default),
-                    get_field_defaults(self.settings.get(name)),
+                    get_first_defaults(self.settings.get(name)),
                 )
             return phrases
 
@@ -115,7 +115,7 @@ class Identity:
         changed = _drop_equal(settings, self.defaults)
         for name, value in changed.items():
             if isinstance(value, dict) and is_dataclass(self.settings.get(name)):
-                changed[name] = _drop_equal(value, get_field_defaults(self.settings[name]))
+                changed[name] = _drop_equal(value, get_first_defaults(self.settings[name]))
         return changed
 
 

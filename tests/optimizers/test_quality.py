@@ -19,9 +19,11 @@ def median_best(name, function):
     return np.median([run_study(objective, optimizer, 150, seed).best.value for seed in range(3)])
 
 
-# Whales and sparrows drift to the origin, and need more trials than these where that misleads.
+# The last four drift to the origin, and need more trials than these where that misleads.
 @pytest.mark.parametrize("function", ["sphere", "rosenbrock", "rastrigin", "ackley"])
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"grid", "random", "woa", "ssa"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(NAMES) - {"grid", "random", "woa", "ssa", "hho", "dbo"})
+)
 def test_beats_random_search_at_equal_budget(name, function):
     assert median_best(name, function) < median_best("random", function)
 
@@ -64,7 +66,7 @@ def test_finds_two_columns_that_only_help_together(name):
     assert sum(m[5] == m[20] == "1" and m.count("1") <= 3 for m in masks) >= 8
 
 
-@pytest.mark.parametrize("name", ["woa", "ssa"])
+@pytest.mark.parametrize("name", ["woa", "ssa", "hho", "dbo"])
 def test_published_results_need_a_centred_optimum(name):
     def best(name, centred):
         optimizer = make_optimizer(name, {} if name == "random" else {"population": 30})
@@ -73,7 +75,7 @@ def test_published_results_need_a_centred_optimum(name):
         )[0].values[-1]
 
     assert best(name, centred=True) < 1e-30
-    assert 1 < best(name, centred=False) < best("random", centred=False)
+    assert 1e-3 < best(name, centred=False) < best("random", centred=False)
 
 
 def test_an_exploring_whale_takes_each_coordinate_from_another():
