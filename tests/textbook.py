@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -145,3 +146,14 @@ def fitted(X, y, C=3.0, sigma=2.0, **options):
 
 def close(found, expected, tolerance=1e-8):
     np.testing.assert_allclose(found, expected, rtol=1e-10, atol=tolerance, equal_nan=False)
+
+
+def make_spectra(n_rows, seed=0):
+    """A peak whose height is the target, under random gains and offsets; and one other column."""
+    rng, axis = np.random.default_rng(seed), np.linspace(0, 1, 30)
+    y = rng.uniform(1, 2, n_rows)
+    curves = y[:, None] * np.exp(-60 * (axis - 0.4) ** 2) + 3 * np.cos(3 * axis)
+    curves = rng.lognormal(0, 0.5, (n_rows, 1)) * curves + rng.normal(0, 3, (n_rows, 1))
+    curves += rng.normal(0, 0.005, curves.shape)
+    frame = pd.DataFrame(curves, columns=[str(850 + 2 * j) for j in range(len(axis))])
+    return frame.assign(moisture=rng.normal(size=n_rows)), y

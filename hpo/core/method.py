@@ -18,7 +18,8 @@ GROUPS_IN_CLOSED_FORM = 3
 # From this version on, a user's class weights are costs. With them, and under the default tuner,
 # the class follows from the probabilities.
 CLASS_FROM_PROBABILITIES = 3
-
+# From this version on, a column of many levels gets effects in place of one-hot columns.
+LEVEL_EFFECTS = 3
 
 CURRENT_METHOD = 3
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}

@@ -7,6 +7,8 @@ from numbers import Real
 import numpy as np
 
 from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.data.level_effects import LevelEffects
+from hpo.data.spectra import Spectra
 
 SCALINGS = ("standard", "minmax", "robust")
 # The category of a missing value. The code -1 is taken by categories that training never saw.
@@ -92,17 +94,48 @@ class FittedPreprocessor:
 
 @dataclass(frozen=True)
 class FittedPipeline:
-    """The preprocessing, and the steps of a model family that follow it."""
+    """All that lies between encoded rows and the predictor.
+
+    The spectra are corrected first. The level effects join the preprocessed columns, and the steps
+    of a model family come last.
+    """
 
     preprocessing: FittedPreprocessor
     steps: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
+    spectra: Spectra | None = None
+    level_effects: LevelEffects | None = None
 
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        """Transform encoded rows to the features that the predictor takes."""
-        Z = self.preprocessing(X)
+    @property
+    def sources(self) -> np.ndarray | None:
+        """The input column of each feature that `preprocess` gives, or None with PCA."""
+        sources = self.preprocessing.sources
+        if sources is None or self.level_effects is None:
+            return sources
+        return np.concatenate([sources, self.level_effects.sources])
+
+    def __call__(self, X: np.ndarray, is_training: bool = False) -> np.ndarray:
+        """Transform encoded rows to the features that the predictor takes.
+
+        `is_training` says that these are the very rows that it was fitted on, which get their
+        cross-fitted level effects.
+        """
+        Z = self.preprocess(X, is_training)
         for step in self.steps:
             Z = step(Z)
         return Z
+
+    def preprocess(self, X: np.ndarray, is_training: bool = False) -> np.ndarray:
+        """Transform encoded rows up to the steps."""
+        Z = self.preprocessing(self.correct_spectra(X))
+        if self.level_effects is None:
+            return Z
+        effects = self.level_effects.cross_fitted if is_training else self.level_effects(X)
+        assert effects is not None
+        return np.hstack([Z, effects])
+
+    def correct_spectra(self, X: np.ndarray) -> np.ndarray:
+        """Return the encoded rows as the preprocessing sees them."""
+        return X if self.spectra is None else self.spectra(X)
 
 
 @dataclass(frozen=True)
@@ -141,8 +174,13 @@ class Preprocessing:
         """Return whether nothing that moves a kernel value is learned from these rows."""
         return not (self.scale or self.clip or self.pca or _has_missing(X))
 
-    def fit(self, X: np.ndarray, categorical: np.ndarray) -> FittedPreprocessor:
-        """Learn from encoded rows (n_rows, n_columns), given a mask of the categorical columns."""
+    def fit(
+        self, X: np.ndarray, categorical: np.ndarray, one_hot: np.ndarray | None = None
+    ) -> FittedPreprocessor:
+        """Learn from encoded rows (n_rows, n_columns), given a mask of the categorical columns.
+
+        The mask `one_hot` may leave some of those out, which then give no feature here.
+        """
         unused = np.empty(0)
         numeric = np.flatnonzero(~categorical)
         Z = X[:, numeric] if categorical.any() else X
@@ -178,7 +216,7 @@ class Preprocessing:
             fill=fill,
             shift=shift,
             scale=scale,
-            levels=_list_one_hot_levels(X, categorical),
+            levels=_list_one_hot_levels(X, categorical if one_hot is None else one_hot),
             centre=unused,
             components=unused,
             gaps=indicated,

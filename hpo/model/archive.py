@@ -15,8 +15,10 @@ import numpy as np
 from hpo.core.errors import InputError, check_format
 from hpo.core.files import atomic_path
 from hpo.data.images.features import ImageFeatures
+from hpo.data.level_effects import LevelEffects
 from hpo.data.preprocess import FittedPipeline, FittedPreprocessor
 from hpo.data.schema import Schema
+from hpo.data.spectra import Spectra
 from hpo.families import FAMILIES
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.seen_rows import SeenRows
@@ -124,6 +126,10 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
     }
 
     folders: dict[str, Arrays] = {"transform": vars(model.transform.preprocessing)}
+    if model.transform.spectra is not None:
+        description["spectra"] = vars(model.transform.spectra)
+    if model.transform.level_effects is not None:
+        folders["levels"] = model.transform.level_effects.to_arrays()
     if model.calibration is not None:
         folders["calibration"] = vars(model.calibration)
     if model.decision is not None:
@@ -181,11 +187,18 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         calibration = Calibration(**read_arrays("calibration"))
     encoder_class = _ENCODERS[description["encoder"]["kind"]]
     steps = tuple(read_component(name) for name in description if name.startswith("step-"))
+    level_arrays = read_arrays("levels")
+    transform = FittedPipeline(
+        preprocessing=FittedPreprocessor(**read_arrays("transform")),
+        steps=steps,
+        spectra=Spectra.from_json(description["spectra"]) if "spectra" in description else None,
+        level_effects=LevelEffects(**level_arrays) if level_arrays else None,
+    )
     seen_arrays = read_arrays("seen")
     decision_arrays = read_arrays("decision")
     return model_type(
         encoder=encoder_class.from_json(description["encoder"]["settings"]),
-        transform=FittedPipeline(FittedPreprocessor(**read_arrays("transform")), steps),
+        transform=transform,
         predictor=read_component("predictor"),
         params=description["params"],
         target=description["target"],

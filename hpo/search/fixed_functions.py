@@ -18,7 +18,8 @@ _FOXHOLES = np.array([(a, b) for b in range(-32, 33, 16) for a in range(-32, 33,
 _KOWALIK_RATES = np.array([1957, 1947, 1735, 1600, 844, 627, 456, 342, 323, 235, 246]) / 1e4
 _KOWALIK_INPUTS = 1 / np.array([0.25, 0.5, 1, 2, 4, 6, 8, 10, 12, 14, 16])
 
-# Each of a Hartmann function's four wells has a depth, and along each axis a steepness and a centre.
+# Each of a Hartmann function's four wells has a depth, and along each axis a steepness and a
+# centre.
 _HARTMANN_DEPTHS = np.array([1, 1.2, 3, 3.2])
 _HARTMANN_3_STEEPNESS = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
 _HARTMANN_3_CENTRES = np.array(

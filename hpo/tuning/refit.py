@@ -52,4 +52,4 @@ def refit_with_test_rows(
 @limit_blas_threads(1)
 def compute_untuned_params(objective: CrossValidation) -> Params:
     """Return the parameters that someone who does not tune would use on these rows."""
-    return objective.family.get_untuned_params(objective.validator.pipeline.shared_rows)
+    return objective.family.get_untuned_params(objective.validator.pipeline.fitted[1])

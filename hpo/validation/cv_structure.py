@@ -14,6 +14,7 @@ from hpo.data.dataset import Dataset, factorize_images, is_images, suggest_forec
 from hpo.data.diagnostics import find_leaking_columns, find_outliers
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.schema import Schema
+from hpo.data.spectra import suggest_spectra
 from hpo.validation.metrics import get_builtin_metric
 from hpo.validation.options import Options
 
@@ -36,7 +37,7 @@ def resolve_cv_structure(dataset: Dataset, options: Options) -> tuple[Dataset, O
     if dataset.is_forecast:
         options = _require_time_order(options)
     if not dataset.is_examined:
-        dataset = _examine_rows(dataset)
+        dataset = _examine_rows(dataset, options)
         dataset = _examine_dates(dataset, options)
         dataset = replace(dataset, is_examined=True)
     if options.ordered is None and dataset.has_time_order and _leaves_folds_open(options):
@@ -61,7 +62,7 @@ def _leaves_folds_open(options: Options) -> bool:
     return (options.cv is None or isinstance(options.cv, Integral)) and options.cv_repeats == 1
 
 
-def _examine_rows(dataset: Dataset) -> Dataset:
+def _examine_rows(dataset: Dataset, options: Options) -> Dataset:
     """Return the data with its duplicates as groups, and with notes on outliers and leaks."""
     wants_groups = dataset.groups is None and dataset.may_infer_groups
     groups = None
@@ -69,6 +70,8 @@ def _examine_rows(dataset: Dataset) -> Dataset:
         schema = Schema.learn(dataset.X)
         matrix = schema.encode(dataset.X)
         dataset = dataset.add_notes(*_diagnose_columns(dataset, schema, matrix))
+        if not (options.spectra or dataset.is_forecast):
+            dataset = dataset.add_notes(*suggest_spectra(schema, matrix))
         if wants_groups:
             groups = find_copy_groups(matrix, dataset.y, dataset.task == CLASSIFICATION)
     elif wants_groups:

@@ -40,7 +40,9 @@ class FoldTransformCache:
         return self._choose_pipeline(params, key=None, train=None)
 
     def learns_from_targets(self, params: Params) -> bool:
-        """Return whether a ranking or a step looks at targets, so that folds cannot share it."""
+        """Return whether any transform looks at targets, so that folds cannot share it."""
+        if len(self._pipeline.many_level_columns):
+            return True
         steps = self._family.get_steps(params)
         return self._ranks_columns(params) or any(step.learns_from_targets for step in steps)
 
@@ -69,7 +71,10 @@ class FoldTransformCache:
         transform = self._look_up(params, key)
         if transform is None:
             transform, _ = self._fit(params, key, pipeline.take(train))
-        return replace(pipeline.rows, X=transform(pipeline.rows.X))
+        features = transform(pipeline.rows.X)
+        if transform.level_effects is not None:
+            features[train] = transform(pipeline.rows.X[train], is_training=True)
+        return replace(pipeline.rows, X=features)
 
     def _ranks_columns(self, params: Params) -> bool:
         return bool(self._family.select_features) and RANKING in params

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from hpo.core.errors import build_unknown_name_error
 from hpo.core.options.checks import check_option_types
-from hpo.core.options.choices import ClassWeightName, KernelName, WidthsName
+from hpo.core.options.choices import ClassWeightName, KernelName, SpectraMethod, WidthsName
 from hpo.data.images.features import ImageFeatures
 from hpo.families import list_option_owners
 from hpo.validation.options import Options
@@ -42,6 +42,7 @@ MetricLike: TypeAlias = str | Callable[..., float]
 ClassWeightLike: TypeAlias = ClassWeightName | Mapping[Any, float]
 KernelsLike: TypeAlias = KernelName | Sequence[KernelName]
 WidthsLike: TypeAlias = WidthsName | Sequence[WidthsName]
+SpectraLike: TypeAlias = SpectraMethod | Sequence[SpectraMethod]
 FeaturesLike: TypeAlias = str | Sequence[str] | ImageFeatures
 
 

@@ -39,6 +39,7 @@ from hpo.validation.keywords import (
     GroupsLike,
     KernelsLike,
     MetricLike,
+    SpectraLike,
     TableLike,
     WidthsLike,
     check_keywords,
@@ -127,6 +128,9 @@ class CrossValidation:
     scale : {"auto", "standard", "minmax", "robust", "none"} or None, default="auto"
         How the columns are scaled. "auto" standardises a table and leaves image features as they
         are.
+    spectra : {"snv", "d1", "d2"} or a list of them, optional
+        The standard normal variate, or a first or second Savitzky-Golay derivative, of each
+        numbered series of columns. Several are applied in turn.
     clip : float, optional
         Clip this share of each tail of each column, such as 0.01.
     pca : int or float, optional
@@ -195,6 +199,7 @@ class CrossValidation:
         robust: bool = False,
         family_options: Mapping[str, object] | None = None,
         scale: ScaleName | None = "auto",
+        spectra: SpectraLike | None = None,
         clip: float | None = None,
         pca: float | None = None,
         gap_indicators: bool = True,

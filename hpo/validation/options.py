@@ -1,6 +1,6 @@
 """Everything that defines a validation objective, apart from the data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,8 +11,10 @@ from hpo.core.method import CLASS_FROM_PROBABILITIES, CURRENT_METHOD, MISSING_IN
 from hpo.core.options.checks import check_option_types
 from hpo.core.options.interface import spell_option
 from hpo.core.options.table import OPTIONS
+from hpo.core.words import parse_names
 from hpo.data.labels import CLASSIFICATION
 from hpo.data.preprocess import Preprocessing
+from hpo.data.spectra import check_methods
 from hpo.families import get_family_class, list_option_owners
 from hpo.families.family import Family, Scales
 from hpo.families.workload import get_memory_budget
@@ -45,6 +47,7 @@ class Options:
     # The features.
     features: Any = None  # names, or an ImageFeatures
     scale: str | None = "auto"
+    spectra: str | Sequence[str] | None = None
     clip: float | None = None
     pca: float | None = None
     gap_indicators: bool = True
@@ -107,6 +110,13 @@ class Options:
             )
         if self.select_features and self.features is not None:
             raise InputError("Feature selection is for the columns of a table, not for images.")
+        check_methods(parse_names(self.spectra))
+        if self.spectra and (self.select_features or self.features is not None):
+            other = spell_option("select_features" if self.select_features else "features")
+            raise InputError(
+                f"{spell_option('spectra')} needs every column of a table's series, and does not "
+                f"go with {other}. Leave one of them out."
+            )
         if "estimator" in self.family_options and (self.model is not None or self.space is None):
             raise InputError("An estimator needs a space of its parameters, and no model name.")
         # The preprocessing, the family and its space check their own options as they are built.

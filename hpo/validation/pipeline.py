@@ -1,5 +1,6 @@
 """The one way from encoded rows to what a model sees, for folds, the refit and probes alike."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,14 +9,18 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from hpo.core.errors import InputError
+from hpo.core.method import LEVEL_EFFECTS
 from hpo.core.options.interface import has_option, spell_option
 from hpo.core.rows import ClassWeight, Rows
 from hpo.core.words import parse_names
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
+from hpo.data.level_effects import MAX_ONE_HOT_LEVELS
 from hpo.data.preprocess import FittedPipeline, Preprocessing
 from hpo.data.schema import Schema
+from hpo.data.spectra import Spectra
 from hpo.families.family import Scales, Step
+from hpo.validation.level_fitting import count_level_features, fit_level_effects
 from hpo.validation.options import Options
 
 # The default ranges need only rough distances. So the preprocessing is fitted on a sample of so
@@ -37,6 +42,8 @@ class Pipeline:
     preprocessing: Preprocessing
     class_weight: ClassWeight = None
     steps: tuple[Step, ...] = ()
+    spectra: Spectra | None = None
+    max_one_hot_levels: float = MAX_ONE_HOT_LEVELS
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, options: Options) -> Self:
@@ -57,7 +64,30 @@ class Pipeline:
                 f"The training rows all have the same {dataset.target!r}, so there is nothing to "
                 "learn. Add rows with another value."
             )
-        return cls(rows, labels, encoder, options.preprocessing)
+        spectra = None
+        if options.spectra:
+            assert isinstance(encoder, Schema)
+            spectra = Spectra.from_schema(parse_names(options.spectra), encoder)
+        return cls(
+            rows=rows,
+            labels=labels,
+            encoder=encoder,
+            preprocessing=options.preprocessing,
+            spectra=spectra,
+            max_one_hot_levels=MAX_ONE_HOT_LEVELS if options.method >= LEVEL_EFFECTS else math.inf,
+        )
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        """The number of categories of each column, which is 0 for a numeric one."""
+        if not isinstance(self.encoder, Schema):
+            return np.zeros(self.rows.X.shape[1], int)
+        return np.array([len(levels or ()) for levels in self.encoder.categories])
+
+    @property
+    def many_level_columns(self) -> np.ndarray:
+        """The positions of the columns that get level effects, which learn from the targets."""
+        return np.flatnonzero(self.n_levels > self.max_one_hot_levels)
 
     def take(self, index: np.ndarray) -> Self:
         """Return the same pipeline, to be fitted on the rows in `index`."""
@@ -73,23 +103,41 @@ class Pipeline:
     @cached_property
     def fitted(self) -> tuple[FittedPipeline, Rows]:
         """The transform that these rows give, and the rows as the model gets them."""
-        preprocessor = self.preprocessing.fit(self.rows.X, self.encoder.categorical)
-        rows = replace(self.rows, X=preprocessor(self.rows.X)).with_class_weight(self.class_weight)
+        transform, features = self._fit_without_targets(self.rows.X)
+        columns = self.many_level_columns
+        if len(columns):
+            effects = fit_level_effects(self.rows, columns, self.n_levels[columns], features)
+            assert effects.cross_fitted is not None
+            transform = replace(transform, level_effects=effects)
+            features = np.hstack([features, effects.cross_fitted])
+        rows = replace(self.rows, X=features).with_class_weight(self.class_weight)
         fitted_steps = []
         for step in self.steps:
             fitted_step = step.fit(rows.X, rows if step.learns_from_targets else None)
             fitted_steps.append(fitted_step)
             rows = replace(rows, X=fitted_step(rows.X))
-        return FittedPipeline(preprocessor, tuple(fitted_steps)), rows
+        return replace(transform, steps=tuple(fitted_steps)), rows
+
+    def _fit_without_targets(
+        self, X: np.ndarray, n_transformed: int | None = None
+    ) -> tuple[FittedPipeline, np.ndarray]:
+        """Fit the preprocessing on encoded rows, and transform all or the first of them."""
+        if self.spectra is not None:
+            X = self.spectra(X)
+        categorical = self.encoder.categorical
+        one_hot = categorical & (self.n_levels <= self.max_one_hot_levels)
+        preprocessor = self.preprocessing.fit(X, categorical, one_hot)
+        return FittedPipeline(preprocessor, spectra=self.spectra), preprocessor(X[:n_transformed])
 
     def apply(self, transform: FittedPipeline) -> Rows:
-        """Return these rows as the model gets them, after a transform that was fitted earlier."""
-        return replace(self.rows, X=transform(self.rows.X)).with_class_weight(self.class_weight)
+        """Return these rows as the model gets them, after a transform that they gave earlier."""
+        features = transform(self.rows.X, is_training=True)
+        return replace(self.rows, X=features).with_class_weight(self.class_weight)
 
     @cached_property
     def shared_rows(self) -> Rows:
         """The rows as all folds may share them: without the class weights, which count targets."""
-        if any(step.learns_from_targets for step in self.steps):
+        if len(self.many_level_columns) or any(step.learns_from_targets for step in self.steps):
             raise RuntimeError("A step that learns from targets cannot be shared between folds.")
         return replace(self.rows, X=self.fitted[1].X)
 
@@ -105,12 +153,12 @@ class Pipeline:
         """The distances among a sample of the preprocessed rows."""
         order = np.random.default_rng(0).permutation(len(self.rows))
         sample = self.rows.X[order[:SCALE_SAMPLE_ROWS]]
-        preprocessor = self.preprocessing.fit(sample, self.encoder.categorical)
-        features = preprocessor(sample[:DISTANCE_SAMPLE_ROWS])
+        _, features = self._fit_without_targets(sample, DISTANCE_SAMPLE_ROWS)
+        n_level_features = len(self.many_level_columns) * count_level_features(self.rows)
         weights = self.rows.with_class_weight(self.class_weight).weights
         scales = Scales(
             rms_norm=float(np.sqrt((features**2).sum(axis=1).mean())) or 1.0,
-            n_features=features.shape[1],
+            n_features=features.shape[1] + n_level_features,
             total_weight=float(len(self.rows) if weights is None else weights.sum()),
         )
         distances = pdist(features)

@@ -70,14 +70,14 @@ def _preprocess(pipeline: Pipeline) -> tuple[Rows, np.ndarray]:
     first.
     """
     transform, rows = replace(pipeline, preprocessing=Preprocessing(), steps=()).fitted
-    assert transform.preprocessing.sources is not None
+    assert transform.sources is not None
     if rows.weights is not None:
         rows = rows.take(rows.weights > 0)
     if not rows.n_classes:
         lower, upper = np.quantile(rows.y, [0.25, 0.75], axis=0)
         margin = np.where(upper > lower, FENCE * (upper - lower), np.inf)
         rows = replace(rows, y=rows.y.clip(lower - margin, upper + margin))
-    return rows, transform.preprocessing.sources
+    return rows, transform.sources
 
 
 def _correlate(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:

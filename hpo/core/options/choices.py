@@ -16,6 +16,7 @@ ModelName = Literal[
 MulticlassCoding = Literal["ovr", "ovo"]
 ScaleName = Literal["auto", "standard", "minmax", "robust", "none"]
 SelectionName = Literal["metric", "smooth"]
+SpectraMethod = Literal["snv", "d1", "d2"]
 SolverName = Literal["exact", "cells", "fixed-size"]
 TaskName = Literal["classification", "regression"]
 WidthsName = Literal["shared", "learned"]

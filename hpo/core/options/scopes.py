@@ -19,7 +19,7 @@ MODEL = (
     *("space", "solve_c", "seed"),
     *("metric", "positive", "cv", "cv_repeats", "ordered", "selection"),
     *("model", "kernel", "widths", "multiclass", "class_weight", "robust"),
-    *("scale", "clip", "pca", "gap_indicators", "select_features", "feature_penalty"),
+    *("scale", "spectra", "clip", "pca", "gap_indicators", "select_features", "feature_penalty"),
     *("solver", "centres", "memory", "device"),
 )
 # The design of a comparison. These are fields of a `Study`, which also takes the seed.

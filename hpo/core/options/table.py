@@ -344,6 +344,13 @@ _PREPROCESSING = _in_panel(
         default="auto",
         choices=get_args(choices.ScaleName),
     ),
+    Option(
+        "spectra",
+        NAMES,
+        "--spectra HOW",
+        "For a numbered series of columns: snv, d1 or d2. Several, as snv,d1, apply in turn.",
+        choices=get_args(choices.SpectraMethod),
+    ),
     Option("clip", NUMBER, "--clip SHARE", "Clip this share of each tail: 0.01."),
     Option("pca", NUMBER, "--pca N", "Keep N components, or a share of variance."),
     Option(

@@ -22,6 +22,7 @@ from hpo.lssvm.precision import DOUBLE
 from hpo.lssvm.widths.expansion import SOFT_LIMIT, Expansion
 from hpo.model.archive import convert_labels_to_json
 from hpo.model.export.category_aliases import CategoryAliases, list_category_aliases
+from hpo.model.export.describe_features import choose_by_missing, correct_spectra, look_up_levels
 from hpo.model.export.graph import (
     Operand,
     Value,
@@ -94,7 +95,11 @@ def describe(model: FittedModel) -> Description:
         )
     machine = get_machine(model)
     row = _mask_missing_codes(Value("row", len(model.features)), model)
+    if model.transform.spectra is not None:
+        row = correct_spectra(row, model.transform.spectra)
     features = _preprocess(row, model.transform.preprocessing)
+    if model.transform.level_effects is not None:
+        features = join(features, look_up_levels(row, model.transform.level_effects))
     for step in model.transform.steps:
         assert isinstance(step, Expansion)  # An LSSVM has no other kind of step.
         features = _expand(features, step)
@@ -137,17 +142,12 @@ def _mask_missing_codes(row: Value, model: FittedModel) -> Value:
     return row
 
 
-def _choose_by_missing(numbers: Value, if_present: Operand, if_missing: Operand) -> Value:
-    """Return `if_missing` where a number is NaN, which alone differs from itself."""
-    return apply("where", apply("equal", numbers, numbers), if_present, if_missing)
-
-
 def _preprocess(row: Value, fitted: FittedPreprocessor) -> Value:
     """Return the preprocessed row, as calling a `FittedPreprocessor` does."""
     blocks = []
     if fitted.numeric.size:
         numbers = row[fitted.numeric]
-        numbers = _choose_by_missing(numbers, numbers, fitted.fill)
+        numbers = choose_by_missing(numbers, numbers, fitted.fill)
         if fitted.limits.size:
             numbers = numbers.clip(*fitted.limits)
         if fitted.scale.size:
@@ -156,11 +156,11 @@ def _preprocess(row: Value, fitted: FittedPreprocessor) -> Value:
     if fitted.levels.size:
         columns, levels = fitted.levels
         codes = row[columns]
-        blocks.append(apply("equal", _choose_by_missing(codes, codes, _MISSING_CATEGORY), levels))
+        blocks.append(apply("equal", choose_by_missing(codes, codes, _MISSING_CATEGORY), levels))
     if fitted.gaps.size:
-        blocks.append(_choose_by_missing(row[fitted.gaps], 0, 1))
+        blocks.append(choose_by_missing(row[fitted.gaps], 0, 1))
     if not blocks:  # One feature that is always 0 stands in, and still reads the row.
-        blocks.append(_choose_by_missing(row[0], 0, 0))
+        blocks.append(choose_by_missing(row[0], 0, 0))
     features = join(*blocks)
     if fitted.components.size:
         return compare_rows("dots", fitted.components.T, features - fitted.centre)

@@ -49,6 +49,10 @@ def check_float_suffices(model: FittedModel) -> None:
 
 def _check_columns(model: FittedModel, centres: np.ndarray) -> None:
     """Raise InputError if rounding a column's typical value is a change that matters."""
+    if model.transform.spectra is not None:
+        raise InputError(
+            f"A float has too few digits for the small differences along a spectrum. {_REMEDY}."
+        )
     preprocessing = model.transform.preprocessing
     rounding_errors = _FLOAT_EPSILON * np.abs(preprocessing.fill)
     too_coarse = rounding_errors > _TOLERANCE * _estimate_column_spreads(model, centres)

@@ -125,7 +125,7 @@ def _build_component_plane(model: Model, encoded: np.ndarray) -> Plane:
 
     The family's steps come after it, since learned ramps would bend the rows away from any plane.
     """
-    scaled = model.transform.preprocessing(encoded)
+    scaled = model.transform.preprocess(encoded)
     centre = scaled.mean(axis=0)
     _, singular_values, directions = np.linalg.svd(scaled - centre, full_matrices=False)
     if len(singular_values) < 2 or not singular_values[0]:

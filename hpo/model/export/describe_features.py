@@ -1,0 +1,47 @@
+"""The correction of spectra and the effects of many levels, as parts of a model's graph."""
+
+import numpy as np
+
+from hpo.data.level_effects import MISSING_CODE, N_SPECIAL_ROWS, LevelEffects
+from hpo.data.spectra import MIN_VARIANCE, Spectra
+from hpo.model.export.graph import Operand, Value, apply, as_value, join
+
+
+def choose_by_missing(numbers: Value, if_present: Operand, if_missing: Operand) -> Value:
+    """Return `if_missing` where a number is NaN, which alone differs from itself."""
+    return apply("where", apply("equal", numbers, numbers), if_present, if_missing)
+
+
+def correct_spectra(row: Value, spectra: Spectra) -> Value:
+    """Return the row with each series transformed, as calling `Spectra` does."""
+    for columns in spectra.series:
+        values = row[columns]
+        for method in spectra.methods:
+            if method == "snv":
+                values = _standardise(values)
+            else:
+                windows, weights = spectra.get_filter(method, len(columns))
+                values = (values[windows.ravel()] * weights.ravel()).reduce("sum", len(columns))
+        # The new values are appended to the row, and then picked in place of the old.
+        positions = np.arange(row.size)
+        positions[list(columns)] = row.size + np.arange(len(columns))
+        row = join(row, values)[positions]
+    return row
+
+
+def look_up_levels(row: Value, effects: LevelEffects) -> Value:
+    """Return the features of the columns of many levels, as calling `LevelEffects` does."""
+    n_features = effects.table.shape[1]
+    codes = row[effects.sources]
+    first_rows = np.repeat(effects.starts + N_SPECIAL_ROWS, n_features)
+    table_rows = choose_by_missing(codes, codes, MISSING_CODE) + first_rows
+    offsets = np.tile(np.arange(n_features), len(effects.columns))
+    return as_value(effects.table.ravel())[table_rows * n_features + offsets]
+
+
+def _standardise(values: Value) -> Value:
+    n_known = apply("max", choose_by_missing(values, 1, 0).reduce("sum"), 1)
+    mean = choose_by_missing(values, values, 0).reduce("sum") / n_known
+    centred = values - mean
+    variance = choose_by_missing(centred, centred * centred, 0).reduce("sum") / n_known
+    return centred / apply("sqrt", apply("max", variance, (mean * mean + 1) * MIN_VARIANCE))
