@@ -1,6 +1,6 @@
 """Scores on rows that tuning never saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,16 @@ class HeldOut:
         """Number the independent units from 0, by row: the `groups` that `rows` indexes, if any."""
         keys = self.rows if groups is None else groups[self.rows]
         return np.unique(keys, return_inverse=True)[1]
+
+    def join(self, other: "HeldOut") -> "HeldOut":
+        """Return these rows and then the other's, which the same model scored, numbered anew."""
+        return replace(
+            self,
+            truth=np.concatenate([self.truth, other.truth]),
+            scores=np.hstack([self.scores, other.scores]),
+            weights=np.concatenate([self.weights, other.weights]),
+            rows=np.arange(len(self.rows) + len(other.rows)),
+        )
 
     def take(self, index: np.ndarray) -> "HeldOut":
         """Return the rows that a mask or an array of indices picks."""

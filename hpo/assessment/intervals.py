@@ -189,12 +189,7 @@ def _bound_rare_errors(
     the held-out rows, show by what factor one may fall short; and those rows are a sample too.
     `units` covers the test rows and then the validation rows. Returns -inf if no bound is needed.
     """
-    pooled = HeldOut(
-        truth=np.concatenate([test.truth, validation.truth]),
-        scores=np.hstack([test.scores, validation.scores]),
-        weights=np.concatenate([test.weights, validation.weights]),
-        rows=np.arange(len(units)),
-    )
+    pooled = test.join(validation)
     pooled_loss = pooled.loss(metric)
     test_loss = test.loss(metric)
     n_test_units = units[: len(test.rows)].max() + 1

@@ -50,12 +50,12 @@ class Tally:
         self._n_classes = 0 if model.classes is None else len(model.classes)
         self._is_multiclass = self._n_classes > 2
 
-    def add(self, scores: np.ndarray, y: np.ndarray) -> None:
+    def add(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> None:
         """Add a block's scores, (rows, outputs), and its targets, of which some may be missing."""
         if not self._n_classes and y[0].size != scores.shape[1]:
             return  # The file lacks some of the model's targets.
         try:
-            block = HeldOut.from_scores(self.model, scores, y)
+            block = HeldOut.from_scores(self.model, scores, y, weights)
         except InputError:  # No row of the block has a target.
             return
         if self._is_multiclass:
@@ -68,10 +68,11 @@ class Tally:
             return None
         truth = np.concatenate([block.truth for block in self._blocks])
         outputs = np.concatenate([block.scores for block in self._blocks], axis=1)
+        weights = np.concatenate([block.weights for block in self._blocks])
         if self._is_multiclass:
-            held_out = self._count_confusions(truth, outputs[0])
+            held_out = self._count_confusions(truth, outputs[0], weights)
         else:
-            held_out = HeldOut(truth, outputs, np.ones(len(truth)), np.arange(len(truth)))
+            held_out = HeldOut(truth, outputs, weights, np.arange(len(truth)))
         held_out = replace(held_out, costs=self.model.costs)
         scores = held_out.compute_usual_scores(self.model.task)
         if self._is_multiclass:
@@ -85,9 +86,12 @@ class Tally:
             coverage=None if margin is None else held_out.coverage(margin),
         )
 
-    def _count_confusions(self, truth: np.ndarray, predicted: np.ndarray) -> HeldOut:
-        """Return one row for each cell of the confusion matrix, weighted by the cell's count."""
-        cells, counts = np.unique(truth * self._n_classes + predicted, return_counts=True)
+    def _count_confusions(
+        self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+    ) -> HeldOut:
+        """Return one row for each cell of the confusion matrix, with the weight of its rows."""
+        totals = np.bincount(truth * self._n_classes + predicted, weights)
+        cells = np.flatnonzero(totals)
         cell_truth, cell_predicted = np.divmod(cells, self._n_classes)
         one_hot = np.arange(self._n_classes)[:, None] == cell_predicted
-        return HeldOut(cell_truth, one_hot, counts, np.arange(len(cells)))
+        return HeldOut(cell_truth, one_hot, totals[cells], np.arange(len(cells)))

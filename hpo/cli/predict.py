@@ -131,6 +131,8 @@ def _describe_prediction(
     prediction: "Prediction", summary: "TallySummary | None", out: Path | None
 ) -> list[str]:
     """Return the lines that follow the predictions: their number, any notes, and the scores."""
+    from hpo.model.unfamiliar import describe_unseen
+
     rows = format_count(prediction.n_rows, "row")
     lines = [f"Predicted {rows}." if out is None else f"Predicted {rows} into {out}"]
     threshold = prediction.threshold
@@ -139,12 +141,7 @@ def _describe_prediction(
         lines.append(
             f"Chose {label!r} wherever its probability is {threshold.min_probability:g} or more."
         )
-    lines += prediction.intake.notes
-    for name, n_cells in prediction.intake.unseen.items():
-        lines.append(
-            f"Column {name!r} has a category not seen in training in "
-            f"{format_count(n_cells, 'row')}."
-        )
+    lines += prediction.intake.notes + describe_unseen(prediction.intake.unseen)
     if summary is not None:
         lines += describe_scores(summary) + prediction.describe_seen_rows()
     return lines

@@ -24,6 +24,7 @@ def update(
     **file_flags: object,
 ) -> None:
     """Score the model on the labelled rows of DATA, and then let it learn them."""
+    from hpo.assessment.drift import describe_drift
     from hpo.assessment.tally import Tally
     from hpo.data.formats.raw import ReadOptions
     from hpo.model import updating
@@ -44,11 +45,12 @@ def update(
     rows = updating.build_training_rows(old_model, labelled)
     assert labelled.y is not None
     tally = Tally(old_model)
-    tally.add(old_model.score_encoded(labelled.matrix), labelled.y)
+    scores = old_model.score_encoded(labelled.matrix)
+    tally.add(scores, labelled.y, labelled.weights)
     summary = tally.summarize()
     assert summary is not None
-    drift = updating.describe_drift(old_model, rows)
-    say(*notes, "Before learning:", *describe_scores(summary), drift)
+    drift = describe_drift(old_model, rows, scores)
+    say(*notes, "Before learning:", *describe_scores(summary), *drift)
 
     new_model = updating.update_model(old_model, rows, window)
     new_model.save(out)

@@ -98,17 +98,13 @@ class Schema:
         matrix = np.ascontiguousarray(table.to_numpy(np.float64, na_value=np.nan))
         return check_finite(matrix, self.names, allow_nan=True)
 
-    def count_unseen(self, X: TableLike) -> dict[str, int]:
-        """Count the cells with a category that training did not have, for each column with any."""
-        if not self.categorical.any():
+    def count_unseen(self, matrix: np.ndarray) -> dict[str, int]:
+        """Count the encoded cells with a category that training did not have, by column."""
+        is_unseen = matrix == UNSEEN
+        if not is_unseen.any():
             return {}
-        table = _as_frame(self._find_feature_columns(as_table(X)))
-        counts = {
-            name: int((_encode_categories(table.iloc[:, j], codes) == UNSEEN).sum())
-            for j, (name, codes) in enumerate(zip(self.names, self._category_codes, strict=True))
-            if codes is not None
-        }
-        return {name: count for name, count in counts.items() if count}
+        counts = zip(self.names, self.categories, is_unseen.sum(axis=0).tolist(), strict=True)
+        return {name: count for name, levels, count in counts if count and levels is not None}
 
     def select(self, keep: np.ndarray) -> "Schema":
         """Return the schema of the columns in the mask `keep`."""

@@ -22,6 +22,7 @@ from hpo.data.spectra import Spectra
 from hpo.families import FAMILIES
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.seen_rows import SeenRows
+from hpo.model.validation_sample import ValidationSample
 from hpo.validation.calibration import Calibration
 from hpo.validation.decision import DecisionRule
 
@@ -121,6 +122,7 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
         "layout": model.layout,
         "positive": model.positive,
         "costs": None if model.costs is None else model.costs.tolist(),
+        "metric": model.metric,
         "spellings": model.category_aliases,
         "encoder": {"kind": encoder_kind, "settings": model.encoder.to_json()},
     }
@@ -138,6 +140,8 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
         folders["intervals"] = {"misses": model.abs_residuals}
     if model.errors is not None:
         folders["validation"] = {"errors": model.errors}
+    if model.validation_sample is not None:
+        folders["sample"] = vars(model.validation_sample)
     if model.seen is not None:
         folders["seen"] = vars(model.seen)
     for name, component in _list_components(model).items():
@@ -194,6 +198,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         spectra=Spectra.from_json(description["spectra"]) if "spectra" in description else None,
         level_effects=LevelEffects(**level_arrays) if level_arrays else None,
     )
+    sample_arrays = read_arrays("sample")
     seen_arrays = read_arrays("seen")
     decision_arrays = read_arrays("decision")
     return model_type(
@@ -211,6 +216,8 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         errors=read_arrays("validation").get("errors"),
         category_aliases=description.get("spellings", {}),
         positive=description.get("positive"),
+        metric=description.get("metric"),
+        validation_sample=ValidationSample(**sample_arrays) if sample_arrays else None,
         decision=DecisionRule(**decision_arrays) if decision_arrays else None,
         costs=np.array(description["costs"]) if description.get("costs") else None,
     )

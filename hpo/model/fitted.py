@@ -5,6 +5,7 @@ with a method for each of those, so none of them has to import `Model`.
 """
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeVar
@@ -23,6 +24,8 @@ from hpo.data.schema import Schema
 from hpo.families.family import Predictor
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.model.seen_rows import SeenRows
+from hpo.model.unfamiliar import check_units, describe_unseen
+from hpo.model.validation_sample import ValidationSample
 from hpo.search.space import Params
 from hpo.validation.calibration import Calibration
 from hpo.validation.decision import DecisionRule
@@ -60,6 +63,8 @@ class FittedModel:
     positive: int | None = None
     decision: DecisionRule | None = None
     costs: np.ndarray | None = None
+    metric: str | None = None
+    validation_sample: ValidationSample | None = None
 
     def __repr__(self) -> str:
         return (
@@ -88,7 +93,8 @@ class FittedModel:
         ----------
         X : DataFrame, array-like, dict or sequence of images
             The rows. Columns are matched by name, or by position where there are no names. A dict
-            holds one row, or columns of equal length.
+            holds one row, or columns of equal length; a list of dicts holds a row in each. A new
+            category, or a column far from the training values, gives a warning.
 
         Returns
         -------
@@ -96,7 +102,7 @@ class FittedModel:
             The original labels, or numbers in the target's units.
         """
         self.refuse_forecast("predict")
-        return self.predictions(self.scores(X))
+        return self.predictions(self._score_and_warn(self.encoded(X)))
 
     def predict_proba(self, X: FeaturesLike) -> np.ndarray:
         """Predict the probability of each class, calibrated on the held-out rows of the tuning.
@@ -113,7 +119,7 @@ class FittedModel:
         """
         if self.calibration is None:
             raise InputError("A regression model has no probabilities. Use predict_interval.")
-        return self.calibration(self.scores(X))
+        return self.calibration(self._score_and_warn(self.encoded(X)))
 
     def predict_interval(
         self, X: FeaturesLike, level: float = 0.9
@@ -134,7 +140,7 @@ class FittedModel:
         """
         self.refuse_forecast("predict_interval")
         margin = self.margin(level)
-        scores = self.scores(X)
+        scores = self._score_and_warn(self.encoded(X))
         return _squeeze_column(scores - margin), _squeeze_column(scores + margin)
 
     def decision_function(self, X: FeaturesLike) -> np.ndarray:
@@ -153,7 +159,7 @@ class FittedModel:
             weight), or for two classes the difference of those.
         """
         self.refuse_forecast("decision_function")
-        return _squeeze_column(self.scores(X))
+        return _squeeze_column(self._score_and_warn(self.encoded(X)))
 
     def margin(self, level: float) -> np.ndarray:
         """Compute half the width of the conformal prediction interval.
@@ -299,6 +305,15 @@ class FittedModel:
         if y.dtype.kind in "Mm" or y.dtype == np.float32:
             return match_labels(y.astype(str), classes.astype(str))
         return match_labels(y, classes)
+
+    def _score_and_warn(self, matrix: np.ndarray) -> np.ndarray:
+        """Score the encoded rows of a public method's caller, and warn of what is new in them."""
+        scores = self.score_encoded(matrix)
+        if isinstance(self.encoder, Schema):
+            notes = check_units(self.encoder, self.transform.preprocessing, matrix)
+            for note in notes + describe_unseen(self.encoder.count_unseen(matrix)):
+                warnings.warn(note, UserWarning, stacklevel=3)
+        return scores
 
     def refuse_forecast(self, action: str) -> None:
         """Raise `InputError` if this model forecasts, and so needs the past of its target.

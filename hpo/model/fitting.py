@@ -12,6 +12,7 @@ from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import Schema, as_table, count_spellings, list_column_names
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
+from hpo.model.validation_sample import ValidationSample
 from hpo.search.space import Params
 from hpo.search.workers import Workers
 from hpo.validation.chosen_metric import find_positive_code
@@ -39,6 +40,7 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
         category_aliases=_find_category_aliases(dataset.X, pipeline.encoder),
         positive=find_positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
         costs=objective.plan.validation.costs,
+        metric=None if objective.metric.is_custom else objective.metric.name,
     )
 
 
@@ -54,7 +56,12 @@ def fit_calibrated(
         scores = evaluate_or_raise(objective, params, workers).scores
         assert scores is not None
     objective.release()  # The fit needs the memory of the folds' caches.
-    return _calibrate(fit_model(objective, params, workers), objective, scores)
+    model, scores = _calibrate(fit_model(objective, params, workers), objective, scores)
+    if model.growth is not None and not objective.dataset.is_forecast:
+        scorer = objective.validator.scorer
+        sample = ValidationSample.draw(scorer.y, scores.T, scorer.weights)
+        model = replace(model, validation_sample=sample)
+    return model, scores
 
 
 @limit_blas_threads(1)

@@ -14,17 +14,11 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.errors import InputError
-from hpo.core.words import format_list
 from hpo.data.images.features import BlankImageError
-from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, RawRows, TargetsLike
+from hpo.data.reading.raw_rows import MissingCodes, RawRows, TargetsLike
 from hpo.data.schema import Schema, find_names, has_names
 from hpo.model.fitted import FittedModel
-
-# A value this many training spreads from the training centre suggests other units. A lower limit
-# would catch smaller factors, but would also warn of data that has merely shifted.
-_FAR_SPREADS = 20
-# Units are the same all through a file, so its first rows are enough to check them.
-_UNIT_CHECK_ROWS = 1_000
+from hpo.model.unfamiliar import check_units
 
 
 @dataclass(frozen=True)
@@ -72,17 +66,18 @@ class Intake:
         """Encode the source's next block."""
         with count_rows_from(self.n_rows):
             rows = encode_rows(self.model, block)
-        if self.n_rows == 0:
-            self.notes += _check_units(self.model, rows.matrix[:_UNIT_CHECK_ROWS])
+        encoder = self.model.encoder
+        if self.n_rows == 0 and isinstance(encoder, Schema):
+            self.notes += check_units(encoder, self.model.transform.preprocessing, rows.matrix)
         self.notes += block.notes
-        self.count_unseen(block.X)
+        self.count_unseen(rows.matrix)
         self.n_rows += len(rows.matrix)
         return rows
 
-    def count_unseen(self, X: FeaturesLike) -> None:
-        """Add the cells of X whose category training did not have to `unseen`."""
+    def count_unseen(self, matrix: np.ndarray) -> None:
+        """Add the encoded cells whose category training did not have to `unseen`."""
         if isinstance(self.model.encoder, Schema):
-            self.unseen.update(self.model.encoder.count_unseen(X))
+            self.unseen.update(self.model.encoder.count_unseen(matrix))
 
 
 @contextmanager
@@ -122,20 +117,7 @@ def _align_targets(model: FittedModel, targets: TargetsLike, n_rows: int) -> np.
     if names and isinstance(targets, pd.DataFrame) and has_names(targets):
         targets = targets.iloc[:, find_names(names, [str(name) for name in targets.columns])]
     y = np.atleast_1d(np.asarray(targets))
-    if n_rows == 1 and model.abs_residuals is not None and y.shape == model.abs_residuals.shape[1:]:
+    n_targets = 1 if model.abs_residuals is None else model.abs_residuals.shape[1]
+    if n_rows == 1 and n_targets > 1 and y.shape == (n_targets,):
         return y[None]
     return y
-
-
-def _check_units(model: FittedModel, matrix: np.ndarray) -> list[str]:
-    """Return a note on the columns in which most values lie far from those of training."""
-    preprocessing = model.transform.preprocessing
-    if not isinstance(model.encoder, Schema) or not preprocessing.scale.size:
-        return []
-    numbers = matrix[:, preprocessing.numeric]
-    is_far = np.abs(numbers - preprocessing.shift) > _FAR_SPREADS * preprocessing.scale
-    is_mostly_far = 2 * is_far.sum(axis=0) > np.isfinite(numbers).sum(axis=0)
-    names = [model.features[j] for j in preprocessing.numeric[is_mostly_far]]
-    if not names:
-        return []
-    return [f"Most values of {format_list(names)} are far from those in training. Check the units."]

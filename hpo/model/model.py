@@ -63,6 +63,11 @@ class Model(FittedModel):
         probability times class weight. None where the outputs themselves decide.
     costs : ndarray of shape (n_classes,) or None
         The cost of misclassifying a row of each class, if the user gave class weights.
+    metric : str or None
+        The built-in metric that was tuned. None for a function, and in files of earlier releases.
+    validation_sample : ValidationSample or None
+        Out-of-fold scores, by which ``hpo update`` judges new rows. None without `growth`, and in
+        files of earlier releases.
 
     Attributes
     ----------
@@ -130,7 +135,8 @@ class Model(FittedModel):
         Parameters
         ----------
         X : DataFrame, array-like, dict or sequence of images
-            The new rows, oldest first, as for `predict`.
+            The new rows, as for `predict`. They count as oldest first, unless a DataFrame has the
+            training table's column of dates and those fall.
         y : array-like, DataFrame or dict
             Their targets. Several targets are matched by name where they have names.
         sample_weight : array-like of shape (n_rows,), optional
@@ -143,11 +149,20 @@ class Model(FittedModel):
         Model
             A new model, fitted on the old rows and the new. This one is unchanged.
         """
-        from hpo.model.updating import build_training_rows, get_incremental_state, update_model
+        from hpo.model.updating import (
+            build_training_rows,
+            get_incremental_state,
+            is_newest_first,
+            update_model,
+        )
 
         get_incremental_state(self)  # This refuses a model that cannot learn, before any work.
-        rows = encode_rows(self, RawRows.from_python(X, y, sample_weight))
-        return update_model(self, build_training_rows(self, rows), window)
+        raw = RawRows.from_python(X, y, sample_weight)
+        rows = build_training_rows(self, encode_rows(self, raw))
+        self._score_and_warn(rows.X)  # This also refuses a number that is too large.
+        if is_newest_first(raw.X, self.layout):
+            rows = rows.take(slice(None, None, -1))
+        return update_model(self, rows, window)
 
     def save(self, path: str | Path) -> None:
         """Write the model to a file that `hpo.load` and ``hpo predict`` read.
@@ -230,7 +245,7 @@ class Model(FittedModel):
         rows = rows.take(rows.find_labelled())
         if rows.y is None or not len(rows.y):
             raise InputError("No row has a target to score against. Fill in y.")
-        scores = self.score_encoded(rows.matrix)
+        scores = self._score_and_warn(rows.matrix)
         if self.classes is None:
             return r2_score(rows.y, scores, sample_weight=rows.weights)
         true_codes = self.encode_labels(rows.y.ravel())

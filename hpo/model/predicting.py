@@ -96,8 +96,9 @@ class Prediction:
         is_scored = np.isfinite(forecast.observed + forecast.predicted)
         if is_scored.any():
             on_labelled(forecast.predicted[is_scored, None], forecast.observed[is_scored])
-            self.intake.count_unseen(forecast.scored_features)
-            self._count_seen_rows(self.model.encoded(forecast.scored_features))
+            matrix = self.model.encoded(forecast.scored_features)
+            self.intake.count_unseen(matrix)
+            self._count_seen_rows(matrix)
         return forecast.to_frame(self.margin)
 
     def _count_seen_rows(self, matrix: np.ndarray) -> None:

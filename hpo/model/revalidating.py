@@ -9,6 +9,7 @@ from hpo.data.copies import find_copy_groups
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
 from hpo.model.fitted import ModelT
+from hpo.model.validation_sample import ValidationSample
 from hpo.validation.decision import calibrate_outputs
 
 # Fewer scored rows would calibrate worse than the rows of the tuning did.
@@ -41,11 +42,16 @@ def revalidate(model: ModelT) -> ModelT:
     model = replace(model, growth=replace(state, n_changed_rows=0))
     scores = scores[is_scored]
     y = rows.y[is_scored]
+    weights = state.weights[is_scored]
     if not rows.n_classes:
-        return replace(model, abs_residuals=np.sort(np.abs(y - scores), axis=0))
+        return replace(
+            model,
+            abs_residuals=np.sort(np.abs(y - scores), axis=0),
+            validation_sample=ValidationSample.draw(y, scores, weights),
+        )
     priors = compute_class_weights(state.class_weight, rows.count_classes())
     decision, calibration, scores = calibrate_outputs(
-        scores, y, state.weights[is_scored], priors, by_probability=model.decision is not None
+        scores, y, weights, priors, by_probability=model.decision is not None
     )
     return replace(
         model,
@@ -53,6 +59,7 @@ def revalidate(model: ModelT) -> ModelT:
         calibration=calibration,
         costs=None if model.costs is None else priors,
         errors=np.array([(predict_codes(scores.T) != y).sum(), len(y)]),
+        validation_sample=ValidationSample.draw(y, scores, weights),
     )
 
 

@@ -3,28 +3,25 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.options.interface import spell_option
-from hpo.core.rows import Rows, predict_codes
+from hpo.core.rows import Rows
 from hpo.core.words import format_count, format_list
-from hpo.data.formats.raw import ReadOptions
+from hpo.data.columns import DATE, type_series
+from hpo.data.formats.raw import ReadOptions, find_name_index
 from hpo.data.labels import NO_LABEL
+from hpo.data.layout import Layout
 from hpo.data.reading.raw_rows import check_role_column, join_arrays
 from hpo.data.reading.sources import Source, read_source
+from hpo.data.schema import is_records
+from hpo.data.time_order import find_timeline
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.intake import EncodedRows, Intake
 from hpo.model.revalidating import revalidate
-
-# Unchanged data may be taken for changed at most this often.
-DRIFT_SIGNIFICANCE = 0.01
-# The error rate must also have risen by this factor. The validation score was tuned on, so new
-# rows are wrong a little more often even where nothing has changed.
-DRIFT_FACTOR = 1.25
-# In regression, a row counts as an error if its target lies outside the interval of this level.
-DRIFT_INTERVAL_LEVEL = 0.9
 
 
 def get_incremental_state(model: FittedModel) -> IncrementalState:
@@ -47,16 +44,20 @@ def get_incremental_state(model: FittedModel) -> IncrementalState:
 def read_labelled_rows(
     model: FittedModel, source: Source, options: ReadOptions
 ) -> tuple[EncodedRows, list[str]]:
-    """Return the rows of a file that have a target, and notes on them for the user.
+    """Return the rows of a file that have a target, oldest first, and notes for the user.
 
     If the model was tuned with a column of weights, the rows have theirs from the same column.
     """
     intake = Intake(model)
     blocks = []
-    for block in read_source(source, model.encoder, model.layout, options, roles=["weights"]):
+    dates = []
+    roles = ["weights", "dates"]
+    for block in read_source(source, model.encoder, model.layout, options, roles):
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")
         blocks.append(intake.encode(block))
+        if block.dates is not None:
+            dates.append(block.dates)
     all_rows = EncodedRows(
         matrix=np.concatenate([block.matrix for block in blocks]),
         y=join_arrays([block.y for block in blocks]),
@@ -72,6 +73,11 @@ def read_labelled_rows(
         notes.append(f"Left out {format_count(int((~is_labelled).sum()), 'row')} without a target.")
     if weights_column := model.layout.get("roles", {}).get("weights"):
         notes += check_role_column(rows.weights, "weights", weights_column, source)
+    if rows.weights is not None and not rows.weights.any():
+        raise InputError(f"No row of {source} has a target and a weight. Correct the weights.")
+    if dates and is_newest_first(pd.concat(dates, ignore_index=True), model.layout):
+        rows = rows.take(np.arange(len(rows.matrix))[::-1])
+        notes.append("The dates fall, so the first rows count as the newest.")
     for name, n_cells in intake.unseen.items():
         notes.append(
             f"Column {name!r} has a new category in {format_count(n_cells, 'row')}. The model "
@@ -84,6 +90,21 @@ def read_labelled_rows(
             "them. They are no test of it, and are learned again."
         )
     return rows, notes
+
+
+def is_newest_first(X: object, layout: Layout) -> bool:
+    """Return whether the rows have a column of dates that training had too, and those fall."""
+    if is_records(X):
+        X = pd.DataFrame(X)
+    if not isinstance(X, pd.DataFrame):
+        return False
+    present = [str(name) for name in X.columns]
+    columns = {}
+    for name, reason in layout.get("left_out", {}).items():
+        if reason == DATE and (j := find_name_index(name, present)) is not None:
+            columns[name] = type_series(X.iloc[:, j], name)
+    timeline = find_timeline(list(columns.values()), list(columns))
+    return timeline is not None and timeline.newest_first
 
 
 def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
@@ -119,7 +140,6 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
 
 def update_model(model: ModelT, rows: Rows, window: int | None = None) -> ModelT:
     """Return a model that has learned the encoded `rows` too, or only the newest `window` rows."""
-    model.score_encoded(rows.X)  # This refuses a number that is too large.
     transformed = replace(rows, X=model.transform(rows.X))
     state = get_incremental_state(model)
     machine = model.on("cpu").predictor
@@ -145,37 +165,6 @@ def describe_side_effects(old: FittedModel, new: FittedModel) -> list[str]:
         validated = "intervals" if new.classes is None else "probabilities"
         notes.append(f"Half of the rows have changed, so the {validated} were validated anew.")
     return notes
-
-
-def describe_drift(model: FittedModel, rows: Rows) -> str:
-    """Say whether the model errs more often on these rows than in validation, by Fisher's test."""
-    from scipy.stats import hypergeom
-
-    scores = model.score_encoded(rows.X)
-    if model.abs_residuals is not None:
-        # Of several targets, the one with the most errors counts.
-        margin = np.quantile(model.abs_residuals, DRIFT_INTERVAL_LEVEL, axis=0)
-        n_validated = len(model.abs_residuals)
-        n_validation_errors = int((model.abs_residuals > margin).sum(axis=0).max())
-        n_new_errors = int((np.abs(rows.y - scores) > margin).sum(axis=0).max())
-        outcome = f"outside the {DRIFT_INTERVAL_LEVEL:.0%} interval"
-    else:
-        assert model.errors is not None
-        n_validation_errors, n_validated = model.errors.tolist()
-        n_new_errors = int((predict_codes(scores.T) != rows.y).sum())
-        outcome = "wrong"
-
-    # This is the chance that so many of all the errors fall on the new rows if all rows are alike.
-    n_errors = n_validation_errors + n_new_errors
-    p_value = hypergeom.sf(n_new_errors - 1, n_validated + len(rows), n_errors, len(rows))
-    new_rate = n_new_errors / len(rows)
-    validation_rate = n_validation_errors / n_validated
-    rates = (
-        f"{new_rate:.1%} of the new rows were {outcome}, and {validation_rate:.1%} in validation"
-    )
-    if p_value < DRIFT_SIGNIFICANCE and new_rate > DRIFT_FACTOR * validation_rate:
-        return f"{rates}. That is more than chance: the data has changed, so tune again."
-    return f"{rates}. That gives no reason to tune again."
 
 
 def _refuse_missing_targets(is_missing: np.ndarray) -> None:

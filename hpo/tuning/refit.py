@@ -45,6 +45,7 @@ def refit_with_test_rows(
         costs=tested.costs,
         abs_residuals=tested.abs_residuals,
         errors=tested.errors,
+        validation_sample=tested.validation_sample,
     )
     return model, objective
 

@@ -41,7 +41,7 @@ def test_names_and_unseen_categories(frame):
         .iloc[:, ::-1]
     )
     assert schema.encode(new)[:, 1].tolist() == [0, -1, -1]
-    assert schema.count_unseen(new) == {"site": 2}
+    assert schema.count_unseen(schema.encode(new)) == {"site": 2}
     with pytest.raises(InputError, match="'wet'"):
         schema.encode(frame.drop(columns="wet"))
 

@@ -7,7 +7,7 @@ else is an error.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,7 @@ class ColumnPositions:
     targets: list[int]  # This is empty unless the file has all of the model's targets.
     weights: int | None = None
     groups: int | None = None
+    dates: dict[str, int] = field(default_factory=dict)  # They go by their names in training.
 
 
 def match_columns(
@@ -65,7 +66,15 @@ def match_columns(
         for role, name in layout.get("roles", {}).items()
         if role in roles
     }
-    return ColumnPositions(features=positions, targets=targets, **role_positions)
+    dates = {}
+    if "dates" in roles:
+        for name, reason in layout["left_out"].items():
+            if (
+                reason == DATE
+                and (j := _locate_role(raw, name, taken, layout, options)) is not None
+            ):
+                dates[name] = j
+    return ColumnPositions(features=positions, targets=targets, dates=dates, **role_positions)
 
 
 def count_features(layout: Layout) -> int:
@@ -158,7 +167,7 @@ def _locate_all_targets(
 def _locate_role(
     raw: RawTable, name: str, taken: set[int], layout: Layout, options: ReadOptions
 ) -> int | None:
-    """Find the column of weights or groups as a feature is found. Return None if it is absent."""
+    """Find a column of weights, groups or dates as a feature is found, or else return None."""
     try:
         (position,), _ = _locate_columns(raw, (name,), require_columns(layout, [name]), options)
     except InputError:

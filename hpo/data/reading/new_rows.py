@@ -27,8 +27,8 @@ def read_rows(
 ) -> Iterator[RawRows]:
     """Yield every row of the file in order, a block at a time, typed as in training.
 
-    `roles` may name "weights" and "groups". Each is read if the training file had such a column
-    and this file has it too.
+    `roles` may name "weights", "groups" and "dates". Each is read if the training file had such a
+    column and this file has it too.
     """
     defaults: Layout = {"header": schema.named, "columns": list(schema.names), "left_out": {}}
     layout = defaults | layout
@@ -45,6 +45,7 @@ def read_rows(
             else raw.parse_labels(j, categories)
             for name, categories, j in features
         }
+        dates = {name: np.asarray(raw.parse_labels(j)) for name, j in positions.dates.items()}
         yield RawRows(
             X=pd.DataFrame(columns),
             y=_read_targets(raw, positions.targets, layout, mark),
@@ -54,6 +55,7 @@ def read_rows(
             groups=None
             if positions.groups is None
             else np.asarray(raw.parse_labels(positions.groups)),
+            dates=pd.DataFrame(dates) if dates else None,
             notes=raw.notes,
         )
 

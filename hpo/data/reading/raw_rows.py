@@ -32,6 +32,7 @@ class RawRows:
     y: Any = None  # This is None without targets, and holds None or NaN for a row without one.
     weights: Any = None
     groups: np.ndarray | None = None
+    dates: pd.DataFrame | None = None  # These are the columns of dates, as they are written.
     notes: tuple[str, ...] = ()  # They say what was skipped, such as a title or a line of totals.
     files: tuple[str, ...] | None = None  # Images from a folder have the names of their files.
 
