@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from hpo.comparing.job import Job
 from hpo.comparing.ledger import Ledger
 from hpo.comparing.predictions import tabulate_predictions
 from hpo.comparing.problems import Problem
-from hpo.comparing.records import Outcome
+from hpo.comparing.records import Outcome, list_budgets
 from hpo.comparing.study import Study
 from hpo.core.describing import describe_setting
 from hpo.core.words import format_count
@@ -58,6 +59,9 @@ def gather_comparison(study: Study, jobs: Sequence[Job], ledger: Ledger) -> Comp
     contexts = {
         problem.name: _build_context(problem, finished[problem.name]) for problem in study.problems
     }
+    for name, runs in finished.items():
+        notes = _note_raised_budgets([ledger.get_records(run.job.key) for run in runs])
+        contexts[name] = replace(contexts[name], notes=(*contexts[name].notes, *notes))
     facts = ComparisonFacts(
         settings=_describe_settings(study),
         versions=read_versions(),
@@ -92,6 +96,16 @@ def _choose_iteration_size(
         if job.key in histories:
             return Curve.from_history(histories[job.key]).first_batch
     return 1
+
+
+def _note_raised_budgets(runs: Sequence[Sequence[Record]]) -> list[str]:
+    """Return a note if any of these runs began under another budget."""
+    if all(len(list_budgets(records)) == 1 for records in runs):
+        return []
+    return [
+        "Runs began with another budget, and went on from their trials. They differ from runs that "
+        "plan for the whole budget from the start, which a new folder gives."
+    ]
 
 
 def _build_row(job: Job, last_record: Record, history: History | None) -> dict[str, object]:

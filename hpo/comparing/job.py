@@ -9,7 +9,7 @@ import numpy as np
 
 from hpo.assessment.quoted import compute_quoted_scores
 from hpo.comparing.predictions import build_stored_predictions
-from hpo.comparing.records import Outcome, Send
+from hpo.comparing.records import Outcome, Send, list_budgets
 from hpo.core.describing import describe_setting, to_plain_json
 from hpo.core.errors import InputError
 from hpo.core.threads import find_thread_pools, limit_blas_threads
@@ -133,17 +133,24 @@ def describe_failure(error: BaseException) -> Record:
 
 def _compute_outcome(job: Job, journal: Journal | None) -> Outcome:
     if isinstance(job.source, BenchmarkFunction):
-        return _minimize_test_function(job, job.source)
+        return _minimize_test_function(job, job.source, journal.records if journal else [])
     if isinstance(job.source, Dataset):
         return _tune_model(job, job.source, journal)
     return _minimize_objective(job, job.source, journal)
 
 
-def _minimize_test_function(job: Job, function: BenchmarkFunction) -> Outcome:
+def _minimize_test_function(
+    job: Job, function: BenchmarkFunction, records: list[Record]
+) -> Outcome:
     """Return the outcome with its curve. Such a run is over in a moment, so it keeps no batches."""
     assert job.optimizer is not None and not isinstance(job.optimizer, Auto)
+    earlier_budgets = [
+        list_budgets(records[:position])[-1] or BUDGET
+        for position, record in enumerate(records)
+        if "outcome" in record
+    ]
     curve, best_params = minimize_test_function(
-        function, job.optimizer, job.budget or BUDGET, job.options.seed
+        function, job.optimizer, job.budget or BUDGET, job.options.seed, earlier_budgets
     )
     return Outcome(
         best_value=curve.values[-1],

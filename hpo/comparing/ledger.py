@@ -2,17 +2,20 @@
 
 A line is a record of a run's own journal, with the run's key under "run". A run's records are a
 header with its settings, its batches, and finally an "outcome" or a "failure". A new header starts
-the run afresh.
+the run afresh. After "reopened", which holds another budget, the run goes on to a new outcome.
 """
 
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from hpo.comparing.records import list_budgets
 from hpo.core.errors import InputError
 from hpo.results.comparison_types import RunKey
 from hpo.search.identity import Identity
 from hpo.search.journal import Journal, Record, build_header, holds_work
+from hpo.search.study import check_budget_covers, read_history
+from hpo.tuning.search import BUDGET
 
 FORMAT = 1
 
@@ -29,8 +32,8 @@ class Ledger:
         self._path = path
         self._lock = threading.Lock()
         self._runs: dict[RunKey, list[Record]] = {}
-        # A header is written only along with the first record of its run.
-        self._unwritten_headers: set[RunKey] = set()
+        # The record that opens or reopens a run is written only along with the run's next one.
+        self._unwritten: dict[RunKey, Record] = {}
         self.started: set[RunKey] = set()
         self.ended: set[RunKey] = set()
         if journal is not None:
@@ -40,7 +43,8 @@ class Ledger:
     def register(self, identities: Mapping[RunKey, Identity]) -> None:
         """Check the study's runs against the stored ones, and add those that are new.
 
-        A run that failed is reopened, to be tried again. Nothing is written yet.
+        A run that failed is reopened, to be tried again, and so is one whose budget has changed.
+        Nothing is written yet.
         """
         self._runs = {key: records for key, records in self._runs.items() if holds_work(records)}
         for key, records in self._runs.items():
@@ -52,12 +56,18 @@ class Ledger:
                     "which this one leaves out. A study can only grow: put it back, or use "
                     "another folder."
                 )
-        self._unwritten_headers = identities.keys() - self._runs.keys()
-        for key in self._unwritten_headers:
-            self._runs[key] = [build_header(identities[key])]
-        for key in identities:
-            if "failure" in self._runs[key][-1]:
-                self._runs[key].pop()
+        for key, identity in identities.items():
+            records = self._runs.setdefault(key, [])
+            if records and "failure" in records[-1]:
+                records.pop()
+            budget = identity.settings.get("budget")
+            if not records:
+                self._unwritten[key] = build_header(identity)
+            elif budget != (last_budget := list_budgets(records)[-1]):
+                check_budget_covers(_count_trials(records), budget or BUDGET, last_budget or BUDGET)
+                self._unwritten[key] = {"reopened": budget}
+        for key, record in self._unwritten.items():
+            self._runs[key].append(record)
         self.ended = {key for key in identities if "outcome" in self._runs[key][-1]}
 
     def get_records(self, key: RunKey) -> list[Record]:
@@ -95,9 +105,8 @@ class Ledger:
 
     def _write_record(self, key: RunKey, record: Record) -> None:
         lines = [record]
-        if key in self._unwritten_headers:
-            self._unwritten_headers.remove(key)
-            lines = [self._runs[key][0], record]
+        if key in self._unwritten:
+            lines = [self._unwritten.pop(key), record]
         if self._journal is not None:
             for line in lines:
                 self._journal.append({"run": key} | line)
@@ -109,6 +118,12 @@ class Ledger:
         elif "failure" in self._runs[key][-1]:
             self._runs[key].pop()  # A record after a failure means that the run was tried again.
         self._runs[key].append(record)
+
+
+def _count_trials(records: list[Record]) -> int:
+    """Return how many trials a run has made. One on a test function has only its outcome."""
+    counts = [record["outcome"]["evaluations"] for record in records if "outcome" in record]
+    return max([*counts, len(read_history(records, BUDGET).trials)])
 
 
 def _name_omission(stored_key: RunKey, study_keys: Collection[RunKey]) -> str:

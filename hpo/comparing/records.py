@@ -1,6 +1,6 @@
 """The types of what a run of a study leaves in the journal. Their keys are stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from hpo.results.comparison_types import RunKey
@@ -45,3 +45,9 @@ class Outcome(TypedDict, total=False):
     predictions: StoredPredictions  # Release 0.2.0 and those before stored none.
     tested: str  # A digest of the held-out rows.
     settled: dict[str, object]  # The options that were left open and that the tuner chose.
+
+
+def list_budgets(records: Sequence[Record]) -> list[int | None]:
+    """Return the budgets that a run was given, in order. None is the optimizer's default."""
+    later = [record["reopened"] for record in records if "reopened" in record]
+    return [records[0]["settings"].get("budget"), *later]

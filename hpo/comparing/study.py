@@ -89,7 +89,10 @@ class Study:
         design = {"budget": self.budget, "seed": self.seed, "test_size": self.test_size}
         identities = {}
         for job in jobs:
-            search = Identity(design | {f"the optimizer {job.label}": job.optimizer})
+            search = Identity(
+                design | {f"the optimizer {job.label}": job.optimizer},
+                changeable=frozenset({"budget"}),
+            )
             identities[job.key] = identify_options(job.options) | sources[job.problem_name] | search
         return identities
 

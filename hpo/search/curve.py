@@ -6,12 +6,14 @@ of trials would cost a hundred times that, and gigabytes.
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
 from hpo.core.errors import InputError
 from hpo.search.functions import BenchmarkFunction
 from hpo.search.history import History
+from hpo.search.journal import Journal, Record
 from hpo.search.optimizer import BoxOptimizer, CubeOptimizer, Optimizer, check_points, start_search
 from hpo.search.space import Params
 from hpo.search.study import run_study
@@ -43,21 +45,51 @@ class Curve(NamedTuple):
             first_batch=sum(trial.batch == 0 for trial in trials),
         )
 
+    def keep_gains(self) -> Self:
+        """Return the same step function with only the entries that gained, and the last."""
+        previous = [math.nan, *self.values]
+        last = len(self.values) - 1
+        kept = [
+            index
+            for index, value in enumerate(self.values)
+            if index == last or not (math.isnan(value) or value == previous[index])
+        ]
+        return self._replace(
+            trials=[self.trials[index] for index in kept],
+            seconds=[self.seconds[index] for index in kept],
+            values=[self.values[index] for index in kept],
+        )
+
 
 def minimize_test_function(
-    function: BenchmarkFunction, optimizer: Optimizer, budget: int, seed: int
+    function: BenchmarkFunction,
+    optimizer: Optimizer,
+    budget: int,
+    seed: int,
+    earlier_budgets: Sequence[int] = (),
 ) -> tuple[Curve, Params]:
     """Minimise a test function by the trials of `run_study`, and return its curve and best point.
 
-    An optimizer that works on arrays bypasses the study loop, unless it has its own `start`.
+    An optimizer that works on arrays bypasses the study loop, unless it has its own `start`. A run
+    that has ended under `earlier_budgets` needs the loop too: it makes those trials again, and goes
+    on from them.
     """
     standard_starts = (CubeOptimizer.start, BoxOptimizer.start)
     if isinstance(optimizer, CubeOptimizer) and type(optimizer).start in standard_starts:
-        return _minimize_on_arrays(function, optimizer.for_test_functions(), budget, seed)
-    history = run_study(function, optimizer, budget, seed)
-    if history.status != "finished" or history.best is None:
-        raise KeyboardInterrupt
-    return Curve.from_history(history), history.best.params
+        optimizer = optimizer.for_test_functions()
+        if not earlier_budgets:
+            return _minimize_on_arrays(function, optimizer, budget, seed)
+    budgets = [*earlier_budgets, budget]
+    records: list[Record] = []
+    journal = Journal(records, records.append) if earlier_budgets else None
+    for n_trials in budgets:
+        history = run_study(
+            function, optimizer, n_trials, seed, journal=journal, first_budget=budgets[0]
+        )
+        if history.status != "finished":
+            raise KeyboardInterrupt
+    assert history.best is not None
+    return Curve.from_history(history).keep_gains(), history.best.params
 
 
 def _minimize_on_arrays(

@@ -91,6 +91,15 @@ def check_budget_and_seed(budget: object = None, seed: object = 0) -> None:
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {_SEED_LIMIT - 1}.")
 
 
+def check_budget_covers(n_trials: int, budget: int, earlier_budget: int) -> None:
+    """Raise an InputError if a stored run has more trials than its new budget."""
+    if budget < n_trials:
+        raise InputError(
+            f"The budget was {earlier_budget}, now {budget}, but the folder holds a run of "
+            f"{n_trials} trials. Give a budget of at least that, or use another folder."
+        )
+
+
 def get_budget(records: Sequence[Record], first_budget: int) -> int:
     """Return the latest budget of a journal that began with `first_budget`."""
     return next((r["budget"] for r in reversed(records) if "budget" in r), first_budget)
@@ -152,11 +161,7 @@ class _SearchLoop:
         """Keep every finished trial, and let a new run of the optimizer go on from them."""
         cut_trials = self._last_cut["trials"] if self._last_cut else []
         n_trials = len(self.history.trials) + len(cut_trials)
-        if budget < n_trials:
-            raise InputError(
-                f"The budget was {self.history.budget}, now {budget}, and the folder already holds "
-                f"{n_trials} trials. Give a budget of at least that, or use another folder."
-            )
+        check_budget_covers(n_trials, budget, self.history.budget)
         record: Record = {"budget": budget}
         if self._last_cut:
             # No optimizer will propose this batch again, so its finished part is a batch now.

@@ -55,7 +55,7 @@ def test_a_grown_study_computes_only_the_new_runs(tmp_path, same_runs):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"budget": 3}, "budget was 2, now 3"),
+        ({"budget": 1}, "budget was 2, now 1"),
         ({"seed": 1}, "seed was 0, now 1"),
         ({"cv": 3}, "cv was"),
         ({"max_rows": 50}, "the data differ"),
