@@ -47,6 +47,7 @@ def tune(
     from hpo.search.journal import JOURNAL
     from hpo.tuning.tune import tune_dataset
     from hpo.validation.cv_structure import resolve_cv_structure
+    from hpo.validation.implied_task import find_implied_task
     from hpo.validation.notation import parse_options
     from hpo.validation.options import Options
 
@@ -55,8 +56,9 @@ def tune(
         raise InputError(f"A test function has no model to tune. Use hpo compare {source}.")
     if len(parse_names(flags["model"])) > 1:
         raise InputError("hpo tune takes one --model. Give one, or use hpo compare for several.")
-    reading = Reading.from_options(select_flags(flags, scopes.DATA), source)
     model_options = parse_options(select_flags(flags, scopes.MODEL))
+    implied_task = find_implied_task(model_options)
+    reading = Reading.from_options(select_flags(flags, scopes.DATA), source, implied_task)
     options = Options.from_dict(model_options | {"features": reading.features})
     search = _build_search(flags)
     run = _build_run_options(flags)

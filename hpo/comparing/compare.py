@@ -26,6 +26,7 @@ from hpo.search.functions import is_test_function
 from hpo.search.objective import Objective
 from hpo.tuning.api import build_dataset
 from hpo.tuning.minimize import ObjectiveLike, OptimizerLike, build_objective
+from hpo.validation.implied_task import find_implied_task
 from hpo.validation.keywords import (
     ClassWeightLike,
     Estimator,
@@ -44,7 +45,7 @@ from hpo.validation.keywords import (
 EntrantLike: TypeAlias = OptimizerLike | Mapping[str, object]
 
 # These options describe the rows, so they go into the data set and not into `Options`.
-_DATA_OPTIONS = ("task", "groups", "sample_weight", "lags", "horizon")
+_DATA_OPTIONS = ("task", "keep", "groups", "sample_weight", "lags", "horizon")
 
 
 @check_keywords
@@ -67,6 +68,7 @@ def compare(
     space: Mapping[str, object] | None = None,
     solve_c: bool | None = None,
     task: TaskName | None = None,
+    keep: str | Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
     lags: int | None = None,
     horizon: int | None = None,
@@ -146,6 +148,8 @@ def compare(
         default only "auto" does so.
     task : {"classification", "regression"}, optional
         By default the task is inferred from the target.
+    keep : str or list of str, optional
+        Columns of a DataFrame that are features even if they look like ids, dates or free text.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. No weight may be negative.
     lags : int, optional
@@ -313,7 +317,8 @@ def _build_problem(name: str, source: object, options: Mapping[str, Any], centre
     if isinstance(source, tuple) and len(source) == 2:
         X, y = source
         data_options = {option: remaining.pop(option, None) for option in _DATA_OPTIONS}
-        return Problem(name, build_dataset(X, y, **data_options), remaining)
+        dataset = build_dataset(X, y, implied_task=find_implied_task(remaining), **data_options)
+        return Problem(name, dataset, remaining)
     if isinstance(source, str) and is_test_function(source):
         return Problem(name, build_objective(source, None, centred), remaining)
     if callable(source) or isinstance(source, Objective):

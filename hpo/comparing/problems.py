@@ -20,6 +20,7 @@ from hpo.search.objective import Objective
 from hpo.tuning.suites import parse_test_functions
 from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.folds import draw_subsample
+from hpo.validation.implied_task import find_implied_task
 from hpo.validation.options import Options
 
 # Only these options bear on whether the rows are taken to be grouped or in time order.
@@ -137,7 +138,7 @@ def read_problems(
     }
     if is_test_function(source):
         return build_function_problems(source, bool(data_options.get("centred")), options)
-    reading = Reading.from_options(data_options, source)
+    reading = Reading.from_options(data_options, source, find_implied_task(model_options))
     dataset = load_source(source, reading)
     if reading.features is not None:
         options["features"] = reading.features

@@ -1,7 +1,7 @@
 """From a data set in time order to the one that a forecast is tuned on."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,7 @@ def make_series_dataset(
     task: str | None,
     groups: GroupsLike,
     weights: "ArrayLike | None",
+    keep: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Check the series that a Python caller passed, and return it with its lags as features.
 
@@ -73,7 +74,7 @@ def make_series_dataset(
             lines = np.flatnonzero(is_observed) + 1
     # A warning that the dates are left out would be wrong here. The others are issued later.
     with warnings.catch_warnings(action="ignore"):
-        dataset = make_dataset(table, y, REGRESSION, groups, weights, forecast=True)
+        dataset = make_dataset(table, y, REGRESSION, groups, weights, forecast=True, keep=keep)
     return add_lags(replace(dataset, lines=lines), lags, horizon)
 
 

@@ -32,6 +32,7 @@ class _Tuned(BaseEstimator):
 
     `options` are those of `hpo.tune`, and `plan` names the solver. A pruned model ranks its rows at
     the parameters `unpruned`. With `by_probability`, the class follows from the probabilities.
+    The columns in `keep` are features whatever they look like.
     """
 
     task: ClassVar[str]
@@ -42,12 +43,14 @@ class _Tuned(BaseEstimator):
         options: Mapping[str, Any],
         plan: Mapping[str, Any],
         unpruned: Params | None = None,
+        keep: list[str] | None = None,
         by_probability: bool = False,
     ) -> None:
         self.params = params
         self.options = options
         self.plan = plan
         self.unpruned = unpruned
+        self.keep = keep
         self.by_probability = by_probability
 
     def fit(
@@ -58,7 +61,7 @@ class _Tuned(BaseEstimator):
         groups: GroupsLike | None = None,
     ) -> Self:
         """Fit the model. `groups` shape only the folds that calibrate it."""
-        dataset = make_dataset(X, y, self.task, groups, sample_weight)
+        dataset = make_dataset(X, y, self.task, groups, sample_weight, keep=self.keep)
         options = replace(Options.from_dict(self.options), by_probability=self.by_probability)
         plan = make_plan(dataset, options, solver=solver_from_json(self.plan))
         if self.unpruned is not None:
@@ -127,5 +130,6 @@ def build_estimator(facts: Facts, model: Model, objective: Objective | None) -> 
         options={name: value for name, value in options.items() if value != defaults[name]},
         plan=facts["plan"].get("choice", {"centres": facts["plan"]["centres"]}),
         unpruned=dict(facts["best_params"]) if is_pruned else None,
+        keep=model.layout.get("kept"),
         by_probability=model.decision is not None,
     )

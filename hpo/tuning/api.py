@@ -1,6 +1,6 @@
 """`hpo.tune`: from a Python caller's arguments to a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -27,6 +27,7 @@ from hpo.tuning.run import RunOptions
 from hpo.tuning.search import Search, get_optimizer
 from hpo.tuning.start import StartLike, read_start
 from hpo.tuning.tune import tune_dataset
+from hpo.validation.implied_task import find_implied_task
 from hpo.validation.keywords import (
     ClassWeightLike,
     Estimator,
@@ -60,6 +61,7 @@ def tune(
     seed: int = 0,
     timeout: float | None = None,
     task: TaskName | None = None,
+    keep: str | Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
     lags: int | None = None,
     horizon: int | None = None,
@@ -139,6 +141,8 @@ def tune(
         off. Without a `budget`, any optimizer but "auto" goes on for the whole time.
     task : {"classification", "regression"}, optional
         By default the task is inferred from the target.
+    keep : str or list of str, optional
+        Columns of a DataFrame that are features even if they look like ids, dates or free text.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. No weight may be negative.
     lags : int, optional
@@ -281,7 +285,15 @@ def tune(
     )
     options = Options.from_dict(given_options)
     dataset = build_dataset(
-        X, y, task=task, groups=groups, sample_weight=sample_weight, lags=lags, horizon=horizon
+        X,
+        y,
+        keep=keep,
+        implied_task=find_implied_task(given_options),
+        task=task,
+        groups=groups,
+        sample_weight=sample_weight,
+        lags=lags,
+        horizon=horizon,
     )
     with search.use_scheduler(scheduler) as search:
         return tune_dataset(dataset, options, search, run, out)
@@ -292,6 +304,8 @@ def build_dataset(
     y: TableLike,
     *,
     task: TaskName | None,
+    implied_task: str | None,
+    keep: str | Sequence[str] | None,
     groups: GroupsLike | None,
     sample_weight: ArrayLike | None,
     lags: int | None,
@@ -299,5 +313,5 @@ def build_dataset(
 ) -> Dataset:
     """Return a Python caller's rows as a checked data set, which with lags is a forecast's."""
     if lags is None and horizon is None:
-        return make_dataset(X, y, task, groups, sample_weight)
-    return make_series_dataset(X, y, lags, horizon, task, groups, sample_weight)
+        return make_dataset(X, y, task, groups, sample_weight, keep=keep, implied_task=implied_task)
+    return make_series_dataset(X, y, lags, horizon, task, groups, sample_weight, keep=keep)

@@ -1,6 +1,6 @@
 """AutoLSSVC and AutoLSSVR: scikit-learn estimators that tune inside `fit`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class _AutoEstimator(BaseEstimator):
         *,
         metric: str | Callable[..., float] | None = None,
         cv: object = None,
+        keep: str | Sequence[str] | None = None,
         timeout: float | None = None,
         options: Mapping[str, object] | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -36,6 +37,7 @@ class _AutoEstimator(BaseEstimator):
     ) -> None:
         self.metric = metric
         self.cv = cv
+        self.keep = keep
         self.timeout = timeout
         self.options = options
         self.random_state = random_state
@@ -81,6 +83,7 @@ class _AutoEstimator(BaseEstimator):
         arguments: dict[str, Any] = {
             "metric": self.metric,
             "cv": self.cv,
+            "keep": self.keep,
             "timeout": self.timeout,
             "n_jobs": self.n_jobs,
             "verbose": self.verbose,
@@ -130,6 +133,8 @@ class AutoLSSVC(ClassifierMixin, _AutoEstimator):
         What the tuning optimises, such as "log_loss". The default is that of `hpo.tune`.
     cv : int, str or splitter, optional
         How the rows are split for validation, as for `hpo.tune`.
+    keep : str or list of str, optional
+        Columns of a DataFrame that are features even if they look like ids, dates or free text.
     timeout : float, optional
         The seconds after which the search stops.
     options : dict, optional
@@ -242,6 +247,8 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
         What the tuning optimises, such as "mae". The default is that of `hpo.tune`.
     cv : int, str or splitter, optional
         How the rows are split for validation, as for `hpo.tune`.
+    keep : str or list of str, optional
+        Columns of a DataFrame that are features even if they look like ids, dates or free text.
     timeout : float, optional
         The seconds after which the search stops.
     options : dict, optional

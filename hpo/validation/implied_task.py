@@ -5,13 +5,12 @@ from typing import Any
 
 from hpo.data.labels import CLASSIFICATION, REGRESSION
 from hpo.families import FAMILIES
-from hpo.validation.chosen_metric import resolve_scorer_name
 from hpo.validation.metrics import get_builtin_metric, is_builtin_metric
 
 
 def find_implied_task(options: Mapping[str, Any]) -> str | None:
     """Return the one task that these options are for, or None if they suit both."""
-    metric = resolve_scorer_name(options.get("metric"))
+    metric = options.get("metric")
     if is_builtin_metric(metric):
         return get_builtin_metric(metric).task
     if options.get("estimator") is not None:

@@ -31,6 +31,7 @@ from hpo.search.objective import Evaluation, Objective, Proposal
 from hpo.search.space import Params, Space
 from hpo.search.workers import Workers
 from hpo.validation.fold_transforms import KEPT, MASK
+from hpo.validation.implied_task import find_implied_task
 from hpo.validation.keywords import (
     ClassWeightLike,
     Estimator,
@@ -73,6 +74,8 @@ class CrossValidation:
         The class labels or the regression targets.
     task : {"classification", "regression"}, optional
         By default the task is inferred from the target.
+    keep : str or list of str, optional
+        Columns of a DataFrame that are features even if they look like ids, dates or free text.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. No weight may be negative.
     groups : array-like of shape (n_rows,) or False, optional
@@ -178,6 +181,7 @@ class CrossValidation:
         y: TableLike,
         *,
         task: TaskName | None = None,
+        keep: str | Sequence[str] | None = None,
         sample_weight: ArrayLike | None = None,
         groups: GroupsLike | None = None,
         space: Mapping[str, object] | None = None,
@@ -210,8 +214,13 @@ class CrossValidation:
         memory: str | float | None = None,
         device: str = "cpu",
     ) -> None:
-        options = Options.from_dict(collect_options(locals()))
-        self._adopt(make_plan(make_dataset(X, y, task, groups, sample_weight), options))
+        given_options = collect_options(locals())
+        options = Options.from_dict(given_options)
+        implied_task = find_implied_task(given_options)
+        dataset = make_dataset(
+            X, y, task, groups, sample_weight, keep=keep, implied_task=implied_task
+        )
+        self._adopt(make_plan(dataset, options))
 
     def _adopt(self, plan: Plan) -> None:
         self.plan = plan

@@ -28,7 +28,10 @@ def test_it_prints_the_finding_and_writes_the_files(tmp_path, capsys):
         (["--optimizers", "pso,gird"], "Did you mean 'grid'"),
         (["--set", "particles=3"], "pso.particles=30"),
         (["sklearn:wine"], "Two data sets"),
-        (["--metric", "rmse"], "wine: The metric 'rmse' is for regression"),
+        (
+            ["--metric", "rmse", "--task", "classification"],
+            "wine: The metric 'rmse' is for regression",
+        ),
     ],
 )
 def test_a_mistake_leaves_no_folder(tmp_path, capsys, arguments, words):

@@ -75,7 +75,8 @@ def test_the_settings_classes_have_the_defaults_of_the_table():
 
 
 def test_every_option_of_reading_has_a_flag():
-    assert get_field_defaults(ReadOptions).keys() <= {OPTIONS[name].key for name in scopes.DATA}
+    fields = get_field_defaults(ReadOptions).keys() - {"implied_task"}  # Other flags give that.
+    assert fields <= {OPTIONS[name].key for name in scopes.DATA}
 
 
 def test_the_choices_are_those_that_are_implemented():

@@ -156,8 +156,7 @@ _DATA = _in_panel(
         "keep",
         TEXTS,
         "--keep COL",
-        "Use numbers that look like ids or dates. Repeatable.",
-        in_python=False,
+        "Use a column that would be left out. Repeatable.",
     ),
     Option(
         "categorical",

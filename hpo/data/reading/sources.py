@@ -42,11 +42,13 @@ class Reading:
     group_duplicates: bool = False
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any], source: Source) -> Self:
+    def from_options(
+        cls, options: Mapping[str, Any], source: Source, implied_task: str | None = None
+    ) -> Self:
         """Build it from the options for the data. Only the source's header is looked at."""
         return cls(
             features=_choose_image_features(options, source),
-            table=ReadOptions.from_options(options),
+            table=replace(ReadOptions.from_options(options), implied_task=implied_task),
             group_duplicates=bool(options.get("group_duplicates")),
         )
 
