@@ -17,9 +17,9 @@ from hpo.model.fitted import FittedModel
 from hpo.model.validation_sample import ValidationSample
 from hpo.validation.metrics import METRICS, Metric, average_precision, make_cost_metric
 
-# Unchanged data is taken for changed at most this often, over all the checks together.
+# This is the level of all the checks together, below which the data counts as changed.
 SIGNIFICANCE = 0.01
-DOUBT = 0.1  # Below this level, a fall that may be chance is still not passed over.
+DOUBT = 0.05  # Below this level, a fall that may be chance is still not passed over.
 # A loss must also have risen by this factor. The validation score was tuned on, so new rows are a
 # little worse even where nothing has changed.
 DRIFT_FACTOR = 1.25

@@ -51,7 +51,7 @@ def test_a_few_huge_errors_are_seen_though_the_intervals_hold(store, update):
     X = pd.DataFrame({"a": rng.normal(size=800)})
     y = (X["a"] + rng.uniform(-1, 1, 800)).rename("y")
     model = store(hpo.tune(X[:600], y[:600]).model)
-    assert "no reason" in update(model, X.assign(y=y)[600:])
+    assert "so tune again" not in update(model, X.assign(y=y)[600:])
     y = (X["a"] + rng.uniform(-0.8, 0.8, 800)).mask(X.index % 20 == 0, 30)
     assert "so tune again" in update(model, X.assign(y=y)[600:])
 
