@@ -57,7 +57,6 @@ _MIN_LETTERED_SHARE = 0.8
 # These tell categories from ids and free text. Up to 20 different texts can always be categories.
 _FEW_CATEGORIES = 20
 _MAX_ID_WORDS = 1.5
-_MIN_SENTENCE_WORDS = 5
 # With more than this many texts for each permitted category, merging spellings is not tried.
 _MAX_SPELLINGS_PER_CATEGORY = 3
 # Days or seconds since an epoch exceed this, and a year or a day of the year does not.
@@ -388,6 +387,4 @@ def _screen_text(values: pd.Categorical) -> str:
     mean_words = np.mean([len(text.split()) for text in sample])
     if n_categories == n_filled and n_filled >= _MIN_ID_ROWS:
         return ID if mean_words < _MAX_ID_WORDS else TEXT
-    if mean_words >= _MIN_SENTENCE_WORDS and n_categories > _FEW_CATEGORIES:
-        return TEXT
     return TEXT if _are_too_many_levels(n_categories, n_filled) else ""

@@ -31,7 +31,6 @@ NO_LABEL = -2
 # Whole numbers may be classes or a regression target. The more different values there are, the
 # more evidence it takes to call them classes, and above the last count they never are.
 FEW_CLASSES = 10
-_SEVERAL_CLASSES = 20
 _MAX_INFERRED_CLASSES = 100
 # The highest class number may exceed the count of classes by this factor, as some may be absent.
 _CLASS_NUMBER_SLACK = 1.1
@@ -47,6 +46,7 @@ _MIN_THINNING_RATIO = 25
 _MAX_THINNING_CORRELATION = -0.7
 # Codes are about equally common if none has more than this many times the rows of another.
 _MAX_EVEN_RATIO = 3
+_MAX_EVEN_CODES = 20  # More values than this, such as ages, may be evenly spread by design.
 # Labels that differ only in case are codes if they are this short, and if the rarer spellings
 # have this many rows for each row of the commonest. A slip of the shift key is rarer.
 _MAX_CODE_LENGTH = 2
@@ -78,13 +78,11 @@ def infer_task(y: np.ndarray, name: str = "", implied_task: str | None = None) -
         return REGRESSION
     if n_values <= FEW_CLASSES:
         are_classes = len(y) >= 2 * n_values
-    elif n_values <= _SEVERAL_CLASSES:
-        are_classes = len(y) >= 4 * n_values
     elif n_values <= _MAX_INFERRED_CLASSES and len(y) >= _MIN_REPEATS * n_values:
         # Many classes are numbered from 0 or 1, or at least all recur. The values of a regression
         # target thin out towards its ends.
         are_numbered = values[0] in (0, 1) and values[-1] <= _CLASS_NUMBER_SLACK * n_values
-        are_classes = are_numbered or counts.min() >= _MIN_REPEATS
+        are_classes = are_numbered or counts.min() >= _MIN_REPEATS or is_class_name(name)
     else:
         are_classes = False
     return CLASSIFICATION if are_classes else REGRESSION
@@ -97,7 +95,7 @@ def is_class_name(name: str) -> bool:
 
 def are_even_codes(counts: np.ndarray) -> bool:
     """Return whether these are the sizes of up to 20 classes that are about equally common."""
-    return len(counts) <= _SEVERAL_CLASSES and bool(counts.max() <= _MAX_EVEN_RATIO * counts.min())
+    return len(counts) <= _MAX_EVEN_CODES and bool(counts.max() <= _MAX_EVEN_RATIO * counts.min())
 
 
 def _do_counts_thin_out(values: np.ndarray, counts: np.ndarray) -> bool:
