@@ -36,6 +36,21 @@ _NUMBERS_PER_LINE = 8
 # For these operations, this argument holds indices, and element i of the result reads index i.
 _INDEX_ARGUMENT = {"take": 1, "dots": 2, "distances": 2}
 
+# Fast math removes the tests for NaN. GCC and Clang define the first two macros, and MSVC the last.
+_FAST_MATH_CHECK = """\
+#if defined(__FAST_MATH__) || defined(_M_FP_FAST) \\
+    || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Fast math loses missing values. Compile without -ffast-math, -Ofast or -ffinite-math-only."
+#endif"""
+# avr-gcc's double has four bytes. The typedef also fails under -fsingle-precision-constant.
+_DOUBLE_CHECK = """\
+#include <float.h>
+#if DBL_MANT_DIG < 53
+#error "This model needs a 64-bit double. Export it with --precision float."
+#endif
+typedef char {name}_needs_64_bit_doubles_and_constants[sizeof((double)1) > sizeof(float)
+    && sizeof 1.0 > sizeof(float) ? 1 : -1];"""
+
 _CATEGORY_FUNCTION = """
 static const struct {{ int column, caseless; {real} code; const char *text; }} {name}_texts[] = {{
 {entries}
@@ -55,7 +70,7 @@ static const char *{name}_past_spaces(const char *text)
     return text;
 }}
 
-{real} {name}_category(int column, const char *text)
+{linkage}{real} {name}_category(int column, const char *text)
 {{
     if (!text) return NAN;
     text = {name}_past_spaces(text);
@@ -77,13 +92,16 @@ static const char *{name}_past_spaces(const char *text)
 class CSource:
     """The C source of a model. Every public name starts with `name`.
 
-    `real` is the type of the arithmetic, "float" or "double".
+    `real` is the type of the arithmetic, "float" or "double". A header defines nothing with
+    external linkage, so that several files of one program can include it.
     """
 
-    def __init__(self, model: Description, name: str, real: str) -> None:
+    def __init__(self, model: Description, name: str, real: str, is_header: bool) -> None:
         self.model = model
         self.name = name
         self.real = real
+        self.array_linkage = "static " if is_header else ""
+        self.function_linkage = "static inline " if is_header else ""
         self.tables = [
             node for node in model.nodes if node.op == "constant" and not _is_literal(node)
         ]
@@ -102,15 +120,21 @@ class CSource:
 
     def render(self) -> str:
         """Return the text of the file."""
-        lines = [*self._render_usage(), "#include <math.h>", ""]
+        guard = f"{self.name}_HPO_INCLUDED"
+        lines = [*self._render_usage(), f"#ifndef {guard}", f"#define {guard}", ""]
+        lines += ["#include <math.h>", _FAST_MATH_CHECK]
+        if self.real == "double":
+            lines.append(_DOUBLE_CHECK.format(name=self.name))
+        lines.append("")
         for kind, texts in (("columns", self.model.columns), ("labels", self.model.labels)):
             if texts is not None:
                 body = "".join(f"    {_quote(text)},\n" for text in texts)
-                lines.append(f"const char *const {self.name}_{kind}[{len(texts)}] = {{\n{body}}};")
+                declaration = f"const char *const {self.name}_{kind}[{len(texts)}]"
+                lines.append(f"{self.array_linkage}{declaration} = {{\n{body}}};")
         if self.model.category_aliases:
             lines.append(self._render_category_function())
         lines += ["", *map(self._render_table, self.tables), ""]
-        lines += self._render_predict_function()
+        lines += [*self._render_predict_function(), "", "#endif"]
         return "\n".join(lines) + "\n"
 
     def _render_usage(self) -> Iterator[str]:
@@ -120,8 +144,7 @@ class CSource:
         n_outputs = len(model.labels) if model.labels else model.outputs["prediction"].size
         yield f"/* {MARK}. Predicts {_quote(model.target, keep_unicode=True)}."
         yield " * C99; link with -lm. It allocates nothing, and needs about"
-        yield f" * {self.constant_bytes} bytes of constants and {self.stack_bytes} of stack."
-        yield " * Do not compile it with -ffast-math, which loses the gaps.\n *"
+        yield f" * {self.constant_bytes} bytes of constants and {self.stack_bytes} of stack.\n *"
         yield f" *   {self.real} row[{len(model.columns)}], out[{n_outputs}];"
         for j, column in enumerate(model.columns):
             cell = f"{name}_category({j}, text)" if j in model.category_aliases else "number"
@@ -146,6 +169,7 @@ class CSource:
         return _CATEGORY_FUNCTION.format(
             name=self.name,
             real=self.real,
+            linkage=self.function_linkage,
             entries="\n".join(entries),
             spaces=", ".join(map(_quote, SPACES)),
         )
@@ -154,7 +178,7 @@ class CSource:
         is_classifier = self.model.labels is not None
         prediction = self.model.outputs["prediction"]
         out = self.model.outputs.get("probabilities", prediction)
-        return_type = "int" if is_classifier else "void"
+        return_type = self.function_linkage + ("int" if is_classifier else "void")
         yield f"{return_type} {self.name}_predict(const {self.real} *row, {self.real} *out)"
         yield "{"
         for node in self.loops:

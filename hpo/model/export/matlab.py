@@ -48,12 +48,14 @@ _FORMULAS = {
 
 _FUNCTION = """function [prediction, probabilities, labels, columns] = {name}_predict(X)
 % {mark}. Predicts with the model in {name}.mat, which must lie in this folder.
-% X has a row a sample, and the {width} `columns` in order: a matrix, or a cell array if there is
-% text. NaN or an empty cell is a gap. `probabilities` has a column for each of `labels`.
+% X has a row for each sample. It is a table with the {width} `columns` by name, or it has them in
+% order: a matrix, or a cell array if there is text. NaN, `missing` or an empty cell is a missing
+% value. `probabilities` has a column for each of `labels`.
 % To see the columns: [~, ~, ~, columns] = {name}_predict(zeros(0, {width}))
 m = load(fullfile(fileparts(mfilename('fullpath')), '{name}.mat'));
 columns = texts(m.columns);
 labels = texts(m.labels);
+if isa(X, 'table'), X = table_cells(X, columns); end
 if size(X, 2) ~= {width}
     error('X has %d columns. Give these: %s', size(X, 2), strjoin(columns, ', '));
 end
@@ -80,6 +82,21 @@ if iscell(given)
 end
 end
 
+function out = table_cells(X, columns)
+% readtable changes a header that is no valid name, unless it is told to preserve it.
+names = X.Properties.VariableNames;
+[~, places] = ismember(columns, names);
+[~, renamed] = ismember(matlab.lang.makeValidName(columns), names);
+places(places == 0) = renamed(places == 0);
+lacking = places == 0 | sum(places == places', 1) > 1;
+if any(lacking)
+    error(['The table lacks %s. Add or rename columns, or read the file with ' ...
+        'VariableNamingRule set to preserve.'], strjoin(columns(lacking), ', '));
+end
+out = table2cell(X);
+out = out(:, places);
+end
+
 function out = encoded(cells, m, column, name)
 known = texts(m.texts{{column}});
 codes = m.codes{{column}};
@@ -88,6 +105,9 @@ space = ['(' strjoin(texts(m.spaces), '|') ')+'];
 out = nan(size(cells));
 for i = 1:numel(cells)
     one = cells{{i}};
+    if ~(isnumeric(one) || islogical(one) || ischar(one) || iscell(one)) && all(ismissing(one))
+        continue;
+    end
     if isnumeric(one) || islogical(one)
         if isempty(one), continue; end
         if isinf(one), error('Row %d of %s is infinite. Give a number, or NaN.', i, name); end

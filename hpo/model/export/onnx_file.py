@@ -5,7 +5,8 @@ A Scan takes the rows one at a time, so that memory does not grow with rows × c
 
 import math
 import re
-from itertools import count
+from itertools import count, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,10 @@ from hpo.model.export.graph import Value
 OPSET = 20
 IR_VERSION = 9
 DOUBLE = TensorProto.DOUBLE
-_SPACE = "[" + "".join(rf"\x{{{ord(space):x}}}" for space in SPACES) + "]"
+_SPACE = "[" + "".join(SPACES) + "]"
+# RE2, which onnxruntime uses, has a fixed memory for each expression. With a longer one it gives up
+# its fast matcher, and logs that for every row.
+_MAX_PATTERN_BYTES = 2_500
 
 # A text is first matched to a number that is not negative, so that it can be built up bit by bit.
 _UNSEEN = 0.0
@@ -32,9 +36,15 @@ _FIRST_CATEGORY = 2.0
 
 
 class _GraphBuilder:
-    """The nodes and constants of one graph. The names that it makes up start with `prefix`."""
+    """The nodes and constants of one graph. The names that it makes up start with `prefix`.
 
-    def __init__(self, prefix: str) -> None:
+    A subgraph leaves its constants, and what follows from them alone, to its `outer` graph.
+    onnxruntime 1.17 would otherwise log a warning for each constant that it folds.
+    """
+
+    def __init__(self, prefix: str, outer: "_GraphBuilder | None" = None) -> None:
+        self._outer = outer or self
+        self._constant_names: set[str] = set()
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self._names = (f"{prefix}{number}" for number in count())
@@ -46,7 +56,11 @@ class _GraphBuilder:
         """Add a node, and return its output's name. An argument is a name or a new constant."""
         name = name or self.make_name()
         inputs = [arg if isinstance(arg, str) else self.add_constant(arg) for arg in args]
-        self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        owner = self
+        if self._constant_names.issuperset(inputs):
+            self._constant_names.add(name)
+            owner = self._outer
+        owner.nodes.append(helper.make_node(op, inputs, [name], **attributes))
         return name
 
     def add_constant(self, data: object) -> str:
@@ -57,7 +71,8 @@ class _GraphBuilder:
         elif array.dtype.kind == "U":
             array = array.astype(object)
         name = self.make_name()
-        self.constants.append(numpy_helper.from_array(array, name))
+        self._constant_names.add(name)
+        self._outer.constants.append(numpy_helper.from_array(array, name))
         return name
 
     def add_gather(self, source: str, indices: str) -> str:
@@ -83,7 +98,7 @@ def render_onnx(model: Description) -> bytes:
     graph = _GraphBuilder(prefix)
     inputs, rows = _add_inputs(graph, model)
     scanned = [graph.make_name() for _ in model.outputs]
-    body = _build_row_graph(_GraphBuilder(f"{prefix}row"), model)
+    body = _build_row_graph(_GraphBuilder(f"{prefix}row", outer=graph), model)
     graph.nodes.append(helper.make_node("Scan", [rows], scanned, body=body, num_scan_inputs=1))
     outputs = _add_outputs(graph, model, scanned)
     doc_string = f"Predicts {model.target!r}"
@@ -149,7 +164,7 @@ def _add_category_codes(graph: _GraphBuilder, column: str, aliases: CategoryAlia
 def _add_text_match(
     graph: _GraphBuilder, column: str, codes: dict[str, float], flags: str, space: str
 ) -> str:
-    """Add the nodes that give each text its number, with one regular expression for each bit.
+    """Add the nodes that give each text its number, with regular expressions for each bit.
 
     `flags` are those of the expression, and `space` is the pattern for a space inside a text.
     """
@@ -160,13 +175,20 @@ def _add_text_match(
     total = graph.add_constant(_UNSEEN)
     for bit in range(max(numbers.values()).bit_length()):
         texts = [text for text, number in numbers.items() if (number >> bit) & 1]
-        if not texts:
-            continue
-        alternatives = "|".join(space.join(map(re.escape, text.split(" "))) for text in texts)
-        pattern = f"{_SPACE}*(?{flags}:{alternatives}){_SPACE}*"
-        matches = graph.add("RegexFullMatch", column, pattern=pattern)
+        matches = graph.add_constant(False)
+        patterns = [space.join(map(re.escape, text.split(" "))) for text in texts]
+        for alternatives in _join_alternatives(patterns):
+            pattern = f"{_SPACE}*(?{flags}:{alternatives}){_SPACE}*"
+            matches = graph.add("Or", matches, graph.add("RegexFullMatch", column, pattern=pattern))
         total = graph.add("Add", total, graph.add("Where", matches, 2.0**bit, 0.0))
     return total
+
+
+def _join_alternatives(patterns: list[str]) -> list[str]:
+    """Join the patterns by "|" into expressions of about `_MAX_PATTERN_BYTES` each."""
+    ends = np.cumsum([len(pattern.encode()) + 1 for pattern in patterns])
+    groups = groupby(zip(ends // _MAX_PATTERN_BYTES, patterns, strict=True), itemgetter(0))
+    return ["|".join(pattern for _, pattern in group) for _, group in groups]
 
 
 def _build_row_graph(graph: _GraphBuilder, model: Description) -> GraphProto:
@@ -218,7 +240,8 @@ def _add_value(graph: _GraphBuilder, node: Value, args: list[str]) -> str:
             all_owners = np.arange(float(node.args[2].size))[:, None]
             is_owned = graph.add("Equal", all_owners, args[3])
             vector_by_owner = graph.add("Where", is_owned, vector, 0.0)
-            sums = graph.add("MatMul", vector_by_owner, graph.add("Transpose", table))
+            # onnxruntime up to 1.25 would fuse Transpose and MatMul into an operator for floats.
+            sums = graph.add("Gemm", vector_by_owner, table, transB=1)
             return graph.add("Reshape", sums, [-1])
     # ONNX has the other elementwise operations under the same names.
     return graph.add(node.op.title(), *args)

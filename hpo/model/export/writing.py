@@ -48,7 +48,7 @@ def export(model: FittedModel, to: str, path: str | Path, precision: str = "doub
 
 def _write_c(description: Description, path: Path, precision: str) -> list[str]:
     name = _make_identifier(path.stem)
-    source = CSource(description, name, precision)
+    source = CSource(description, name, precision, is_header=path.suffix.lower() == ".h")
     write_file(path, source.render())
     return [
         f"Wrote {path}. Its first comment shows how to call {name}_predict.",

@@ -44,6 +44,8 @@ CASES = {
     "cells-ovo": (4, {"solver": "cells", "multiclass": "ovo"}),
     "pruned": (3, {"prune": 0.2, "multiclass": "ovo"}),
     "linear": (3, {"kernel": "linear", "pca": 3}),
+    "costs": (2, {"class_weight": {"low": 4}}),
+    "costs-ovo": (4, {"class_weight": {"low": 4, "高": 0.5}, "multiclass": "ovo"}),
     "poly": (0, {"kernel": "poly"}),
     "sigmoid": (2, {"kernel": "sigmoid"}),
 }
@@ -274,3 +276,92 @@ def test_the_way_to_a_smaller_model_is_named_in_the_callers_interface(
         hpo.load(source).export("c", out)
     assert execute(["export", str(source), "--to", "c", "--out", str(out)]) == 1
     assert "tune with --prune or --centres 100" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(
+    ("real", "flags", "cause"),
+    [
+        ("double", "-Ofast", "Fast math"),
+        ("float", "-ffinite-math-only", "Fast math"),
+        ("double", "-U__DBL_MANT_DIG__ -D__DBL_MANT_DIG__=24", "--precision float"),
+        ("double", "-fsingle-precision-constant", "needs_64_bit"),
+    ],
+)
+def test_c_refuses_to_compile_where_it_would_be_wrong(real, flags, cause, tmp_path):
+    case("two")[0].export("c", tmp_path / "m.c", real)
+    with pytest.raises(AssertionError, match=cause):
+        run(["gcc", *flags.split(), "-fsyntax-only", "m.c"], tmp_path)
+
+
+def test_a_header_can_be_included_twice_and_by_two_files(tmp_path):
+    case("two")[0].export("c", tmp_path / "m.h")
+    includes = '#include "m.h"\n' * 2
+    (tmp_path / "a.c").write_text(f"{includes}int other(void) {{ return 0; }}\n")
+    (tmp_path / "b.c").write_text(
+        f"{includes}int main(void) {{ double row[4] = {{0}}; return m_predict(row, 0) > 1; }}\n"
+    )
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    run(["gcc", *flags, "a.c", "b.c", "-o", "main", "-lm"], tmp_path)
+    run([str(tmp_path / "main")], tmp_path)
+
+
+def test_onnx_has_nothing_that_older_runtimes_fuse_into_floats(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    case("cells-ovo")[0].export("onnx", tmp_path / "m.onnx")
+    (scan,) = (node for node in onnx.load(tmp_path / "m.onnx").graph.node if node.op_type == "Scan")
+    body = onnx.helper.get_node_attr_value(scan, "body")
+    assert "Transpose" not in {node.op_type for node in body.node}
+    assert not body.initializer
+
+
+def test_onnx_logs_nothing_for_many_long_category_names(tmp_path, capfd):
+    rng = np.random.default_rng(0)
+    names = ["".join(rng.choice(list("kiosk "), 120)).strip() for _ in range(90)]
+    X = pd.DataFrame({"shop": pd.Categorical(names * 2), "x": rng.normal(size=180)})
+    model = hpo.tune(
+        X, np.sin(X["x"].to_numpy()), optimizer="random", budget=1, cv=2, groups=False
+    ).model
+    X = X.astype({"shop": object})[:90]
+    check(model, X, *in_onnx(model, X, tmp_path), 1e-7)
+    assert capfd.readouterr().err == ""
+
+
+# Octave has neither of these classes, so the test stands in what the function uses of them.
+MATLAB_STAND_INS = {
+    "missing.m": """classdef missing
+        methods
+            function out = ismissing(self), out = true; end
+        end
+    end""",
+    "table.m": """classdef table
+        properties, Properties, cells, end
+        methods
+            function self = table(names, cells)
+                self.Properties = struct('VariableNames', {names});
+                self.cells = cells;
+            end
+            function out = table2cell(self), out = self.cells; end
+        end
+    end""",
+}
+
+
+def test_matlab_takes_missing_and_a_table(tmp_path):
+    X, y = table(60, 0)
+    X = X[["mass", "kind"]].rename(columns={"mass": "dry mass"})
+    model = hpo.tune(X, y, optimizer="random", budget=1).model
+    model.export("matlab", tmp_path / "m.mat")
+    for name, text in MATLAB_STAND_INS.items():
+        (tmp_path / name).write_text(text)
+    script = (
+        "cells = {'AB', 1, missing(); missing(), 2, 40};"
+        "printf('%.17g\\n', m_predict(cells(:, [3 1])),"
+        "  m_predict(table({'kind', 'other', 'dry mass'}, cells)),"
+        "  m_predict(table({'kind', 'other', 'dryMass'}, cells)));"
+        "try, m_predict(table({'kind', 'a', 'b'}, cells)); catch e, disp(e.message); end"
+    )
+    output = run(["octave-cli", "--norc", "--no-history", "--eval", script], tmp_path)
+    *found, refusal = output.splitlines()
+    expected = model.predict({"dry mass": [None, 40], "kind": ["AB", None]})
+    np.testing.assert_allclose(np.array(found, float), np.tile(expected, 3))
+    assert refusal.startswith("The table lacks dry mass.")
