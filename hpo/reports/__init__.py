@@ -39,7 +39,7 @@ else:  # A type checker that saw `__getattr__` would accept any misspelt name.
             "run.search_plots": "plot_convergence",
             "run.surface": "plot_surface",
             "languages": "language",
-            "comparison.plots": "draw_curves draw_held_out draw_ranks",
+            "comparison.plots": "draw_curves draw_ecdf draw_held_out draw_ranks",
             "comparison.prediction_plot": "draw_predictions",
             "comparison.report": "write_comparison",
             "notebook": "format_comparison_html format_result_html",

@@ -20,6 +20,7 @@ from hpo.results.comparison_statistics import (
     summarise_scores,
 )
 from hpo.results.comparison_types import ComparisonFacts, Context, Ranking, RunKey
+from hpo.results.ecdf import compute_ecdf
 from hpo.results.lazy_reports import import_reports
 from hpo.search.curve import Curve
 from hpo.search.history import History
@@ -138,6 +139,20 @@ class Comparison:
     def summary(self) -> str:
         """The finding in plain words, with a paragraph a line. The first says who won, if any."""
         return "\n".join(import_reports().compose_summary(self))
+
+    @cached_property
+    def ecdf(self) -> pd.DataFrame:
+        """The share of targets reached, with a column for each optimizer and the trials as index.
+
+        Each run on a test function has 51 targets, from 100 to 1e-8 above the function's minimum.
+        The table is empty if no problem has a known minimum.
+        """
+        minima = {
+            name: context.minimum
+            for name, context in self.contexts.items()
+            if context.minimum is not None
+        }
+        return compute_ecdf(self.runs, self.curves, minima)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -380,6 +395,38 @@ class Comparison:
         'rank (1 is best)'
         """
         return import_reports().draw_ranks(self, ax)
+
+    def plot_ecdf(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the share of targets that each optimizer has reached, over all the test functions.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or None, default=None
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        InputError
+            If no run has finished on a test function whose minimum is known.
+
+        Examples
+        --------
+        >>> import hpo
+        >>> comparison = hpo.compare("function:sphere:2", optimizers=["pso", "random"], repeats=3)
+        >>> comparison.plot_ecdf().get_ylabel()
+        'share of targets reached'
+        """
+        if self.ecdf.empty:
+            raise InputError(
+                "No run has finished on a function with a known minimum, so there are no targets. "
+                "Compare on test functions, or give your own function a `minimum`."
+            )
+        return import_reports().draw_ecdf(self, ax)
 
     def _resolve_dataset(self, dataset: str | None) -> str:
         """Return the checked name of a data set. None stands for the only one."""

@@ -131,6 +131,36 @@ def draw_ranks(comparison: Comparison, ax: Axes | None) -> Axes:
     return style.finish_plot(ax)
 
 
+def draw_ecdf(comparison: Comparison, ax: Axes | None) -> Axes:
+    """Draw the share of targets that each optimizer has reached, and return the axes."""
+    ax = style.ensure_axes(ax)
+    ecdf = comparison.ecdf
+    labels = style.shorten_labels(ecdf.columns, _MAX_LEGEND_LENGTH)
+    for label, (name, shares) in zip(labels, ecdf.items(), strict=True):
+        line_style = get_line_style(comparison, str(name))
+        ax.step(
+            ecdf.index,
+            shares,
+            where="post",
+            label=label,
+            markevery=[-1],
+            markersize=5,
+            **line_style,
+        )
+    ax.set_xscale("log")
+    style.set_log_ticks(ax.xaxis, 1, ecdf.index[-1])
+    ax.set_ylim(bottom=0)
+    n_columns = 1 + len(labels) // _LEGEND_ROWS
+    ax.legend(frameon=False, fontsize="small", loc="upper left", ncols=n_columns)
+    n_functions = sum(context.minimum is not None for context in comparison.contexts.values())
+    ax.set(
+        xlabel=translate("trials"),
+        ylabel=translate("share of targets reached"),
+        title=translate("functions: {}", n_functions),
+    )
+    return style.finish_plot(ax)
+
+
 def _collect_traces(comparison: Comparison, dataset: str, x: str) -> dict[str, list[_Trace]]:
     """Return, for each optimizer, the trace of each of its finished repeats on the data set."""
     iteration_size = comparison.facts.get("iteration_size", 1)

@@ -60,6 +60,8 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     has_several = len(comparison.contexts) > 1
     if has_several and not comparison.ranking.ranks.empty:
         _add_ranks(page, comparison, folder)
+    if not comparison.ecdf.empty:
+        _add_ecdf(page, comparison, folder)
     for number, dataset in enumerate(comparison.contexts, 1):
         suffix = _make_file_suffix(number, dataset) if has_several else ""
         _add_dataset(page, comparison, dataset, folder, suffix)
@@ -132,6 +134,16 @@ def _add_ranks(page: Page, comparison: Comparison, folder: Path) -> None:
         page.add_table(
             pairs, "Differences in mean rank, with exact tests on the rank sums.", "ranks"
         )
+
+
+def _add_ecdf(page: Page, comparison: Comparison, folder: Path) -> None:
+    page.add_heading("Targets reached")
+    write_file(folder / "ecdf.csv", to_csv(comparison.ecdf.reset_index()))
+    caption = (
+        "Each run has 51 targets, from 100 to 1e-8 above its function's minimum. A line shows the "
+        "share of them that an optimizer has reached, over all functions with a known minimum."
+    )
+    _add_figure(page, comparison.plot_ecdf, caption, folder / "ecdf.png")
 
 
 def _add_dataset(
