@@ -45,7 +45,7 @@ from hpo.validation.keywords import (
 EntrantLike: TypeAlias = OptimizerLike | Mapping[str, object]
 
 # These options describe the rows, so they go into the data set and not into `Options`.
-_DATA_OPTIONS = ("task", "keep", "groups", "sample_weight", "lags", "horizon")
+_DATA_OPTIONS = ("task", "keep", "groups", "sample_weight", "lags", "horizon", "known")
 
 
 @check_keywords
@@ -72,6 +72,7 @@ def compare(
     sample_weight: ArrayLike | None = None,
     lags: int | None = None,
     horizon: int | None = None,
+    known: str | Sequence[str] | None = None,
     features: FeaturesLike | None = None,
     cv: FoldsLike | None = None,
     cv_repeats: int = 1,
@@ -156,6 +157,9 @@ def compare(
         Forecast the target from this many of its last values.
     horizon : int, optional
         With `lags`, how many steps ahead to forecast. 1 by default.
+    known : str or list of str, optional
+        With `lags`, the columns that are known in advance, as a holiday is. Of the others only the
+        past is used, unless X has them for rows past the last value of y.
     features : str, list of str or ImageFeatures, optional
         What to compute from images, such as "hog". Images need it, and tables refuse it.
     cv : int, "loo", splitter or list of (train, test) rows, optional

@@ -204,7 +204,7 @@ def _assess_model(result: Result, requested_options: Options, repeat: int) -> di
         for split, predicted in predictions.items()
         for name, score in compute_quoted_scores(predicted, train.task).items()
     }
-    naive = make_naive_forecasts(test, result.held_out) if test.is_forecast else {}
+    naive = make_naive_forecasts(test, result.held_out, train) if test.is_forecast else {}
     naive_scores = {name: compute_quoted_scores(naive[name], train.task) for name in naive}
     test_predictions = build_stored_predictions(
         result.model, test, result.held_out, naive if repeat == 0 else {}

@@ -19,7 +19,11 @@ GROUPS_IN_CLOSED_FORM = 3
 # the class follows from the probabilities.
 CLASS_FROM_PROBABILITIES = 3
 # From this version on, a column of many levels gets effects in place of one-hot columns.
-LEVEL_EFFECTS = 3
+LEVEL_EFFECTS = (
+    3  # From this version on, validation chooses the form of the target, such as a series' level.
+)
+TARGET_FORMS = 3
+
 
 CURRENT_METHOD = 3
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}

@@ -33,6 +33,24 @@ _MAX_LISTED_CLASSES = 12  # A summary gives the size of this many classes, to st
 
 
 @dataclass(frozen=True)
+class TargetForm:
+    """One way to pose a regression, such as a series' change or its level.
+
+    The attributes take the place of those of a `Dataset`. The features may differ with the form.
+    """
+
+    X: np.ndarray | pd.DataFrame
+    y: np.ndarray
+    target_transform: TargetTransform
+    layout: Layout
+
+    def take(self, rows: np.ndarray) -> "TargetForm":
+        """Return the form of the rows at these indices."""
+        transform = self.target_transform.take(rows)
+        return TargetForm(self.X.take(rows, axis=0), self.y[rows], transform, self.layout)
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Features and a target that have been checked, with notes on what was left out.
 
@@ -77,6 +95,8 @@ class Dataset:
         Each row's index among the usable rows of the source. None means 0, 1, 2 and so on.
     target_transform : TargetTransform
         The map from the user's target to `y`.
+    target_forms : tuple of TargetForm
+        The forms among which validation chooses, the default first. Empty if there is only one.
     is_examined : bool
         Whether `resolve_cv_structure` has filled in `groups` and the next two attributes. It does
         so once, on all the rows, and every part that is taken from them inherits its findings.
@@ -105,6 +125,7 @@ class Dataset:
     test_sheet: str | None = None
     numbers: np.ndarray | None = None
     target_transform: TargetTransform = field(default_factory=IdentityTransform)
+    target_forms: tuple[TargetForm, ...] = ()
     is_examined: bool = False
     has_time_order: bool = False
     target_outlier: str = ""
@@ -158,7 +179,12 @@ class Dataset:
             lines=indices + 1 if self.lines is None else self.lines[indices],
             numbers=indices if self.numbers is None else self.numbers[indices],
             target_transform=self.target_transform.take(indices),
+            target_forms=tuple(form.take(indices) for form in self.target_forms),
         )
+
+    def with_target_form(self, index: int) -> "Dataset":
+        """Return the rows in one of their `target_forms`, or as they are if they have none."""
+        return replace(self, **vars(self.target_forms[index])) if self.target_forms else self
 
     def describe_row(self, row: int) -> str:
         """Return where a row stands in its source, such as "line 9", for a message."""

@@ -4,7 +4,7 @@ A `Dataset` carries its layout and hands it to the `Model`, which stores it as J
 therefore part of the model file's format, and must not be renamed.
 """
 
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class StoredClock(TypedDict):
@@ -12,6 +12,7 @@ class StoredClock(TypedDict):
 
     unit: str
     step: float
+    schedule: NotRequired[dict[str, Any] | None]
 
 
 class ForecastDesign(TypedDict):
@@ -27,6 +28,10 @@ class ForecastDesign(TypedDict):
     known: dict[str, bool]
     gaps: bool
     hour: str | None
+    past: NotRequired[dict[str, bool]]
+    past_lags: NotRequired[int]
+    level: NotRequired[bool]
+    rests_at_zero: NotRequired[bool]
 
 
 class Layout(TypedDict, total=False):

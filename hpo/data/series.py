@@ -1,24 +1,26 @@
 """From a data set in time order to the one that a forecast is tuned on."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from hpo.core.errors import InputError, check_whole
-from hpo.core.options.interface import has_option, spell_option
+from hpo.core.errors import InputError, check_known, check_whole
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_count, format_list
 from hpo.data.building import GroupsLike, make_dataset
 from hpo.data.columns import DATE, describe_left_out
-from hpo.data.dataset import Dataset, is_images
+from hpo.data.dataset import Dataset, TargetForm, is_images
 from hpo.data.forecast.clock import Clock, add_time_of_day, is_time_of_day
+from hpo.data.forecast.covariates import OuterRows, describe_covariates
 from hpo.data.forecast.lags import Lags
 from hpo.data.labels import CLASSIFICATION, REGRESSION
 from hpo.data.schema import TableLike, as_table, list_column_names
 from hpo.data.series_times import find_hour_column, find_times
+from hpo.data.target_transform import SeriesTransform
 from hpo.data.time_order import Timeline
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 # Tuning needs this many rows that have a full history. Each further step of the horizon costs a row
 # at every split in time, and so calls for more.
 _MIN_ROWS = 20
-_MIN_ROWS_PER_EXTRA_STEP = 8
+_MIN_ROWS_PER_EXTRA_STEP = 3
 # A cycle's phase is a feature once the series has repeated it. Its earlier values cost a whole
 # cycle of rows as history, so for them the series must be longer.
 _MIN_CYCLE_REPEATS = 2
@@ -40,8 +42,11 @@ _MAX_YEAR_STEPS = 53
 _MAX_STEP_OFFSET = 0.25
 _MAX_OFF_STEP_SHARE = 0.05
 _MAX_REPEATED_SHARE = 0.02
-# The user has to check each column that is taken as known, so the note lists many.
-_MAX_LISTED_COVARIATES = 30
+# The numeric columns of which only the past is known share this many lags, so that they do not
+# drown the series' own. Each has at least one.
+_MAX_COVARIATE_LAGS = 12
+# A single 0 may be where a count began. A series rests there if it has this many.
+_MIN_ZEROS_TO_REST = 2
 
 
 def make_series_dataset(
@@ -52,6 +57,7 @@ def make_series_dataset(
     task: str | None,
     groups: GroupsLike,
     weights: "ArrayLike | None",
+    known: str | Sequence[str] | None = None,
     keep: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Check the series that a Python caller passed, and return it with its lags as features.
@@ -61,9 +67,15 @@ def make_series_dataset(
     check_request(lags, horizon, task)
     assert lags is not None
     table = build_series_table(X, y)
+    named = [known] if isinstance(known, str) else list(known or ())
+    for name in named:
+        check_known(f"column for {spell_option('known')}", name, list(table.columns))
     lines = None
+    outer_rows = None
     if np.ndim(y) == 1 and np.shape(y)[0] == len(table):
         is_observed = np.asarray(pd.notna(y))
+        if is_observed.any():
+            outer_rows = OuterRows.from_columns(dict(table.items()), is_observed)
         if not is_observed.all():
             y = y[is_observed] if isinstance(y, pd.Series) else np.asarray(y)[is_observed]
             table = table[is_observed]
@@ -75,7 +87,7 @@ def make_series_dataset(
     # A warning that the dates are left out would be wrong here. The others are issued later.
     with warnings.catch_warnings(action="ignore"):
         dataset = make_dataset(table, y, REGRESSION, groups, weights, forecast=True, keep=keep)
-    return add_lags(replace(dataset, lines=lines), lags, horizon)
+    return add_lags(replace(dataset, lines=lines), lags, horizon, named, outer_rows)
 
 
 def build_series_table(X: "TableLike | None", y: pd.Series | np.ndarray) -> pd.DataFrame:
@@ -96,7 +108,8 @@ def build_series_table(X: "TableLike | None", y: pd.Series | np.ndarray) -> pd.D
 def check_request(lags: int | None, horizon: int | None, task: str | None) -> None:
     """Raise unless these options ask for a forecast that can be made."""
     if lags is None:
-        raise InputError("A horizon is for a forecast. Give the number of lags too, such as 24.")
+        option = spell_option("known" if horizon is None else "horizon")
+        raise InputError(f"{option} is for a forecast. Give the number of lags too, such as 24.")
     check_whole("lags", lags)
     if horizon is not None:
         check_whole("horizon", horizon)
@@ -104,10 +117,18 @@ def check_request(lags: int | None, horizon: int | None, task: str | None) -> No
         raise InputError("Lags forecast a quantity, not a class. Leave out the lags or the task.")
 
 
-def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
-    """Return the rows in time order, with their past as features and their change as the target.
+def add_lags(
+    dataset: Dataset,
+    lags: int,
+    horizon: int | None,
+    known: Collection[str],
+    outer_rows: OuterRows | None,
+) -> Dataset:
+    """Return the rows in time order, with their past as features.
 
-    The first rows are left out, because their past is not in the data.
+    The target has two forms, its change and its level. The first rows are left out, because their
+    past is not in the data. A column is known in advance if it is among the `known`, or if the
+    rows to come have it.
     """
     if dataset.y[0].size > 1:
         raise InputError("A forecast is of one target. Tune each on its own.")
@@ -127,18 +148,27 @@ def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
     y = series.y.ravel()
     covariates = _drop_time_columns(table, time_names, hour_name).iloc[order]
 
+    horizon = int(horizon or 1)
+    in_advance = set(known)
+    if outer_rows is not None:
+        in_advance |= outer_rows.find_filled_columns(horizon, newest_first=order[0] > order[-1])
+    is_numeric = {str(name): dtype.kind in "fiub" for name, dtype in covariates.dtypes.items()}
+    past = {name: numeric for name, numeric in is_numeric.items() if name not in in_advance}
+
     n_steps = round(clock.to_steps(times)[-1]) + 1
     design = Lags(
         lags=int(lags),
-        horizon=int(horizon or 1),
+        horizon=horizon,
         target=dataset.target,
         time=time_names,
         clock=clock,
         cycles=list(clock.find_cycles(n_steps, _MIN_CYCLE_REPEATS)),
         seasons=_choose_seasons(clock, n_steps),
-        known={str(name): dtype.kind in "fiub" for name, dtype in covariates.dtypes.items()},
+        known={name: numeric for name, numeric in is_numeric.items() if name in in_advance},
         gaps=n_steps > len(order),
         hour=hour_name,
+        past=past,
+        past_lags=int(np.clip(_MAX_COVARIATE_LAGS // max(sum(past.values()), 1), 1, lags)),
     )
     rows = design.find_rows_with_history(times, y)
     if len(rows) < _MIN_ROWS + _MIN_ROWS_PER_EXTRA_STEP * (design.horizon - 1):
@@ -147,26 +177,43 @@ def add_lags(dataset: Dataset, lags: int, horizon: int | None) -> Dataset:
             "too few to tune on. Use fewer lags, a shorter horizon or a longer series."
         )
 
-    X, transform = design.build_features(times, y, covariates, rows)
-    layout = dataset.layout.copy()
-    layout["forecast"] = design.to_json()
+    forms = []
+    for variant in (design, replace(design, level=True)):
+        X, transform = variant.build_features(times, y, covariates, rows)
+        layout = dataset.layout.copy()
+        layout["forecast"] = variant.to_json()
+        forms.append(TargetForm(X, transform.transform(y[rows]), transform, layout))
     lagged_rows = replace(
         series.take(rows),
-        X=X,
-        y=transform.transform(y[rows]),
-        target_transform=transform,
+        target_forms=tuple(forms),
         numbers=order[rows],
         timeline=Timeline(_name_time_axis(time_names), times[rows], newest_first=False),
         groups=None,
         may_infer_groups=False,
-        layout=layout,
         notes=(),
-    )
+    ).with_target_form(0)
     return lagged_rows.add_notes(
         *_revise_date_notes(dataset, time_names),
         *_describe_design(design, n_history_rows=len(y) - len(rows)),
+        *describe_covariates(design.known, design.past, known),
         *describe_irregular_steps(n_steps - len(y), len(dataset) - len(order)),
     )
+
+
+def rests_at_zero(train: Dataset) -> bool:
+    """Return whether a series comes back to 0, and never goes below it."""
+    y = train.original_y
+    return bool(y.min() == 0 and (y == 0).sum() >= _MIN_ZEROS_TO_REST)
+
+
+def set_floor(series: Dataset, is_floored: bool) -> Dataset:
+    """Return the series with forecasts that stop at 0, or with forecasts that do not."""
+    assert isinstance(series.target_transform, SeriesTransform)
+    layout = series.layout.copy()
+    layout["forecast"] = layout["forecast"].copy()
+    layout["forecast"]["rests_at_zero"] = is_floored
+    transform = replace(series.target_transform, rests_at_zero=is_floored)
+    return replace(series, layout=layout, target_transform=transform)
 
 
 def sort_by_time(times: np.ndarray, clock: Clock, place: Callable[[int], str]) -> np.ndarray:
@@ -254,24 +301,18 @@ def _revise_date_notes(dataset: Dataset, time_names: list[str]) -> list[str]:
 
 
 def _describe_design(design: Lags, n_history_rows: int) -> list[str]:
-    """Return the notes that say what the forecast is made from."""
+    """Return the note that says what the forecast is made from."""
     if design.time_columns:
         step = f"{design.clock.describe()}, by {format_list(design.time_columns)}"
+        if design.clock.schedule is not None:
+            step += f", skipping {design.clock.schedule.describe()}"
     else:
         step = "one row, the oldest first"
     inputs = [f"its last {format_count(design.lags, 'value')}"]
     inputs += [f"that of a {season} before" for season in design.seasons]
     if design.cycles:
         inputs.append("the calendar")
-    notes = [
+    return [
         f"Forecasting {design.target!r} {format_count(design.horizon, 'step')} ahead from "
         f"{', '.join(inputs)}. A step is {step}. Rows that only give history: {n_history_rows:,}."
     ]
-    if design.known:
-        covariates = format_list(list(design.known), _MAX_LISTED_COVARIATES)
-        remedy = f" with {spell_option('drop')}" if has_option("drop") else ""
-        notes.append(
-            f"Taken as known in advance: {covariates}. Leave out any that will not be{remedy}, "
-            "or the scores flatter the forecast."
-        )
-    return notes

@@ -11,6 +11,7 @@ from hpo.data.forecast.stamps import (
     assemble_dates,
     find_part_columns,
     parse_digit_dates,
+    parse_numeric_dates,
     parse_timestamps,
 )
 
@@ -34,7 +35,8 @@ def find_times(dataset: Dataset, table: pd.DataFrame) -> tuple[list[str], np.nda
     if dataset.timeline is not None:
         times = dataset.timeline.dates
         if times.dtype.kind in "fiu":
-            times = _parse_dates_if_possible(times.astype(float))
+            dates = parse_numeric_dates(times.astype(float))
+            times = times.astype(float) if dates is None else dates
         return [dataset.timeline.name], times
 
     numeric_columns = {
@@ -51,7 +53,8 @@ def find_times(dataset: Dataset, table: pd.DataFrame) -> tuple[list[str], np.nda
         if not _is_monotonic(values):
             continue
         if _has_even_steps(values) or parse_digit_dates(values) is not None:
-            return [name], _parse_dates_if_possible(values)
+            dates = parse_timestamps(values)
+            return [name], values if dates is None else dates
 
     _refuse_unread_times(dataset)
     return [], _number_rows(dataset)
@@ -76,11 +79,6 @@ def _holds_hours(column: pd.Series) -> bool:
     if column.dtype.kind not in "fiu":
         return False
     return column.between(0, 24).all() and not (column % _QUARTER_HOUR).any()
-
-
-def _parse_dates_if_possible(numbers: np.ndarray) -> np.ndarray:
-    dates = parse_timestamps(numbers)
-    return numbers if dates is None else dates
 
 
 def _is_monotonic(values: np.ndarray) -> bool:

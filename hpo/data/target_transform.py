@@ -1,12 +1,13 @@
 """The map between the user's target and the target that a model is fitted to.
 
 `Dataset.y` and a model's scores are on the model's scale. Whatever is shown to the user, or scored
-in the user's units, goes through `inverse_transform` first. An ordinary table has the identity, so
-a caller never needs to ask which transform it holds.
+in the user's units, goes through `inverse_transform` first if it is a true value, and through
+`to_predictions` if it is a score. An ordinary table has the identity, so a caller never needs to
+ask which transform it holds.
 """
 
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -25,6 +26,9 @@ class TargetTransform(Protocol):
 
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
         """Map values on the model's scale to the user's units, keeping their shape."""
+
+    def to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        """Map a model's scores to predictions in the user's units, keeping their shape."""
 
     def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
         """Return the scores, on the model's scale, of the baseline that uses no feature.
@@ -47,6 +51,9 @@ class IdentityTransform:
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
         return values
 
+    def to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
     def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
         return make_constant_scores
 
@@ -55,23 +62,35 @@ class IdentityTransform:
 
 
 @dataclass(frozen=True)
-class DifferenceTransform:
-    """The model is fitted to the change from the last observed value, as in a forecast."""
+class SeriesTransform:
+    """A forecast's model is fitted to the change from the last observed value, or to the level."""
 
     last_observed: np.ndarray  # Shape (n_rows,): the latest value known when each row is predicted.
+    level: bool = False
+    rests_at_zero: bool = False
+
+    @property
+    def offset(self) -> np.ndarray:
+        """What is subtracted from each row's target, and from the past values that it sees."""
+        return np.zeros_like(self.last_observed) if self.level else self.last_observed
+
+    @property
+    def floor(self) -> np.ndarray:
+        """The least forecast of each row. A series that has gone below 0 after all has none."""
+        return np.where(self.rests_at_zero & (self.last_observed >= 0), 0.0, -np.inf)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        return values - self._broadcast_to(values)
+        return (values.T - self.offset).T
 
     def inverse_transform(self, values: np.ndarray) -> np.ndarray:
-        return values + self._broadcast_to(values)
+        return (values.T + self.offset).T
+
+    def to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        return np.maximum(scores.T + self.offset, self.floor).T
 
     def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
         """Predict no change, which is the persistence forecast."""
-        return np.zeros_like(make_constant_scores)
+        return np.zeros_like(make_constant_scores) + self.transform(self.last_observed)
 
-    def take(self, rows: RowSelection) -> "DifferenceTransform":
-        return DifferenceTransform(self.last_observed[rows])
-
-    def _broadcast_to(self, values: np.ndarray) -> np.ndarray:
-        return self.last_observed if values.ndim == 1 else self.last_observed[:, None]
+    def take(self, rows: RowSelection) -> Self:
+        return replace(self, last_observed=self.last_observed[rows])

@@ -32,6 +32,7 @@ class Forecast:
     times: np.ndarray
     observed: np.ndarray  # This is NaN where the true value is not known.
     predicted: np.ndarray  # This is NaN for the first rows, which only give history.
+    floor: np.ndarray  # No forecast or bound lies below this.
     is_validated: np.ndarray  # These were made like the forecasts that the intervals come from.
     scored_features: pd.DataFrame  # These belong to the rows that are observed and predicted.
     notes: list[str]
@@ -41,7 +42,7 @@ class Forecast:
         columns = {"time": self.times, "prediction": self.predicted}
         if margin is not None:
             half_width = np.where(self.is_validated, margin[0], np.nan)
-            columns["lower"] = self.predicted - half_width
+            columns["lower"] = np.maximum(self.predicted - half_width, self.floor)
             columns["upper"] = self.predicted + half_width
         return pd.DataFrame(columns)
 
@@ -52,7 +53,7 @@ class _Series:
 
     times: np.ndarray
     values: np.ndarray  # This is NaN where the value is not known.
-    covariates: pd.DataFrame  # These are the columns that are known in advance.
+    covariates: pd.DataFrame
 
 
 def forecast(model: FittedModel, X: FeaturesLike | None, y: ArrayLike) -> Forecast:
@@ -110,7 +111,8 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
             f"{design.clock.describe()}, and the series is shorter. Add earlier rows."
         )
     steps_ahead = places - places[is_observed].max(initial=0)
-    predicted = _predict_recursively(model, design, series, predictable, steps_ahead)
+    series = _hold_past_covariates(design, series, steps_ahead)
+    predicted, floor = _predict_recursively(model, design, series, predictable, steps_ahead)
 
     n_beyond_horizon = int((steps_ahead[predictable] > design.horizon).sum())
     if n_beyond_horizon:
@@ -133,6 +135,7 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
         times=series.times.astype(int) if are_whole_numbers else series.times,
         observed=series.values,
         predicted=predicted,
+        floor=floor,
         is_validated=is_validated,
         scored_features=scored_features,
         notes=notes,
@@ -151,7 +154,7 @@ def _list_series_columns(design: Lags) -> dict[str, bool]:
     is_numeric = dict.fromkeys(design.time, has_numeric_times(design))
     if design.hour:
         is_numeric[design.hour] = False
-    return is_numeric | design.known
+    return is_numeric | design.covariates
 
 
 def _match_series_columns(design: Lags, rows: RawRows) -> RawRows:
@@ -172,12 +175,26 @@ def _match_series_columns(design: Lags, rows: RawRows) -> RawRows:
 def _sort_by_time(design: Lags, rows: RawRows) -> tuple[_Series, list[str]]:
     """Return the series in time order without repeated times, and notes on its times."""
     times = read_times(design, rows.X)
-    order = sort_by_time(times, design.clock, lambda row: f"row {row + 1}")
+    kept = np.flatnonzero(~design.clock.is_closed(times))
+    if not len(kept):
+        raise InputError(
+            "The series that the model was tuned on had no rows on these days or at these hours. "
+            "Give one like it, or tune on this one."
+        )
+    order = kept[sort_by_time(times[kept], design.clock, lambda row: f"row {kept[row] + 1}")]
     series = _Series(
-        times=times[order], values=rows.y[order], covariates=rows.X[list(design.known)].iloc[order]
+        times=times[order],
+        values=rows.y[order],
+        covariates=rows.X[list(design.covariates)].iloc[order],
     )
     n_missing_steps = count_missing_steps(design.clock, series.times, ~np.isnan(series.values))
-    return series, describe_times(design, rows.X, n_missing_steps, len(times) - len(order))
+    notes = describe_times(design, rows.X, n_missing_steps, len(kept) - len(order))
+    if len(kept) < len(times):
+        notes.append(
+            f"Left out {format_count(len(times) - len(kept), 'row')} on days or at hours that the "
+            "tuning never had."
+        )
+    return series, notes
 
 
 def _extend_past_end(design: Lags, series: _Series) -> _Series:
@@ -199,6 +216,13 @@ def _extend_past_end(design: Lags, series: _Series) -> _Series:
     )
 
 
+def _hold_past_covariates(design: Lags, series: _Series, steps_ahead: np.ndarray) -> _Series:
+    """Hold the columns that are not known in advance at their values in the last observed row."""
+    positions = np.arange(len(steps_ahead)).clip(max=np.flatnonzero(steps_ahead <= 0)[-1])
+    held = {name: series.covariates[name].array[positions] for name in design.past}
+    return replace(series, covariates=series.covariates.reset_index(drop=True).assign(**held))
+
+
 def _describe_extension(design: Lags) -> list[str]:
     notes = [f"The output goes on for {format_count(design.horizon, 'step')} past the end."]
     if design.known:
@@ -215,19 +239,20 @@ def _predict_recursively(
     series: _Series,
     predictable: np.ndarray,
     steps_ahead: np.ndarray,
-) -> np.ndarray:
-    """Return a forecast for each time, which is NaN outside the `predictable` rows.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a forecast and its floor for each time, which are NaN outside the `predictable` rows.
 
     `steps_ahead` says how far each time lies past the last observed value. The first round
     predicts up to one horizon past it. Each further round predicts one horizon more, with the
     earlier forecasts in place of the unknown values.
     """
     rounds = np.maximum(np.ceil(steps_ahead[predictable] / design.horizon), 1)
-    predicted = np.full(len(series.times), np.nan)
+    predicted, floor = np.full((2, len(series.times)), np.nan)
     history = series.values
     for round_number in np.unique(rounds):
         rows = predictable[rounds == round_number]
         features, transform = design.build_features(series.times, history, series.covariates, rows)
-        predicted[rows] = transform.inverse_transform(model.scores(features)[:, 0])
+        predicted[rows] = transform.to_predictions(model.scores(features)[:, 0])
+        floor[rows] = transform.floor
         history = np.where(steps_ahead > 0, predicted, series.values)
-    return predicted
+    return predicted, floor

@@ -8,7 +8,7 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.data.forecast.clock import Clock, add_time_of_day
 from hpo.data.forecast.lags import Lags
-from hpo.data.forecast.stamps import assemble_dates, parse_timestamps, respell_dates
+from hpo.data.forecast.stamps import assemble_dates, parse_numeric_dates, respell_dates
 from hpo.data.series import describe_irregular_steps
 from hpo.data.time_order import parse_dates
 
@@ -67,7 +67,7 @@ def _parse_times(design: Lags, table: pd.DataFrame) -> list[np.ndarray]:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return [parse_dates(column.array, False)]
     stamps = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
-    dates = None if np.isnan(stamps).all() else parse_timestamps(stamps)
+    dates = None if np.isnan(stamps).all() else parse_numeric_dates(stamps)
     if dates is not None:
         return [dates]
     texts = respell_dates(pd.Categorical(column))

@@ -22,6 +22,7 @@ class ValidationFacts(TypedDict):
     pooled: bool  # Whether the metric was computed once over all folds, and not averaged.
     shared_by_folds: list[str]  # What was learned once for all folds, without targets.
     baseline_value: float | None  # The loss of a constant guess, or of persistence.
+    naive_values: dict[str, float]  # The loss of each naive forecast, by name.
 
 
 class PlanChoice(TypedDict):

@@ -12,6 +12,7 @@ from hpo.search.identity import Identity
 from hpo.search.objective import Objective
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
+from hpo.validation.pipeline import Pipeline
 
 
 def identify_options(options: Options, *ignored: str) -> Identity:
@@ -33,9 +34,10 @@ def identify_objective(objective: Objective) -> Identity:
         )
 
     validation = objective.plan.validation
-    rows = objective.rows
-    labels = np.asarray(validation.pipeline.labels).tolist()
-    names = repr((validation.pipeline.encoder.names, labels)).encode()
+    dataset, pipeline = _get_given_rows(objective)
+    rows = pipeline.rows
+    labels = np.asarray(pipeline.labels).tolist()
+    names = repr((pipeline.encoder.names, labels)).encode()
     targets = [np.ascontiguousarray(array) for array in (rows.y, rows.weights) if array is not None]
     scorer = objective.validator.scorer
     scoring = {
@@ -43,7 +45,7 @@ def identify_objective(objective: Objective) -> Identity:
         "ranking of a rare class": scorer.ranks_rare_class,
     }
     return (
-        _identify_rows("data", objective.dataset, rows.X, before=[names], after=targets)
+        _identify_rows("data", dataset, rows.X, before=[names], after=targets)
         | Identity({"folds": validation.all_folds.compute_digest()})
         | _identify_forecast(objective.dataset)
         | Identity(scoring, dict.fromkeys(scoring, False), _advise_on_splits(objective.dataset))
@@ -53,13 +55,15 @@ def identify_objective(objective: Objective) -> Identity:
 
 def identify_test_rows(objective: CrossValidation, test: Dataset) -> Identity:
     """Return the identity of the rows that are scored after the search."""
-    matrix = objective.validator.pipeline.encoder.encode(test.X)
+    test = test.with_target_form(0)
+    matrix = _get_given_rows(objective)[1].encoder.encode(test.X)
     labels = repr(test.y.tolist()).encode()
     return _identify_rows("test rows", test, matrix, before=[], after=[labels])
 
 
 def identify_dataset(dataset: Dataset) -> Identity:
     """Return the identity of rows before they are split or encoded, as a study needs it."""
+    dataset = dataset.with_target_form(0)
     has_images = is_images(dataset.X)
     contents = _read_images(dataset) if has_images else []
     tables = (None if has_images else dataset.X, dataset.y, dataset.groups, dataset.sample_weight)
@@ -69,7 +73,15 @@ def identify_dataset(dataset: Dataset) -> Identity:
             hashes = pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
         contents.append(np.asarray(hashes).tobytes() + b"|")
     settings = {"data": digest(contents), "task": dataset.task}
-    return Identity(settings, advice=_advise_on_splits(dataset)) | _identify_forecast(dataset)
+    return _identify_forecast(dataset) | Identity(settings, advice=_advise_on_splits(dataset))
+
+
+def _get_given_rows(objective: CrossValidation) -> tuple[Dataset, Pipeline]:
+    """Return the rows in the target's first form, since the choice of another follows from them."""
+    if not objective.plan.target_form:
+        return objective.dataset, objective.plan.validation.pipeline
+    dataset = objective.dataset.with_target_form(0)
+    return dataset, Pipeline.from_dataset(dataset, objective.options)
 
 
 def _identify_rows(
@@ -102,7 +114,15 @@ def _read_images(dataset: Dataset) -> list[bytes]:
 
 def _identify_forecast(dataset: Dataset) -> Identity:
     design = dataset.forecast_design
-    return Identity({} if design is None else {"lags": design.lags, "horizon": design.horizon})
+    if design is None:
+        return Identity({})
+    advice = ""
+    if design.past:
+        advice = (
+            " If it took the other columns as known in advance, name them with "
+            f"{spell_option('known')}."
+        )
+    return Identity({"lags": design.lags, "horizon": design.horizon}, advice=advice)
 
 
 def _advise_on_splits(dataset: Dataset) -> str:

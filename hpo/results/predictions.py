@@ -88,5 +88,5 @@ def to_original_units(held_out: HeldOut, dataset: Dataset) -> HeldOut:
     return replace(
         held_out,
         truth=transform.inverse_transform(held_out.truth),
-        scores=transform.inverse_transform(held_out.scores.T).T,
+        scores=transform.to_predictions(held_out.scores.T).T,
     )

@@ -65,6 +65,7 @@ def tune(
     sample_weight: ArrayLike | None = None,
     lags: int | None = None,
     horizon: int | None = None,
+    known: str | Sequence[str] | None = None,
     features: FeaturesLike | None = None,
     test_size: float | None = None,
     refit_all: bool = False,
@@ -149,6 +150,9 @@ def tune(
         Forecast the target from this many of its last values.
     horizon : int, optional
         With `lags`, how many steps ahead to forecast. 1 by default.
+    known : str or list of str, optional
+        With `lags`, the columns that are known in advance, as a holiday is. Of the others only the
+        past is used, unless X has them for rows past the last value of y.
     features : str, list of str or ImageFeatures, optional
         What to compute from images, such as "hog". Images need it, and tables refuse it.
     test_size : float, optional
@@ -294,6 +298,7 @@ def tune(
         sample_weight=sample_weight,
         lags=lags,
         horizon=horizon,
+        known=known,
     )
     with search.use_scheduler(scheduler) as search:
         return tune_dataset(dataset, options, search, run, out)
@@ -310,8 +315,9 @@ def build_dataset(
     sample_weight: ArrayLike | None,
     lags: int | None,
     horizon: int | None,
+    known: str | Sequence[str] | None,
 ) -> Dataset:
     """Return a Python caller's rows as a checked data set, which with lags is a forecast's."""
-    if lags is None and horizon is None:
+    if lags is None and horizon is None and not known:
         return make_dataset(X, y, task, groups, sample_weight, keep=keep, implied_task=implied_task)
-    return make_series_dataset(X, y, lags, horizon, task, groups, sample_weight, keep=keep)
+    return make_series_dataset(X, y, lags, horizon, task, groups, sample_weight, known, keep)

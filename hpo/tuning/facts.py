@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpo.core.describing import describe_setting, to_plain_json
+from hpo.data.forecast.naive import forecast_naively
 from hpo.data.images.features import ImageFeatures
 from hpo.model.archive import can_save, convert_labels_to_json
 from hpo.model.model import Model
@@ -51,6 +52,7 @@ def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -
             "pooled": objective.validator.scorer.pooled,
             "shared_by_folds": list(objective.validator.list_shared(model.params)),
             "baseline_value": compute_constant_loss(objective),
+            "naive_values": _compute_naive_losses(objective),
         },
         "plan": objective.plan.to_json(),
         "options": options,
@@ -80,10 +82,30 @@ def compute_constant_loss(objective: CrossValidation) -> float:
     try:
         with np.errstate(all="ignore"):
             constant = make_constant_scores(objective, len(scorer.y))
-            guess = objective.dataset.target_transform.choose_baseline(constant)
+            transform = objective.dataset.target_transform.take(objective.folds.held_out)
+            guess = transform.choose_baseline(constant)
             return scorer.compute_guess_value(guess)
     except (ValueError, ArithmeticError):  # A user's metric may be undefined for a constant guess.
         return np.nan
+
+
+def _compute_naive_losses(objective: CrossValidation) -> dict[str, float]:
+    """Return the validation loss of each naive forecast. An ordinary table has none."""
+    dataset = objective.dataset
+    if not dataset.is_forecast:
+        return {}
+    folds = objective.folds
+    by_fold = [
+        forecast_naively(dataset.take(test), dataset.take(folds.get_train(fold)))
+        for fold, test in enumerate(folds.tests)
+    ]
+    transform = dataset.target_transform.take(folds.held_out)
+    losses = {}
+    for name in by_fold[0]:
+        scores = transform.transform(np.concatenate([forecasts[name] for forecasts in by_fold]))
+        values, _ = objective.validator.scorer(scores[None, None])
+        losses[name] = float(values[0])
+    return losses
 
 
 def list_influential_rows(

@@ -87,7 +87,7 @@ def prepare_run(
         )
     return PreparedRun(
         objective=objective,
-        test=run.test if plan.test is None else plan.test,
+        test=plan.test if run.test is None else plan.pose(run.test),
         outer_folds=make_outer_folds(objective, run.nested) if run.nested else None,
     )
 

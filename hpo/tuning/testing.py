@@ -11,6 +11,7 @@ from hpo.assessment.paired import compute_paired_p_value
 from hpo.core.errors import InputError
 from hpo.data.copies import factorize_rows
 from hpo.data.dataset import Dataset
+from hpo.data.forecast.naive import PERSISTENCE, forecast_naively
 from hpo.families.family import Family
 from hpo.model.fitting import fit_calibrated, fit_model
 from hpo.model.model import Model
@@ -35,21 +36,11 @@ def score_rows(model: Model, rows: Dataset) -> HeldOut:
     )
 
 
-def make_naive_forecasts(test: Dataset, held_out: HeldOut) -> dict[str, HeldOut]:
-    """Return, by name, the forecasts that repeat the last value or that of a season before."""
-    design = test.forecast_design
-    assert design is not None
-    features: Any = test.X
-    changes = {"persistence": np.zeros(len(test))}
-    for season in design.seasons:
-        changes[f"seasonal naive ({season})"] = np.asarray(
-            features[design.name_seasonal_feature(season)]
-        )
+def make_naive_forecasts(test: Dataset, held_out: HeldOut, train: Dataset) -> dict[str, HeldOut]:
+    """Return, by name, the naive forecasts of the rows that `held_out` has the model's for."""
     return {
-        name: replace(
-            held_out, scores=test.target_transform.inverse_transform(change)[None, held_out.rows]
-        )
-        for name, change in changes.items()
+        name: replace(held_out, scores=forecast[None, held_out.rows])
+        for name, forecast in forecast_naively(test, train).items()
     }
 
 
@@ -91,12 +82,12 @@ def build_test_report(
         report["coverage_90"] = held_out.coverage(model.margin(0.9))
 
     if test.is_forecast:
-        forecasts = make_naive_forecasts(test, held_out)
+        forecasts = make_naive_forecasts(test, held_out, objective.dataset)
         naive = {
             name: score_baseline(objective, test, held_out, forecast)
             for name, forecast in forecasts.items()
         }
-        return report | {"baseline": naive["persistence"], "naive": naive}
+        return report | {"baseline": naive[PERSISTENCE], "naive": naive}
     guess = _make_constant_guess(objective, held_out, validation)
     report["baseline"] = score_baseline(objective, test, held_out, guess)
     is_duplicate = _find_duplicates(objective, test)[held_out.rows]

@@ -17,6 +17,7 @@ from hpo.search.space import Space
 from hpo.validation.metrics import Metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
+from hpo.validation.target_choice import pose_target
 
 # A limit on the workers is worth a mention only if a common machine has more cores than that.
 MANY_WORKERS = 32
@@ -73,6 +74,11 @@ class Plan:
     validation: ValidationPlan
     ladder: Ladder
     refit_all: "Plan | None" = None  # This is the plan for the training and test rows together.
+    target_form: int = 0  # This is the index of the one of `dataset.target_forms` that is fitted.
+
+    def pose(self, rows: Dataset) -> Dataset:
+        """Return other rows of the same data, with their target posed as the training rows' is."""
+        return pose_target(rows, self.train, self.target_form)
 
     @property
     def solver(self) -> Solver:

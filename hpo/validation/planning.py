@@ -9,7 +9,7 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.folds import Folds
 from hpo.core.options.interface import spell_option
-from hpo.core.rows import ClassWeight, compute_class_weights, encode_class_weight
+from hpo.core.rows import ClassWeight, Rows, compute_class_weights, encode_class_weight
 from hpo.core.threads import limit_blas_threads
 from hpo.data.dataset import Dataset
 from hpo.families.family import Family
@@ -32,6 +32,7 @@ from hpo.validation.ranking import RANKINGS
 from hpo.validation.scored_rows import choose_scored_folds
 from hpo.validation.splits import make_dataset_folds, split_dataset
 from hpo.validation.strategies import N_BLOCKS
+from hpo.validation.target_choice import choose_target_form, pose_target
 
 DEFAULT_N_FOLDS = 5
 # A score is one for known levels if at least this share of the held-out rows has such a level.
@@ -78,22 +79,30 @@ def make_plan(
     dataset, options = resolve_cv_structure(dataset, options)
     _check_target_outlier(dataset, options)
 
-    # 2. The test rows are set aside. Only step 5 sees them again, to plan the refit on all rows.
+    # 2. The test rows are set aside. Only step 6 sees them again, to plan the refit on all rows.
     train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
 
-    # 3. The default tuner chooses the widths, kernels and multiclass coding that were left open.
+    # 3. Validation on the training rows chooses the target's form, such as a series' level.
+    form = 0
+    if train.target_forms:
+        form = _choose_target_form(train, options)
+        dataset = pose_target(dataset, train, form)
+        test = None if test is None else pose_target(test, train, form)
+        train = pose_target(train, train, form)
+
+    # 4. The default tuner chooses the widths, kernels and multiclass coding that were left open.
     # Under it, and wherever class weights give costs, the class follows from the probabilities.
     if auto:
         options = choose_open_options(options, train)
     if options.by_probability is None:
         options = replace(options, by_probability=auto or options.names_class_weight)
 
-    # 4. The training rows get their folds, solver, scored rows, strategy and ladder.
+    # 5. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)
     if prune and plan.solver.fits_in_cells and not options.family_options.get("solver"):
         plan = _plan_search(train, options, ExactSolver())  # Only an exact model can be pruned.
 
-    # 5. A refit on all the rows must use the solver that was tuned.
+    # 6. A refit on all the rows must use the solver that was tuned.
     if refit_all and test is not None:
         try:
             final_plan = _plan_search(dataset, options, plan.solver)
@@ -104,7 +113,7 @@ def make_plan(
 
     if prune:  # This refuses a model that cannot be pruned.
         make_pruned_family(plan.validation.family, {}, plan.validation.folds)
-    return replace(plan, dataset=dataset, train_index=train_index, test=test)
+    return replace(plan, dataset=dataset, train_index=train_index, test=test, target_form=form)
 
 
 def plan_validation(
@@ -240,9 +249,7 @@ def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> P
     family.check_task(is_classification=bool(rows.n_classes))
     default_metric = "cost" if options.has_costs and rows.n_classes else family.get_default_metric()
     metric = get_metric(options.metric or default_metric, rows, pipeline.labels, options.positive)
-    cv = DEFAULT_N_FOLDS if options.cv is None else options.cv
-    folds = make_dataset_folds(dataset, options, rows.y, cv, options.seed)
-    folds = folds.count_groups(dataset.groups)
+    folds = _make_folds(dataset, options, rows.y)
     pipeline = replace(
         pipeline, class_weight=_choose_class_weight(pipeline, family, metric, options)
     )
@@ -262,6 +269,17 @@ def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> P
         validation=validation,
         ladder=validation.family.choose_ladder(validation.workload, space),
     )
+
+
+def _make_folds(dataset: Dataset, options: Options, y: np.ndarray) -> Folds:
+    cv = DEFAULT_N_FOLDS if options.cv is None else options.cv
+    return make_dataset_folds(dataset, options, y, cv, options.seed).count_groups(dataset.groups)
+
+
+def _choose_target_form(train: Dataset, options: Options) -> int:
+    rows = Rows(np.empty((len(train), 0)), train.original_y.reshape(len(train), -1))
+    metric = get_metric(options.metric or options.family.get_default_metric(), rows, None)
+    return choose_target_form(train, options, _make_folds(train, options, rows.y), metric)
 
 
 def _choose_class_weight(

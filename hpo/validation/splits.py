@@ -15,6 +15,12 @@ from hpo.data.labels import CLASSIFICATION
 from hpo.validation.folds import hold_out, make_folds
 from hpo.validation.options import Options
 
+MIN_FORECAST_FOLD_ROWS = 10  # A fit on fewer rows says little about the model of all of them.
+_NO_EARLIER_ROWS = (
+    "The horizon leaves too few earlier rows to train on. Use a shorter one, a smaller test or a "
+    "longer series."
+)
+
 
 def make_dataset_folds(
     dataset: Dataset, options: Options, y: np.ndarray, cv: Any, seed: int
@@ -43,7 +49,11 @@ def make_dataset_folds(
             _drop_unobserved(dataset, folds.get_train(fold), test)
             for fold, test in enumerate(folds.tests)
         ]
-        return Folds(len(y), list(folds.tests), trains)
+        # The horizon may leave the first folds next to nothing to train on.
+        kept = [fold for fold, train in enumerate(trains) if len(train) >= MIN_FORECAST_FOLD_ROWS]
+        if not kept:
+            raise InputError(_NO_EARLIER_ROWS)
+        return Folds(len(y), [folds.tests[fold] for fold in kept], [trains[fold] for fold in kept])
     if options.method < GROUPS_IN_CLOSED_FORM:
         return replace(folds, leave_one_group_out=False)
     return folds
@@ -61,6 +71,8 @@ def split_dataset(dataset: Dataset, options: Options, test_size: float) -> Split
     train, test = hold_out(y, stratify, test_size, options.seed, dataset.groups, ordered)
     if dataset.forecast_gap:
         train = _drop_unobserved(dataset, train, test)
+        if len(train) <= MIN_FORECAST_FOLD_ROWS:
+            raise InputError(_NO_EARLIER_ROWS)
     return train, test
 
 
@@ -80,10 +92,7 @@ def _reconcile_inferred_groups(
 
 def _drop_unobserved(dataset: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Return the training rows whose targets are known when the first test row is forecast."""
-    observed = train[train < test.min() - dataset.forecast_gap]
-    if not len(observed):
-        raise InputError("The horizon leaves no earlier rows to train on. Use fewer folds.")
-    return observed
+    return train[train < test.min() - dataset.forecast_gap]
 
 
 def _reverse(groups: np.ndarray | None) -> np.ndarray | None:

@@ -5,11 +5,14 @@ from numpy.testing import assert_array_equal
 from hpo.data.building import make_dataset
 from hpo.data.dataset import list_target_names
 from hpo.data.series import make_series_dataset
-from hpo.data.target_transform import DifferenceTransform, IdentityTransform
+from hpo.data.target_transform import IdentityTransform, SeriesTransform
 
 
 @pytest.mark.parametrize("shape", [(4,), (4, 1)])
-@pytest.mark.parametrize("transform", [IdentityTransform(), DifferenceTransform(np.arange(4.0))])
+@pytest.mark.parametrize(
+    "transform",
+    [IdentityTransform(), SeriesTransform(np.arange(4.0)), SeriesTransform(np.arange(4.0), True)],
+)
 def test_any_rows_go_to_the_models_scale_and_back(transform, shape):
     values = np.array([5.0, 3.0, 8.0, 1.0]).reshape(shape)
     transformed = transform.transform(values)
@@ -24,7 +27,11 @@ def test_a_forecast_is_fitted_to_changes_and_its_baseline_is_no_change():
     assert dataset.is_forecast and dataset.forecast_design.lags == 3 and dataset.forecast_gap == 1
     assert_array_equal(dataset.y, series[4:] - series[2:-2])
     assert_array_equal(dataset.take(slice(-5, None)).original_y, series[-5:])
-    assert_array_equal(dataset.target_transform.choose_baseline(np.ones((1, 3))), [[0, 0, 0]])
+    first_rows = dataset.take(slice(3))
+    assert_array_equal(first_rows.target_transform.choose_baseline(np.ones((1, 3))), [[0, 0, 0]])
+    levels = first_rows.with_target_form(1)
+    assert_array_equal(levels.y, series[4:7])
+    assert_array_equal(levels.target_transform.choose_baseline(np.ones((1, 3))), [series[2:5]])
 
 
 def test_an_ordinary_table_keeps_its_target_and_its_baseline():

@@ -81,7 +81,7 @@ def test_lags_go_by_time_where_steps_are_missing_and_rows_run_backwards():
     series = pd.Series(np.arange(80.0) ** 2, pd.date_range("2020-01-31", periods=80, freq="ME"))
     series.iloc[40] = np.nan
     result = hpo.tune(None, series.drop(series.index[41])[::-1], lags=2, **QUICK)
-    rows = result.objective.dataset
+    rows = result.objective.dataset.with_target_form(0)
     at = rows.timeline.dates == series.index[42]
     assert (
         rows.target_transform.last_observed[at] == 39**2
@@ -97,10 +97,10 @@ def test_rows_to_come_use_their_own_columns_and_a_saved_model_agrees(tmp_path):
     )
     table["date"] = series.index.strftime("%d/%m/%Y %H:%M")
     y = (series + 8 * table["heat"].to_numpy()).reset_index(drop=True)
-    with pytest.warns(UserWarning, match="known in advance: 'heat', 'shift'"):
-        result = hpo.tune(table[:494], y[:494], lags=3, horizon=2, budget=8)
-    result.model.save(tmp_path / "model.hpo")
     past = y.where(y.index < 494)
+    with pytest.warns(UserWarning, match="known in advance: 'heat', 'shift'"):
+        result = hpo.tune(table, past, lags=3, horizon=2, budget=8)
+    result.model.save(tmp_path / "model.hpo")
     found = hpo.load(tmp_path / "model.hpo").forecast(table, past, level=0.9)
     pd.testing.assert_frame_equal(found, result.model.forecast(table, past, 0.9))
     assert np.abs(found.prediction - y)[494:].mean() < 0.4 * y.diff(2).abs().mean()
@@ -192,7 +192,7 @@ def test_rows_are_not_taken_as_steps_past_a_column_that_may_be_their_times():
 
 def test_without_times_an_empty_value_is_still_a_step():
     y = np.where(np.arange(60) == 20, np.nan, np.arange(60.0) ** 2)
-    rows = hpo.tune(None, y, lags=3, **QUICK).objective.dataset
+    rows = hpo.tune(None, y, lags=3, **QUICK).objective.dataset.with_target_form(0)
     assert rows.X["y (t-3)"][rows.original_y == 22**2].item() == 19**2 - 21**2
 
 

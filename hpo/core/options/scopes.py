@@ -10,7 +10,7 @@ FILE = ("target", "drop", "sheet", "decimal", "encoding", "header")
 # How a file becomes a data set.
 DATA = (
     *FILE,
-    *("task", "keep", "categorical", "missing", "lags", "horizon", "sample_weight"),
+    *("task", "keep", "categorical", "missing", "lags", "horizon", "known", "sample_weight"),
     *("groups", "no_groups", "group_duplicates"),
     *("features", "image_shape", "no_deskew", "binarize"),
 )

@@ -174,6 +174,7 @@ _DATA = _in_panel(
     ),
     Option("lags", WHOLE, "--lags N", "Forecast the target from its last N values.", minimum=1),
     Option("horizon", WHOLE, "--horizon H", "With --lags: steps ahead; 1 by default.", minimum=1),
+    Option("known", TEXTS, "--known COL", "With --lags: known in advance. Repeatable."),
     Option("sample_weight", WEIGHTS, "--weights COL", "The column of sample weights."),
 )
 

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from hpo.core.words import format_count
+from hpo.data.forecast.schedule import Schedule
+from hpo.data.layout import StoredClock
 
 # Times are counted in ticks: microseconds ("us"), months ("M"), or whatever a column of numbers
 # holds ("number").
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 WEEK = 7 * DAY
+YEAR = 365.25 * DAY
 CYCLE_TICKS: dict[str, dict[str, float]] = {
-    "us": {"day": DAY, "week": WEEK, "year": 365.25 * DAY},
+    "us": {"day": DAY, "week": WEEK, "year": YEAR},
     "M": {"year": 12},
     "number": {},
 }
@@ -39,10 +42,20 @@ class Clock:
         What a tick is: a microsecond, a month, or 1 in a column of numbers.
     step : float
         The ticks from one row to the next.
+    schedule : Schedule or None
+        The part of the week that has rows, if that is not all of it. Only its steps count, so
+        Monday is one step after Friday.
     """
 
     unit: str
     step: float
+    schedule: Schedule | None = None
+
+    @classmethod
+    def from_json(cls, stored: StoredClock) -> Self:
+        """Rebuild a clock from the form that a layout stores."""
+        schedule = stored.get("schedule")
+        return cls(stored["unit"], stored["step"], Schedule(**schedule) if schedule else None)
 
     @classmethod
     def from_times(cls, times: np.ndarray) -> Self:
@@ -55,7 +68,7 @@ class Clock:
             return cls("M", _find_commonest_step(times, "M"))
         if step >= _MIN_ROUNDED_STEP:
             step = _round_step(step)
-        return cls("us", step)
+        return cls("us", step, Schedule.from_ticks(_count_ticks(times, "us"), step))
 
     def to_ticks(self, times: np.ndarray) -> np.ndarray:
         """Return the times as floats in the clock's unit."""
@@ -64,11 +77,23 @@ class Clock:
     def to_steps(self, times: np.ndarray) -> np.ndarray:
         """Return how many steps each time lies after the earliest, as a fraction between steps."""
         ticks = self.to_ticks(times)
-        return (ticks - ticks.min()) / self.step
+        if self.schedule is None:
+            return (ticks - ticks.min()) / self.step
+        steps = self.schedule.to_steps(ticks)
+        return steps - steps.min()
+
+    def is_closed(self, times: np.ndarray) -> np.ndarray:
+        """Return whether each time lies outside the schedule. An unreadable one does not."""
+        if self.schedule is None:
+            return np.zeros(len(times), bool)
+        return ~self.schedule.is_open(self.to_ticks(times)) & ~pd.isna(times)
 
     def list_times_after(self, time: np.datetime64 | float, count: int) -> np.ndarray:
         """Return the times of the `count` steps that follow `time`."""
         offsets = np.arange(1, count + 1) * self.step
+        if self.schedule is not None:
+            tick = self.to_ticks(np.array([time]))[0]
+            offsets = self.schedule.list_offsets_after(tick, count) * self.step
         if self.unit == "number":
             return np.add(time, offsets)
         if self.unit == "us":
@@ -85,6 +110,9 @@ class Clock:
         A cycle of fewer than two steps cannot be seen, and is left out.
         """
         lengths = {name: ticks / self.step for name, ticks in CYCLE_TICKS[self.unit].items()}
+        if self.schedule is not None:
+            week = self.schedule.open_per_week
+            lengths = {"day": self.schedule.open_per_day, "week": week, "year": week * YEAR / WEEK}
         longest = n_steps / min_repeats
         return {name: length for name, length in lengths.items() if 2 <= length <= longest}
 

@@ -30,6 +30,8 @@ _PART_RANGES = {
 _DIGIT_YEARS = (1900, 2100)
 _UNIX_SECONDS = (6e8, 2.6e9)  # These are the years 1989 and 2052.
 _UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+_EXCEL_DAYS = (10_000, 73_051)  # These are the years 1927 and 2100.
+_EXCEL_ORIGIN = "1899-12-30"
 _MAX_INVALID_SHARE = 0.05  # This many of the numbers may be typos in a column of dates.
 
 
@@ -82,6 +84,18 @@ def parse_timestamps(numbers: np.ndarray) -> np.ndarray | None:
             microseconds = (numbers * (1e6 / ticks_per_second)).round()
             return pd.to_datetime(microseconds, unit="us", errors="coerce").to_numpy("M8[us]")
     return None
+
+
+def parse_numeric_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Return the dates of numbers that are known to be dates, or None if their form is unknown.
+
+    Only these may be Excel's day numbers, since a counter reaches the same range.
+    """
+    if not _EXCEL_DAYS[0] <= np.nanmedian(numbers) <= _EXCEL_DAYS[1]:
+        return parse_timestamps(numbers)
+    seconds = (numbers * 86_400).round()  # A fraction of a day is never exact.
+    dates = pd.to_datetime(seconds, unit="s", origin=_EXCEL_ORIGIN, errors="coerce")
+    return dates.to_numpy("M8[us]")
 
 
 def respell_dates(values: pd.Categorical) -> pd.Categorical:

@@ -44,6 +44,7 @@ class ReadOptions:
     no_groups: bool | None = None  # The rows are independent, whatever they look like.
     lags: int | None = None
     horizon: int | None = None
+    known: tuple[str, ...] = ()  # In a forecast, these columns are known in advance.
     implied_task: str | None = None  # The model's options imply this task, if any.
 
     @classmethod

@@ -29,6 +29,7 @@ from hpo.data.columns import (
     parse_categories,
 )
 from hpo.data.dataset import Dataset
+from hpo.data.forecast.covariates import OuterRows
 from hpo.data.formats.raw import RawTable, ReadOptions
 from hpo.data.labels import CLASSIFICATION, REGRESSION, merge_spellings, read_labels
 from hpo.data.layout import Layout
@@ -41,7 +42,7 @@ from hpo.data.parsing import (
     parse_plain_numbers,
 )
 from hpo.data.reading.roles import Roles, assign_roles, spell_column_option, type_file_column
-from hpo.data.reading.table import is_unused, read_table
+from hpo.data.reading.table import find_column, is_unused, read_table
 from hpo.data.schema import has_names
 from hpo.data.series import add_lags, check_request
 
@@ -53,19 +54,18 @@ _MAX_BATCHED_ROWS = 5_000
 _MIN_THREADED_ROWS = 20_000
 _MAX_EXACT_INTEGER = 2**53  # Above this, a float64 no longer holds every whole number.
 _FEATURE_NAME = re.compile(r"x\d+", re.I)  # The features of a file without a header are named so.
-_COLUMN_OPTIONS = ("target", "drop", "groups", "weights", "categorical", "keep")
+_COLUMN_OPTIONS = ("target", "drop", "groups", "weights", "categorical", "keep", "known")
 
 
 def load_dataset(source: str | Path, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008
     """Read a file, or sklearn:NAME, keeping the order of its rows."""
-    if options.lags is not None or options.horizon is not None:
+    if options.lags is not None or options.horizon is not None or options.known:
         check_request(options.lags, options.horizon, options.task)
         options = replace(options, task=REGRESSION)
     raw = read_table(source, options)
     try:
         options, numbers = _resolve_feature_names(raw, options)
-        dataset = replace(_build_dataset(raw, options, numbers), name=Path(source).name)
-        return add_lags(dataset, options.lags, options.horizon) if options.lags else dataset
+        return replace(_build_dataset(raw, options, numbers), name=Path(source).name)
     except InputError as error:  # Cells or names garbled by a wrong encoding may be the real cause.
         raise InputError(f"{error} {raw.encoding_note}".rstrip()) from None
 
@@ -116,6 +116,7 @@ def _build_dataset(raw: RawTable, options: ReadOptions, numbers: dict[int, int])
 
     targets = [cast(ColumnValues, columns.pop(column).values) for column in roles.targets]
     dataset, is_labelled = _start_dataset(raw, roles, targets, decimal, options)
+    all_rows = {column: parsed.values for column, parsed in columns.items()}
     if not is_labelled.all():
         columns = {column: parsed.take(is_labelled) for column, parsed in columns.items()}
     dataset, names, left_out = _add_features(dataset, raw, roles, columns, bool(options.lags))
@@ -132,7 +133,7 @@ def _build_dataset(raw: RawTable, options: ReadOptions, numbers: dict[int, int])
     left_out |= {raw.get_label(column): reason for column, reason in roles.excluded.items()}
     notes = (*raw.notes, *roles.notes, *describe_left_out(left_out), *advice, *missing_notes)
     layout = _build_layout(raw, roles, names, left_out, decimal, missing_codes)
-    return replace(
+    dataset = replace(
         dataset,
         lines=raw.lines[is_labelled],
         unit=raw.unit,
@@ -140,6 +141,21 @@ def _build_dataset(raw: RawTable, options: ReadOptions, numbers: dict[int, int])
         is_target_guessed=bool(roles.notes) and not is_target_name(dataset.target),
         notes=(*notes, *dataset.notes),
         layout=dataset.layout | layout,
+    )
+    if not options.lags:
+        return dataset
+    known = [find_column(raw, name, spell_option("known")) for name in options.known]
+    if set(known) & set(roles.targets):
+        raise InputError(
+            f"The target cannot be known in advance. Leave it out of {spell_option('known')}."
+        )
+    covariates = {name: all_rows[column] for column, name in names.items() if name not in left_out}
+    return add_lags(
+        dataset,
+        options.lags,
+        options.horizon,
+        [names[column] for column in known if column in names],
+        OuterRows.from_columns(covariates, is_labelled),
     )
 
 

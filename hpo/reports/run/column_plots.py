@@ -164,7 +164,7 @@ def _choose_curves(
     model = numbers.get_model(result)
     if model.classes is None:
         name = label_target(result, target)
-        if is_forecast(model.layout):
+        if is_forecast(model.layout) and not model.layout["forecast"].get("level"):
             return {target: ""}, translate("mean predicted change of {}", name)
         return {target: ""}, translate("mean predicted {}", name)
     names = style.shorten_labels(model.classes, 20)

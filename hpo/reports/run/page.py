@@ -221,7 +221,7 @@ class RunPage:
     def _add_columns_section(self) -> None:
         result = self.result
         self.page.add_heading("The columns")
-        if self.facts["forecast"]:
+        if self.facts["forecast"] and not self.facts["forecast"].get("level"):
             self.page.add_paragraph(
                 "The model predicts the change from the last known value, and sees the target's "
                 "past as differences from that value."

@@ -54,7 +54,7 @@ def format_summary(facts: Facts) -> list[str]:
         *_describe_test(facts),
         *_describe_new_levels(facts),
         *_compare_with_baseline(facts),
-        *_compare_with_seasonal_forecasts(facts),
+        *_describe_target_form(facts),
         *_describe_selection(facts),
         *_describe_importances(facts),
         *_describe_pruning(facts),
@@ -223,14 +223,14 @@ def _describe_test(facts: Facts) -> Iterator[str]:
         yield f"The 90% prediction intervals hold {test['coverage_90']:.1%} of the test targets."
 
 
-def _get_seasonal_forecasts(test: TestFacts) -> dict[str, HeldOutScores]:
+def _get_other_naive_forecasts(test: TestFacts) -> dict[str, HeldOutScores]:
     """Return the naive forecasts other than persistence, which is the baseline."""
     return {name: scores for name, scores in test.get("naive", {}).items() if name != "persistence"}
 
 
 def _describe_other_models(test: TestFacts, baseline_name: str) -> Iterator[str]:
     models = {"the untuned model": test.get("untuned"), baseline_name: test.get("baseline")}
-    models.update(_get_seasonal_forecasts(test))
+    models.update(_get_other_naive_forecasts(test))
     clauses = [
         f"{name} gets {_format_score(scores['score'])}" for name, scores in models.items() if scores
     ]
@@ -281,6 +281,9 @@ def _doubt_test_gain(test: TestFacts, baseline: HeldOutScores, name: str) -> Ite
 
 def _compare_with_baseline(facts: Facts) -> Iterator[str]:
     """Yield the doubts about the model's gain on the test rows, or else in validation."""
+    if facts.get("forecast"):
+        yield from _compare_with_best_naive_forecast(facts)
+        return
     test: TestFacts = facts["test"] or {}
     baseline = test.get("baseline")
     name = _name_baseline(facts)
@@ -292,13 +295,35 @@ def _compare_with_baseline(facts: Facts) -> Iterator[str]:
         yield f"In validation, the model is no better than {name}."
 
 
-def _compare_with_seasonal_forecasts(facts: Facts) -> Iterator[str]:
+def _compare_with_best_naive_forecast(facts: Facts) -> Iterator[str]:
+    """Yield whether the model beats the naive forecast that does best on the same rows."""
     test = facts["test"]
-    if not test or test["value"] is None:
+    validation = facts["validation"]
+    losses: Mapping[str, float | None]
+    if test and "naive" in test:
+        losses = {name: scores["value"] for name, scores in test["naive"].items()}
+    else:  # The results of earlier releases hold only persistence.
+        losses = validation.get("naive_values") or {"persistence": validation["baseline_value"]}
+    defined = {name: loss for name, loss in losses.items() if loss is not None}
+    if not defined:
         return
-    for name, scores in _get_seasonal_forecasts(test).items():
-        if scores["value"] is not None:
-            yield from _doubt_test_gain(test, scores, name)
+    best = min(defined, key=defined.__getitem__)
+    name = f"the best naive forecast, {best}"
+    if test and "naive" in test:
+        doubts = list(_doubt_test_gain(test, test["naive"][best], name))
+        yield from doubts or [f"The model beats {name} ({_format_score(defined[best])})."]
+    elif _is_no_better({"value": facts["best_value"]}, {"value": defined[best]}):
+        yield f"In validation, the model is no better than {name}."
+    else:
+        yield f"In validation, the model is ahead of {name} ({_format_score(defined[best])})."
+
+
+def _describe_target_form(facts: Facts) -> Iterator[str]:
+    design = facts.get("forecast") or {}
+    if design.get("level"):
+        yield "The model predicts the series' level, which validated better than its change."
+    if design.get("rests_at_zero"):
+        yield "The series rests at 0, so forecasts and their bounds stop there."
 
 
 def _describe_selection(facts: Facts) -> Iterator[str]:
