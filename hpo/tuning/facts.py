@@ -3,8 +3,8 @@
 import numpy as np
 
 from hpo.core.describing import describe_setting, to_plain_json
-from hpo.data.forecast.naive import forecast_naively
 from hpo.data.images.features import ImageFeatures
+from hpo.data.naive_forecasts import forecast_naively
 from hpo.model.archive import can_save, convert_labels_to_json
 from hpo.model.model import Model
 from hpo.results.facts import Facts, InfluentialRow

@@ -11,7 +11,7 @@ from hpo.assessment.paired import compute_paired_p_value
 from hpo.core.errors import InputError
 from hpo.data.copies import factorize_rows
 from hpo.data.dataset import Dataset
-from hpo.data.forecast.naive import PERSISTENCE, forecast_naively
+from hpo.data.naive_forecasts import PERSISTENCE, forecast_naively
 from hpo.families.family import Family
 from hpo.model.fitting import fit_calibrated, fit_model
 from hpo.model.model import Model
