@@ -135,7 +135,10 @@ def _minimize_on_arrays(
     if not n_trials:
         raise InputError("The search ended before its first trial. Have it yield some points.")
     if not best_values:
-        raise InputError("No trial gave a finite value. Use fewer dimensions, or more trials.")
+        raise InputError(
+            "No trial gave a finite value. Check the function and its bounds, or use fewer "
+            "dimensions."
+        )
     curve = Curve(
         trials=[*trials, n_trials],
         seconds=[*seconds, time.perf_counter() - started],
