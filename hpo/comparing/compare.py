@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hpo.comparing.engine import Execution, run_comparison
 from hpo.comparing.entrants import DEFAULT_OPTIMIZERS, build_entrants
-from hpo.comparing.problems import Problem, build_function_problems
+from hpo.comparing.problems import Problem, build_for_horizons, build_function_problems
 from hpo.comparing.study import Study
 from hpo.core.errors import InputError
 from hpo.core.options.choices import (
@@ -57,7 +57,7 @@ def compare(
     budget: int | None = None,
     population: int | None = None,
     iterations: int | None = None,
-    rivals: str | Sequence[str] | None = None,
+    rivals: str | Sequence[str | Estimator] | None = None,
     reference: str | None = None,
     centred: bool = False,
     repeats: int = 10,
@@ -71,7 +71,7 @@ def compare(
     keep: str | Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
     lags: int | None = None,
-    horizon: int | None = None,
+    horizon: int | Sequence[int] | None = None,
     known: str | Sequence[str] | None = None,
     features: FeaturesLike | None = None,
     cv: FoldsLike | None = None,
@@ -125,8 +125,9 @@ def compare(
         The size of every swarm or population.
     iterations : int, optional
         With `population`, the budget is ``population * iterations`` trials. 50 by default.
-    rivals : str or list of str, optional
+    rivals : str or list, optional
         Other models that take part: "rf" at its defaults, or "svc:pso" tuned by one optimizer.
+        Any scikit-learn estimator is a rival too, as an object or as "FILE.py:NAME".
     reference : str, optional
         The label of the optimizer whose wins, ties and losses are counted. By default the first.
     centred : bool, default=False
@@ -155,8 +156,9 @@ def compare(
         The weight of each row. No weight may be negative.
     lags : int, optional
         Forecast the target from this many of its last values.
-    horizon : int, optional
-        With `lags`, how many steps ahead to forecast. 1 by default.
+    horizon : int or list of int, optional
+        With `lags`, how many steps ahead to forecast. 1 by default. Each of several is a problem
+        of its own, with a name such as "data (horizon 6)".
     known : str or list of str, optional
         With `lags`, the columns that are known in advance, as a holiday is. Of the others only the
         past is used, unless X has them for rows past the last value of y.
@@ -303,7 +305,7 @@ def _build_problems(
 ) -> list[Problem]:
     """Return the problems that the first two arguments of `compare` stand for."""
     if y is not None:
-        return [_build_problem("data", (X, y), options, centred)]
+        return _build_for_source("data", (X, y), options, centred)
     sources = X if isinstance(X, list | tuple) else [X]
     if all(map(is_test_function, sources)):
         return [
@@ -312,7 +314,23 @@ def _build_problems(
             for problem in build_function_problems(str(source), centred, options)
         ]
     by_name = X if isinstance(X, Mapping) else {getattr(X, "name", "objective"): X}
-    return [_build_problem(str(name), source, options, centred) for name, source in by_name.items()]
+    return [
+        problem
+        for name, source in by_name.items()
+        for problem in _build_for_source(str(name), source, options, centred)
+    ]
+
+
+def _build_for_source(
+    name: str, source: object, options: Mapping[str, Any], centred: bool
+) -> list[Problem]:
+    """Return the source's problem, or one for each horizon."""
+
+    def build(problem_name: str, horizon: int | None) -> Problem:
+        one_horizon = {} if horizon is None else {"horizon": horizon}
+        return _build_problem(problem_name, source, {**options, **one_horizon}, centred)
+
+    return build_for_horizons(name, options.get("horizon"), build)
 
 
 def _build_problem(name: str, source: object, options: Mapping[str, Any], centred: bool) -> Problem:

@@ -73,9 +73,10 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         raise InputError("A test function's trials are not kept. Leave out the export to Optuna.")
     n_workers = Workers(1 if execution.n_jobs is None else execution.n_jobs).count
     folder = Path(execution.out or "")
+    problem_names = {problem.name for problem in study.problems}
     with (
         open_run_dir(execution.out, _identify_study, _OUTPUTS) as journal,
-        closing(Ledger(journal, folder / JOURNAL)) as ledger,
+        closing(Ledger(journal, folder / JOURNAL, problem_names)) as ledger,
     ):
         ledger.register(study.identify_runs(jobs))
         jobs = [_restore_job(job, journal) for job in jobs]

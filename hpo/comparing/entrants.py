@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from hpo.comparing.rivals import list_rival_entries
 from hpo.core.describing import describe_setting
 from hpo.core.errors import InputError, check_known
 from hpo.core.options.interface import spell_option
@@ -67,16 +69,16 @@ def _list_family_names(family: type[Family]) -> set[str]:
 
 
 def build_entrants(
-    optimizers: object, models: Names = None, rivals: Names = None
+    optimizers: object, models: Names = None, rivals: object = None, folder: Path = Path()
 ) -> tuple[Entrant, ...]:
     """Return an entrant for each optimizer and model, followed by the rivals.
 
     `optimizers` is a list of names, objects and dicts, a dict from labels to those, or names
     separated by commas. An entry that names its own model is not repeated for the `models`.
-    A rival is MODEL at its defaults, or MODEL:OPTIMIZER.
+    The path of a rival's file starts from `folder`.
     """
     entries = _list_entries(optimizers)
-    entries += [_parse_rival(rival) for rival in parse_names(rivals)]
+    entries += list_rival_entries(rivals, folder)
     entrants: dict[str, Entrant] = {}
     for entry in entries:
         for entrant in _expand_entry(entry, models):
@@ -109,11 +111,6 @@ def _list_entries(optimizers: object) -> list[RawOptions]:
 
 def _to_entry(entry: object) -> dict[str, object]:
     return dict(entry) if isinstance(entry, Mapping) else {"optimizer": entry}
-
-
-def _parse_rival(rival: str) -> RawOptions:
-    model, _, optimizer = rival.partition(":")
-    return {"model": model, "optimizer": optimizer or BASELINE}
 
 
 def _expand_entry(entry: RawOptions, study_models: Names) -> list[Entrant]:

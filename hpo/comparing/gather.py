@@ -22,7 +22,7 @@ from hpo.families import DEFAULT_MODEL
 from hpo.results.comparison import Comparison
 from hpo.results.comparison_types import ComparisonFacts, Context, RunKey, SearchedSpace
 from hpo.search.curve import Curve
-from hpo.search.functions import BenchmarkFunction
+from hpo.search.functions import BenchmarkFunction, StandardFunction
 from hpo.search.history import History
 from hpo.search.journal import Record, read_versions
 from hpo.search.study import read_history
@@ -32,6 +32,10 @@ from hpo.tuning.population import find_size_setting
 _COLUMN_TYPES = {"best_value": float, "test_value": float, "evaluations": "Int64", "seconds": float}
 # These metrics give every class the same weight, however few rows it has.
 _CLASS_AVERAGED_METRICS = ("balanced_error", "macro_f1", "g_mean")
+_SHIFT_NOTE = (
+    "A shifted function has its optimum moved off the centre and the diagonal of its box. Most "
+    "papers leave it in place, and that can change the winner."
+)
 
 
 class _FinishedRun(NamedTuple):
@@ -148,7 +152,9 @@ def _build_context(problem: Problem, finished: Sequence[_FinishedRun]) -> Contex
     """Return what the statistical tests must know about the problem."""
     if not isinstance(problem.source, Dataset):
         minimum = problem.source.minimum if isinstance(problem.source, BenchmarkFunction) else None
-        return Context(held_out=False, notes=problem.notes, minimum=minimum)
+        is_shifted = isinstance(problem.source, StandardFunction) and not problem.source.centred
+        notes = (*problem.notes, _SHIFT_NOTE) if is_shifted else problem.notes
+        return Context(held_out=False, notes=notes, minimum=minimum)
     outcome = finished[-1].outcome if finished else Outcome()
     metric = outcome.get("metric", "loss")
     n_test_rows = outcome.get("test_rows", 1)
@@ -170,6 +176,7 @@ def _build_context(problem: Problem, finished: Sequence[_FinishedRun]) -> Contex
         task=problem.source.task,
         targets=tuple(problem.source.targets),
         horizon=design.horizon if design else None,
+        series=problem.series,
     )
 
 

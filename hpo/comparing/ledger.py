@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from hpo.comparing.problems import find_current_name
 from hpo.comparing.records import list_budgets
 from hpo.core.errors import InputError
 from hpo.results.comparison_types import RunKey
@@ -24,10 +25,10 @@ class Ledger:
     """The records of every run, in memory and, if the study has a folder, in its journal.
 
     `started` has the runs that a worker has begun, and `ended` those with an outcome or a failure.
-    Records may arrive on any thread.
+    Records may arrive on any thread. `problem_names` are the study's, which stored runs take on.
     """
 
-    def __init__(self, journal: Journal | None, path: Path) -> None:
+    def __init__(self, journal: Journal | None, path: Path, problem_names: Collection[str]) -> None:
         self._journal = journal
         self._path = path
         self._lock = threading.Lock()
@@ -37,8 +38,7 @@ class Ledger:
         self.started: set[RunKey] = set()
         self.ended: set[RunKey] = set()
         if journal is not None:
-            for record in journal.records[1:]:  # The first is the header of the whole study.
-                self._load_record(record)
+            self._load_records(journal.records[1:], problem_names)  # The first is the study's.
 
     def register(self, identities: Mapping[RunKey, Identity]) -> None:
         """Check the study's runs against the stored ones, and add those that are new.
@@ -111,8 +111,15 @@ class Ledger:
             for line in lines:
                 self._journal.append({"run": key} | line)
 
-    def _load_record(self, record: Record) -> None:
-        key = tuple(record["run"])
+    def _load_records(self, records: list[Record], problem_names: Collection[str]) -> None:
+        current_names: dict[str, str] = {}
+        for record in records:
+            name, label, repeat = record["run"]
+            if "settings" in record:
+                current_names[name] = find_current_name(name, record["settings"], problem_names)
+            self._load_record((current_names.get(name, name), label, repeat), record)
+
+    def _load_record(self, key: RunKey, record: Record) -> None:
         if "settings" in record:
             self._runs[key] = []
         elif "failure" in self._runs[key][-1]:

@@ -1,6 +1,6 @@
 """What optimizers are compared on: a data set with its options, or any objective."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from hpo.core.options.interface import spell_option
 from hpo.data import limits
 from hpo.data.dataset import Dataset
 from hpo.data.reading.sources import Reading, load_source
+from hpo.results.comparison_types import SHIFTED
 from hpo.search.functions import StandardFunction, is_test_function
 from hpo.search.ioh_functions import IohFunction
 from hpo.search.objective import Objective
@@ -32,12 +33,14 @@ class Problem:
     """A data set, which every repeat splits anew, or an objective.
 
     `options` are the model options that all entrants share. `notes` go into the summary.
+    `series` is the name that the problems share if one series is forecast at several horizons.
     """
 
     name: str
     source: Dataset | Objective
     options: RawOptions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    series: str | None = None
 
     def __post_init__(self) -> None:
         """Infer the groups and the time order once, from all the rows, for every run."""
@@ -108,7 +111,7 @@ def name_problems(sources: Sequence[str]) -> list[str]:
 def build_function_problems(source: str, centred: bool, options: RawOptions) -> list[Problem]:
     """Return a problem for each test function in a source such as "function:sphere:30".
 
-    Each is named as it would be typed alone, and its name says if it is centred.
+    Each is named as it would be typed alone, and its name says if it is shifted or centred.
     """
     typed_size = "".join(f":{size}" for size in source.split(":")[2:])
     problems = []
@@ -117,7 +120,7 @@ def build_function_problems(source: str, centred: bool, options: RawOptions) -> 
         if isinstance(function, IohFunction):
             name += f":{function.dimensions}"
         elif isinstance(function, StandardFunction):
-            name += f"{typed_size} centred" if centred else typed_size
+            name += typed_size + (" centred" if centred else SHIFTED)
         problems.append(Problem(name=name, source=function, options=options))
     return problems
 
@@ -138,9 +141,50 @@ def read_problems(
     }
     if is_test_function(source):
         return build_function_problems(source, bool(data_options.get("centred")), options)
-    reading = Reading.from_options(data_options, source, find_implied_task(model_options))
-    dataset = load_source(source, reading)
-    if reading.features is not None:
-        options["features"] = reading.features
-    notes = tuple(f"{name}: {note}" for note in dataset.notes)
-    return [Problem(name=name, source=dataset, options=options, notes=notes)]
+
+    def read_problem(problem_name: str, horizon: int | None) -> Problem:
+        one_horizon = {**data_options, "horizon": horizon}
+        reading = Reading.from_options(one_horizon, source, find_implied_task(model_options))
+        dataset = load_source(source, reading)
+        features = {} if reading.features is None else {"features": reading.features}
+        notes = tuple(f"{name}: {note}" for note in dataset.notes)
+        return Problem(problem_name, dataset, options | features, notes)
+
+    return build_for_horizons(name, data_options.get("horizon"), read_problem)
+
+
+def build_for_horizons(
+    name: str, horizons: object, build: Callable[[str, int | None], Problem]
+) -> list[Problem]:
+    """Return a problem for each horizon. `build` makes one from its name and its horizon.
+
+    `horizons` is None, a number, a list, or text such as "1,6,24".
+    """
+    if horizons is None:
+        return [build(name, None)]
+    entries: list[object] = [horizons]
+    if isinstance(horizons, str):
+        entries = [int(text) if text.strip().isdecimal() else text for text in horizons.split(",")]
+    elif isinstance(horizons, Iterable):
+        entries = list(horizons) or entries
+    steps = list(dict.fromkeys(check_whole("horizon", entry) for entry in entries))
+    if len(steps) == 1:
+        return [build(name, steps[0])]
+    return [replace(build(_name_horizon(name, step), step), series=name) for step in steps]
+
+
+def _name_horizon(series: str, horizon: object) -> str:
+    return f"{series} (horizon {horizon})"
+
+
+def find_current_name(
+    stored_name: str, settings: Mapping[str, object], names: Collection[str]
+) -> str:
+    """Return which of `names` is the problem of a stored run with these settings.
+
+    A name gains its horizon when the study gains a second one. Release 0.2.0 did not say in the
+    name that a function is shifted.
+    """
+    with_horizon = _name_horizon(stored_name, settings.get("horizon"))
+    candidates = (stored_name, with_horizon, stored_name + SHIFTED)
+    return next((name for name in candidates if name in names), stored_name)

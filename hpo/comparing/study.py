@@ -1,15 +1,19 @@
 """A study as the user asks for it, and the runs that follow from it."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 
+from hpo.assessment.statistics import count_repeats_needed
 from hpo.comparing.entrants import Entrant
 from hpo.comparing.job import Job
 from hpo.comparing.problems import Problem
 from hpo.core.errors import InputError, check_known, check_whole
+from hpo.core.options.interface import spell_option
+from hpo.core.words import format_count
 from hpo.data.dataset import Dataset
 from hpo.results.comparison import BASELINE
 from hpo.results.comparison_types import RunKey
@@ -60,6 +64,7 @@ class Study:
         if not isinstance(tolerance, Real) or not tolerance >= 0:
             raise InputError(f"The tolerance is {tolerance!r}. Give a loss of 0 or more.")
         self._check_problems()
+        self._warn_if_too_few_repeats()
         problems = tuple(problem.limit_rows(self.max_rows, self.seed) for problem in self.problems)
         object.__setattr__(self, "problems", problems)
 
@@ -123,6 +128,19 @@ class Study:
                 raise InputError(f"Two data sets are called {problem.name!r}. Rename one.")
             if not problem.is_data:
                 self._check_objective(problem)
+
+    def _warn_if_too_few_repeats(self) -> None:
+        """Warn if no outcome of the runs on an objective could be significant."""
+        if all(problem.is_data for problem in self.problems):
+            return
+        n_needed = count_repeats_needed(len(self.entrants), self.repeats)
+        if n_needed > self.repeats:
+            warnings.warn(
+                f"With {format_count(self.repeats, 'repeat')}, no two of {len(self.entrants)} "
+                "optimizers can differ significantly on a function, whatever they find. Give at "
+                f"least {spell_option('repeats', n_needed)}.",
+                stacklevel=2,
+            )
 
     def _check_objective(self, problem: Problem) -> None:
         """Raise if an option or an entrant needs a data set, which this problem is not."""

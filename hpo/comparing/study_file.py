@@ -45,7 +45,7 @@ def read_study(file: Path) -> tuple[Study, Path | None]:
             _read_optimizer_entry(entry, top, folder)
             for entry in _as_list(top.get("optimizers", DEFAULT_OPTIMIZERS))
         ]
-        entrants = build_entrants(optimizers, top.get("model"), top.get("rivals"))
+        entrants = build_entrants(optimizers, top.get("model"), top.get("rivals"), folder)
         data_tables = [
             top | _read_data_entry(entry, folder) for entry in _as_list(top.get("data", []))
         ]
@@ -128,7 +128,7 @@ def _get_key_types(names: Iterable[str]) -> KeyTypes:
     """Return the key and its type for each of these options of the table."""
     key_types: KeyTypes = {}
     for name in names:
-        option = OPTIONS[name]
+        option = scopes.get_option(name, "compare")
         if name in _STRUCTURED:
             key_types[option.key] = object
         elif option.type.repeatable:

@@ -47,6 +47,7 @@ CHINESE = {
     "rows that a fold trains on": "每折训练样本数",
     "test sample": "测试样本",
     "test sample, by class": "测试样本（按类别排序）",
+    "test sample, by true value": "测试样本（按真实值排序）",
     "time": "时间",
     "out-of-fold sample": "折外样本",
     "class": "类别",

@@ -19,7 +19,7 @@ from hpo.results.comparison_statistics import (
     summarise_runs,
     summarise_scores,
 )
-from hpo.results.comparison_types import ComparisonFacts, Context, Ranking, RunKey
+from hpo.results.comparison_types import SHIFTED, ComparisonFacts, Context, Ranking, RunKey
 from hpo.results.ecdf import compute_ecdf
 from hpo.results.lazy_reports import import_reports
 from hpo.search.curve import Curve
@@ -341,8 +341,9 @@ class Comparison:
     ) -> "Axes":
         """Plot every entrant's predictions for the test rows of one repeat, against the truth.
 
-        A regression has a line for each entrant over the last 100 rows. Classes have a band for
-        each entrant, coloured by the predicted class, in which the errors are dark.
+        A forecast shows its last 100 steps, and a regression up to 100 rows in the order of their
+        true values. Classes have a band for each entrant, in the colours of the predicted classes,
+        in which the errors are dark.
 
         Parameters
         ----------
@@ -430,6 +431,8 @@ class Comparison:
 
     def _resolve_dataset(self, dataset: str | None) -> str:
         """Return the checked name of a data set. None stands for the only one."""
+        if f"{dataset}{SHIFTED}" in self.contexts:  # A function answers to its name as typed.
+            return f"{dataset}{SHIFTED}"
         if dataset is not None:
             check_known("data set", dataset, self.contexts)
             return dataset

@@ -10,6 +10,8 @@ from hpo.validation.metrics import METRICS
 
 # A run is identified by the name of its data set, the label of its optimizer, and its repeat.
 RunKey = tuple[str, str, int]
+# This ends the name of a test function whose optimum hpo has moved.
+SHIFTED = " shifted"
 
 
 class SearchedSpace(TypedDict):

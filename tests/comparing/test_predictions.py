@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import hpo
+from hpo.cli.app import execute
 from hpo.comparing import job
 from hpo.reports import style
 
@@ -85,3 +86,30 @@ def test_a_study_that_was_stored_without_predictions_grows(load, tmp_path, no_fi
     assert "stored 2 runs without predictions" in grown.summary
     assert set(grown.pairs.dropna(subset="p")["a"]).isdisjoint({"random", "untuned"})
     assert len(grown.plot_predictions(ax=style.create_axes()).lines) == 4
+
+
+def test_a_study_grows_from_one_horizon_to_several(load, tmp_path, no_figures):
+    study = {"lags": 3, "repeats": 1, "out": tmp_path} | SMALL
+    one = hpo.compare(None, load, horizon=6, **study)
+    several = hpo.compare(None, load, horizon=[1, 6, 12], **study)
+    assert list(several.contexts) == [f"data (horizon {steps})" for steps in (1, 6, 12)]
+    assert list(several.runs["seconds"][2:4]) == list(one.runs["seconds"])
+    for steps in (1, 6, 12):
+        rows = several.predictions.query(f"dataset == 'data (horizon {steps})'")
+        rows = rows[rows["optimizer"] == "persistence"]
+        np.testing.assert_allclose(rows["prediction"], load.shift(steps)[rows["time"]])
+    assert np.isnan(several.ranking.friedman)  # Three horizons are not three data sets.
+
+
+@pytest.mark.parametrize(("typed", "status"), [("1,6", 0), ("1,x", 1), ("0,6", 1)])
+def test_several_horizons_are_typed_with_commas(load, tmp_path, no_figures, typed, status):
+    load.to_csv(tmp_path / "load.csv")
+    flags = f"--lags 3 --horizon {typed} --optimizers random --budget 2 --repeats 1 --jobs 1"
+    out = tmp_path / "out"
+    assert (
+        execute(["compare", str(tmp_path / "load.csv"), *flags.split(), "--out", str(out)])
+        == status
+    )
+    if status == 0:
+        names = set(pd.read_csv(out / "predictions.csv")["dataset"])
+        assert names == {"load (horizon 1)", "load (horizon 6)"}

@@ -8,6 +8,7 @@ from scipy import stats
 
 import hpo
 from hpo.assessment.statistics import count_repeats_needed, run_rank_test
+from hpo.comparing import problems
 from hpo.reports import style
 from hpo.results.comparison_statistics import _choose_tolerance
 from hpo.results.comparison_types import Context
@@ -80,3 +81,32 @@ def test_a_loser_on_both_of_two_problems_is_in_the_headline(tmp_path, no_figures
     headline = found.summary.splitlines()[0]
     assert headline.endswith("Beaten by none: one and two. Beaten: random.")
     assert "p (Holm)" in (tmp_path / "signs.tex").read_text()
+
+
+def test_too_few_repeats_are_announced_before_the_runs():
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    optimizers = "pso,gwo,woa,ssa,de,random"
+    with pytest.warns(UserWarning, match="With 5 repeats, no two of 6 .* repeats=6"):
+        found = hpo.compare("function:sphere:2", optimizers=optimizers, repeats=5, progress=stop)
+    assert set(found.runs["state"]) == {"pending"}
+
+
+def test_a_shift_is_named_also_in_a_study_that_was_stored_without(
+    tmp_path, no_figures, monkeypatch
+):
+    def compare(repeats):
+        study = {"optimizers": "pso,random", "budget": 20, "repeats": repeats, "out": tmp_path}
+        return hpo.compare(["function:sphere:3", "function:branin"], **study)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(problems, "SHIFTED", "")
+        before = compare(2)
+    grown = compare(4)
+    assert grown.runs["seconds"][:4].equals(before.runs["seconds"][:4])
+    assert grown.runs.equals(compare(4).runs)
+    assert list(grown.contexts) == ["sphere:3 shifted", "branin"]
+    assert grown.plot_held_out("sphere:3", ax=style.create_axes()).get_title() == "sphere:3 shifted"
+    for name in ("summary.tex", "signs.tex", "pairs.md", "runs.csv", "report.html"):
+        assert "sphere:3 shifted" in (tmp_path / name).read_text()

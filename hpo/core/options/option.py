@@ -113,6 +113,9 @@ def _is_selection_mode(value: object) -> bool:
 
 SWITCH = ValueType("True or False", is_bool, bool)
 WHOLE = ValueType("a whole number", _has_whole_value, int)
+WHOLES = ValueType(
+    "a whole number, or a list of them", lambda value: _has_whole_value(value) or _is_names(value)
+)
 NUMBER = ValueType("a number", _is_number, float)
 TEXT = ValueType("text", _is_text)
 TEXTS = ValueType("a list of texts", _is_names, repeatable=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hpo.core.options.option import NAMES, Option
+from hpo.core.options.option import NAMES, WHOLES, Option
 from hpo.core.options.table import OPTIONS
 
 # What any table may need settled, for tuning and for prediction.
@@ -62,6 +62,12 @@ _VARIANTS: dict[str, tuple[Option, ...]] = {
     "minimize": (replace(OPTIONS["optimizer"], default="pso"),),
     "compare": (
         replace(OPTIONS["model"], type=NAMES),
+        replace(
+            OPTIONS["horizon"],
+            type=WHOLES,
+            help="With --lags: steps ahead, or several such as 1,6,24; 1 by default.",
+            minimum=None,
+        ),
         replace(
             OPTIONS["settings"],
             usage="--set NAME.KEY=VALUE",

@@ -15,10 +15,11 @@ from hpo.reports.comparison import tables, words
 from hpo.reports.page import Page
 from hpo.reports.tables import to_csv, write_table
 from hpo.results.comparison import Comparison
+from hpo.results.comparison_types import SHIFTED
 
 _DOTS_CAPTION = "A dot for each repeat, and a bar at the mean."
 _BAND_CAPTION = "Median over the repeats, with the quartiles as a band."
-_LINES_CAPTION = "The predictions for the last test rows of one repeat."
+_VALUES_CAPTION = "The predictions for the test rows of one repeat, up to 100 of them."
 _CLASSES_CAPTION = "The predicted classes of one repeat's test rows. The errors are dark."
 _EFFORT_CAPTION = (
     "The rank is that of the mean. Trials to best is the median trial from which a run stayed near "
@@ -79,7 +80,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
 
 def _make_file_suffix(number: int, dataset: str) -> str:
     """Return an ending such as "-2-wine". The number keeps apart names that simplify alike."""
-    safe_name = re.sub(r"[^A-Za-z0-9]+", "-", dataset)[:_MAX_NAME_LENGTH]
+    safe_name = re.sub(r"[^A-Za-z0-9]+", "-", dataset.removesuffix(SHIFTED))[:_MAX_NAME_LENGTH]
     return f"-{number}-{safe_name}".rstrip("-")
 
 
@@ -158,7 +159,7 @@ def _add_dataset(
     _add_figure(page, plot_held_out, _DOTS_CAPTION, folder / f"held-out{suffix}.png")
     if (comparison.predictions["dataset"] == dataset).any():
         is_regression = comparison.contexts[dataset].task == "regression"
-        caption = _LINES_CAPTION if is_regression else _CLASSES_CAPTION
+        caption = _VALUES_CAPTION if is_regression else _CLASSES_CAPTION
         plot_predictions = partial(comparison.plot_predictions, dataset)
         _add_figure(page, plot_predictions, caption, folder / f"predictions{suffix}.png")
     for x in ("trials", "iterations", "seconds"):
