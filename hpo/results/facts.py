@@ -22,6 +22,10 @@ class ValidationFacts(TypedDict):
     pooled: bool  # Whether the metric was computed once over all folds, and not averaged.
     shared_by_folds: list[str]  # What was learned once for all folds, without targets.
     baseline_value: float | None  # The loss of a constant guess, or of persistence.
+    # These are there only if the user gave class weights, and are taken over all scored rows.
+    cost: NotRequired[float | None]
+    baseline_cost: NotRequired[float | None]
+    baseline_class: NotRequired[Label]  # This is what the best constant rule predicts.
     naive_values: dict[str, float]  # The loss of each naive forecast, by name.
 
 

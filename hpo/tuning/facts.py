@@ -1,21 +1,28 @@
 """What result.json says about the data, the validation and the model."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from hpo.assessment.held_out import HeldOut
 from hpo.core.describing import describe_setting, to_plain_json
+from hpo.core.rows import predict_codes
 from hpo.data.images.features import ImageFeatures
 from hpo.data.naive_forecasts import forecast_naively
 from hpo.model.archive import can_save, convert_labels_to_json
 from hpo.model.model import Model
 from hpo.results.facts import Facts, InfluentialRow
 from hpo.validation.chosen_metric import find_positive_code
+from hpo.validation.metrics import make_cost_metric
 from hpo.validation.objective import CrossValidation
 
 N_INFLUENTIAL_ROWS = 10  # This many fit in a small table of the report.
 
 
-def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -> Facts:
-    """Return the facts of a tuned model whose validation loss is `value`."""
+def build_tuning_facts(
+    objective: CrossValidation, model: Model, value: float, held_out: HeldOut
+) -> Facts:
+    """Return the facts of a tuned model, given its validation loss and out-of-fold scores."""
     dataset = objective.dataset
     metric = objective.metric
     folds = objective.folds
@@ -23,7 +30,7 @@ def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -
     positive = find_positive_code(objective.options.positive, objective.rows, model.classes)
     options = describe_setting(objective.options.to_dict())
     del options["cv"]  # It may list every row. "validation" describes the folds.
-    return {
+    facts: Facts = {
         "dataset": dataset.name,
         "task": dataset.task,
         "target": dataset.target,
@@ -57,6 +64,14 @@ def build_tuning_facts(objective: CrossValidation, model: Model, value: float) -
         "plan": objective.plan.to_json(),
         "options": options,
     }
+    if model.costs is not None:
+        validation = facts["validation"]
+        cost = make_cost_metric(model.costs)
+        guess = replace(held_out, scores=make_constant_scores(objective, len(held_out.rows)))
+        validation["cost"] = held_out.loss(cost)
+        validation["baseline_cost"] = guess.loss(cost)
+        validation["baseline_class"] = labels[predict_codes(guess.scores)[0]]
+    return facts
 
 
 def build_model_facts(objective: CrossValidation, model: Model) -> Facts:

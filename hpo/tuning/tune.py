@@ -162,7 +162,7 @@ def _refit_and_test(
         facts["pruning"], smaller = prune(objective, model, best_value, run.prune, workers)
         model, held_out = smaller or (model, held_out)
     facts["seconds"] += time.perf_counter() - started
-    facts.update(build_tuning_facts(objective, model, best_value))
+    facts.update(build_tuning_facts(objective, model, best_value, held_out))
     if run.baselines and history.status == "finished":
         facts.update(score_new_levels(objective, best_params, workers))
     facts["test"] = None

@@ -69,7 +69,8 @@ def test_a_stored_run_of_images_gives_it_too(tmp_path):
 
 def test_it_cross_validates_to_the_objectives_value():
     X, y = raw(2)
-    result = fitted(X, y, class_weight="balanced")
+    result = fitted(X, y, metric="balanced_error")
     folds = result.objective.folds
     cv = [(folds.get_train(fold), test) for fold, test in enumerate(folds.tests)]
-    close(cross_val_score(result.estimator(), X, y, cv=cv).mean(), 1 - result.best_value)
+    scores = cross_val_score(result.estimator(), X, y, cv=cv, scoring="balanced_accuracy")
+    close(scores.mean(), 1 - result.best_value)

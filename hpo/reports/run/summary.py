@@ -55,6 +55,8 @@ def format_summary(facts: Facts) -> list[str]:
         *_describe_new_levels(facts),
         *_compare_with_baseline(facts),
         *_describe_target_form(facts),
+        *_describe_costs(facts),
+        *_describe_decision(facts),
         *_describe_selection(facts),
         *_describe_importances(facts),
         *_describe_pruning(facts),
@@ -84,6 +86,8 @@ def tabulate_test_scores(facts: Facts) -> pd.DataFrame:
     }
     if test.get("naive"):
         models.update(test["naive"])
+    elif facts.get("costs"):
+        models["best constant rule"] = test.get("baseline")
     else:
         models["majority class" if facts["classes"] else "training mean"] = test.get("baseline")
     labels = {"score": facts["metric_label"]}
@@ -147,6 +151,8 @@ def _format_parameters(facts: Facts) -> str:
 def _name_baseline(facts: Facts) -> str:
     if facts.get("forecast"):
         return "persistence (the last known value)"
+    if facts.get("costs"):
+        return "the best constant rule"
     if facts["classes"]:
         return "always naming the majority class"
     return "always predicting the training mean"
@@ -324,6 +330,40 @@ def _describe_target_form(facts: Facts) -> Iterator[str]:
         yield "The model predicts the series' level, which validated better than its change."
     if design.get("rests_at_zero"):
         yield "The series rests at 0, so forecasts and their bounds stop there."
+
+
+def _describe_costs(facts: Facts) -> Iterator[str]:
+    """Yield the cost of a row beside that of the best constant rule, if the user gave costs."""
+    if not facts.get("costs"):
+        return
+    validation = facts["validation"]
+    test = facts["test"]
+    if test and "baseline" in test:
+        where, cost, constant_cost = "on the test rows", test["cost"], test["baseline"]["cost"]
+    else:
+        where, cost = "in validation", validation["cost"]
+        constant_cost = validation["baseline_cost"]
+    yield (
+        f"At the class weights, the cost per row {where} is {_format_score(cost)}. The best "
+        f"constant rule, always {validation['baseline_class']!r}, costs "
+        f"{_format_score(constant_cost)}."
+    )
+
+
+def _describe_decision(facts: Facts) -> Iterator[str]:
+    """Yield the rule that picks the class, unless that is simply the most probable one."""
+    weights = facts.get("decision_weights")
+    classes = facts["classes"]
+    if not weights or not classes or min(weights) == max(weights):
+        return
+    if len(weights) > 2:
+        yield "The model predicts the class with the largest probability times class weight."
+        return
+    heavier = weights.index(max(weights))
+    yield (
+        f"The model predicts {classes[heavier]!r} wherever its probability is above "
+        f"{min(weights) / sum(weights):.3g}."
+    )
 
 
 def _describe_selection(facts: Facts) -> Iterator[str]:

@@ -3,11 +3,12 @@ import weakref
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine, make_classification, make_friedman1
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hpo
+from hpo.core.rows import predict_codes
 from hpo.data.building import make_dataset
 from hpo.search.objective import Proposal
 from hpo.search.workers import Workers
@@ -33,9 +34,14 @@ def test_the_best_value_is_a_true_k_fold_error_on_all_rows(rows, count):
     model = make_pipeline(StandardScaler(), hpo.LSSVC(**result.best_params))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     assert result.optimizer == "auto"
-    assert result.best_value == pytest.approx(1 - cross_val_score(model, X, y, cv=folds).mean())
-    assert result.best_value == pytest.approx(hpo.CrossValidation(X, y)(result.best_params))
-    assert (result.model.predict(X) == model.fit(X, y).predict(X)).all()
+
+    def decide(margins):
+        return predict_codes(result.model.decision(margins.reshape(rows, -1)).T)
+
+    is_wrong = decide(cross_val_predict(model, X, y, cv=folds, method="decision_function")) != y
+    assert result.best_value == pytest.approx(is_wrong.mean())
+    assert result.best_value == pytest.approx(result.objective(result.best_params))
+    assert (result.model.predict(X) == decide(model.fit(X, y).decision_function(X))).all()
     assert (result.trials.state == "subsample").any() == (rows > 625)
     assert result.history.best.state == "complete"
 
