@@ -21,7 +21,7 @@ from hpo.data.series import make_series_dataset
 from hpo.reports.languages import check_language
 from hpo.results.result import TunedResult
 from hpo.search.study import Callback
-from hpo.tuning.minimize import OptimizerLike
+from hpo.tuning.minimize import OptimizerLike, warn_of_failures
 from hpo.tuning.progress import with_progress
 from hpo.tuning.run import RunOptions
 from hpo.tuning.search import Search, get_optimizer
@@ -301,7 +301,9 @@ def tune(
         known=known,
     )
     with search.use_scheduler(scheduler) as search:
-        return tune_dataset(dataset, options, search, run, out)
+        result = tune_dataset(dataset, options, search, run, out)
+    warn_of_failures(result.history)
+    return result
 
 
 def build_dataset(

@@ -137,11 +137,11 @@ def minimize(
         if out is not None:
             store_result(result, Path(out))
             report.write_run_report(result, Path(out))
-    _warn_of_failures(history)
+    warn_of_failures(history)
     return result
 
 
-def _warn_of_failures(history: History) -> None:
+def warn_of_failures(history: History) -> None:
     """Warn if trials failed, since the best of the others may be far from the optimum."""
     trials = [trial for trial in history.trials if trial.proposal.rows is None]
     failed = [trial for trial in trials if trial.state == "failed"]
@@ -149,7 +149,7 @@ def _warn_of_failures(history: History) -> None:
         warnings.warn(
             f"{len(failed)} of {len(trials)} trials failed, so the result is only the best of the "
             f"others. The first, at {failed[0].params}: {failed[0].evaluation.error}",
-            stacklevel=4,  # This is the line that called `minimize`.
+            stacklevel=4,  # This is the line that called the public function.
         )
 
 

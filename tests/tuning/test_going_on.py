@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.neighbors import KNeighborsClassifier
 
 import hpo
 from hpo.cli.app import execute
@@ -220,6 +221,13 @@ def test_failed_trials_come_with_a_warning():
     with pytest.warns(UserWarning, match=r"2 of 5 trials failed.*'a': 0.0.*ValueError") as caught:
         hpo.minimize(fragile, {"a": hpo.Uniform(0, 1)}, optimizer="grid", budget=5)
     assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match=r"1 of 2 trials failed.*'n_neighbors': 500"):
+        hpo.tune(
+            *load_iris(return_X_y=True),
+            estimator=KNeighborsClassifier(),
+            space={"n_neighbors": [5, 500]},
+            optimizer="grid",
+        )
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])

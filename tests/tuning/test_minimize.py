@@ -44,7 +44,8 @@ def test_a_trial_that_ends_its_worker_fails_alone():
             os._exit(1)
         return params["n"]
 
-    trials = hpo.minimize(fragile, {"n": [1, 2, 3]}, optimizer="grid", n_jobs=2).trials
+    with pytest.warns(UserWarning, match="1 of 3 trials failed"):
+        trials = hpo.minimize(fragile, {"n": [1, 2, 3]}, optimizer="grid", n_jobs=2).trials
     assert trials["state"].tolist() == ["complete", "failed", "complete"]
     assert "worker process crashed" in trials["error"][1]
 
