@@ -1,12 +1,16 @@
-"""Each optimizer against random search at equal budget, on the shifted test functions.
+"""Each optimizer against random search on test functions, and gp against its rivals on real tables.
 
+    python -m studies.bench_optimizers --tables FILE.csv ... [--seeds 5]
     python -m studies.bench_optimizers [--seeds 10] [--case 2:100] [--case 10:300]
 
-A cell is the median best value over the seeds. It is bold where the optimizer beats random search
-by a one-sided Mann-Whitney test at 5%, and in brackets where the median is worse.
+With tables, studies/gp_rivals.py says what is measured, and PyTorch is needed.
+
+Without, a cell is the median best value over the seeds. It is bold where the optimizer beats
+random search by a one-sided Mann-Whitney test at 5%, and in brackets where the median is worse.
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -46,13 +50,19 @@ def print_table(dimensions: int, budget: int, seeds: int, names: list[str]) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, help="10 by default, or 5 with tables")
+    parser.add_argument("--tables", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--case", action="append", metavar="DIMENSIONS:BUDGET")
     parser.add_argument("--optimizers", nargs="+", default=list(NAMES))
     arguments = parser.parse_args()
+    if arguments.tables:
+        from studies.gp_rivals import compare_on_tables  # This loads PyTorch.
+
+        compare_on_tables(arguments.tables, arguments.seeds or 5)
+        return
     for case in arguments.case or ["2:100", "10:300"]:
         dimensions, budget = map(int, case.split(":"))
-        print_table(dimensions, budget, arguments.seeds, arguments.optimizers)
+        print_table(dimensions, budget, arguments.seeds or 10, arguments.optimizers)
 
 
 if __name__ == "__main__":

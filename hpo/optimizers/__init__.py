@@ -12,6 +12,7 @@ _LOCATIONS = {
     "pso": ("pso", "PSO"),
     "pyswarms": ("pyswarms", "PySwarms"),
     "tpe": ("tpe", "TPE"),
+    "gp": ("gp", "GP"),
     "grid": ("grid", "Grid"),
     "random": ("random_search", "RandomSearch"),
     "pso-constriction": ("pso_constriction", "ConstrictionPSO"),

@@ -84,7 +84,8 @@ def test_only_the_order_of_the_losses_counts(name):
         return 1e-14 * math.log1p(bowl(params))
 
     same = proposed(run(name, squeezed, budget=100)) == proposed(run(name, budget=100))
-    assert same == (name != "ssa")  # which divides one step by a difference of losses
+    # gp models the losses, and ssa divides one step by a difference of them.
+    assert same == (name not in ("gp", "ssa"))
 
 
 def test_a_flat_loss_does_not_end_the_search(name):

@@ -20,9 +20,10 @@ def median_best(name, function):
 
 
 # The last four drift to the origin, and need more trials than these where that misleads.
+# test_gp.py holds gp to more, in fewer trials.
 @pytest.mark.parametrize("function", ["sphere", "rosenbrock", "rastrigin", "ackley"])
 @pytest.mark.parametrize(
-    "name", sorted(set(NAMES) - {"grid", "random", "woa", "ssa", "hho", "dbo"})
+    "name", sorted(set(NAMES) - {"gp", "grid", "random", "woa", "ssa", "hho", "dbo"})
 )
 def test_beats_random_search_at_equal_budget(name, function):
     assert median_best(name, function) < median_best("random", function)

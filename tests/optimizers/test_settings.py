@@ -53,12 +53,14 @@ def test_every_setting_changes_the_run(name, setting):
         if setting.name == "flips":
             space["kept"] = Mask(4)
         objective = FunctionObjective(lambda p: abs(p["x"] - 1) + abs(p["y"] + 2), space)
-        budget = 30 if name == "tpe" else 200
+        budget = 30 if name in ("tpe", "gp") else 200
         history = run_study(objective, make_optimizer(name, settings), budget, 0)
         return [(trial.batch, trial.params) for trial in history.trials]
 
     allowed = setting.metadata["range"]
     value = allowed.maximum if setting.type is float else allowed.minimum
+    if value == setting.default:
+        value += 1
     assert trials({setting.name: value}) != trials({})
 
 

@@ -50,7 +50,7 @@ _SEARCH = _in_panel(
         "optimizer",
         OPTIMIZER,
         "--optimizer NAME",
-        "auto (default), pso, pyswarms, tpe, grid, random, pso-constriction, pso-adaptive, "
+        "auto (default), pso, pyswarms, tpe, gp, grid, random, pso-constriction, pso-adaptive, "
         "pso-simplex, de, ga, cmaes, gwo, woa, ssa, hho, dbo, simplex, coordinate, or your own as "
         "FILE.py:CLASS or MODULE:CLASS.",
         default="auto",
