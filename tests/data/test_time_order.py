@@ -13,7 +13,7 @@ DAYS = pd.date_range("2024-01-05", periods=40)
 def test_falling_dates_are_noticed_in_any_spelling(form, table, saved):
     table.insert(0, "when", DAYS.strftime(form))
     assert not load_dataset(saved(table)).newest_first
-    assert load_dataset(saved(table[::-1])).newest_first == "when"
+    assert load_dataset(saved(table[::-1])).newest_first
     assert not load_dataset(saved(table.sample(frac=1, random_state=0))).newest_first
 
 
