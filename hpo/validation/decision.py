@@ -5,6 +5,9 @@ outputs, gives the probabilities at the real class frequencies:
 
     probability ∝ exp(offset − slope · gap) / class weight
 
+A polynomial kernel or a normal density can give a few rows enormous gaps, which would flatten the
+line for all the others. Where the rows are more likely so, the gaps are softly limited first.
+
 A `DecisionRule` turns the outputs into log(probability · class weight), and for two classes into
 the difference of those two. Such scores decide as outputs do, by the largest or by the sign, so
 whatever predicts, scores or draws classes need not know of the rule.
@@ -23,6 +26,8 @@ from hpo.validation.calibration import (
     compute_gaps,
 )
 
+# The limit is this many median gaps. It is tried only if some gap is over twice as large.
+_LIMIT_IN_MEDIANS = 2.0
 # Newton's method ends when a step promises less than this gain in the log-likelihood of all rows.
 _TOLERANCE = 1e-4
 # It takes about six steps. This limit, and that on halving a step, only keep a loop finite.
@@ -37,10 +42,12 @@ class DecisionRule:
     slopes: np.ndarray
     offsets: np.ndarray
     class_weights: np.ndarray
+    limit: float | np.ndarray = np.inf
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         """Return the scores that decide, in the shape (n_rows, n_outputs) of the `outputs`."""
-        logits = self.offsets[:, None] - self.slopes[:, None] * compute_gaps(outputs)
+        gaps = compute_gaps(_limit_margins(outputs, self.limit))
+        logits = self.offsets[:, None] - self.slopes[:, None] * gaps
         if outputs.shape[1] == 1:
             return (logits[1] - logits[0])[:, None]
         # The leading class has no gap, so the total is never 0.
@@ -81,11 +88,37 @@ def calibrate_outputs(
 def fit_decision_rule(
     outputs: np.ndarray, y: np.ndarray, weights: np.ndarray | None, class_weights: np.ndarray
 ) -> DecisionRule:
-    """Fit the rule to out-of-fold outputs (n_rows, n_outputs) by penalised maximum likelihood.
+    """Fit the rule to out-of-fold outputs (n_rows, n_outputs) by penalised maximum likelihood."""
+    sizes = np.abs(_limit_margins(outputs, np.inf))
+    sizes = sizes[sizes > 0]
+    limits = [np.inf]
+    if sizes.size:
+        limit = _LIMIT_IN_MEDIANS * float(np.median(sizes))
+        if sizes.max() > 2 * limit:
+            limits.append(limit)
 
-    Every trial needs one, so this takes Newton's method, for which the convex loss is well suited.
+    rules = {}
+    for limit in limits:
+        margins = _limit_margins(outputs, limit)
+        problem = PlattProblem.from_scores(margins, y, weights, len(class_weights))
+        loss, slopes, offsets = _solve(problem, class_weights)
+        rules[loss] = DecisionRule(slopes / problem.mean_gap, offsets, class_weights, limit)
+    return rules[min(rules)]
+
+
+def _limit_margins(outputs: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
+    """Return the one output of two classes, or each less the largest, squeezed within ±limit."""
+    margins = outputs if outputs.shape[1] == 1 else outputs - outputs.max(axis=1, keepdims=True)
+    return margins if np.isinf(limit) else margins / np.hypot(1, margins / limit)
+
+
+def _solve(
+    problem: PlattProblem, class_weights: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the least loss, with its slopes and offsets.
+
+    Every trial needs this, so it takes Newton's method, for which the convex loss is well suited.
     """
-    problem = PlattProblem.from_scores(outputs, y, weights, len(class_weights))
     gaps, targets, row_weights = problem.gaps, problem.targets, problem.row_weights
     tying, precision = problem.tying, problem.precision
     n_classes = len(class_weights)
@@ -138,4 +171,4 @@ def fit_decision_rule(
             break
         free, loss = candidate, new_loss
     slopes, offsets = np.split(tying @ free, 2)
-    return DecisionRule(slopes / problem.mean_gap, offsets, class_weights)
+    return loss, slopes, offsets

@@ -100,6 +100,7 @@ def test_under_auto_the_log_odds_are_a_straight_line_in_the_margin(metric):
     X, y, _ = customers(200, 0)
     model = hpo.tune(X, y, metric=metric).model
     margins = model.predictor.scores(model.transform(model.encoded(X)))[:, 0]
+    margins /= np.hypot(1, margins / model.decision.limit)
     log_odds = logit(model.predict_proba(X)[:, 1])
     close(np.polyval(np.polyfit(margins, log_odds, 1), margins), log_odds)
 
@@ -124,7 +125,7 @@ def test_the_rule_outlives_an_update_that_validates_anew():
 @pytest.mark.parametrize("weight", [1.0, 20.0])
 def test_two_classes_get_platts_line(weight):
     rng = np.random.default_rng(0)
-    margins = rng.normal(size=(500, 1))
+    margins = rng.uniform(-2, 2, size=(500, 1))
     y = (rng.random(500) < expit(2 * margins[:, 0] - 1)).astype(int)
     rule = fit_decision_rule(margins, y, None, np.array([1, weight]))
     softened = np.abs(y - 1 / (np.bincount(y)[y] + 2))
@@ -139,7 +140,9 @@ def test_newtons_method_finds_the_optimum_for_many_classes(signal):
     y = rng.choice(4, 200, p=[0.6, 0.3, 0.1, 0])
     outputs = rng.normal(size=(200, 4)) + signal * np.eye(4)[y]
     weights, costs = rng.random(200), np.array([1, 2, 9, 1.0])
-    problem = PlattProblem.from_scores(outputs, y, weights, 4)
+    rule = fit_decision_rule(outputs, y, weights, costs)
+    margins = outputs - outputs.max(axis=1, keepdims=True)
+    problem = PlattProblem.from_scores(margins / np.hypot(1, margins / rule.limit), y, weights, 4)
 
     def compute_loss(theta):
         logits = (theta[4:] - np.log(costs))[:, None] - theta[:4, None] * problem.gaps
@@ -149,5 +152,14 @@ def test_newtons_method_finds_the_optimum_for_many_classes(signal):
     optimum = minimize(
         compute_loss, np.ones(8), bounds=[(MIN_SLOPE, None)] * 4 + [(None, None)] * 4
     )
-    rule = fit_decision_rule(outputs, y, weights, costs)
     assert compute_loss(np.r_[rule.slopes * problem.mean_gap, rule.offsets]) < optimum.fun + 1e-3
+
+
+def test_a_few_enormous_margins_do_not_flatten_the_line():
+    rng = np.random.default_rng(0)
+    margins = rng.normal(size=(1000, 1))
+    y = rng.random(1000) < expit(4 * margins[:, 0])
+    margins[:5] *= -1e4
+    rule = fit_decision_rule(margins, y.astype(int), None, np.ones(2))
+    assert np.mean((rule(margins)[:, 0] > 0) != y) < np.mean((margins[:, 0] > 0) != y) + 0.01
+    assert log_loss(y, rule.calibration(rule(margins))) < 0.35

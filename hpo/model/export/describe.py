@@ -309,9 +309,13 @@ def _vote(outputs: Value, n_ovo_classes: int) -> Value:
 
 def _decide(outputs: Value, rule: DecisionRule) -> Value:
     """Return scores as calling a `DecisionRule` does, but for a shift that all classes share."""
-    if outputs.size == 1:  # Two classes share their slope, and the loser's gap is 2·|output|.
-        return outputs * (2 * rule.slopes[0]) + (rule.offsets[1] - rule.offsets[0])
-    return (outputs + (outputs * -1).reduce("least")) * rule.slopes + rule.offsets
+    margins = outputs if outputs.size == 1 else outputs + (outputs * -1).reduce("least")
+    if np.isfinite(rule.limit):
+        ratios = (margins / rule.limit).clip(-_MAX_STANDARDISED, _MAX_STANDARDISED)
+        margins = ratios / apply("sqrt", ratios * ratios + 1) * rule.limit
+    if outputs.size == 1:  # Two classes share their slope, and the loser's gap is 2·|margin|.
+        return margins * (2 * rule.slopes[0]) + (rule.offsets[1] - rule.offsets[0])
+    return margins * rule.slopes + rule.offsets
 
 
 def _classify(scores: Value, calibration: Calibration) -> dict[str, Value]:

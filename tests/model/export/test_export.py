@@ -46,6 +46,7 @@ CASES = {
     "linear": (3, {"kernel": "linear", "pca": 3}),
     "costs": (2, {"class_weight": {"low": 4}}),
     "costs-ovo": (4, {"class_weight": {"low": 4, "高": 0.5}, "multiclass": "ovo"}),
+    "costs-poly": (2, {"class_weight": {"low": 4}, "kernel": "poly"}),
     "poly": (0, {"kernel": "poly"}),
     "sigmoid": (2, {"kernel": "sigmoid"}),
 }
@@ -218,6 +219,7 @@ def test_octave_takes_a_matrix_and_lists_the_columns(tmp_path):
 
 
 def test_the_cases_reach_every_branch():
+    assert case("costs-poly")[0].decision.limit < case("costs")[0].decision.limit == np.inf
     assert {case(name)[0].predictor.kernel.name for name in CASES} == set(KERNELS)
     assert "keep" in case("pruned")[0].params
     assert all(len(case(name)[0].predictor.members) > 2 for name in ("cells", "cells-ovo"))
