@@ -176,7 +176,8 @@ def compare(
         order.
     metric : str or callable, optional
         What to optimise: a name such as "auc" or "mae", a scikit-learn scorer, or a metric
-        function. By default "error" for classes and "rmse" for regression.
+        function. By default "error" for classes, "cost" with a `class_weight`, and "rmse" for
+        regression.
     positive : label, optional
         The class that metrics such as "average_precision" are about. By default the rarer of two.
     selection : {"metric", "smooth"}, optional
@@ -196,7 +197,8 @@ def compare(
         One class against the rest, or one against one. By default "ovr", and "auto" chooses.
     class_weight : {"auto", "balanced", "half-balanced"}, dict or None, default="auto"
         The weights of the classes. "auto" takes what the metric needs, a dict maps labels to
-        weights, and None weights all classes alike.
+        weights, and None weights all classes alike. Weights that you give are the costs of
+        mistakes: the class with the largest probability times weight is predicted.
     robust : bool, default=False
         For regression, whether to give outlying targets less weight.
     family_options : dict, optional

@@ -173,7 +173,8 @@ def tune(
         Also repeat the whole tuning in this many outer folds, and report their scores.
     metric : str or callable, optional
         What to optimise: a name such as "auc" or "mae", a scikit-learn scorer, or a metric
-        function. By default "error" for classes and "rmse" for regression.
+        function. By default "error" for classes, "cost" with a `class_weight`, and "rmse" for
+        regression.
     positive : label, optional
         The class that metrics such as "average_precision" are about. By default the rarer of two.
     selection : {"metric", "smooth"}, optional
@@ -194,7 +195,8 @@ def tune(
         One class against the rest, or one against one. By default "ovr", and "auto" chooses.
     class_weight : {"auto", "balanced", "half-balanced"}, dict or None, default="auto"
         The weights of the classes. "auto" takes what the metric needs, a dict maps labels to
-        weights, and None weights all classes alike.
+        weights, and None weights all classes alike. Weights that you give are the costs of
+        mistakes: the class with the largest probability times weight is predicted.
     robust : bool, default=False
         For regression, whether to give outlying targets less weight.
     prune : bool or float, default=False

@@ -207,8 +207,9 @@ _VALIDATION = _in_panel(
         "metric",
         METRIC,
         "--metric NAME",
-        "error (default), balanced_error, macro_f1, g_mean, auc, average_precision, log_loss, "
-        "brier; for regression rmse (default), mse, mae, r2, mape; or a scikit-learn scorer.",
+        "error (default), cost (default with class weights), balanced_error, macro_f1, g_mean, "
+        "auc, average_precision, log_loss, brier; for regression rmse (default), mse, mae, r2, "
+        "mape; or a scikit-learn scorer.",
     ),
     Option("positive", LABEL, "--positive LABEL", "The positive class; by default the rarer."),
     Option("cv", FOLDS, "--cv K", "The number of folds, or loo for leave-one-out."),
@@ -306,7 +307,7 @@ _MODEL = _in_panel(
         "class_weight",
         CLASS_WEIGHT,
         "--class-weight W",
-        "balanced, half-balanced, none, or yes=5,no=1. By default what the metric needs.",
+        "Costs of mistakes: yes=5,no=1, balanced, half-balanced or none. By default the metric's.",
         default="auto",
         choices=get_args(choices.ClassWeightName),
     ),
