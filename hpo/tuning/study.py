@@ -42,7 +42,7 @@ class Study:
     ----------
     space : dict
         The dimension of each parameter, such as ``{"a": hpo.Uniform(0, 1)}``.
-    optimizer : str, optimizer or optimizer class, default="tpe"
+    optimizer : str, optimizer or optimizer class, default="gp"
         A name such as "gp", "tpe" or "pso", your own as "FILE.py:CLASS", or an object.
     settings : dict, optional
         The settings of an optimizer that is given by name.
@@ -86,7 +86,7 @@ class Study:
         self,
         space: Mapping[str, object],
         *,
-        optimizer: OptimizerLike = "tpe",
+        optimizer: OptimizerLike = "gp",
         settings: Mapping[str, object] | None = None,
         budget: int | None = None,
         start: StartLike | None = None,

@@ -4,7 +4,10 @@ import pytest
 
 import hpo
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [
+    pytest.mark.usefixtures("no_report"),
+    pytest.mark.filterwarnings("ignore:With 1 repeat"),
+]
 
 
 @pytest.fixture
