@@ -211,7 +211,9 @@ def test_forecasts_agree(seed):
     if rng.random() < 0.5:
         series = series[::-1]
     case.write(series, "train.csv")
-    run(f"tune train.csv --target y {case.flags} --out run")
+    if seed % 2:
+        case.add({"known": ["heat"]}, "--known heat")
+    run(f"tune train.csv --target y --missing {CODE} {case.flags} --out run")
     masked = series.replace(CODE, np.nan)
     result = hpo.tune(masked.drop(columns="y"), masked["y"], **case.keywords)
     assert_same_trials(hpo.load_result("run").trials, result.trials)

@@ -24,7 +24,7 @@ from hpo.validation.pipeline import Pipeline
 MAX_FOLDS = 5
 MAX_FITTED_ROWS = 1_000
 MAX_SCORED_ROWS = 1_000
-N_CENTRES = 100
+N_CENTRES = 60
 # The kernel's widths are multiples of the median distance. The ridge is per unit of row weight.
 WIDTHS = (0.5, 2.0, 8.0)
 RIDGES = np.logspace(-9, 0, 10)

@@ -86,7 +86,7 @@ def test_a_forecast_reads_missing_value_codes_as_missing(run, column):
     series["load"] = (17 + series["heat"] + np.sin(np.arange(80) / 3)).round(3)
     series.loc[[20, 50, 78], column] = -999
     series.to_csv("series.csv", index=False)
-    run(f"tune series.csv --lags 3 {FIXED} --out run")
+    run(f"tune series.csv --lags 3 --missing -999 {FIXED} --out run")
     run("predict run series.csv --out predicted.csv")
 
     model = hpo.load("run")

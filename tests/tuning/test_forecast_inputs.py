@@ -134,3 +134,22 @@ def test_excels_day_numbers_are_dates_under_a_name_for_dates(name, step, last):
     X = pd.DataFrame({name: (45_000 + step * np.arange(60)).round(8)})
     y = np.random.default_rng(0).normal(size=60)
     assert hpo.tune(X, y, lags=2, **QUICK).model.forecast(X, y)["time"].iloc[-1] == last
+
+
+def test_a_study_file_and_a_comparison_take_known_columns(tmp_path):
+    table = make_table()
+    table.to_csv(tmp_path / "flow.csv", index=False)
+    study = tmp_path / "study.toml"
+    study.write_text(
+        'optimizers = ["random"]\nbudget = 3\nrepeats = 1\n'
+        '[[data]]\npath = "flow.csv"\nlags = 4\nknown = ["rain"]\n'
+    )
+    assert execute(["run", str(study), "--out", str(tmp_path / "out")]) == 0
+    options = {"optimizers": ["random"], "budget": 3, "repeats": 1, "lags": 4}
+    X, y = table.drop(columns="flow"), table["flow"]
+    known, past_only = (
+        hpo.compare(X, y, known=known, **options).scores["test_rmse_mean"][0]
+        for known in (["rain"], None)
+    )
+    assert known == pytest.approx(pd.read_csv(tmp_path / "out/scores.csv")["test_rmse_mean"][0])
+    assert known < past_only
