@@ -138,6 +138,7 @@ def test_excels_day_numbers_are_dates_under_a_name_for_dates(name, step, last):
 
 def test_a_study_file_and_a_comparison_take_known_columns(tmp_path):
     table = make_table()
+    table["flow"] += 10 * table["rain"]  # Today's rain now matters far more than any earlier.
     table.to_csv(tmp_path / "flow.csv", index=False)
     study = tmp_path / "study.toml"
     study.write_text(
