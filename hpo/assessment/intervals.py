@@ -82,6 +82,9 @@ def compute_interval(
     if builtin_name == "macro_f1" and held_out.loss(metric) == 0:
         return _bound_mean_recall(held_out, units, geometric=False)
 
+    if builtin_name == "cost":
+        return _bound_cost(held_out, metric, units)
+
     ends = _bootstrap_loss(held_out, metric, units)
     if validation is not None and metric.task == "regression":
         # Repeated folds score a row several times, and it must count once.
@@ -115,6 +118,26 @@ def _estimate_accuracy(held_out: HeldOut, units: np.ndarray) -> _Estimate:
         n_effective = 1 / float((np.bincount(units, weights) ** 2).sum())
     low, high = compute_wilson_interval(accuracy, n_effective).tolist()
     return _Estimate(accuracy, low, high)
+
+
+def _bound_cost(held_out: HeldOut, metric: Metric, units: np.ndarray) -> list[float]:
+    """Return the bootstrap's interval of the cost, which also allows for mistakes that never came.
+
+    A class without a mistake in the test may yet have as many as Wilson's interval allows. These
+    allowances are added in quadrature to the distance of the upper end.
+    """
+    cost = held_out.loss(metric)
+    low, high = _bootstrap_loss(held_out, metric, units)
+    distances = [high - cost]
+    for code in np.unique(held_out.truth):
+        in_class = held_out.truth == code
+        members = held_out.take(in_class)
+        if members.loss(metric) == 0:
+            class_cost = replace(members, scores=-members.scores).loss(metric)  # All are wrong.
+            share = members.weights.sum() / held_out.weights.sum()
+            error_rate = 1 - _estimate_accuracy(members, units[in_class]).low
+            distances.append(share * class_cost * error_rate)
+    return [max(0.0, float(low)), cost + float(np.linalg.norm(distances))]
 
 
 def _bound_mean_recall(held_out: HeldOut, units: np.ndarray, geometric: bool) -> list[float]:

@@ -21,6 +21,8 @@ MIN_ROWS_TO_LEARN_WIDTHS = 40  # Fewer rows say too little about each column.
 KERNELS_BY_WIDTHS = {"learned": ("matern",), "shared": ("rbf", "laplace")}
 # With more classes than this, one-vs-one is slow unless its pairs are of some size.
 MANY_CLASSES = 12
+# A class with fewer rows is absent from some folds, and says too little of where its boundary lies.
+MIN_ROWS_TO_CALIBRATE = 5
 
 
 def choose_open_options(options: Options, train: Dataset) -> Options:
@@ -55,6 +57,14 @@ def choose_open_options(options: Options, train: Dataset) -> Options:
         if _prefers_one_vs_one(class_sizes, family, learns_widths="learned" in widths):
             choices["multiclass"] = "ovo"
     return options.updated(**choices)
+
+
+def can_calibrate(train: Dataset) -> bool:
+    """Return whether at least two classes have enough rows for probabilities to decide."""
+    if train.task != CLASSIFICATION:
+        return False
+    class_sizes = np.unique(train.y, return_counts=True)[1]
+    return bool((class_sizes >= MIN_ROWS_TO_CALIBRATE).sum() >= 2)
 
 
 def _counts_mistakes(metric: Any) -> bool:

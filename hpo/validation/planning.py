@@ -19,7 +19,7 @@ from hpo.families.workload import Workload, get_memory_budget
 from hpo.lssvm.solvers import ExactSolver, Shortcut, Solver
 from hpo.search.dimensions import Integer, Mask
 from hpo.search.space import Params, Space
-from hpo.validation.auto_choices import choose_open_options
+from hpo.validation.auto_choices import can_calibrate, choose_open_options
 from hpo.validation.chosen_metric import get_metric
 from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.fold_transforms import KEPT, MASK, RANKING
@@ -95,7 +95,8 @@ def make_plan(
     if auto:
         options = choose_open_options(options, train)
     if options.by_probability is None:
-        options = replace(options, by_probability=auto or options.names_class_weight)
+        by_probability = options.names_class_weight or (auto and can_calibrate(train))
+        options = replace(options, by_probability=by_probability)
 
     # 5. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)

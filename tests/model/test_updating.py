@@ -46,7 +46,7 @@ def test_it_equals_a_fresh_fit_also_after_saving(classes, window, tmp_path):
     Z, kept = old.transform(old.encoded(X)), slice(-(window or 160), None)
     fresh = (hpo.LSSVC if classes else hpo.LSSVR)(10.0, 2.0, **options)
     fresh.fit(Z[kept], y[kept], weights[kept])
-    np.testing.assert_allclose(new.scores(X), fresh.machine_.scores(Z), atol=1e-8)
+    np.testing.assert_allclose(new.predictor.scores(Z), fresh.machine_.scores(Z), atol=1e-8)
     np.testing.assert_array_equal(old.scores(X), before)
 
 

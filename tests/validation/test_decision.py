@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -163,3 +164,15 @@ def test_a_few_enormous_margins_do_not_flatten_the_line():
     rule = fit_decision_rule(margins, y.astype(int), None, np.ones(2))
     assert np.mean((rule(margins)[:, 0] > 0) != y) < np.mean((margins[:, 0] > 0) != y) + 0.01
     assert log_loss(y, rule.calibration(rule(margins))) < 0.35
+
+
+def test_a_class_of_one_row_is_still_predicted():
+    X, y = load_iris(return_X_y=True)
+    assert hpo.tune(X[:51], y[:51]).model.score(X[50:100], y[50:100]) > 0.7
+
+
+def test_a_test_without_mistakes_does_not_promise_no_cost():
+    X, y = load_iris(return_X_y=True)
+    test = hpo.tune(X[:100], y[:100], class_weight={1: 5}, test_size=0.3).test
+    unseen_errors = 1.96**2 / (15 + 1.96**2)  # This is Wilson's bound for none in 15 rows.
+    close(test["interval"], [0, unseen_errors * np.hypot(1, 5) / 2], 1e-3)
