@@ -115,7 +115,10 @@ def measured(draw: Draw, metric: str, seed: int) -> list[float]:
     fresh = HeldOut.from_scores(model, model.scores(new), truth)
     true = judge.quote(fresh.loss(judge))
     score, low, high = np.array([result.test["score"], *(result.test["interval"] or ())], float)
-    covered = fresh.coverage(model.margin(0.9)) if model.classes is None else np.nan
+    covered = np.nan
+    if model.classes is None:
+        lower, upper = model.predict_interval(new, 0.9)
+        covered = float(np.mean((lower <= truth) & (truth <= upper)))
     return [score, true, low <= true <= high, high - low, covered]
 
 

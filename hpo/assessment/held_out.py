@@ -97,9 +97,9 @@ class HeldOut:
         usual = self.compute_usual_scores(metric.task)
         return {"rows": len(self.rows), **usual, "value": loss, "score": metric.quote(loss)}
 
-    def coverage(self, margin: np.ndarray) -> float:
-        """Return the share of regression targets that lie within `margin` of their predictions."""
-        return float((np.abs(self.truth - self.scores.T) <= margin).mean())
+    def coverage(self, lower: np.ndarray, upper: np.ndarray) -> float:
+        """Return the share of regression targets that lie within their bounds."""
+        return float(((lower <= self.truth) & (self.truth <= upper)).mean())
 
     def number_units(self, groups: np.ndarray | None) -> np.ndarray:
         """Number the independent units from 0, by row: the `groups` that `rows` indexes, if any."""

@@ -22,7 +22,6 @@ class TallySummary:
     scores: Scores
     by_target: dict[str, Scores] = field(default_factory=dict)  # This is empty for one target.
     n_unknown_labels: int = 0
-    coverage: float | None = None  # This is the share of the targets within their intervals.
 
 
 def score_each_target(model: Model, held_out: HeldOut) -> dict[str, dict[str, Scores]]:
@@ -62,8 +61,8 @@ class Tally:
             block = replace(block, scores=predict_codes(block.scores)[None])
         self._blocks.append(block)
 
-    def summarize(self, margin: np.ndarray | None = None) -> TallySummary | None:
-        """Score all the blocks, with the coverage of ± `margin`. Return None without targets."""
+    def summarize(self) -> TallySummary | None:
+        """Score all the blocks. Return None without targets."""
         if not self._blocks:
             return None
         truth = np.concatenate([block.truth for block in self._blocks])
@@ -83,7 +82,6 @@ class Tally:
             by_target=score_each_target(self.model, held_out).get("targets", {}),
             # An unknown label has the code after the last class.
             n_unknown_labels=int((truth == self._n_classes).sum()) if self._n_classes else 0,
-            coverage=None if margin is None else held_out.coverage(margin),
         )
 
     def _count_confusions(

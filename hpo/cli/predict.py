@@ -74,7 +74,7 @@ def predict(
         warn(f"Interrupted. {outcome}")
         raise typer.Exit(INTERRUPTED) from None
 
-    lines = _describe_prediction(prediction, tally.summarize(prediction.margin), out)
+    lines = _describe_prediction(prediction, tally.summarize(), out)
     if out is None:  # The predictions have taken stdout.
         warn(*lines)
     else:
@@ -143,7 +143,8 @@ def _describe_prediction(
         )
     lines += prediction.intake.notes + describe_unseen(prediction.intake.unseen)
     if summary is not None:
-        lines += describe_scores(summary) + prediction.describe_seen_rows()
+        lines += describe_scores(summary)
+        lines += prediction.describe_coverage() + prediction.describe_seen_rows()
     return lines
 
 
@@ -157,8 +158,6 @@ def describe_scores(summary: "TallySummary") -> list[str]:
     if summary.n_unknown_labels:
         rows = format_count(summary.n_unknown_labels, "row")
         lines.append(f"Counted as wrong: {rows} with a label not seen in training.")
-    if summary.coverage is not None:
-        lines.append(f"The intervals hold {summary.coverage:.1%} of those targets.")
     return lines
 
 

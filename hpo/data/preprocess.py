@@ -113,6 +113,11 @@ class FittedPipeline:
             return sources
         return np.concatenate([sources, self.level_effects.sources])
 
+    @property
+    def without_targets(self) -> "FittedPipeline":
+        """The first part of the pipeline, which has learned nothing from the targets."""
+        return replace(self, steps=(), level_effects=None)
+
     def __call__(self, X: np.ndarray, is_training: bool = False) -> np.ndarray:
         """Transform encoded rows to the features that the predictor takes.
 

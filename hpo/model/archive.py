@@ -20,6 +20,7 @@ from hpo.data.preprocess import FittedPipeline, FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.data.spectra import Spectra
 from hpo.families import FAMILIES
+from hpo.model.error_scale import ErrorScale
 from hpo.model.fitted import FittedModel, ModelT
 from hpo.model.seen_rows import SeenRows
 from hpo.model.validation_sample import ValidationSample
@@ -138,6 +139,8 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
         folders["decision"] = vars(model.decision)
     if model.abs_residuals is not None:
         folders["intervals"] = {"misses": model.abs_residuals}
+    if model.error_scale is not None:
+        folders["scale"] = vars(model.error_scale)
     if model.errors is not None:
         folders["validation"] = {"errors": model.errors}
     if model.validation_sample is not None:
@@ -199,6 +202,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         level_effects=LevelEffects(**level_arrays) if level_arrays else None,
     )
     sample_arrays = read_arrays("sample")
+    scale_arrays = read_arrays("scale")
     seen_arrays = read_arrays("seen")
     decision_arrays = read_arrays("decision")
     return model_type(
@@ -210,6 +214,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         classes=classes,
         calibration=calibration,
         abs_residuals=abs_residuals,
+        error_scale=ErrorScale(**scale_arrays) if scale_arrays else None,
         layout=description["layout"],
         seen=SeenRows(**seen_arrays) if seen_arrays else None,
         growth=read_component("growth") if "growth" in description else None,

@@ -6,7 +6,7 @@ with a method for each of those, so none of them has to import `Model`.
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeVar
 
@@ -23,6 +23,7 @@ from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, frame_from_dic
 from hpo.data.schema import Schema
 from hpo.families.family import Predictor
 from hpo.lssvm.incremental_state import IncrementalState
+from hpo.model.error_scale import ErrorScale
 from hpo.model.seen_rows import SeenRows
 from hpo.model.unfamiliar import check_units, describe_unseen
 from hpo.model.validation_sample import ValidationSample
@@ -65,6 +66,7 @@ class FittedModel:
     costs: np.ndarray | None = None
     metric: str | None = None
     validation_sample: ValidationSample | None = None
+    error_scale: ErrorScale | None = None
 
     def __repr__(self) -> str:
         return (
@@ -126,6 +128,9 @@ class FittedModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predict bounds that hold the regression target for about `level` of new rows.
 
+        A row's interval is wider where the held-out errors of the tuning were larger, and where
+        the row lies far from the training rows.
+
         Parameters
         ----------
         X : DataFrame, array-like, dict or sequence of images
@@ -136,12 +141,12 @@ class FittedModel:
         Returns
         -------
         lower, upper : ndarray of shape (n_rows,) or (n_rows, n_targets)
-            The prediction minus and plus `margin(level)`.
+            The ends of each row's interval.
         """
         self.refuse_forecast("predict_interval")
-        margin = self.margin(level)
-        scores = self._score_and_warn(self.encoded(X))
-        return _squeeze_column(scores - margin), _squeeze_column(scores + margin)
+        matrix = self.encoded(X)
+        lower, upper = self.compute_bounds(matrix, self._score_and_warn(matrix), level)
+        return _squeeze_column(lower), _squeeze_column(upper)
 
     def decision_function(self, X: FeaturesLike) -> np.ndarray:
         """Compute the scores that decide each row's class, in scikit-learn's shapes.
@@ -162,7 +167,7 @@ class FittedModel:
         return _squeeze_column(self._score_and_warn(self.encoded(X)))
 
     def margin(self, level: float) -> np.ndarray:
-        """Compute half the width of the conformal prediction interval.
+        """Compute half the width of a conformal interval that is the same for all rows.
 
         Parameters
         ----------
@@ -178,15 +183,99 @@ class FittedModel:
         if self.abs_residuals is None:
             raise InputError("A classifier has no intervals. Use predict_proba.")
         n_residuals = len(self.abs_residuals)
-        rank = math.ceil((n_residuals + 1) * level - _RANK_TOLERANCE) if 0 < level < 1 else 0
-        if not 0 < rank <= n_residuals:
+        if not self.can_bound(level):
             # This is n / (n + 1), rounded down to four decimals.
             highest_level = math.floor(1e4 - 1e4 / (n_residuals + 1)) / 1e4
             raise InputError(
                 f"The level {level} is out of reach. With {n_residuals} validation rows, "
                 f"give one above 0 and up to {highest_level}."
             )
-        return self.abs_residuals[rank - 1]
+        return self.abs_residuals[_compute_rank(n_residuals, level) - 1]
+
+    def can_bound(self, level: float) -> bool:
+        """Return whether this is a regression with enough validation rows for such intervals.
+
+        Parameters
+        ----------
+        level : float
+            The share of targets to cover. A level of 0.9 needs nine rows.
+
+        Returns
+        -------
+        bool
+            Whether `predict_interval` takes the level.
+        """
+        n_residuals = 0 if self.abs_residuals is None else len(self.abs_residuals)
+        return 0 < _compute_rank(n_residuals, level) <= n_residuals
+
+    def find_scale_factors(self, level: float) -> np.ndarray | None:
+        """Find what multiplies a row's `error_scale` to give half the width of its interval.
+
+        Parameters
+        ----------
+        level : float
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_targets,) or None
+            None if all rows get `margin(level)`: the model has no error scale, or the sample that
+            calibrated the scale is too small for this level.
+        """
+        self.margin(level)  # This refuses a classifier, and a level that is out of reach.
+        if self.error_scale is None:
+            return None
+        errors = self.error_scale.relative_errors
+        rank = _compute_rank(len(errors), level)
+        return errors[rank - 1] if rank <= len(errors) else None
+
+    def compute_usual_margin(self, level: float) -> np.ndarray:
+        """Compute half the median width of the validation rows' intervals.
+
+        Parameters
+        ----------
+        level : float
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_targets,)
+            The half width for each target.
+        """
+        factors = self.find_scale_factors(level)
+        if self.error_scale is None or factors is None:
+            return self.margin(level)
+        return factors * self.error_scale.usual_scale
+
+    def compute_bounds(
+        self, matrix: np.ndarray, scores: np.ndarray, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Compute the intervals of rows that are already encoded and scored.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows as `encoded` returns them.
+        scores : ndarray of shape (n_rows, n_targets)
+            Their scores.
+        level : float
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_rows, n_targets)
+            The ends of the intervals.
+        """
+        factors = self.find_scale_factors(level)
+        scale = self.error_scale
+        if scale is None or factors is None:
+            margins = self.margin(level)
+        else:
+            transform = self.transform if scale.after_steps else self.transform.without_targets
+            blocks = self._split_blocks(matrix)
+            scales = [scale(transform(matrix[block]), scores[block]) for block in blocks]
+            margins = factors * np.concatenate(scales)
+        return scores - margins, scores + margins
 
     def on(self, device: str) -> Self:
         """Return this model, predicting on another device.
@@ -259,9 +348,7 @@ class FittedModel:
         """
         if not len(matrix):
             raise InputError("There are no rows to predict. Pass at least one.")
-        one_hot_width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]
-        block_rows = max(_MIN_BLOCK_ROWS, _CELLS_PER_BLOCK // one_hot_width)
-        blocks = split_slice(slice(0, len(matrix)), block_rows)
+        blocks = self._split_blocks(matrix)
         scores = np.concatenate(
             [self.predictor.scores(self.transform(matrix[block])) for block in blocks]
         )
@@ -306,11 +393,17 @@ class FittedModel:
             return match_labels(y.astype(str), classes.astype(str))
         return match_labels(y, classes)
 
+    def _split_blocks(self, matrix: np.ndarray) -> Iterable[slice]:
+        """Split the rows into blocks whose features take little memory."""
+        one_hot_width = matrix.shape[1] + self.transform.preprocessing.levels.shape[1]
+        block_rows = max(_MIN_BLOCK_ROWS, _CELLS_PER_BLOCK // one_hot_width)
+        return split_slice(slice(0, len(matrix)), block_rows)
+
     def _score_and_warn(self, matrix: np.ndarray) -> np.ndarray:
         """Score the encoded rows of a public method's caller, and warn of what is new in them."""
         scores = self.score_encoded(matrix)
         if isinstance(self.encoder, Schema):
-            notes = check_units(self.encoder, self.transform.preprocessing, matrix)
+            notes = check_units(self.encoder, self.transform, matrix)
             for note in notes + describe_unseen(self.encoder.count_unseen(matrix)):
                 warnings.warn(note, UserWarning, stacklevel=3)
         return scores
@@ -335,6 +428,11 @@ class FittedModel:
 
 # A function that returns a changed copy gives back the class that it was given.
 ModelT = TypeVar("ModelT", bound=FittedModel)
+
+
+def _compute_rank(n_errors: int, level: float) -> int:
+    """Return which smallest held-out error bounds `level` of new ones, or 0 for a bad level."""
+    return math.ceil((n_errors + 1) * level - _RANK_TOLERANCE) if 0 < level < 1 else 0
 
 
 def _squeeze_column(columns: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A model from an objective's rows and one set of parameters."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 
 from hpo.core.rows import predict_codes
 from hpo.core.threads import limit_blas_threads
+from hpo.data.diagnostics import sample_rows
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import Schema, as_table, count_spellings, list_column_names
+from hpo.model.error_scale import MAX_ROWS, ErrorScale
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.model.validation_sample import ValidationSample
@@ -61,7 +64,32 @@ def fit_calibrated(
         scorer = objective.validator.scorer
         sample = ValidationSample.draw(scorer.y, scores.T, scorer.weights)
         model = replace(model, validation_sample=sample)
-    return model, scores
+    matrix = objective.validator.get_pipeline(params).rows.X
+    return add_error_scale(model, objective, scores, lambda rows: matrix[rows]), scores
+
+
+@limit_blas_threads(1)
+def add_error_scale(
+    model: Model,
+    objective: CrossValidation,
+    scores: np.ndarray,
+    encode: Callable[[np.ndarray], np.ndarray],
+) -> Model:
+    """Return a regression model with intervals by row, and any other model as it is.
+
+    `scores`, of shape (targets, rows), are the out-of-fold scores of `objective`. `encode` takes
+    indices of the objective's rows, and returns those rows as `model` encodes them.
+    """
+    if model.classes is not None or objective.dataset.is_forecast:
+        return model
+    scorer = objective.validator.scorer
+    held_out = objective.folds.held_out
+    # Repeated folds hold a row out several times, and it must not be its own nearest neighbour.
+    places = np.unique(held_out, return_index=True)[1]
+    places = places[scorer.weights[places] > 0]
+    places = places[sample_rows(len(places), MAX_ROWS)]
+    features = model.transform.without_targets(encode(held_out[places]))
+    return replace(model, error_scale=ErrorScale.fit(features, scorer.y[places], scores.T[places]))
 
 
 @limit_blas_threads(1)

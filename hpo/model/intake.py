@@ -68,7 +68,7 @@ class Intake:
             rows = encode_rows(self.model, block)
         encoder = self.model.encoder
         if self.n_rows == 0 and isinstance(encoder, Schema):
-            self.notes += check_units(encoder, self.model.transform.preprocessing, rows.matrix)
+            self.notes += check_units(encoder, self.model.transform, rows.matrix)
         self.notes += block.notes
         self.count_unseen(rows.matrix)
         self.n_rows += len(rows.matrix)

@@ -44,7 +44,7 @@ class Model(FittedModel):
     calibration : Calibration or None
         Turns scores into probabilities. None for regression.
     abs_residuals : ndarray of shape (n_validated, n_targets) or None
-        The absolute out-of-fold residuals, sorted, from which the intervals come. None for
+        The absolute out-of-fold residuals, sorted, from which `margin` comes. None for
         classification.
     layout : Layout
         The columns of the training data and how they were read.
@@ -68,6 +68,9 @@ class Model(FittedModel):
     validation_sample : ValidationSample or None
         Out-of-fold scores, by which ``hpo update`` judges new rows. None without `growth`, and in
         files of earlier releases.
+    error_scale : ErrorScale or None
+        What gives each row an interval of its own width. None for classification, for forecasts,
+        with under 20 validation rows, and in files of earlier releases.
 
     Attributes
     ----------

@@ -47,6 +47,7 @@ class Prediction:
         self.model = model
         self.proba = proba
         self.threshold = threshold
+        self.interval = interval
         self.margin = None if interval is None else model.margin(interval)
         self.intake = Intake(model)
         self.n_rows = 0
@@ -54,6 +55,9 @@ class Prediction:
         self._n_scored = 0
         self._n_checked = 0
         self._n_seen = 0
+        # Of the targets that have an interval, some lie within it.
+        self._n_bounded = 0
+        self._n_covered = 0
 
     def predict_blocks(
         self, source: Source, options: ReadOptions, on_labelled: LabelledCallback
@@ -68,10 +72,21 @@ class Prediction:
             with count_rows_from(self.n_rows):
                 scores = model.score_encoded(rows.matrix)
             self.n_rows += len(scores)
+            bounds = None
+            if self.interval is not None:
+                bounds = model.compute_bounds(rows.matrix, scores, self.interval)
             if rows.y is not None:
+                if bounds is not None:
+                    self._count_covered(rows.y.reshape(len(scores), -1), *bounds)
                 self._count_seen_rows(rows.matrix)
                 on_labelled(self._apply_threshold(scores), rows.y)
-            yield self._build_frame(scores, block.files)
+            yield self._build_frame(scores, bounds, block.files)
+
+    def describe_coverage(self) -> list[str]:
+        """Return a note on how many of the source's targets lay within their intervals."""
+        if not self._n_bounded:
+            return []
+        return [f"The intervals hold {self._n_covered / self._n_bounded:.1%} of those targets."]
 
     def describe_seen_rows(self) -> list[str]:
         """Return a warning if some of the scored rows were training rows, and so are no test."""
@@ -99,7 +114,17 @@ class Prediction:
             matrix = self.model.encoded(forecast.scored_features)
             self.intake.count_unseen(matrix)
             self._count_seen_rows(matrix)
-        return forecast.to_frame(self.margin)
+        frame = forecast.to_frame(self.margin)
+        if self.margin is not None:
+            self._count_covered(
+                forecast.observed, frame["lower"].to_numpy(), frame["upper"].to_numpy()
+            )
+        return frame
+
+    def _count_covered(self, y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+        if y.shape == lower.shape:  # Otherwise the source lacks some of the model's targets.
+            self._n_bounded += int(np.isfinite(y + lower).sum())
+            self._n_covered += int(((lower <= y) & (y <= upper)).sum())
 
     def _count_seen_rows(self, matrix: np.ndarray) -> None:
         self._n_scored += len(matrix)
@@ -111,7 +136,12 @@ class Prediction:
     def _apply_threshold(self, scores: np.ndarray) -> np.ndarray:
         return scores if self.threshold is None else self.threshold.adjust_scores(scores)
 
-    def _build_frame(self, scores: np.ndarray, files: tuple[str, ...] | None) -> pd.DataFrame:
+    def _build_frame(
+        self,
+        scores: np.ndarray,
+        bounds: tuple[np.ndarray, np.ndarray] | None,
+        files: tuple[str, ...] | None,
+    ) -> pd.DataFrame:
         model = self.model
         columns: dict[str, ArrayLike] = {}
         if files is not None:
@@ -123,9 +153,10 @@ class Prediction:
         if self.proba and model.classes is not None and model.calibration is not None:
             names = [f"probability_{label}" for label in model.classes]
             columns |= dict(zip(names, model.calibration(scores).T, strict=True))
-        if self.margin is not None:
-            columns |= self._name_target_columns("lower", scores - self.margin)
-            columns |= self._name_target_columns("upper", scores + self.margin)
+        if bounds is not None:
+            lower, upper = bounds
+            columns |= self._name_target_columns("lower", lower)
+            columns |= self._name_target_columns("upper", upper)
         return pd.DataFrame(columns)
 
     def _name_target_columns(self, prefix: str, values: np.ndarray) -> dict[str, np.ndarray]:

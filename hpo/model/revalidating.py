@@ -6,8 +6,10 @@ import numpy as np
 
 from hpo.core.rows import Rows, compute_class_weights, predict_codes
 from hpo.data.copies import find_copy_groups
+from hpo.data.diagnostics import sample_rows
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
+from hpo.model.error_scale import MAX_ROWS, ErrorScale
 from hpo.model.fitted import ModelT
 from hpo.model.validation_sample import ValidationSample
 from hpo.validation.decision import calibrate_outputs
@@ -44,8 +46,12 @@ def revalidate(model: ModelT) -> ModelT:
     y = rows.y[is_scored]
     weights = state.weights[is_scored]
     if not rows.n_classes:
+        # The model keeps its rows only as the predictor takes them, so those are the features.
+        sample = sample_rows(len(y), MAX_ROWS)
+        features = rows.X[np.flatnonzero(is_scored)[sample]]
         return replace(
             model,
+            error_scale=ErrorScale.fit(features, y[sample], scores[sample], after_steps=True),
             abs_residuals=np.sort(np.abs(y - scores), axis=0),
             validation_sample=ValidationSample.draw(y, scores, weights),
         )

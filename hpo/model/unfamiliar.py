@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hpo.core.words import format_count, format_list
-from hpo.data.preprocess import FittedPreprocessor
+from hpo.data.preprocess import FittedPipeline
 from hpo.data.schema import Schema
 
 # A value this many training spreads from the training centre suggests other units. A lower limit
@@ -15,11 +15,14 @@ _FAR_SPREADS = 20
 _UNIT_CHECK_ROWS = 1_000
 
 
-def check_units(schema: Schema, preprocessing: FittedPreprocessor, matrix: np.ndarray) -> list[str]:
+def check_units(schema: Schema, transform: FittedPipeline, matrix: np.ndarray) -> list[str]:
     """Return a note on the columns in which most encoded values lie far from those of training."""
+    preprocessing = transform.preprocessing
     if not preprocessing.scale.size:
         return []
-    numbers = matrix[:_UNIT_CHECK_ROWS].take(preprocessing.numeric, axis=1)
+    numbers = transform.correct_spectra(matrix[:_UNIT_CHECK_ROWS]).take(
+        preprocessing.numeric, axis=1
+    )
     is_far = np.abs(numbers - preprocessing.shift) > _FAR_SPREADS * preprocessing.scale
     if not is_far.any():
         return []

@@ -59,7 +59,7 @@ CHINESE = {
     "true {}": "{}真实值",
     "predicted {}": "{}预测值",
     "true − predicted": "真实值 − 预测值",
-    "90% prediction interval": "90% 预测区间",
+    "usual 90% prediction interval": "典型的 90% 预测区间",
     "share of the true class": "占真实类别的比例",
     " (a sample of {} rows)": "（抽样 {} 行）",
     "mean of {} classes": "{} 类平均",

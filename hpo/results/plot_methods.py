@@ -228,7 +228,7 @@ class PlotMethods:
         return import_reports().plot_predictions(self, target, ax)
 
     def plot_residuals(self, target: int = 0, ax: Axes | None = None) -> Axes:
-        """Plot the residuals against the predictions, with the 90% prediction interval.
+        """Plot the residuals against the predictions, with the usual 90% prediction interval.
 
         Parameters
         ----------

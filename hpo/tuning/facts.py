@@ -77,12 +77,15 @@ def build_tuning_facts(
 def build_model_facts(objective: CrossValidation, model: Model) -> Facts:
     """Return the facts that a refit on more rows can change."""
     encoder = model.encoder
-    return {
+    facts: Facts = {
         "features": list(encoder.kinds if isinstance(encoder, ImageFeatures) else model.features),
         "fitted_rows": len(objective.rows),
         "classes": convert_labels_to_json(model.classes),
         "centres": objective.family.count_centres(model.predictor),
     }
+    if model.can_bound(0.9):
+        facts["interval_widths_90"] = (2 * model.compute_usual_margin(0.9)).tolist()
+    return facts
 
 
 def make_constant_scores(objective: CrossValidation, n_rows: int) -> np.ndarray:

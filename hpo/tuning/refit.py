@@ -6,12 +6,11 @@ import numpy as np
 
 from hpo.assessment.held_out import HeldOut
 from hpo.core.threads import limit_blas_threads
-from hpo.model.fitting import fit_calibrated, fit_model
+from hpo.model.fitting import add_error_scale, fit_calibrated, fit_model
 from hpo.model.model import Model
 from hpo.search.space import Params
 from hpo.search.workers import Workers
 from hpo.validation.objective import CrossValidation
-from hpo.validation.plan import Plan
 from hpo.validation.planning import plan_pruned
 
 
@@ -28,9 +27,18 @@ def refit(
 
 
 def refit_with_test_rows(
-    plan: Plan, tested: Model, best_params: Params, workers: Workers
+    tuned_on: CrossValidation,
+    tested: Model,
+    scores: np.ndarray,
+    best_params: Params,
+    workers: Workers,
 ) -> tuple[Model, CrossValidation]:
-    """Return the tested model refitted on all the rows of `plan`, and their objective."""
+    """Return the tested model refitted with the test rows too, and the objective of all the rows.
+
+    `scores` are its out-of-fold scores in the objective that it was `tuned_on`.
+    """
+    plan = tuned_on.plan.refit_all
+    assert plan is not None
     if "keep" in tested.params and "keep" not in best_params:
         plan = plan_pruned(plan, best_params)
     objective = CrossValidation.from_plan(plan)
@@ -46,6 +54,10 @@ def refit_with_test_rows(
         abs_residuals=tested.abs_residuals,
         errors=tested.errors,
         validation_sample=tested.validation_sample,
+    )
+    # The features have been scaled anew, so the same errors get a new model of their size.
+    model = add_error_scale(
+        model, tuned_on, scores, lambda rows: model.encoded(tuned_on.dataset.take(rows).X)
     )
     return model, objective
 

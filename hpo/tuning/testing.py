@@ -26,7 +26,6 @@ from hpo.validation.planning import plan_other_family
 # Errors near in time are alike, so ordered rows are resampled in stretches. Their length is the
 # number of test rows to this power, so that both the length and the number of stretches grow.
 STRETCH_EXPONENT = 0.55
-MIN_RESIDUALS = 9  # A 90% conformal interval needs at least this many.
 
 
 def score_rows(model: Model, rows: Dataset) -> HeldOut:
@@ -78,8 +77,11 @@ def build_test_report(
     report = _compute_intervals(objective, test, held_out, validation)
     if rows.n_classes:
         report["unknown_labels"] = int((held_out.truth == rows.n_classes).sum())
-    elif model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
-        report["coverage_90"] = held_out.coverage(model.margin(0.9))
+    elif model.can_bound(0.9):
+        matrix = model.encoded(test.X)[held_out.rows]
+        report["coverage_90"] = held_out.coverage(
+            *model.compute_bounds(matrix, held_out.scores.T, 0.9)
+        )
 
     if test.is_forecast:
         forecasts = make_naive_forecasts(test, held_out, objective.dataset)

@@ -166,6 +166,7 @@ def _refit_and_test(
     if run.baselines and history.status == "finished":
         facts.update(score_new_levels(objective, best_params, workers))
     facts["test"] = None
+    validation_scores = held_out.scores
     held_out = to_original_units(held_out, objective.dataset)
 
     if test is not None:
@@ -183,10 +184,11 @@ def _refit_and_test(
         facts["test"] = cast(TestFacts, test_facts)
     predictions = Predictions(objective, model, None if test is None else (test, held_out))
 
-    final_plan = objective.plan.refit_all
-    if final_plan is not None:
+    if objective.plan.refit_all is not None:
         search.announce("Refitting on all rows")
-        model, final_objective = refit_with_test_rows(final_plan, model, best_params, workers)
+        model, final_objective = refit_with_test_rows(
+            objective, model, validation_scores, best_params, workers
+        )
         facts.update(build_model_facts(final_objective, model))
     return TunedResult(history, facts, model, objective, test, held_out, influence, predictions)
 

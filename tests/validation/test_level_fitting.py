@@ -116,7 +116,8 @@ def test_towns_come_close_to_their_shrunken_means_and_survive_the_file(tmp_path)
     loaded = hpo.load(tmp_path / "model.hpo")
     np.testing.assert_array_equal(loaded.predict(X[test]), predictions)
     assert loaded.update(X[test], y[test]).score(X[test], y[test]) > loaded.score(X[test], y[test])
-    assert abs(loaded.predict({"town": "elsewhere", "x": 0.0})[0]) < 0.4
+    elsewhere = loaded.predict(X[test].assign(town="elsewhere"))
+    assert abs(elsewhere.mean() - y.mean()) < 0.25 * residuals.std()
 
 
 def test_memory_grows_with_the_rows_and_not_with_rows_times_levels():

@@ -10,8 +10,6 @@ from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.results.result import Result
 
-# With n residuals, the largest covers n / (n + 1) of new rows, so a 90% interval needs nine.
-MIN_RESIDUALS = 9
 # These trade the detail of a histogram against the noise in each of its bins.
 DENSITY_BINS = 90
 ALPHA_BINS = 40
@@ -53,10 +51,10 @@ def plot_residuals(result: Result, target: int = 0, ax: Axes | None = None) -> A
     ax = style.ensure_axes(ax)
     _draw_points_or_density(ax, predicted, true - predicted)
     ax.axhline(0, color="black", lw=0.8)
-    if model.abs_residuals is not None and len(model.abs_residuals) >= MIN_RESIDUALS:
-        margin = model.margin(0.9)[target]
+    if model.can_bound(0.9):
+        margin = model.compute_usual_margin(0.9)[target]
         ax.axhline(
-            margin, color=style.RED, ls="--", lw=1, label=translate("90% prediction interval")
+            margin, color=style.RED, ls="--", lw=1, label=translate("usual 90% prediction interval")
         )
         ax.axhline(-margin, color=style.RED, ls="--", lw=1)
         style.add_legend_above(ax)

@@ -52,6 +52,7 @@ def format_summary(facts: Facts) -> list[str]:
         parameters,
         *_describe_validation(facts),
         *_describe_test(facts),
+        *_describe_intervals(facts),
         *_describe_new_levels(facts),
         *_compare_with_baseline(facts),
         *_describe_target_form(facts),
@@ -225,7 +226,15 @@ def _describe_test(facts: Facts) -> Iterator[str]:
         yield (
             f"Test rows with a label that training never saw: {n_unknown:,}. They count as errors."
         )
-    if test.get("coverage_90") is not None:
+
+
+def _describe_intervals(facts: Facts) -> Iterator[str]:
+    if widths := facts.get("interval_widths_90"):
+        listed = ", ".join(_format_score(width) for width in widths)
+        by_target = ", by target" if len(widths) > 1 else ""
+        yield f"Usual width of a 90% prediction interval{by_target}: {listed}."
+    test = facts["test"]
+    if test and test.get("coverage_90") is not None:
         yield f"The 90% prediction intervals hold {test['coverage_90']:.1%} of the test targets."
 
 

@@ -1,0 +1,125 @@
+"""Intervals whose width follows the row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import GammaRegressor
+
+import hpo
+from hpo.model import error_scale
+from hpo.model.error_scale import ErrorScale, fit_gamma_regression
+
+
+def draw(n_rows, noise, seed=0):
+    """Return rows whose column "c" has no bearing on the mean, their targets and their noise."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=list("abc"))
+    X["sensor"] = rng.choice(["new", "old"], n_rows, p=[0.8, 0.2])
+    mean = X["a"] + np.sin(2 * X["b"])
+    sizes = np.asarray(noise(X, mean))
+    return X, np.asarray(mean + sizes * rng.normal(size=n_rows)), sizes
+
+
+def by_column(X, mean):
+    return 0.3 * np.exp(0.6 * X["c"])
+
+
+def by_category(X, mean):
+    return np.where(X["sensor"] == "old", 0.9, 0.2)
+
+
+def by_mean(X, mean):
+    return 0.3 * np.exp(0.5 * mean)
+
+
+def even(X, mean):
+    return np.full(len(X), 0.3)
+
+
+def find_covered(model, X, y):
+    lower, upper = model.predict_interval(X)
+    return (lower <= y) & (y <= upper)
+
+
+def test_the_gamma_regression_equals_scikit_learns(monkeypatch):
+    monkeypatch.setattr(error_scale, "_TOLERANCE", 1e-10)
+    rng = np.random.default_rng(0)
+    ramps = rng.random((300, 3))
+    errors = np.exp(ramps @ [1, 0, -1]) * rng.uniform(0.2, 1.8, 300)
+    expected = GammaRegressor(alpha=error_scale._RAMP_PENALTY / 300, tol=1e-10).fit(ramps, errors)
+    coef = fit_gamma_regression(np.column_stack([np.ones(300), ramps]), errors)
+    np.testing.assert_allclose(coef, [expected.intercept_, *expected.coef_], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("noise", "options"),
+    [(by_column, {"test_size": 0.2, "refit_all": True}), (by_category, {}), (by_mean, {})],
+)
+def test_the_noisiest_rows_are_covered_too(noise, options):
+    X, y, _ = draw(700, noise)
+    model = hpo.tune(X, y, **options).model
+    new, truth, sizes = draw(4_000, noise, seed=1)
+    is_covered = find_covered(model, new, truth)
+    noisiest = np.argsort(sizes)[-400:]
+    assert 0.86 < is_covered.mean() < 0.94
+    assert is_covered[noisiest].mean() > 0.8
+    assert (np.abs(truth - model.predict(new)) <= model.margin(0.9))[noisiest].mean() < 0.7
+
+
+@pytest.mark.filterwarnings("ignore:Most values")
+def test_even_noise_costs_no_width_and_far_rows_get_more():
+    X, y, _ = draw(500, even)
+    result = hpo.tune(X, y)
+    new, _, _ = draw(1_000, even, seed=1)
+    lower, upper = result.model.predict_interval(new)
+    assert np.mean(upper - lower) < 1.05 * 2 * result.model.margin(0.9)[0]
+    usual = result.facts["interval_widths_90"][0]
+    assert np.median(upper - lower) == pytest.approx(usual, rel=0.05)
+    assert "Usual width of a 90% prediction interval: " in str(result)
+
+    new[["a", "b", "c"]] *= 10
+    lower, upper = result.model.predict_interval(new)
+    mean = new["a"] + np.sin(2 * new["b"])
+    assert np.mean((lower <= mean) & (mean <= upper)) > 0.8
+
+
+def test_errors_that_are_pure_chance_are_covered_at_the_level():
+    rng = np.random.default_rng(0)
+    shares = []
+    for _ in range(100):
+        features = rng.normal(size=(299, 30))
+        truth = rng.standard_t(3, size=(299, 1))
+        scores = np.zeros_like(truth)
+        scale = ErrorScale.fit(features[:99], truth[:99], scores[:99])
+        margins = scale(features[99:], scores[99:]) * scale.relative_errors[89]
+        shares.append(np.mean(np.abs(truth[99:]) <= margins))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.012)
+
+
+def test_each_target_has_its_own_scale_which_survives_the_file(tmp_path):
+    X, first, _ = draw(500, by_column)
+    _, second, _ = draw(500, even)
+    model = hpo.tune(X, np.column_stack([first, 100 * second]), cv_repeats=2).model
+    lower, upper = model.predict_interval(X)
+    widths = upper - lower
+    variation = widths.std(axis=0) / widths.mean(axis=0)
+    assert variation[0] > 2 * variation[1]
+    model.save(tmp_path / "model.hpo")
+    np.testing.assert_array_equal(hpo.load(tmp_path / "model.hpo").predict_interval(X)[1], upper)
+
+
+def test_an_update_learns_the_new_noise():
+    X, y, _ = draw(300, even)
+    model = hpo.tune(X, y).model.update(*draw(600, by_mean, seed=1)[:2], window=600)
+    new, truth, sizes = draw(4_000, by_mean, seed=2)
+    is_covered = find_covered(model, new, truth)
+    assert 0.86 < is_covered.mean() < 0.94
+    assert is_covered[np.argsort(sizes)[-400:]].mean() > 0.8
+
+
+def test_a_level_beyond_the_scales_sample_gets_one_width(monkeypatch):
+    monkeypatch.setattr("hpo.model.fitting.MAX_ROWS", 50)
+    X, y, _ = draw(300, by_column)
+    model = hpo.tune(X, y).model
+    lower, upper = model.predict_interval(X, 0.99)
+    np.testing.assert_allclose(upper - lower, 2 * model.margin(0.99)[0])
