@@ -70,6 +70,8 @@ def build_tuning_facts(
         guess = replace(held_out, scores=make_constant_scores(objective, len(held_out.rows)))
         validation["cost"] = held_out.loss(cost)
         validation["baseline_cost"] = guess.loss(cost)
+        if metric.name == "cost":  # One figure is given, and the tuned one is a mean over folds.
+            validation["cost"] = value
         validation["baseline_class"] = labels[predict_codes(guess.scores)[0]]
     return facts
 
