@@ -4,7 +4,9 @@ The state is a journal's records. One with "asked" holds a proposal, and one wit
 number of that proposal and its trial.
 """
 
+import math
 from collections.abc import Hashable, Sequence
+from statistics import median_low
 
 from hpo.core.errors import InputError
 from hpo.search.journal import Record
@@ -22,7 +24,7 @@ _MAX_REPEATS = 30
 class Dispenser:
     """Hands out an optimizer's batches one proposal at a time.
 
-    If the next batch is needed while proposals are open, they are told as the worst loss so far,
+    If the next batch is needed while proposals are open, they are told as the median loss so far,
     which steers the optimizer elsewhere (a constant liar). Once such a loss is known, the optimizer
     starts again from the true trials.
     """
@@ -101,10 +103,8 @@ class Dispenser:
 
     def _answer(self, numbers: Sequence[int]) -> list[Evaluation]:
         """Return the evaluation of each asked proposal, and a guess for one that is open."""
-        guess = max(
-            (evaluation for evaluation in self._told.values() if evaluation.error is None),
-            key=lambda evaluation: evaluation.selection,
-            default=Evaluation.failure("no loss has been told"),
-        )
+        losses = [told.value for told in self._told.values() if told.error is None]
+        # The worst loss would put a spike into a model, and the best would lure a swarm.
+        guess = Evaluation.from_loss(median_low(losses) if losses else math.nan)
         self._guessed.update(number for number in numbers if number not in self._told)
         return [self._told.get(number, guess) for number in numbers]

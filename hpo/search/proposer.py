@@ -155,7 +155,7 @@ def _overwrite_first_points(
                 )
             n_known = min(len(batch), len(losses))
             batch[:n_known] = points[:n_known]
-            new_losses = (yield batch[n_known:]) if n_known < len(batch) else []
+            new_losses = (yield batch[n_known:]) if n_known < len(batch) else np.empty(0)
             batch = search.send(np.append(losses[:n_known], new_losses))
             if only_first_batch:
                 break
