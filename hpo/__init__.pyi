@@ -26,6 +26,7 @@ from .tuning.api import tune as tune
 from .tuning.auto.tuner import Auto as Auto
 from .tuning.estimators import AutoLSSVC as AutoLSSVC
 from .tuning.estimators import AutoLSSVR as AutoLSSVR
+from .tuning.minimize import maximize as maximize
 from .tuning.minimize import minimize as minimize
 from .tuning.search_cv import SearchCV as SearchCV
 from .tuning.study import Study as Study

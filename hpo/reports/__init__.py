@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from hpo.reports.run.probe_plots import plot_swarm as plot_swarm
     from hpo.reports.run.sample_plots import plot_samples as plot_samples
     from hpo.reports.run.search_plots import plot_convergence as plot_convergence
+    from hpo.reports.run.search_plots import (
+        plot_parameter_importances as plot_parameter_importances,
+    )
     from hpo.reports.run.surface import plot_surface as plot_surface
 else:  # A type checker that saw `__getattr__` would accept any misspelt name.
     __all__, __getattr__ = lazy_names(
@@ -36,7 +39,7 @@ else:  # A type checker that saw `__getattr__` would accept any misspelt name.
             "run.model_plots": "plot_alphas plot_predictions plot_residuals",
             "run.probe_plots": "plot_landscape plot_learning_curve plot_slices plot_swarm",
             "run.sample_plots": "plot_samples",
-            "run.search_plots": "plot_convergence",
+            "run.search_plots": "plot_convergence plot_parameter_importances",
             "run.surface": "plot_surface",
             "languages": "language",
             "comparison.plots": "draw_curves draw_ecdf draw_held_out draw_ranks",

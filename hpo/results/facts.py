@@ -155,6 +155,7 @@ class Facts(TypedDict, total=False):
     seconds: float  # The time to prepare, search and refit.
     best_params: dict[str, Any]
     best_value: float
+    direction: str  # This is "minimize" or "maximize". A result without it was minimised.
     edges: dict[str, str]  # The end, "lower" or "upper", at which a best parameter lies.
     space: dict[str, dict[str, Any]]
     versions: dict[str, str]

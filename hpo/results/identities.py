@@ -9,7 +9,7 @@ from hpo.core.describing import digest
 from hpo.core.options.interface import spell_option
 from hpo.data.dataset import Dataset, is_images
 from hpo.search.identity import Identity
-from hpo.search.objective import Objective
+from hpo.search.objective import Objective, is_maximized
 from hpo.validation.objective import CrossValidation
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
@@ -29,9 +29,9 @@ def identify_objective(objective: Objective) -> Identity:
     if not isinstance(objective, CrossValidation):
         function = getattr(objective, "function", objective)
         code = _digest_outer_code(function)
-        return Identity(
-            {"objective": function, "space": objective.space, "the objective's code": code}
-        )
+        settings = {"objective": function, "space": objective.space, "the objective's code": code}
+        direction = "maximize" if is_maximized(objective) else "minimize"
+        return Identity(settings | {"direction": direction}, {"direction": "minimize"})
 
     validation = objective.plan.validation
     dataset, pipeline = _get_given_rows(objective)

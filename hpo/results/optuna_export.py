@@ -44,15 +44,21 @@ def open_storage(storage: str | Path | BaseStorage | None) -> BaseStorage | None
 
 
 def export_study(
-    history: History, space: Space, storage: BaseStorage | None, name: str
+    history: History,
+    space: Space,
+    storage: BaseStorage | None,
+    name: str,
+    direction: str = "minimize",
 ) -> optuna.Study:
     """Add the trials to the study `name` in `storage`, and return that study.
 
     Exporting the same trials again adds nothing. A study of other trials is never replaced.
     """
     content = repr([(sorted(trial.params.items()), trial.value) for trial in history.trials])
+    if direction == "maximize":
+        content += direction
     fingerprint = digest([content.encode()])
-    study = _open_study_quietly(storage, name)
+    study = _open_study_quietly(storage, name, direction)
     n_present = len(study.get_trials(deepcopy=False))
     if n_present and study.user_attrs.get("hpo") != fingerprint:
         raise InputError(
@@ -68,11 +74,13 @@ def export_study(
     return study
 
 
-def _open_study_quietly(storage: BaseStorage | None, name: str) -> optuna.Study:
+def _open_study_quietly(storage: BaseStorage | None, name: str, direction: str) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, logging.WARNING))
     try:
-        return optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
+        return optuna.create_study(
+            storage=storage, study_name=name, direction=direction, load_if_exists=True
+        )
     finally:
         optuna.logging.set_verbosity(verbosity)
 

@@ -24,7 +24,7 @@ class PlotMethods:
     ) -> Axes:
         """Plot each trial's value and the value of the best trial so far.
 
-        This is the only plot that a result from `load_result` can draw.
+        A result from `load_result` can draw this too.
 
         Parameters
         ----------
@@ -39,6 +39,24 @@ class PlotMethods:
             The axes that were drawn on.
         """
         return import_reports().plot_convergence(self, x, ax)
+
+    def plot_parameter_importances(self, ax: Axes | None = None) -> Axes:
+        """Plot each searched parameter's share in the variation of the value over the space.
+
+        The shares come from a Gaussian process of the trials. They cost no evaluation, and a result
+        from `load_result` can draw them too.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new pyplot figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        return import_reports().plot_parameter_importances(self, ax)
 
     def plot_landscape(
         self, x: str | None = None, y: str | None = None, points: int = 17, ax: Axes | None = None

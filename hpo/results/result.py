@@ -26,7 +26,7 @@ from hpo.results.predictions import Predictions
 from hpo.results.probes import Probes
 from hpo.search.history import History
 from hpo.search.journal import JOURNAL, read_journal, read_versions
-from hpo.search.objective import Objective
+from hpo.search.objective import Objective, is_maximized
 from hpo.search.optimizer import get_optimizer_name
 from hpo.search.space import Params, Space
 from hpo.search.study import read_history
@@ -44,8 +44,8 @@ FORMAT = 1  # The version of result.json.
 class Result(PlotMethods):
     """The outcome of a search: its trials, its best parameters and, from `tune`, its model.
 
-    `tune`, `minimize` and `load_result` return one; there is no need to construct it. The
-    parameters below are also attributes. The last five exist only in the process that ran the
+    `tune`, `minimize`, `maximize` and `load_result` return one; there is no need to construct it.
+    The parameters below are also attributes. The last five exist only in the process that ran the
     search, and most figures need them.
 
     Parameters
@@ -72,7 +72,9 @@ class Result(PlotMethods):
     best_params : dict
         The parameters of the best trial.
     best_value : float
-        The loss of the best trial. It was tuned on, so it is optimistic.
+        The value of the best trial. A validation loss was tuned on, so it is optimistic.
+    direction : str
+        Whether the search was to "minimize" or to "maximize" the value.
     trials : DataFrame
         A row for each trial.
     test : dict or None
@@ -81,6 +83,8 @@ class Result(PlotMethods):
         True and predicted values of the training and test rows.
     importances : Series or None
         Each input column's share in what the model relies on.
+    parameter_importances : Series
+        Each searched parameter's share in the variation of the value.
     edges : dict
         The best parameters that lie on the edge of a range that you gave.
     space : Space
@@ -127,8 +131,13 @@ class Result(PlotMethods):
 
     @property
     def best_value(self) -> float:
-        """The loss of the best trial. It was tuned on, so it is optimistic."""
+        """The value of the best trial. A validation loss was tuned on, so it is optimistic."""
         return self.facts["best_value"]
+
+    @property
+    def direction(self) -> str:
+        """Whether the search was to "minimize" or to "maximize" the value."""
+        return self.facts.get("direction", "minimize")
 
     @property
     def optimizer(self) -> str:
@@ -194,6 +203,16 @@ class Result(PlotMethods):
             return None
         shares = self.facts.get("importances") or self.permutation_importance.compute_shares()
         return pd.Series(shares, name="importance")
+
+    @cached_property
+    def parameter_importances(self) -> pd.Series:
+        """Each searched parameter's share in the variation of the value, the largest first.
+
+        It raises an InputError where the trials cannot tell, as when they are too few.
+        """
+        from hpo.results.parameter_importance import compute_parameter_importances
+
+        return compute_parameter_importances(self.history, self.space, self.optimizer)
 
     @cached_property
     def permutation_importance(self) -> PermutationImportance:
@@ -263,7 +282,9 @@ class Result(PlotMethods):
         """
         from hpo.results.optuna_export import export_study, open_storage
 
-        return export_study(self.history, self.space, open_storage(storage), name or self.optimizer)
+        return export_study(
+            self.history, self.space, open_storage(storage), name or self.optimizer, self.direction
+        )
 
 
 class TunedResult(Result):
@@ -295,6 +316,7 @@ def build_search_facts(history: History, objective: Objective | Space, optimizer
         # The parameters of the space come first, and those that were derived from them follow.
         "best_params": {name: best[name] for name in [*space, *best] if name in best},
         "best_value": history.best.value,
+        "direction": "maximize" if is_maximized(objective) else "minimize",
         "edges": {name: end for name, end in space.edges(best).items() if name in ranged_by_user},
         "space": space.to_json(),
         "versions": read_versions(),
@@ -313,7 +335,7 @@ def load_result(folder: str | Path) -> Result:
     -------
     Result
         The trials, the facts and the saved model, if there is one. It holds no rows, so of the
-        figures it can draw only the convergence.
+        figures it can draw only the convergence and the parameters' importances.
 
     Raises
     ------

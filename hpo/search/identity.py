@@ -141,7 +141,8 @@ def _format_value(value: Any) -> str:
     if not isinstance(value, dict):
         return str(value)
     if "low" in value and "high" in value:
-        return f"{value['low']} to {value['high']} ({value.get('type')})"
+        options = "".join(f", {key}={value[key]}" for key in ("log", "step") if key in value)
+        return f"{value['low']} to {value['high']} ({value.get('type')}{options})"
     entries = [f"{key} {_format_value(entry)}" for key, entry in value.items()]
     return value.get("type") or format_list(entries, 4, str)
 

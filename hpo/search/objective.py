@@ -52,10 +52,11 @@ class Evaluation:
     Parameters
     ----------
     value : float
-        The loss that the user asked for, where lower is better. It is NaN for a failed trial.
+        The loss that the user asked for, or the value that `maximize` maximises. It is NaN for a
+        failed trial.
     selection : float
-        What ranks the trial: the loss with any tie-break or penalty, or a smooth loss. It is
-        infinite for a failed trial.
+        What ranks the trial, where lower is better: the loss with any tie-break or penalty, a
+        smooth loss, or minus a value that is maximised. It is infinite for a failed trial.
     solved : dict, default={}
         The parameters that the objective chose itself, such as C under `solve_c=True`.
     seconds : float, default=0.0
@@ -148,8 +149,14 @@ class Objective(Protocol):
 class FunctionObjective:
     """Makes an objective of a plain function that takes a dict of parameters."""
 
-    def __init__(self, function: Callable[[Params], float], space: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        function: Callable[[Params], float],
+        space: Mapping[str, object],
+        maximize: bool = False,
+    ) -> None:
         self.function = function
+        self.maximize = maximize
         self.space = Space(space)
 
     def __call__(self, params: Params) -> float:
@@ -182,4 +189,12 @@ class FunctionObjective:
             if os.getpid() == caller_pid:
                 return failure
             return replace(failure, exception=WorkerError("\n" + traceback.format_exc()))
-        return Evaluation.from_loss(value, time.perf_counter() - started)
+        evaluation = Evaluation.from_loss(value, time.perf_counter() - started)
+        if self.maximize and evaluation.error is None:
+            return replace(evaluation, selection=-value)
+        return evaluation
+
+
+def is_maximized(objective: Objective) -> bool:
+    """Tell whether a higher value of the objective is better."""
+    return isinstance(objective, FunctionObjective) and objective.maximize

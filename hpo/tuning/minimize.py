@@ -1,4 +1,4 @@
-"""`hpo.minimize`: the search alone, for any objective."""
+"""`hpo.minimize` and `hpo.maximize`: the search alone, for any objective."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -58,8 +58,8 @@ def minimize(
         A function from a dict of parameters to a loss, an objective such as `CrossValidation`,
         or a test function such as "function:sphere:30".
     space : dict, optional
-        The dimension of each parameter, such as ``{"a": hpo.Uniform(0, 1)}``. A function needs
-        it. For a `CrossValidation` it replaces entries of the objective's own space.
+        The dimension of each parameter, such as ``{"a": (0.0, 1.0)}``; see `Space`. A function
+        needs it. For a `CrossValidation` it replaces entries of the objective's own space.
     optimizer : str, optimizer or optimizer class, default="pso"
         A name such as "pso", "tpe" or "grid", your own as "FILE.py:CLASS", or an object such as
         ``hpo.PSO()``. "auto" needs a `CrossValidation` objective.
@@ -102,6 +102,7 @@ def minimize(
 
     See Also
     --------
+    maximize : Search for the highest value.
     tune : Tune a model, and refit it.
 
     Examples
@@ -113,16 +114,119 @@ def minimize(
     >>> result.best_params
     {'a': 2}
     """
+    result = _optimize(**locals())
+    warn_of_failures(result.history)
+    return result
+
+
+@check_keywords
+def maximize(
+    objective: Callable[[dict[str, Any]], float],
+    space: Mapping[str, object],
+    *,
+    optimizer: OptimizerLike = "pso",
+    settings: Mapping[str, object] | None = None,
+    budget: int | None = None,
+    population: int | None = None,
+    iterations: int | None = None,
+    start: StartLike | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    callback: Callback | None = None,
+    timeout: float | None = None,
+    verbose: bool = False,
+    out: str | Path | None = None,
+) -> Result:
+    """Maximise a function over a search space. The result shows the function's own values.
+
+    Parameters
+    ----------
+    objective : callable
+        A function from a dict of parameters to a number, of which higher is better.
+    space : dict
+        The dimension of each parameter, such as ``{"a": (0.0, 1.0), "n": (1, 10)}``; see `Space`.
+    optimizer : str, optimizer or optimizer class, default="pso"
+        A name such as "pso", "gp" or "grid", your own as "FILE.py:CLASS", or an object such as
+        ``hpo.PSO()``.
+    settings : dict, optional
+        The settings of an optimizer that is given by name, such as ``{"particles": 30}``.
+    budget : int, optional
+        The most trials in a run. By default 100.
+    population : int, optional
+        The size of a swarm or population.
+    iterations : int, optional
+        With `population`, the budget is ``population * iterations`` trials. 50 by default.
+    start : dict, Result, folder, or a list of those, optional
+        The points to try first, such as ``{"a": 0.5}``. An earlier result, or the folder of one,
+        gives its best parameters.
+    seed : int, default=0
+        The seed of the search.
+    n_jobs : int, optional
+        The number of worker processes. By default none. The trials do not depend on it.
+    callback : callable, optional
+        Called with the history after each batch of trials. Returning True stops the search.
+    timeout : float, optional
+        End in about this many seconds, with the best trial so far. A running trial is never broken
+        off. Without a `budget`, the search goes on for the whole time.
+    verbose : bool, default=False
+        Whether to print the progress.
+    out : str or Path, optional
+        A folder for the run's files and its report. The same call with the same folder resumes,
+        and one with a larger budget goes on from its trials.
+
+    Returns
+    -------
+    Result
+        The `best_params`, the `best_value` and all `trials`. No model is fitted.
+
+    Raises
+    ------
+    InputError
+        If the function or an option cannot be used.
+
+    See Also
+    --------
+    minimize : Search for the lowest value.
+
+    Examples
+    --------
+    >>> import hpo
+    >>> def profit(params):
+    ...     return params["price"] * (10 - params["price"])
+    >>> result = hpo.maximize(profit, {"price": (1, 9)}, optimizer="grid")
+    >>> result.best_params, result.best_value
+    ({'price': 5}, 25.0)
+    """
+    if isinstance(objective, Objective) or not callable(objective):
+        raise InputError(
+            "hpo.maximize takes a function of a dict. A CrossValidation or a test function gives a "
+            "loss: use hpo.minimize."
+        )
+    objective = FunctionObjective(objective, space, maximize=True)
+    result = _optimize(**(locals() | {"space": None}))
+    warn_of_failures(result.history)
+    return result
+
+
+def _optimize(
+    objective: ObjectiveLike,
+    space: Mapping[str, object] | None,
+    out: str | Path | None,
+    seed: int,
+    **options: Any,
+) -> Result:
+    """Run a search with the arguments of `minimize`."""
     check_option_types({"space": space})  # It may be positional, and then is not checked yet.
     search = Search(
-        optimizer=get_optimizer(optimizer or "pso", settings),
-        budget=budget,
-        n_jobs=n_jobs,
-        callback=callback,
-        start=read_start(start),
+        optimizer=get_optimizer(options["optimizer"] or "pso", options["settings"]),
+        budget=options["budget"],
+        n_jobs=options["n_jobs"],
+        callback=options["callback"],
+        start=read_start(options["start"]),
     )
-    search = search.with_size(population, iterations).with_timeout(timeout)
-    if verbose:
+    search = search.with_size(options["population"], options["iterations"])
+    search = search.with_timeout(options["timeout"])
+    if options["verbose"]:
         search = with_progress(search)
     check_budget_and_seed(seed=seed)
     searched = search.adapt_objective(build_objective(objective, space))
@@ -137,7 +241,6 @@ def minimize(
         if out is not None:
             store_result(result, Path(out))
             report.write_run_report(result, Path(out))
-    warn_of_failures(history)
     return result
 
 

@@ -55,7 +55,7 @@ class _ProgressPrinter:
         self._n_tasks = 0
         self._pending_line = f"Trial {len(history.trials):,}"
         if history.best:
-            self._pending_line += f", best loss {history.best.value:.4g}"
+            self._pending_line += f", best value {history.best.value:.4g}"
         is_last = len(history.trials) == history.budget
         if is_last or time.monotonic() - self._last_trial_time >= TRIAL_INTERVAL:
             self._last_trial_time = time.monotonic()

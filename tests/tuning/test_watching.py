@@ -74,7 +74,7 @@ def test_progress_and_display(capsys):
     y = np.where(X.sum(axis=1) > 0, "<b>", "<i>")
     result = hpo.tune(X, y, test_size=0.25, verbose=True)
     said = capsys.readouterr().out
-    assert f"Trial {len(result.trials)}, best loss {result.best_value:.4g}" in said
+    assert f"Trial {len(result.trials)}, best value {result.best_value:.4g}" in said
     assert said.index("Plan") < said.index("Trial") < said.index("Refitting")
     assert hpo.tune(X, y, test_size=0.25, timeout=1e6).best_params == result.best_params
     assert not capsys.readouterr().out

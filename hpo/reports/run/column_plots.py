@@ -15,12 +15,11 @@ from hpo.reports.languages import translate
 from hpo.reports.run import numbers
 from hpo.reports.run.effect_axes import GRID_COLOUR, draw_effect, format_tick
 from hpo.reports.run.model_plots import label_target
-from hpo.reports.run.summary import format_percent
+from hpo.reports.run.share_bars import MAX_BARS, draw_shares
 from hpo.results.importance import Effect
 from hpo.results.result import Result
 
 # These limits trade completeness against legibility at the width of a journal's column.
-MAX_BARS = 8
 MAX_PANELS = 6
 MAX_CURVES = 5
 MIN_EFFECT_SHARE = 0.01  # A less important column hardly moves the curve, and gets no panel.
@@ -48,40 +47,11 @@ def _get_used_shares(result: Result) -> dict[str, float]:
     return {name: share for name, share in result.importances.items() if name in used}
 
 
-def choose_bars_size(result: Result, most: int = MAX_BARS) -> tuple[float, float]:
-    """Return the size of the importances' figure, in inches."""
-    n_bars = min(len(numbers.get_model(result).features), most + 1)
-    return style.SIZE[0], 0.6 + 0.24 * n_bars
-
-
 def plot_importances(result: Result, most: int = MAX_BARS, ax: Axes | None = None) -> Axes:
     """Plot a bar for each important column. See `hpo.Result.plot_importances`."""
     if most < 1:
         raise InputError(f"most is {most}. Give 1 or more.")
-    shares_by_name = _get_used_shares(result)
-    names = list(shares_by_name)
-    shares = list(shares_by_name.values())
-    # A single column that is left over takes the bar of "the others" under its own name.
-    n_named = len(names) if len(names) <= most + 1 else most
-    labels = style.shorten_labels(names[:n_named], 26)
-    lengths = shares[:n_named]
-    colours = [style.BLUE] * n_named
-    if n_named < len(names):
-        labels.append(translate("the other {}", f"{len(names) - n_named:,}"))
-        lengths.append(sum(shares[n_named:]))
-        colours.append(style.GREY)
-
-    ax = style.ensure_axes(ax, choose_bars_size(result, most))
-    ax.barh(range(len(lengths)), 100 * np.array(lengths), 0.7, color=colours)
-    for position, (label, share) in enumerate(zip(labels, lengths, strict=True)):
-        ax.text(0, position, f"{label}  ", ha="right", va="center", size=9)
-        ax.text(100 * share, position, f" {format_percent(share)}", va="center", size=8)
-    ax.set(xticks=[], yticks=[])  # Plain text stands in for ticks, the slowest part of a figure.
-    ax.spines["bottom"].set_visible(False)
-    # The axis is in percent, with room for the number beside the longest bar.
-    ax.set(xlabel=translate("importance"), xlim=(0, 112 * max(lengths) or 100))
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    return style.finish_plot(ax)
+    return draw_shares(_get_used_shares(result), most, ax)
 
 
 def plot_effect(

@@ -19,7 +19,12 @@ from hpo.reports.page import Page
 from hpo.reports.run import class_plots, column_plots, model_plots, numbers, probe_plots, summary
 from hpo.reports.run.requirements import explain_not_drawn
 from hpo.reports.run.sample_plots import plot_samples
-from hpo.reports.run.search_plots import infer_population_size, plot_convergence
+from hpo.reports.run.search_plots import (
+    infer_population_size,
+    plot_convergence,
+    plot_parameter_importances,
+)
+from hpo.reports.run.share_bars import choose_bars_size
 from hpo.reports.run.surface import plot_surface
 from hpo.reports.tables import write_table
 from hpo.results.result import Result
@@ -65,12 +70,14 @@ CAPTIONS = {
     "surface": "What the model predicts on a plane through the data, with training rows. Where "
     "the axes are components, the rows lie off the plane and may be predicted otherwise.",
     "learning-curve": "Scores at the best parameters on subsamples of the training rows.",
-    "convergence": "Each trial's value, and that of the best trial so far. Lower is better.{below}",
+    "convergence": "Each trial's value, and that of the best trial so far. {direction}",
+    "parameter-importances": "Each parameter's share in the variation of the value over the whole "
+    "space, by a Gaussian process of the trials. A wider range gives a parameter a larger share.",
     "convergence-iterations": "The same by iteration: as many trials as the population.",
-    "landscape": "The loss on a grid, with any other parameters at their best values. "
+    "landscape": "The value on a grid, with any other parameters at their best values. "
     "Trials that chose other options, such as another kernel, are left out. "
-    "Colours step at quantiles of the loss; white is where the fit failed.",
-    "slices": "The loss along one parameter, with the others at their best. The star is the best.",
+    "Colours step at quantiles of the value; white is where the fit failed.",
+    "slices": "The value along one parameter, with the others at their best. The star is the best.",
     "swarm": "The population on the landscape, batch by batch.",
 }
 
@@ -86,12 +93,13 @@ class RunPage:
         if "model" in self.facts:
             self.page = Page(f"Tuning {self.facts['model']} on {self.facts['dataset']}")
         else:
-            self.page = Page(f"Minimising with {self.facts['optimizer']}")
+            verb = "Maximising" if result.direction == "maximize" else "Minimising"
+            self.page = Page(f"{verb} with {self.facts['optimizer']}")
         self._wants_files = any(suffix in figures for suffix in FORMATS)
         self._reasons_not_drawn: list[str] = []
         self._caption_fields = {
             "rows": numbers.describe_held_out(result),
-            "below": _explain_trials_below_line(result.trials),
+            "direction": _explain_direction(result),
         }
 
     def write(self) -> list[str]:
@@ -239,7 +247,7 @@ class RunPage:
             return
         self._caption_fields["output"] = "probabilities" if n_classes else "predictions"
         if len(self.facts["features"]) > 1:
-            size = column_plots.choose_bars_size(result)
+            size = choose_bars_size(len(numbers.get_model(result).features))
             self._add_plot("importances", column_plots.plot_importances, size)
         for target, effects in enumerate(effects_by_target):
             self._caption_fields["limits"] = column_plots.describe_omissions(effects, n_classes)
@@ -251,18 +259,29 @@ class RunPage:
         self._add_plot("convergence", plot_convergence)
         if infer_population_size(self.result):
             self._add_plot("convergence-iterations", partial(plot_convergence, x="iterations"))
+        self._add_parameter_importances()
         self._add_best_trials()
         reasons = Counter(self.result.trials["error"].dropna()).most_common(MAX_FAILURE_REASONS)
         if reasons:
             table = pd.DataFrame(reasons, columns=["reason", "trials"])
             self.page.add_table(table, "The commonest reasons why trials failed.")
 
+    def _add_parameter_importances(self) -> None:
+        if self.result.optimizer == "auto":  # It never has them, and its run stays quick.
+            return
+        try:
+            size = choose_bars_size(len(self.result.parameter_importances))
+        except InputError as error:
+            self._add_reason_not_drawn("parameter-importances", error)
+            return
+        self._add_plot("parameter-importances", plot_parameter_importances, size)
+
     def _add_best_trials(self) -> None:
         trials = self.result.trials
         best = trials[trials["state"] == "complete"].nsmallest(MAX_BEST_TRIALS, "selection")
         caption = "The best trials, numbered as in the figure; trials.csv has them all."
         hidden_columns = ["batch", "best_so_far", "state", "elapsed", "subsample", "error"]
-        if best["selection"].equals(best["value"]):
+        if self.result.direction == "maximize" or best["selection"].equals(best["value"]):
             hidden_columns.append("selection")
         else:
             caption += (
@@ -321,8 +340,11 @@ class RunPage:
             self.page.add_paragraph(note)
 
 
-def _explain_trials_below_line(trials: pd.DataFrame) -> str:
-    """Return a sentence for the caption, after a space, if any trial is below the best so far."""
+def _explain_direction(result: Result) -> str:
+    """Say which values are better, and why any trial looks better than the best so far."""
+    if result.direction == "maximize":
+        return "Higher is better."
+    trials = result.trials
     states_below = set(trials["state"][trials["value"] < trials["best_so_far"]])
     causes = []
     if "subsample" in states_below:
@@ -330,8 +352,9 @@ def _explain_trials_below_line(trials: pd.DataFrame) -> str:
     if states_below - {"subsample"}:
         causes.append("trials are ranked by selection, not by value")
     if not causes:
-        return ""
-    return f" A trial can lie below the line because {', or because '.join(causes)}."
+        return "Lower is better."
+    because = ", or because ".join(causes)
+    return f"Lower is better. A trial can lie below the line because {because}."
 
 
 def _describe_dimension(dimension: dict[str, Any]) -> str:
@@ -339,6 +362,10 @@ def _describe_dimension(dimension: dict[str, Any]) -> str:
     if "low" in dimension:
         scales = {"LogUniform": ", log scale", "Integer": ", whole numbers"}
         text = f"{dimension['low']:g} to {dimension['high']:g}{scales.get(dimension['type'], '')}"
+        if dimension.get("log"):
+            text += " on a log scale"
+        if "step" in dimension:
+            text += f" in steps of {dimension['step']}"
     elif "options" in dimension:
         text = ", ".join(map(str, dimension["options"]))
     elif "value" in dimension:

@@ -20,7 +20,7 @@ from hpo.reports.run.numbers import get_objective
 from hpo.reports.run.requirements import REQUIREMENTS
 from hpo.reports.run.search_plots import infer_population_size, label_loss, scale_losses
 from hpo.results.result import Result
-from hpo.search.dimensions import Integer, LogUniform, Uniform
+from hpo.search.dimensions import Integer, Uniform, is_log_scale
 from hpo.search.history import Trial
 from hpo.search.space import Params
 
@@ -109,12 +109,15 @@ def _draw_loss_contours(result: Result, x: str, y: str, points: int, ax: Axes | 
     if not finite.size:
         raise InputError("Every point of the landscape failed. Narrow the ranges.")
     ax = style.ensure_axes(ax)
-    # Levels at quantiles, closer among the low ones, keep the valley visible beside a plateau.
-    levels = np.unique(np.quantile(finite, np.linspace(0, 1, 12) ** 1.5))
+    # Levels at quantiles, closer among the good ones, keep the valley visible beside a plateau.
+    quantiles = np.linspace(0, 1, 12) ** 1.5
+    is_maximized = result.direction == "maximize"
+    levels = np.unique(np.quantile(finite, 1 - quantiles if is_maximized else quantiles))
     if len(levels) == 1:  # The landscape is flat, and contours need two levels.
         levels = levels + np.array([0, 1e-3 * (abs(levels[0]) or 1)])
     norm = BoundaryNorm(levels, 256)
-    contours = ax.contourf(x_values, y_values, losses, levels, norm=norm, cmap="viridis_r")
+    colours = "viridis" if is_maximized else "viridis_r"  # The best values are bright.
+    contours = ax.contourf(x_values, y_values, losses, levels, norm=norm, cmap=colours)
     ax.figure.colorbar(contours, ax=ax, label=label_loss(result), format="%.4g")
     _set_parameter_axis(ax, ax.xaxis, x, result.probes.ranges[x])
     _set_parameter_axis(ax, ax.yaxis, y, result.probes.ranges[y])
@@ -124,7 +127,7 @@ def _draw_loss_contours(result: Result, x: str, y: str, points: int, ax: Axes | 
 
 def _set_parameter_axis(ax: Axes, axis: Axis, name: str, dimension: Uniform) -> None:
     """Give one axis of `ax` a parameter's name, scale and ticks."""
-    if isinstance(dimension, LogUniform):
+    if is_log_scale(dimension):
         set_scale = ax.set_xscale if axis is ax.xaxis else ax.set_yscale
         set_scale("log")
         style.set_log_ticks(axis, dimension.low, dimension.high)
@@ -162,7 +165,7 @@ def plot_slices(
         style.add_legend_above(ax)
     else:
         _set_parameter_axis(ax, ax.xaxis, names[0], probes.ranges[names[0]])
-    scale_losses(ax, np.concatenate([losses for _, losses in slices]))
+    scale_losses(ax, np.concatenate([losses for _, losses in slices]), result.history)
     ax.set_ylabel(label_loss(result))
     return style.finish_plot(ax)
 

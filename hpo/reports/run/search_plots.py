@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from hpo.core.errors import InputError
 from hpo.reports import style
 from hpo.reports.languages import translate
+from hpo.reports.run.share_bars import MAX_BARS, draw_shares
 from hpo.results.result import Result
 from hpo.search.history import History, Trial
 from hpo.validation.metrics import METRICS
@@ -20,7 +21,7 @@ FAILURE_HEIGHT = 0.98  # A failed trial has no value, so it is marked at this sh
 
 
 def label_loss(result: Result) -> str:
-    """Return an axis label for the trials' values, of which lower is always better."""
+    """Return an axis label for the trials' values."""
     name = result.facts.get("metric")
     if name is None:
         return translate("value")
@@ -57,6 +58,11 @@ def plot_convergence(
     return draw_convergence(result.history, x, label_loss(result), style.ensure_axes(ax))
 
 
+def plot_parameter_importances(result: Result, ax: Axes | None = None) -> Axes:
+    """Plot a bar for each parameter. See `hpo.Result.plot_parameter_importances`."""
+    return draw_shares(result.parameter_importances.to_dict(), MAX_BARS, ax)
+
+
 def _plot_by_iteration(result: Result, ax: Axes | None) -> Axes:
     """Plot by iteration, which here, as in a comparison, is as many trials as the population."""
     size = infer_population_size(result)
@@ -72,7 +78,7 @@ def _plot_by_iteration(result: Result, ax: Axes | None) -> Axes:
     marker = "o" if len(iterations) <= 50 else ""
     ax.plot(x, best, marker=marker, ms=4, color=style.BLUE, lw=2, label=translate("best so far"))
     ax.plot(x, medians, "--", color=style.GREY, label=translate("median of the iteration"))
-    scale_losses(ax, np.r_[best, medians])
+    scale_losses(ax, np.r_[best, medians], result.history)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=translate("iterations"), ylabel=label_loss(result))
     style.add_legend_above(ax)
@@ -90,12 +96,14 @@ def draw_convergence(history: History, x: str, y_label: str, ax: Axes) -> Axes:
     trials = history.trials
     positions = np.array([trial.number if x == "trials" else trial.elapsed for trial in trials])
     values = np.array([trial.value for trial in trials])
-    _draw_trials(ax, positions, values, np.array([trial.state for trial in trials]))
+    states = np.array([trial.state for trial in trials])
+    failure_height = 1 - FAILURE_HEIGHT if _is_maximized(history) else FAILURE_HEIGHT
+    _draw_trials(ax, positions, np.where(states == "failed", failure_height, values), states)
     if history.best is not None:
         _draw_best_so_far(ax, positions, np.array([trial.best_so_far for trial in trials]))
         best = history.best
         ax.plot(positions[best.number], best.value, "*", color=style.RED, ms=14, mec="white")
-    scale_losses(ax, values)
+    scale_losses(ax, values, history)
     if x == "trials":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set(xlabel=translate("trial number" if x == "trials" else x), ylabel=y_label)
@@ -103,9 +111,8 @@ def draw_convergence(history: History, x: str, y_label: str, ax: Axes) -> Axes:
     return style.finish_plot(ax)
 
 
-def _draw_trials(ax: Axes, positions: np.ndarray, values: np.ndarray, states: np.ndarray) -> None:
+def _draw_trials(ax: Axes, positions: np.ndarray, heights: np.ndarray, states: np.ndarray) -> None:
     """Draw a marker for each trial, by its state. Of very many trials, a sample is drawn."""
-    heights = np.where(states == "failed", FAILURE_HEIGHT, values)
 
     def draw_group(name: str, group_states: list[str], marker: style.Properties) -> None:
         members = np.flatnonzero(np.isin(states, group_states))
@@ -134,8 +141,15 @@ def _draw_best_so_far(ax: Axes, positions: np.ndarray, best: np.ndarray) -> None
     ax.step(positions[steps], best[steps], where="post", color=style.BLUE, lw=2, label=label)
 
 
-def scale_losses(ax: Axes, values: np.ndarray) -> None:
+def _is_maximized(history: History) -> bool:
+    """Tell whether the trials are ranked by minus their values. A live figure has only them."""
+    return any(trial.evaluation.selection == -trial.value != 0 for trial in history.trials)
+
+
+def scale_losses(ax: Axes, values: np.ndarray, history: History) -> None:
     """Use a log scale where the worst values would otherwise flatten the good ones."""
+    if _is_maximized(history):
+        return
     finite = values[np.isfinite(values)]
     if finite.size and 0 < LOG_SCALE_RATIO * finite.min() < finite.max():
         ax.set_yscale("log")
