@@ -7,11 +7,15 @@ from hpo.cli.flags import ModelArgument, with_flags
 
 
 @with_flags
-def export(model: ModelArgument, *, to: str, out: Path, precision: str) -> None:
+def export(
+    model: ModelArgument, *, to: str, out: Path, precision: str, interval: float | None
+) -> None:
     """Write the whole model as C, ONNX or MATLAB, to predict without Python."""
     from hpo.model.export.writing import export
     from hpo.model.file import load
 
     loaded = load(model.expanduser())
-    summary = export(loaded, to.strip().lower(), out.expanduser(), precision.strip().lower())
+    summary = export(
+        loaded, to.strip().lower(), out.expanduser(), precision.strip().lower(), interval
+    )
     say(*summary)

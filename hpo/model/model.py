@@ -182,6 +182,7 @@ class Model(FittedModel):
         to: Literal["c", "onnx", "matlab"],
         path: str | Path,
         precision: Literal["double", "float"] = "double",
+        interval: float | None = None,
     ) -> None:
         """Write the model in a form that predicts without Python.
 
@@ -193,10 +194,13 @@ class Model(FittedModel):
             The file, ending in .c or .h, .onnx, or .mat. MATLAB gets a function file beside it.
         precision : {"double", "float"}, default="double"
             The type of the numbers in C.
+        interval : float, optional
+            A level such as 0.9. A regression's predictions are then followed by the lower and the
+            upper bounds of `predict_interval`.
         """
         from hpo.model.export.writing import export
 
-        export(self, to, path, precision)
+        export(self, to, path, precision, interval)
 
     # The rest is what scikit-learn's tools ask of a fitted estimator.
 

@@ -80,12 +80,7 @@ def test_intervals_follow_the_rows(tmp_path):
     assert len(hpo.load(tmp_path).update(X[60:100], y[60:100], window=200).abs_residuals) == 100
     new = few.update(X[60:], y[60:], window=200)
     assert 0.85 < truth.between(*new.predict_interval(later)).mean() < 0.95
-    assert (
-        truth.between(
-            *replace(new, abs_residuals=model.abs_residuals).predict_interval(later)
-        ).mean()
-        < 0.6
-    )
+    assert ((truth - new.predict(later)).abs() <= model.margin(0.9)[0]).mean() < 0.6
 
 
 def test_probabilities_follow_the_rows_and_copies_do_not_leak():

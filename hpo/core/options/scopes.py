@@ -41,7 +41,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     ),
     "predict": (*FILE, "out", "proba", "interval", "threshold", "positive", "device"),
     "update": (*FILE, "out", "window"),
-    "export": ("to", "out", "precision"),
+    "export": ("to", "out", "precision", "interval"),
     "compare": (*DATA, *MODEL, "optimizers", "settings", "rivals", "centred", *STUDY, *EXECUTION),
     "run": EXECUTION,
     "draw": ("port", "browser"),

@@ -46,7 +46,7 @@ _FAST_MATH_CHECK = """\
 _DOUBLE_CHECK = """\
 #include <float.h>
 #if DBL_MANT_DIG < 53
-#error "This model needs a 64-bit double. Export it with --precision float."
+#error "This model needs a 64-bit double. Export it in float precision."
 #endif
 typedef char {name}_needs_64_bit_doubles_and_constants[sizeof((double)1) > sizeof(float)
     && sizeof 1.0 > sizeof(float) ? 1 : -1];"""
@@ -152,6 +152,8 @@ class CSource:
         if model.labels is None:
             yield f" *   {name}_predict(row, out);\n *"
             yield " * out gets each target in its own units."
+            if model.interval is not None:
+                yield f" * Their lower, then upper bounds at the level {model.interval:g} follow."
         else:
             yield f" *   const char *label = {name}_labels[{name}_predict(row, out)];\n *"
             yield " * out, unless it is NULL, gets the probability of each label."

@@ -66,6 +66,8 @@ class Description:
     outputs : dict of str to Value
         "prediction" is the index of a class, or the regression targets. A classifier also has
         "probabilities".
+    interval : float or None
+        The level of the intervals, whose lower and then upper ends follow the targets.
     """
 
     columns: tuple[str, ...]
@@ -73,6 +75,7 @@ class Description:
     target: str
     labels: list[bool | int | float | str] | None
     outputs: dict[str, Value]
+    interval: float | None = None
 
     @cached_property
     def nodes(self) -> list[Value]:
@@ -85,7 +88,7 @@ class Description:
         return sum(node.size for node in self.nodes if node.op == "constant")
 
 
-def describe(model: FittedModel) -> Description:
+def describe(model: FittedModel, interval: float | None = None) -> Description:
     """Return the model as a graph, or raise InputError if it cannot be exported."""
     model.refuse_forecast("export")
     if not isinstance(model.encoder, Schema):
@@ -97,7 +100,7 @@ def describe(model: FittedModel) -> Description:
     row = _mask_missing_codes(Value("row", len(model.features)), model)
     if model.transform.spectra is not None:
         row = correct_spectra(row, model.transform.spectra)
-    features = _preprocess(row, model.transform.preprocessing)
+    features = preprocessed = _preprocess(row, model.transform.preprocessing)
     if model.transform.level_effects is not None:
         features = join(features, look_up_levels(row, model.transform.level_effects))
     for step in model.transform.steps:
@@ -109,7 +112,10 @@ def describe(model: FittedModel) -> Description:
         scores = _score_machine(features, machine)
     if model.decision is not None:
         scores = _decide(scores, model.decision)
-    if model.calibration is None:
+    if interval is not None:
+        margins = _compute_margins(model, interval, preprocessed, features, scores)
+        outputs = {"prediction": join(scores, scores - margins, scores + margins)}
+    elif model.calibration is None:
         outputs = {"prediction": scores}
     else:
         outputs = _classify(scores, model.calibration)
@@ -119,6 +125,7 @@ def describe(model: FittedModel) -> Description:
         target=model.target,
         labels=convert_labels_to_json(model.classes),
         outputs=outputs,
+        interval=interval,
     )
 
 
@@ -130,6 +137,25 @@ def get_machine(model: FittedModel) -> Machine | CellMachine:
             "default model, or predict in Python."
         )
     return model.predictor.on("cpu")
+
+
+def _compute_margins(
+    model: FittedModel, level: float, preprocessed: Value, features: Value, scores: Value
+) -> Operand:
+    """Return half the width of each target's interval, as `FittedModel.compute_bounds` does."""
+    factors = model.find_scale_factors(level)
+    scale = model.error_scale
+    if scale is None or factors is None:
+        return model.margin(level)
+    x = features if scale.after_steps else preprocessed
+    distance = apply("sqrt", compare_rows("distances", scale.anchors, x).reduce("least"))
+    log_noise = as_value(scale.intercepts)
+    if scale.columns.size:
+        inputs = join(x, scores, distance)[scale.columns]
+        ramps = ((inputs - scale.starts) / scale.spans).clip(0, 1)
+        log_noise = log_noise + compare_rows("dots", scale.coef.T, ramps)
+    extrapolation = apply("max", distance - scale.near, 0) * scale.slopes
+    return apply("sqrt", apply("exp", log_noise * 2) + extrapolation * extrapolation) * factors
 
 
 def _mask_missing_codes(row: Value, model: FittedModel) -> Value:

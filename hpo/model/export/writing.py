@@ -21,7 +21,13 @@ _MAX_MATLAB_NAME = 55
 _MARKED_BYTES = 256
 
 
-def export(model: FittedModel, to: str, path: str | Path, precision: str = "double") -> list[str]:
+def export(
+    model: FittedModel,
+    to: str,
+    path: str | Path,
+    precision: str = "double",
+    interval: float | None = None,
+) -> list[str]:
     """Write the model for the target `to`, and return lines that tell the user what was written."""
     check_known("target", to, SUFFIXES)
     check_known("precision", precision, ["double", "float"])
@@ -31,7 +37,7 @@ def export(model: FittedModel, to: str, path: str | Path, precision: str = "doub
     if precision == "float" and to != "c":
         raise InputError(f"The precision is a choice for c. Leave it out for {to}.")
     _check_replaceable(path)
-    description = describe(model)
+    description = describe(model, interval)
     if description.n_numbers > MOST_NUMBERS[to]:
         raise InputError(
             f"The model is too large for {to}: it has {description.n_numbers:,} numbers, and the "

@@ -90,9 +90,10 @@ def parsed(model, text):
     return [line[0] for line in lines], np.array([line[1:] for line in lines], float)
 
 
-def in_c(model, X, folder, real="double"):
-    model.export("c", folder / "my model.c", real)
+def in_c(model, X, folder, real="double", interval=None):
+    model.export("c", folder / "my model.c", real, interval)
     size = model.scores(X).shape[1] if model.classes is None else len(model.classes)
+    size *= 3 if interval else 1
     call = "my_model_predict(row, out)"
     call = call if model.classes is None else f'printf("%s", my_model_labels[{call}])'
 
@@ -116,9 +117,9 @@ def in_c(model, X, folder, real="double"):
     return parsed(model, run([str(folder / "main")], folder))
 
 
-def in_onnx(model, X, folder):
+def in_onnx(model, X, folder, interval=None):
     onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-    model.export("onnx", path := str(folder / "model.onnx"))
+    model.export("onnx", path := str(folder / "model.onnx"), interval=interval)
     onnx.checker.check_model(path, full_check=True)
     columns = zip(model.features, zip(*cells(model, X), strict=True), strict=True)
     feed = {n: np.array(c, object if isinstance(c[0], str) else float) for n, c in columns}
@@ -127,8 +128,8 @@ def in_onnx(model, X, folder):
     return runtime.InferenceSession(path).run(["prediction", "probabilities"], feed)
 
 
-def in_octave(model, X, folder):
-    model.export("matlab", folder / "model.mat")
+def in_octave(model, X, folder, interval=None):
+    model.export("matlab", folder / "model.mat", interval=interval)
     rows = [[cell if cell == cell else None for cell in row] for row in cells(model, X)]
     flat = [{"cell": cell} for row in rows for cell in row]
     (folder / "rows.json").write_text(json.dumps(flat, ensure_ascii=False), "utf-8")
@@ -154,6 +155,63 @@ def check(model, X, labels, numbers, tolerance):
 @pytest.mark.parametrize("name", [*CASES, *OLD])
 def test_a_target_predicts_as_python_does(name, target, tmp_path):
     model, X = case(name)
+    check(model, X, *target(model, X, tmp_path), 1e-7)
+
+
+@cache
+def uneven_case(name):
+    """Return a model of two targets, of which one has uneven noise, and new rows."""
+    if name == "old":
+        return case("regression")
+    X, y = table(500, 0)
+    y = np.c_[y + np.exp(X["_0"]) * np.random.default_rng(1).normal(size=500), y]
+    model = hpo.tune(X[:250], y[:250], optimizer="random", budget=3, widths="learned").model
+    if name == "updated":
+        model = model.update(X[250:], y[:, [1, 1]][250:], window=250)
+    assert bool(model.error_scale.after_steps) == (name == "updated")
+    assert model.error_scale.columns.size or name == "updated"
+    return model, case("quantity")[1]
+
+
+@pytest.mark.parametrize("target", [in_c, in_onnx, in_octave])
+@pytest.mark.parametrize("name", ["tuned", "updated", "old"])
+def test_intervals_equal_pythons(name, target, tmp_path):
+    model, X = uneven_case(name)
+    expected = np.column_stack([model.predict(X), *model.predict_interval(X, 0.8)])
+    _, found = target(model, X, tmp_path, interval=0.8)
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7)
+
+
+def test_a_classifier_has_no_intervals_to_export(tmp_path):
+    with pytest.raises(hpo.InputError, match="A classifier has no intervals"):
+        case("two")[0].export("c", tmp_path / "model.c", interval=0.9)
+    assert not list(tmp_path.iterdir())
+
+
+@cache
+def spectra_and_towns(n_classes):
+    """Return a model of a spectrum and of 1,200 towns, and new rows with gaps and a new town."""
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=2_460)
+    peak = np.outer(signal, np.exp(-((np.arange(20) - 9) ** 2) / 8)) + np.linspace(3, 9, 20)
+    X = pd.DataFrame(peak * rng.uniform(1, 2, (2_460, 1)), columns=[f"nm{j}" for j in range(20)])
+    towns = np.arange(2_460) % 1_200
+    X["town"] = [f"Town {town}" for town in towns]
+    signal += rng.normal(size=1_200)[towns]
+    y = classes(signal, n_classes) if n_classes else signal
+    options = {"spectra": ["snv", "d1"], "groups": False, "keep": ["town"], "centres": 20, "cv": 2}
+    model = hpo.tune(X[60:], y[60:], optimizer="random", budget=1, **options).model
+    assert model.transform.level_effects is not None
+    new = X[:60].copy()
+    new.loc[1:2, "town"] = ["Elsewhere", None]
+    new.loc[3, "nm4"] = np.nan
+    return model, new
+
+
+@pytest.mark.parametrize("target", [in_c, in_onnx, in_octave])
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_spectra_and_many_levels(n_classes, target, tmp_path):
+    model, X = spectra_and_towns(n_classes)
     check(model, X, *target(model, X, tmp_path), 1e-7)
 
 
@@ -285,7 +343,7 @@ def test_the_way_to_a_smaller_model_is_named_in_the_callers_interface(
     [
         ("double", "-Ofast", "Fast math"),
         ("float", "-ffinite-math-only", "Fast math"),
-        ("double", "-U__DBL_MANT_DIG__ -D__DBL_MANT_DIG__=24", "--precision float"),
+        ("double", "-U__DBL_MANT_DIG__ -D__DBL_MANT_DIG__=24", "in float precision"),
         ("double", "-fsingle-precision-constant", "needs_64_bit"),
     ],
 )
