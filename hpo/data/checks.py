@@ -62,7 +62,7 @@ def check_target_values(y: np.ndarray, task: str, target: str) -> np.ndarray:
         )
     if task == CLASSIFICATION:
         mostly_single_rows = len(values) > FEW_CLASSES + 1 and np.median(counts) == 1
-        if len(values) > limits.MAX_CATEGORIES or mostly_single_rows:
+        if len(values) > limits.MAX_CLASSES or mostly_single_rows:
             raise InputError(
                 f"The target {target!r} has {len(values):,} classes in {len(y):,} rows, which "
                 "is too many. If it is a quantity, use the task regression; otherwise choose "

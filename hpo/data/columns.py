@@ -57,8 +57,10 @@ _MIN_LETTERED_SHARE = 0.8
 # These tell categories from ids and free text. Up to 20 different texts can always be categories.
 _FEW_CATEGORIES = 20
 _MAX_ID_WORDS = 1.5
-# With more than this many texts for each permitted category, merging spellings is not tried.
-_MAX_SPELLINGS_PER_CATEGORY = 3
+# Merging the spellings of many texts is slow. Above this many, it is not tried if they also number
+# more than this share of the rows, since too many categories would be left.
+_MANY_TEXTS = 3_000
+_MAX_TEXT_SHARE = 0.75
 # Days or seconds since an epoch exceed this, and a year or a day of the year does not.
 _MIN_EPOCH_COUNT = 10_000
 # Numbers in this range may be dates that are written like 20240131.
@@ -380,9 +382,9 @@ def _screen_text(values: pd.Categorical) -> str:
     sample = texts[:: max(1, len(texts) // TEXT_SAMPLE_SIZE)]
     if np.mean([is_date(text) for text in sample]) > MIN_DATE_SHARE:
         return DATE
-    if len(texts) > _MAX_SPELLINGS_PER_CATEGORY * limits.MAX_CATEGORIES:
-        return TEXT
     n_filled = int((values.codes >= 0).sum())
+    if len(texts) > max(_MANY_TEXTS, _MAX_TEXT_SHARE * n_filled):
+        return TEXT
     n_categories = len({make_key(text) for text in texts})
     mean_words = np.mean([len(text.split()) for text in sample])
     if n_categories == n_filled and n_filled >= _MIN_ID_ROWS:

@@ -5,7 +5,8 @@ from hpo.core.errors import InputError
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 250_000_000  # As float64, these take 2 GB.
-MAX_CATEGORIES = 1_000  # Each category becomes a one-hot column, and each class an output.
+MAX_CLASSES = 1_000  # Each class becomes an output.
+MAX_CATEGORIES = 1_000_000  # The model file lists each of a column's categories by name.
 MAX_BYTES = 4 * 2**30
 MIN_ROWS = 4  # With fewer, a split cannot leave two rows on each side.
 

@@ -8,6 +8,7 @@ import pytest
 
 import hpo
 from hpo.core.rows import Rows
+from hpo.data.reading.load import load_dataset
 from hpo.validation.level_fitting import fit_level_effects
 from tests.textbook import close, held_out
 
@@ -129,3 +130,17 @@ def test_memory_grows_with_the_rows_and_not_with_rows_times_levels():
     finally:
         tracemalloc.stop()
     assert peak < 300 * len(codes)
+
+
+def test_a_file_keeps_1200_town_names(tmp_path):
+    X, y = make_towns(3_000, 1_200)
+    X.assign(town=X["town"].astype(str), y=y).to_csv(tmp_path / "towns.csv", index=False)
+    dataset = load_dataset(str(tmp_path / "towns.csv"))
+    assert list(dataset.X) == list(X)
+    assert dataset.X["town"].nunique() == X["town"].nunique() > 1_000
+
+
+def test_more_categories_than_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr("hpo.data.limits.MAX_CATEGORIES", 60)
+    with pytest.raises(hpo.InputError, match="categories, and the limit is 60"):
+        hpo.CrossValidation(*make_towns(400, 80))
