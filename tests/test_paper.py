@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from hpo.cli.app import execute
 from hpo.reports.comparison import report
@@ -21,9 +22,11 @@ def block(language):
 def smaller(text):
     text = re.sub(r"(iterations|repeats)( =)? \d+", r"\1\2 2", text)
     text = re.sub(r"(population)( =)? \d+", r"\1\2 3", text)
+    text = text.replace("--horizon", "--cv 2 --horizon")
     return text.replace("cancer --optimizers", "cancer --max-rows 60 --cv 2 --optimizers")
 
 
+@pytest.mark.filterwarnings("ignore:With 2 repeats")
 def test_the_page_leads_from_an_optimizer_file_to_a_pdf(tmp_path, monkeypatch, pdflatex):
     monkeypatch.chdir(tmp_path)
     draw, document = report._add_figure, block("latex")
@@ -48,7 +51,11 @@ def test_the_page_leads_from_an_optimizer_file_to_a_pdf(tmp_path, monkeypatch, p
         assert execute([*shlex.split(command)[1:], *jobs]) == 0, command
     assert Path("cancer/journal.jsonl").read_bytes() == Path(before).read_bytes()
     assert len(pd.read_csv("functions/signs.csv")) == 13 * 4
-    rivals = ["pso (svc)", "untuned (rf)", "untuned (mlp)", "untuned"]
+    assert len(pd.read_csv("cec/signs.csv")) == 12 * 4
+    predictions = pd.read_csv("models/predictions.csv")
+    assert {"iwoa", "pso (elm)", "untuned (pls)", "persistence"} <= set(predictions["optimizer"])
+    assert pd.read_csv("models/pairs.csv")["p"].notna().all()
+    rivals = ["pso (svc)", "untuned (rf)", "untuned (mlp)", "untuned (elm)", "untuned"]
     scores = pd.read_csv("cancer/scores.csv")
     assert list(scores["optimizer"]) == ["iwoa", "pso", "gwo", "woa", "ssa", *rivals]
     assert scores["test_f1_mean"].between(0.3, 1).all()

@@ -71,8 +71,10 @@ def _build_estimator_entry(
     member: object, name: str, optimizer_name: str | None, folder: Path
 ) -> dict[str, Any]:
     """Return the entry for an estimator, or for a pair of one and its search space."""
-    is_pair = isinstance(member, Sequence) and len(member) == 2 and isinstance(member[1], Mapping)
-    estimator, space = member if is_pair else (member, None)  # type: ignore[misc]
+    estimator = member
+    space: Mapping[str, object] = {}
+    if isinstance(member, Sequence) and len(member) == 2 and isinstance(member[1], Mapping):
+        estimator, space = member
     if not _is_estimator(estimator):
         raise InputError(
             f"The rival {name} is not a scikit-learn estimator. Give one such as SVC(), or the "

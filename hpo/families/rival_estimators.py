@@ -77,5 +77,5 @@ class ElmClassifier(_IndicatorClassifier, ElmRegressor):
         return super().fit(X, y, sample_weight=sample_weight)
 
 
-class PlsClassifier(_IndicatorClassifier, PlsRegressor):  # type: ignore[misc]
+class PlsClassifier(_IndicatorClassifier, PlsRegressor):
     """PLS discriminant analysis."""

@@ -10,6 +10,7 @@ import hpo
 from hpo.assessment.statistics import count_repeats_needed, run_rank_test
 from hpo.comparing import problems
 from hpo.reports import style
+from hpo.reports.comparison import tables
 from hpo.results.comparison_statistics import _choose_tolerance
 from hpo.results.comparison_types import Context
 from hpo.search.curve import Curve
@@ -110,3 +111,8 @@ def test_a_shift_is_named_also_in_a_study_that_was_stored_without(
     assert grown.plot_held_out("sphere:3", ax=style.create_axes()).get_title() == "sphere:3 shifted"
     for name in ("summary.tex", "signs.tex", "pairs.md", "runs.csv", "report.html"):
         assert "sphere:3 shifted" in (tmp_path / name).read_text()
+
+
+def test_values_near_an_offset_keep_the_digits_that_differ():
+    found = hpo.compare("function:goldstein-price", optimizers="pso,random", budget=50, repeats=2)
+    assert str(tables.format_results(found)["best"][0]) == f"{found.table['best'][0]:#.5g}"

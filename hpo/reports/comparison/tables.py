@@ -56,7 +56,10 @@ def format_results(comparison: Comparison) -> pd.DataFrame:
         if comparison.contexts[dataset].held_out:
             blocks[dataset] = {"optimizer": labels} | _format_dataset_results(rows)
         else:
-            blocks[dataset] = {"optimizer": labels} | _format_objective_results(rows)
+            # Values near a minimum such as 2,700 differ only in their later digits.
+            has_offset = bool(comparison.contexts[dataset].minimum)
+            formatter = _format_five_digits if has_offset else _format_exponent
+            blocks[dataset] = {"optimizer": labels} | _format_objective_results(rows, formatter)
     return _stack_blocks(comparison, blocks)
 
 
@@ -73,13 +76,13 @@ def _format_dataset_results(rows: pd.DataFrame) -> Columns:
     }
 
 
-def _format_objective_results(rows: pd.DataFrame) -> Columns:
+def _format_objective_results(rows: pd.DataFrame, formatter: Formatter) -> Columns:
     is_complete = rows["rank"].notna()
     columns: Columns = {}
     for heading in ("best", "worst", "median"):
-        columns[heading] = _format_means(rows[heading], _format_exponent, is_complete)
+        columns[heading] = _format_means(rows[heading], formatter, is_complete)
     columns["mean"] = _format_means(
-        rows["validation_mean"], _format_exponent, is_complete, rows["validation_std"]
+        rows["validation_mean"], formatter, is_complete, rows["validation_std"]
     )
     return columns
 
@@ -284,6 +287,11 @@ def _format_number(value: float, spec: str) -> str:
 
 def _format_exponent(value: float) -> str:
     return _format_number(value, "z.2e")
+
+
+def _format_five_digits(value: float) -> str:
+    """Return five digits where they are no wider than three with an exponent."""
+    return f"{value:#.5g}".rstrip(".") if 0.1 <= abs(value) < 99_999 else _format_exponent(value)
 
 
 def _format_percent(value: float) -> str:
