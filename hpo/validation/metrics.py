@@ -192,7 +192,6 @@ METRICS = {
     metric.name: metric
     for metric in (
         _classification("error", loss=_error, label="accuracy"),
-        Metric("cost", "classification", _cost, label="cost per row"),
         _of_each_class("balanced_error", loss=_balanced_error, label="balanced accuracy"),
         _of_each_class("macro_f1", loss=_macro_f1, label="macro F1", class_weight="half-balanced"),
         _of_each_class("g_mean", loss=_g_mean, label="G-mean"),
@@ -202,6 +201,7 @@ METRICS = {
         ),
         _of_probabilities("log_loss", loss=_log_loss, label="log-loss"),
         _of_probabilities("brier", loss=_brier, label="Brier score"),
+        Metric("cost", "classification", _cost, label="cost per row"),
         _regression("rmse", loss=_rmse, label="RMSE"),
         _regression("mse", loss=_mse, label="MSE"),
         _regression("mae", loss=_mae, label="MAE"),

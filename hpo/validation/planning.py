@@ -94,9 +94,9 @@ def make_plan(
     # Under it, and wherever class weights give costs, the class follows from the probabilities.
     if auto:
         options = choose_open_options(options, train)
-    if options.by_probability is None:
-        by_probability = options.names_class_weight or (auto and can_calibrate(train))
-        options = replace(options, by_probability=by_probability)
+    by_probability = options.names_class_weight or (auto and can_calibrate(train))
+    if by_probability and options.by_probability is None:
+        options = replace(options, by_probability=True)
 
     # 5. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)
