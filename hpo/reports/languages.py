@@ -38,6 +38,7 @@ CHINESE = {
     "average precision": "平均精确率",
     "log-loss": "对数损失",
     "Brier score": "Brier 分数",
+    "cost per row": "每行平均代价",
     "share of targets reached": "达到目标的比例",
     "rank (1 is best)": "排名（1 为最优）",
     "data sets: {}": "数据集：{}",
