@@ -132,10 +132,55 @@ def _rows(seeds: int, only: str | None) -> Iterator[list[Any]]:
             yield [name, METRICS[metric].label, reported, true, f"{held:.0%}", *widths, rows_held]
 
 
+# Each gives the noise's standard deviation, from the features and the signal.
+NOISES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "even": lambda X, signal: np.full(len(X), 0.6),
+    "grows with an idle column": lambda X, signal: 0.5 * np.exp(0.5 * X[:, 4]),
+    "least in a column's middle": lambda X, signal: 0.1 + 0.6 * np.abs(X[:, 0]),
+    "three times as large in one corner": lambda X, signal: np.where(X[:, 1] > 1, 1.2, 0.4),
+    "in proportion to a price": lambda X, signal: 0.25 * np.exp(0.45 * signal),
+}
+
+
+def measure_row_intervals(noise: str, n_rows: int, seed: int) -> list[float]:
+    """Return the shares of fresh rows that the intervals hold, and their width beside one for all.
+
+    The shares are those of all rows, of the tenth with the highest predictions and of the noisiest
+    tenth. Each of the tenths is followed by the share that an interval of one width holds.
+    """
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows + FRESH, 5))
+    signal = _signal(X)
+    sizes = NOISES[noise](X, signal)
+    mean = np.exp(0.45 * signal) if "price" in noise else signal
+    y = mean + sizes * rng.normal(size=len(X))
+    model = hpo.tune(X[:n_rows], y[:n_rows], seed=seed, n_jobs=1).model
+
+    truth = y[n_rows:]
+    predictions = model.predict(X[n_rows:])
+    lower, upper = model.predict_interval(X[n_rows:], 0.9)
+    margin = model.margin(0.9)[0]
+    is_held = (lower <= truth) & (truth <= upper)
+    is_held_by_one_width = np.abs(truth - predictions) <= margin
+    shares = [is_held.mean()]
+    for ranked in (predictions, sizes[n_rows:]):
+        tenth = np.argsort(ranked, kind="stable")[-FRESH // 10 :]
+        shares += [is_held[tenth].mean(), is_held_by_one_width[tenth].mean()]
+    return [*shares, np.mean(upper - lower) / (2 * margin)]
+
+
+def _list_row_intervals(seeds: int) -> Iterator[list[Any]]:
+    for noise in NOISES:
+        for n_rows in (500, 2_000):
+            runs = [measure_row_intervals(noise, n_rows, seed) for seed in range(seeds)]
+            *shares, width = np.mean(runs, axis=0).tolist()
+            yield [noise, f"{n_rows:,}", *(f"{share:.1%}" for share in shares), width]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="10 tables of each kind, not 80")
-    parser.add_argument("--only", choices=sorted({name for name, _, _ in CASES}))
+    parser.add_argument("--only", choices=sorted({"rows"} | {name for name, _, _ in CASES}))
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", category=UserWarning)  # of what hpo infers about the rows
     seeds = 10 if arguments.quick else 80
@@ -143,6 +188,11 @@ def main() -> None:
     header = ["table", "score", "reported", "true", "95% interval holds"]
     header += ["median width", "largest width", "90% intervals hold"]
     print_table(f"Means over {seeds} tables", header, _rows(seeds, arguments.only))
+    if arguments.only in (None, "rows"):
+        header = ["noise", "rows", "all", "highest tenth", "(one width)", "noisiest tenth"]
+        header += ["(one width)", "mean width ÷ one width"]
+        tables = 3 if arguments.quick else 10
+        print_table(f"90% intervals, over {tables} tables", header, _list_row_intervals(tables))
     print(f"{time.process_time():.0f} s of processor time")
 
 
