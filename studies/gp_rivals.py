@@ -9,17 +9,19 @@ function. It is the median of the ten proposals that follow 50, or 200, random t
 """
 
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import optuna
 import torch
-from optuna.distributions import FloatDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution
 
 import hpo
 from hpo.core.threads import limit_blas_threads
 from hpo.optimizers import make_optimizer
+from hpo.optimizers.gp import GP
 from hpo.search.dimensions import is_log_scale
 from hpo.search.functions import StandardFunction
 from hpo.search.objective import Objective
@@ -44,9 +46,10 @@ class OptunaGP:
         return StepRun(self._generate_trials(space, seed, known))
 
     def _generate_trials(self, space: hpo.Space, seed: int, known: KnownTrials) -> Steps:
-        ranges = {
+        ranges: dict[str, BaseDistribution] = {
             name: FloatDistribution(dimension.low, dimension.high, log=is_log_scale(dimension))
             for name, dimension in space.items()
+            if isinstance(dimension, hpo.Uniform)
         }
         study = optuna.create_study(sampler=optuna.samplers.GPSampler(seed=seed))
         study.add_trials(
@@ -81,7 +84,7 @@ def measure_surfaces(paths: Sequence[Path], seeds: int) -> Iterator[list[str]]:
     for table in map(Table.read, paths):
         split = table.split(0, ROWS)
         objective = hpo.CrossValidation(split.X, split.y)
-        optimizers = (make_optimizer("tpe"), make_optimizer("gp"), OptunaGP())
+        optimizers = (make_optimizer("tpe"), GP(), OptunaGP())
         tpe, *curves = (compute_median_curve(objective, method, seeds) for method in optimizers)
         counts.append([count_trials_to(tpe[-1], curve) for curve in curves])
         values = [f"{curve[-1]:.5g}" for curve in (tpe, *curves)]
@@ -94,7 +97,7 @@ def time_proposals(dimensions: int, n_trials: int) -> list[object]:
     history = run_study(objective, make_optimizer("random"), n_trials, 0)
     known = [(trial.proposal, trial.evaluation) for trial in history.trials]
     milliseconds = []
-    for optimizer in (make_optimizer("gp"), OptunaGP()):
+    for optimizer in (GP(), OptunaGP()):
         run = optimizer.start_from(objective.space, 2 * n_trials, 0, known)
         seconds = []
         for _ in range(TIMED_PROPOSALS):
@@ -108,6 +111,7 @@ def time_proposals(dimensions: int, n_trials: int) -> list[object]:
 
 def compare_on_tables(paths: Sequence[Path], seeds: int) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore", UserWarning)  # Notes on the tables would break up the output.
     torch.set_num_threads(1)
     print_machine()
     with limit_blas_threads(1):

@@ -30,6 +30,9 @@ from hpo.search.space import Space
 # A loss counts linearly up to about this many times the median's distance from the best, and by its
 # logarithm beyond. Less resolves the valley better beside a cliff, and makes a smooth bowl pointed.
 _LINEAR_LOSSES = 0.25
+# A loss counts as at most this many times the next lower one, so that a penalty such as 1e10 for a
+# bad point does not flatten all the others.
+_MAX_CLIFF = 100
 # The logarithm of a length scale has a normal prior. Its median is this times the root of the
 # number of coordinates, since the distances in a cube grow by that root.
 _PRIOR_LENGTH = 0.5
@@ -217,12 +220,15 @@ def _warp_losses(losses: np.ndarray) -> np.ndarray:
     A failure counts as the worst. So does the prior mean, which keeps the search from the corners.
     """
     succeeded = np.isfinite(losses)
-    excess = losses[succeeded] - losses.min()
+    # Some objectives mark a bad point by the largest float, and quarters of that cannot overflow.
+    levels, indices = np.unique(losses[succeeded] / 4 - losses.min() / 4, return_inverse=True)
+    if len(levels) > 1:
+        scale = max(_LINEAR_LOSSES * np.median(levels[1:]), math.ulp(0))
+        gaps = np.diff(np.log(levels + scale), prepend=np.log(scale))
+        levels = np.minimum(gaps, math.log(_MAX_CLIFF)).cumsum()
+        levels /= levels[-1]
     targets = np.ones(len(losses))
-    if excess.any():
-        excess = np.log1p(excess / (_LINEAR_LOSSES * np.median(excess[excess > 0])))
-        excess /= excess.max()
-    targets[succeeded] = excess
+    targets[succeeded] = levels[indices]
     return targets - 1
 
 
@@ -248,8 +254,8 @@ def build_features(space: Space, points: np.ndarray) -> np.ndarray:
 def _encode_dimension(dimension: Dimension, unit: np.ndarray) -> np.ndarray:
     """Return a number's place in its range, or a 0 or 1 for each option or item."""
     if isinstance(dimension, Choice):
-        indices = Choice(range(len(dimension.options))).decode(unit)
-        return np.eye(len(dimension.options))[indices]
+        numbers = range(len(dimension.options))
+        return np.equal.outer(np.array(Choice(numbers).decode(unit)), numbers).astype(float)
     if isinstance(dimension, Mask):
         return dimension.find_included(unit).astype(float)
     if isinstance(dimension, Integer):

@@ -11,6 +11,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.storages import BaseStorage
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from hpo.core.describing import digest
@@ -79,7 +80,10 @@ def _open_study_quietly(storage: BaseStorage | None, name: str, direction: str) 
     optuna.logging.set_verbosity(max(verbosity, logging.WARNING))
     try:
         return optuna.create_study(
-            storage=storage, study_name=name, direction=direction, load_if_exists=True
+            storage=storage,
+            study_name=name,
+            direction=StudyDirection[direction.upper()],
+            load_if_exists=True,
         )
     finally:
         optuna.logging.set_verbosity(verbosity)

@@ -52,9 +52,10 @@ def compute_parameter_importances(history: History, space: Space, optimizer: str
 
 def _fit_process(space: Space, points: np.ndarray, values: np.ndarray) -> Posterior:
     """Return a Gaussian process of the values, or refuse one that cannot predict them."""
-    if not np.ptp(values):
+    if values.min() == values.max():
         raise InputError("Every trial has the same value, so no parameter mattered.")
     features = build_features(space, points)
+    values = values / abs(values).max()  # The sum of huge values would overflow.
     targets = (values - values.mean()) / np.ptp(values)
     scales = Scales(space)
     scales.fit(features, targets)

@@ -1,6 +1,7 @@
 """The Gaussian process equals the textbook's, and its search is economical and repeatable."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -96,9 +97,10 @@ def test_tries_every_point_of_a_small_space_before_it_repeats_one():
     assert not any(trial.cached for trial in history.trials)
 
 
-def test_leaves_a_region_that_fails():
-    history = run(lambda params: branin(params) if params["x"] > 2 else math.nan, budget=40)
-    assert sum(trial.state == "failed" for trial in history.trials) < 10  # By chance, 19 would.
+@pytest.mark.parametrize("penalty", [math.nan, 1e10, sys.float_info.max])
+def test_leaves_a_region_that_fails(penalty):
+    history = run(lambda params: branin(params) if params["x"] > 2 else penalty, budget=40)
+    assert sum(params["x"] <= 2 for params in proposed(history)) < 10  # By chance, 19 would be.
     assert history.best.value < 0.1
 
 

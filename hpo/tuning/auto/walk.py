@@ -356,7 +356,7 @@ class Walk:
         if isinstance(dimension, Fixed):
             return dimension.value
         if isinstance(dimension, Integer):
-            return round(min(max(value, dimension.low), dimension.high))
+            return dimension.round(value)
         widening = 1 if name in self.family.user_space else MAX_WIDENING
         high = dimension.high * widening
         if name == "C" and widening > 1:
