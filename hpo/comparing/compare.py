@@ -18,6 +18,7 @@ from hpo.core.options.choices import (
     ScaleName,
     SelectionName,
     SolverName,
+    TargetTransformName,
     TaskName,
 )
 from hpo.data.dataset import Dataset
@@ -88,6 +89,7 @@ def compare(
     multiclass: MulticlassCoding | None = None,
     class_weight: ClassWeightLike | None = "auto",
     robust: bool = False,
+    target_transform: TargetTransformName | None = "auto",
     family_options: Mapping[str, object] | None = None,
     scale: ScaleName | None = "auto",
     spectra: SpectraLike | None = None,
@@ -201,6 +203,10 @@ def compare(
         mistakes: the class with the largest probability times weight is predicted.
     robust : bool, default=False
         For regression, whether to give outlying targets less weight.
+    target_transform : {"auto", "log", "none"} or None, default="auto"
+        For regression, whether the model is fitted to the target's logarithm. Predictions and
+        scores are in the target's own units either way. By default the optimizer "auto" lets
+        validation decide, and other optimizers fit the target as it is.
     family_options : dict, optional
         The options of a model family that was added to hpo and has no keywords here. The built-in
         families need none.

@@ -23,6 +23,8 @@ LEVEL_EFFECTS = (
     3  # From this version on, validation chooses the form of the target, such as a series' level.
 )
 TARGET_FORMS = 3
+# From this version on, the default tuner may fit the logarithm of a regression target.
+LOG_TARGET = 3
 
 
 CURRENT_METHOD = 3

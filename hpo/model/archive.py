@@ -16,6 +16,7 @@ from hpo.core.errors import InputError, check_format
 from hpo.core.files import atomic_path
 from hpo.data.images.features import ImageFeatures
 from hpo.data.level_effects import LevelEffects
+from hpo.data.log_target import LogTarget
 from hpo.data.preprocess import FittedPipeline, FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.data.spectra import Spectra
@@ -141,6 +142,8 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
         folders["intervals"] = {"misses": model.abs_residuals}
     if model.error_scale is not None:
         folders["scale"] = vars(model.error_scale)
+    if model.log_target is not None:
+        folders["log"] = vars(model.log_target)
     if model.errors is not None:
         folders["validation"] = {"errors": model.errors}
     if model.validation_sample is not None:
@@ -203,6 +206,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
     )
     sample_arrays = read_arrays("sample")
     scale_arrays = read_arrays("scale")
+    log_arrays = read_arrays("log")
     seen_arrays = read_arrays("seen")
     decision_arrays = read_arrays("decision")
     return model_type(
@@ -215,6 +219,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         calibration=calibration,
         abs_residuals=abs_residuals,
         error_scale=ErrorScale(**scale_arrays) if scale_arrays else None,
+        log_target=LogTarget(**log_arrays) if log_arrays else None,
         layout=description["layout"],
         seen=SeenRows(**seen_arrays) if seen_arrays else None,
         growth=read_component("growth") if "growth" in description else None,

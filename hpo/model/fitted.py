@@ -18,6 +18,7 @@ from hpo.core.rows import predict_codes, split_slice
 from hpo.data.images.features import ImageFeatures
 from hpo.data.labels import match_labels
 from hpo.data.layout import Layout, is_forecast
+from hpo.data.log_target import LogTarget
 from hpo.data.preprocess import FittedPipeline
 from hpo.data.reading.raw_rows import FeaturesLike, MissingCodes, frame_from_dict
 from hpo.data.schema import Schema
@@ -44,8 +45,8 @@ _RANK_TOLERANCE = 1e-9
 class FittedModel:
     """Everything that leads from raw columns or images to the original labels or units.
 
-    A row passes through `encoder`, `transform`, `predictor` and any `decision`, in that order. The
-    docstring of `Model` describes the fields.
+    A row passes through `encoder`, `transform`, `predictor` and any `decision` or `log_target`, in
+    that order. The docstring of `Model` describes the fields.
     """
 
     encoder: Schema | ImageFeatures
@@ -67,6 +68,7 @@ class FittedModel:
     metric: str | None = None
     validation_sample: ValidationSample | None = None
     error_scale: ErrorScale | None = None
+    log_target: LogTarget | None = None
 
     def __repr__(self) -> str:
         return (
@@ -211,6 +213,8 @@ class FittedModel:
     def find_scale_factors(self, level: float) -> np.ndarray | None:
         """Find what multiplies a row's `error_scale` to give half the width of its interval.
 
+        With `log_target`, that is the width on the log scale.
+
         Parameters
         ----------
         level : float
@@ -245,7 +249,12 @@ class FittedModel:
         factors = self.find_scale_factors(level)
         if self.error_scale is None or factors is None:
             return self.margin(level)
-        return factors * self.error_scale.usual_scale
+        margins = factors * self.error_scale.usual_scale
+        if self.log_target is None:
+            return margins
+        # This is the interval of a row with the median prediction and the median relative error.
+        lower, upper = self.log_target.compute_bounds(self.log_target.usual_prediction, margins)
+        return (upper - lower) / 2
 
     def compute_bounds(
         self, matrix: np.ndarray, scores: np.ndarray, level: float
@@ -270,11 +279,15 @@ class FittedModel:
         scale = self.error_scale
         if scale is None or factors is None:
             margins = self.margin(level)
-        else:
-            transform = self.transform if scale.after_steps else self.transform.without_targets
-            blocks = self._split_blocks(matrix)
-            scales = [scale(transform(matrix[block]), scores[block]) for block in blocks]
-            margins = factors * np.concatenate(scales)
+            floor = -np.inf if self.log_target is None else self.log_target.bound_limits[0]
+            return np.maximum(scores - margins, floor), scores + margins
+        transform = self.transform if scale.after_steps else self.transform.without_targets
+        outputs = self.to_model_scale(scores)
+        blocks = self._split_blocks(matrix)
+        scales = [scale(transform(matrix[block]), outputs[block]) for block in blocks]
+        margins = factors * np.concatenate(scales)
+        if self.log_target is not None:
+            return self.log_target.compute_bounds(scores, margins)
         return scores - margins, scores + margins
 
     def on(self, device: str) -> Self:
@@ -355,7 +368,38 @@ class FittedModel:
         if not np.isfinite(scores).all():
             row = np.argwhere(~np.isfinite(scores))[0, 0] + 1
             raise InputError(f"Row {row} holds a number too large for the model. Correct it.")
-        return scores if self.decision is None else self.decision(scores)
+        return self.convert_outputs(scores)
+
+    def convert_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn the predictor's outputs into scores, by any `decision` or `log_target`.
+
+        Parameters
+        ----------
+        outputs : ndarray of shape (n_rows, n_outputs)
+            What `predictor.scores` returns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The scores. Those of a regression are in the target's units.
+        """
+        convert = self.decision or self.log_target
+        return outputs if convert is None else convert(outputs)
+
+    def to_model_scale(self, values: np.ndarray) -> np.ndarray:
+        """Take the logarithm of targets or predictions, if the predictor was fitted to that.
+
+        Parameters
+        ----------
+        values : ndarray
+            Numbers in the target's units.
+
+        Returns
+        -------
+        ndarray
+            The numbers on the scale of the predictor and of `error_scale`.
+        """
+        return values if self.log_target is None else np.log(values)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         """Turn scores into what `predict` returns.

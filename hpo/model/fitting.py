@@ -27,7 +27,9 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
     dataset = objective.dataset
     pipeline = objective.validator.get_pipeline(params)
     transform, predictor = objective.validator.fit(params, workers)
-    growth = objective.family.make_incremental_state(pipeline.rows, pipeline.class_weight, params)
+    growth = objective.family.make_incremental_state(
+        pipeline.rows_to_fit, pipeline.class_weight, params
+    )
     if growth is not None:
         growth = replace(growth, newest_first=dataset.newest_first)
     return Model(
@@ -40,6 +42,7 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
         layout=dataset.layout,
         seen=SeenRows.from_matrix(pipeline.rows.X),
         growth=growth,
+        log_target=pipeline.log_target,
         category_aliases=_find_category_aliases(dataset.X, pipeline.encoder),
         positive=find_positive_code(objective.options.positive, pipeline.rows, pipeline.labels),
         costs=objective.plan.validation.costs,
@@ -53,7 +56,8 @@ def fit_calibrated(
     """Return the fit with probabilities or intervals, and the out-of-fold scores that gave them.
 
     The predictor's out-of-fold outputs, `scores`, are computed unless the search has kept them.
-    Those that are returned have passed through the model's decision rule.
+    Those that are returned have passed through the model's decision rule, and are in the target's
+    own units.
     """
     if scores is None:
         scores = evaluate_or_raise(objective, params, workers).scores
@@ -89,7 +93,8 @@ def add_error_scale(
     places = places[scorer.weights[places] > 0]
     places = places[sample_rows(len(places), MAX_ROWS)]
     features = model.transform.without_targets(encode(held_out[places]))
-    return replace(model, error_scale=ErrorScale.fit(features, scorer.y[places], scores.T[places]))
+    truth, outputs = map(model.to_model_scale, (scorer.y[places], scores.T[places]))
+    return replace(model, error_scale=ErrorScale.fit(features, truth, outputs))
 
 
 @limit_blas_threads(1)
@@ -108,6 +113,10 @@ def _calibrate(
         is_wrong = (predict_codes(scores) != scorer.y)[has_weight]
         errors = np.array([is_wrong.sum(), len(is_wrong)])
         return replace(model, decision=decision, calibration=calibration, errors=errors), scores
+    if model.log_target is not None:
+        log_target = model.log_target.calibrate(scores.T, scorer.y, scorer.weights)
+        model = replace(model, log_target=log_target)
+        scores = scorer.to_predictions(scores)
     abs_residuals = np.abs(scorer.y - scores.T)[has_weight]
     return replace(model, abs_residuals=np.sort(abs_residuals, axis=0)), scores
 

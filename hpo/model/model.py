@@ -71,6 +71,8 @@ class Model(FittedModel):
     error_scale : ErrorScale or None
         What gives each row an interval of its own width. None for classification, for forecasts,
         with under 20 validation rows, and in files of earlier releases.
+    log_target : LogTarget or None
+        Leads back to the target's units, if the predictor was fitted to the logarithm.
 
     Attributes
     ----------

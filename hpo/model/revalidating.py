@@ -46,12 +46,18 @@ def revalidate(model: ModelT) -> ModelT:
     y = rows.y[is_scored]
     weights = state.weights[is_scored]
     if not rows.n_classes:
+        if model.log_target is not None:
+            y = np.exp(y)
+            log_target = model.log_target.calibrate(scores, y, weights)
+            model = replace(model, log_target=log_target)
+            scores = log_target(scores)
         # The model keeps its rows only as the predictor takes them, so those are the features.
         sample = sample_rows(len(y), MAX_ROWS)
         features = rows.X[np.flatnonzero(is_scored)[sample]]
+        truth, outputs = map(model.to_model_scale, (y[sample], scores[sample]))
         return replace(
             model,
-            error_scale=ErrorScale.fit(features, y[sample], scores[sample], after_steps=True),
+            error_scale=ErrorScale.fit(features, truth, outputs, after_steps=True),
             abs_residuals=np.sort(np.abs(y - scores), axis=0),
             validation_sample=ValidationSample.draw(y, scores, weights),
         )

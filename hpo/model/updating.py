@@ -124,6 +124,13 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
     if model.classes is None:
         y = y.reshape(len(y), n_targets)
         _refuse_missing_targets(~np.isfinite(y).all(axis=1))
+        if model.log_target is not None and (y <= 0).any():
+            row, column = np.argwhere(y <= 0)[0]
+            raise InputError(
+                f"Row {row + 1} has the target {y[row, column]:g}, but the model is fitted to the "
+                "logarithm, which needs targets above 0. Correct or remove the row, or tune again "
+                "on the old rows and the new."
+            )
         return Rows(rows.matrix, y, n_classes=0, weights=weights)
     labels = y.ravel()
     codes = model.encode_labels(labels)
@@ -140,7 +147,9 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
 
 def update_model(model: ModelT, rows: Rows, window: int | None = None) -> ModelT:
     """Return a model that has learned the encoded `rows` too, or only the newest `window` rows."""
-    transformed = replace(rows, X=model.transform(rows.X))
+    transformed = replace(rows, X=model.transform(rows.X), y=model.to_model_scale(rows.y))
+    if model.log_target is not None:
+        model = replace(model, log_target=model.log_target.widen(rows.y))
     state = get_incremental_state(model)
     machine = model.on("cpu").predictor
     assert isinstance(machine, FittedMachine)

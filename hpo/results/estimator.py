@@ -121,6 +121,8 @@ def build_estimator(facts: Facts, model: Model, objective: Objective | None) -> 
             options["cv"] = objective.options.cv
         if options.get("estimator") is not None:
             options |= {"estimator": objective.options.family_options["estimator"], "space": {}}
+    if model.log_target is not None:
+        options["target_transform"] = "log"
     defaults = Options.defaults()
 
     is_pruned = "keep" in model.params and "keep" not in facts["best_params"]

@@ -147,6 +147,9 @@ class Probes:
         if rows.n_classes:  # The training rows are decided by the same rule as the held-out ones.
             decision, calibration, _ = validator.scorer.calibrate(evaluation.scores)
             scores = scores if decision is None else decision(scores)
+        elif (log_target := validator.scorer.log_target) is not None:
+            scorer = validator.scorer
+            scores = log_target.calibrate(evaluation.scores.T, scorer.y, scorer.weights)(scores)
         training = HeldOut(
             truth=rows.y,
             scores=scores.T,

@@ -13,6 +13,7 @@ from hpo.core.options.choices import (
     ScaleName,
     SelectionName,
     SolverName,
+    TargetTransformName,
     TaskName,
 )
 from hpo.data.building import make_dataset
@@ -84,6 +85,7 @@ def tune(
     multiclass: MulticlassCoding | None = None,
     class_weight: ClassWeightLike | None = "auto",
     robust: bool = False,
+    target_transform: TargetTransformName | None = "auto",
     prune: bool | float = False,
     family_options: Mapping[str, object] | None = None,
     scale: ScaleName | None = "auto",
@@ -199,6 +201,10 @@ def tune(
         mistakes: the class with the largest probability times weight is predicted.
     robust : bool, default=False
         For regression, whether to give outlying targets less weight.
+    target_transform : {"auto", "log", "none"} or None, default="auto"
+        For regression, whether the model is fitted to the target's logarithm. Predictions and
+        scores are in the target's own units either way. By default the optimizer "auto" lets
+        validation decide, and other optimizers fit the target as it is.
     prune : bool or float, default=False
         Whether to drop the least influential rows from the model. A number is the validation loss
         that may be given up for that.

@@ -64,6 +64,8 @@ def build_tuning_facts(
         "plan": objective.plan.to_json(),
         "options": options,
     }
+    if model.log_target is not None:
+        facts["target_transform"] = "log"
     if model.costs is not None:
         validation = facts["validation"]
         cost = make_cost_metric(model.costs)

@@ -55,6 +55,8 @@ def refit_with_test_rows(
         errors=tested.errors,
         validation_sample=tested.validation_sample,
     )
+    if tested.log_target is not None:
+        model = replace(model, log_target=tested.log_target.widen(objective.rows.y))
     # The features have been scaled anew, so the same errors get a new model of their size.
     model = add_error_scale(
         model, tuned_on, scores, lambda rows: model.encoded(tuned_on.dataset.take(rows).X)

@@ -21,7 +21,7 @@ from hpo.tuning.facts import make_constant_scores
 from hpo.tuning.refit import compute_untuned_params
 from hpo.validation.metrics import METRICS
 from hpo.validation.objective import CrossValidation
-from hpo.validation.planning import plan_other_family
+from hpo.validation.planning import plan_untuned
 
 # Errors near in time are alike, so ordered rows are resampled in stretches. Their length is the
 # number of test rows to this power, so that both the length and the number of stretches grow.
@@ -54,12 +54,13 @@ def score_untuned_model(
     family = replace(family, labels=objective.family.labels)
     try:
         try:
-            plan = plan_other_family(objective.plan, family.as_baseline())
+            plan = plan_untuned(objective.plan, family.as_baseline())
         except InputError:  # Its usual solver has no room.
-            plan = plan_other_family(objective.plan, family)
+            plan = plan_untuned(objective.plan, family)
         untuned = CrossValidation.from_plan(plan)
         params = compute_untuned_params(untuned)
-        if objective.metric.probabilities or objective.options.has_costs:
+        corrects_bias = plan.validation.pipeline.log_target is not None
+        if objective.metric.probabilities or objective.options.has_costs or corrects_bias:
             model, _ = fit_calibrated(untuned, params, workers)
         else:
             model = fit_model(untuned, params, workers)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -201,7 +202,9 @@ def _add_nested_validation(
 
     def tune_and_test(train: Dataset, test: Dataset) -> Result:
         inner_run = RunOptions(test=test, prune=run.prune, baselines=False)
-        return tune_dataset(train, prepared.objective.options, search.for_repetition(), inner_run)
+        # The choice of the logarithm saw this fold's test rows, so it is made again.
+        options = replace(prepared.objective.options, logs_target=False)
+        return tune_dataset(train, options, search.for_repetition(), inner_run)
 
     try:
         result.facts["nested"] = run_nested_validation(

@@ -74,7 +74,7 @@ class FoldTransformCache:
         features = transform(pipeline.rows.X)
         if transform.level_effects is not None:
             features[train] = transform(pipeline.rows.X[train], is_training=True)
-        return replace(pipeline.rows, X=features)
+        return replace(pipeline.rows_to_fit, X=features)
 
     def _ranks_columns(self, params: Params) -> bool:
         return bool(self._family.select_features) and RANKING in params

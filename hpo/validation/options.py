@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from hpo.core.describing import get_field_defaults
 from hpo.core.errors import InputError, build_unknown_name_error, check_known
-from hpo.core.method import CLASS_FROM_PROBABILITIES, CURRENT_METHOD, MISSING_INDICATORS
+from hpo.core.method import CLASS_FROM_PROBABILITIES, CURRENT_METHOD, LOG_TARGET, MISSING_INDICATORS
 from hpo.core.options.checks import check_option_types
 from hpo.core.options.interface import spell_option
 from hpo.core.options.table import OPTIONS
@@ -24,7 +24,7 @@ from hpo.validation.chosen_metric import resolve_scorer_name
 from hpo.validation.metrics import get_builtin_metric
 
 # For these options None is a choice, namely "none". For all others it leaves the choice open.
-_NONE_IS_A_CHOICE = ("scale", "class_weight")
+_NONE_IS_A_CHOICE = ("scale", "class_weight", "target_transform")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Options:
     # The model.
     model: str | None = None
     class_weight: str | Mapping[Any, float] | None = "auto"
+    target_transform: str | None = "auto"
     space: Mapping[str, Any] | None = None
     memory: str | float | None = None
     family_options: Mapping[str, Any] = field(default_factory=dict)
@@ -64,6 +65,8 @@ class Options:
     # Nor is this. The plan sets it where the class is to follow from the probabilities. Left
     # open, the margin decides.
     by_probability: bool | None = field(default_factory=lambda: None)
+    # Nor is this. The plan sets it if the model is fitted to the logarithm of the target.
+    logs_target: bool = field(default_factory=lambda: False)
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -94,6 +97,8 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "metric", resolve_scorer_name(self.metric))
+        if self.target_transform is None:
+            object.__setattr__(self, "target_transform", "none")
         # An iterator such as KFold().split(X) can be read only once.
         if isinstance(self.cv, Iterator):
             object.__setattr__(self, "cv", list(self.cv))
@@ -105,6 +110,7 @@ class Options:
         check_budget_and_seed(seed=self.seed)
         get_memory_budget(self.memory)
         check_known("selection", self.selection, OPTIONS["selection"].choices)
+        check_known("target transform", self.target_transform, OPTIONS["target_transform"].choices)
         if self.feature_penalty is not None and not self.feature_penalty >= 0:
             raise InputError(
                 f"{spell_option('feature_penalty')} is {self.feature_penalty}. Give 0 or more."
@@ -134,7 +140,12 @@ class Options:
     def updated(self, **changes: object) -> Self:
         """Return a checked copy with these options changed."""
         checked = self.from_dict(self.to_dict() | changes)
-        return replace(checked, method=self.method, by_probability=self.by_probability)
+        return replace(
+            checked,
+            method=self.method,
+            by_probability=self.by_probability,
+            logs_target=self.logs_target,
+        )
 
     def with_method(self, method: int) -> Self:
         """Return the options of a run that began with this version of the method."""
@@ -143,6 +154,8 @@ class Options:
             options = replace(options, gap_indicators=False)
         if method < CLASS_FROM_PROBABILITIES:
             options = replace(options, by_probability=False)
+        if method < LOG_TARGET:
+            options = replace(options, logs_target=False)
         return options
 
     @property

@@ -16,6 +16,7 @@ from hpo.core.words import parse_names
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
 from hpo.data.level_effects import MAX_ONE_HOT_LEVELS
+from hpo.data.log_target import LogTarget
 from hpo.data.preprocess import FittedPipeline, Preprocessing
 from hpo.data.schema import Schema
 from hpo.data.spectra import Spectra
@@ -34,6 +35,7 @@ class Pipeline:
     """Encoded rows, with the preprocessing and the steps that are to be fitted on them.
 
     `rows.X` may hold missing values and category codes. `encoder` makes such rows from raw ones.
+    `rows.y` is in the user's units. Whatever is fitted takes its targets from `rows_to_fit`.
     """
 
     rows: Rows
@@ -44,6 +46,7 @@ class Pipeline:
     steps: tuple[Step, ...] = ()
     spectra: Spectra | None = None
     max_one_hot_levels: float = MAX_ONE_HOT_LEVELS
+    log_target: LogTarget | None = None  # With this, the model is fitted to the logarithm of y.
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, options: Options) -> Self:
@@ -64,6 +67,10 @@ class Pipeline:
                 f"The training rows all have the same {dataset.target!r}, so there is nothing to "
                 "learn. Add rows with another value."
             )
+        log_target = None
+        if options.logs_target:
+            is_robust = options.family_options.get("robust")
+            log_target = LogTarget.from_targets(rows.y, corrects_bias=not is_robust)
         spectra = None
         if options.spectra:
             assert isinstance(encoder, Schema)
@@ -74,6 +81,7 @@ class Pipeline:
             encoder=encoder,
             preprocessing=options.preprocessing,
             spectra=spectra,
+            log_target=log_target,
             max_one_hot_levels=MAX_ONE_HOT_LEVELS if options.method >= LEVEL_EFFECTS else math.inf,
         )
 
@@ -88,6 +96,11 @@ class Pipeline:
     def many_level_columns(self) -> np.ndarray:
         """The positions of the columns that get level effects, which learn from the targets."""
         return np.flatnonzero(self.n_levels > self.max_one_hot_levels)
+
+    @property
+    def rows_to_fit(self) -> Rows:
+        """The encoded rows, with their targets on the model's scale."""
+        return self.rows if self.log_target is None else replace(self.rows, y=np.log(self.rows.y))
 
     def take(self, index: np.ndarray) -> Self:
         """Return the same pipeline, to be fitted on the rows in `index`."""
@@ -106,11 +119,11 @@ class Pipeline:
         transform, features = self._fit_without_targets(self.rows.X)
         columns = self.many_level_columns
         if len(columns):
-            effects = fit_level_effects(self.rows, columns, self.n_levels[columns], features)
+            effects = fit_level_effects(self.rows_to_fit, columns, self.n_levels[columns], features)
             assert effects.cross_fitted is not None
             transform = replace(transform, level_effects=effects)
             features = np.hstack([features, effects.cross_fitted])
-        rows = replace(self.rows, X=features).with_class_weight(self.class_weight)
+        rows = replace(self.rows_to_fit, X=features).with_class_weight(self.class_weight)
         fitted_steps = []
         for step in self.steps:
             fitted_step = step.fit(rows.X, rows if step.learns_from_targets else None)
@@ -132,14 +145,14 @@ class Pipeline:
     def apply(self, transform: FittedPipeline) -> Rows:
         """Return these rows as the model gets them, after a transform that they gave earlier."""
         features = transform(self.rows.X, is_training=True)
-        return replace(self.rows, X=features).with_class_weight(self.class_weight)
+        return replace(self.rows_to_fit, X=features).with_class_weight(self.class_weight)
 
     @cached_property
     def shared_rows(self) -> Rows:
         """The rows as all folds may share them: without the class weights, which count targets."""
         if len(self.many_level_columns) or any(step.learns_from_targets for step in self.steps):
             raise RuntimeError("A step that learns from targets cannot be shared between folds.")
-        return replace(self.rows, X=self.fitted[1].X)
+        return replace(self.rows_to_fit, X=self.fitted[1].X)
 
     def is_identity(self) -> bool:
         """Return whether preprocessing learns nothing from the rows.

@@ -12,6 +12,7 @@ from hpo.core.options.interface import spell_option
 from hpo.core.rows import ClassWeight, Rows, compute_class_weights, encode_class_weight
 from hpo.core.threads import limit_blas_threads
 from hpo.data.dataset import Dataset
+from hpo.data.diagnostics import find_outliers
 from hpo.families.family import Family
 from hpo.families.lssvm.ladder import list_rung_solvers
 from hpo.families.lssvm.pruned import make_pruned_family
@@ -24,6 +25,7 @@ from hpo.validation.chosen_metric import get_metric
 from hpo.validation.cv_structure import resolve_cv_structure
 from hpo.validation.fold_transforms import KEPT, MASK, RANKING
 from hpo.validation.folds import draw_subsample
+from hpo.validation.log_choice import check_log_target, is_log_worth_trying
 from hpo.validation.metrics import Metric, make_cost_metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
@@ -32,7 +34,7 @@ from hpo.validation.ranking import RANKINGS
 from hpo.validation.scored_rows import choose_scored_folds
 from hpo.validation.splits import make_dataset_folds, split_dataset
 from hpo.validation.strategies import N_BLOCKS
-from hpo.validation.target_choice import choose_target_form, pose_target
+from hpo.validation.target_choice import choose_target_form, pose_target, validates_better_logged
 
 DEFAULT_N_FOLDS = 5
 # A score is one for known levels if at least this share of the held-out rows has such a level.
@@ -77,18 +79,24 @@ def make_plan(
     """
     # 1. Groups and time order are found on all the rows, so that every split respects them.
     dataset, options = resolve_cv_structure(dataset, options)
+    if options.target_transform == "log":
+        check_log_target(dataset)
+        options = replace(options, logs_target=True)
     _check_target_outlier(dataset, options)
 
     # 2. The test rows are set aside. Only step 6 sees them again, to plan the refit on all rows.
     train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
 
     # 3. Validation on the training rows chooses the target's form, such as a series' level.
+    # Under the default tuner it also chooses between a table's target and its logarithm.
     form = 0
     if train.target_forms:
         form = _choose_target_form(train, options)
         dataset = pose_target(dataset, train, form)
         test = None if test is None else pose_target(test, train, form)
         train = pose_target(train, train, form)
+    elif auto and is_log_worth_trying(dataset if refit_all else train, options):
+        options = replace(options, logs_target=_prefers_log(train, options))
 
     # 4. The default tuner chooses the widths, kernels and multiclass coding that were left open.
     # Under it, and wherever class weights give costs, the class follows from the probabilities.
@@ -180,10 +188,18 @@ def plan_subsample(top: ValidationPlan, n_rows: int) -> ValidationPlan:
 
 
 def plan_other_family(plan: Plan, family: Family) -> Plan:
-    """Return the plan for another form of the model, such as the untuned one, on the same folds."""
+    """Return the plan for another form of the model, such as a pruned one, on the same folds."""
     top = plan.validation
     validation = plan_validation(top.pipeline, top.all_folds, family, top.metric, top.options)
     return replace(plan, validation=validation)
+
+
+def plan_untuned(plan: Plan, family: Family) -> Plan:
+    """Return the plan for the untuned model, which takes a logarithm only if the user asked."""
+    top = plan.validation
+    if top.pipeline.log_target is not None and plan.options.target_transform != "log":
+        top = replace(top, pipeline=replace(top.pipeline, log_target=None))
+    return plan_other_family(replace(plan, validation=top), family)
 
 
 def plan_pruned(plan: Plan, tuned_params: Params) -> Plan:
@@ -221,6 +237,8 @@ def _check_target_outlier(dataset: Dataset, options: Options) -> None:
         "robust"
     )
     if dataset.target_outlier and could_be_robust:
+        if options.logs_target and not find_outliers(np.log(dataset.y).reshape(len(dataset), -1)):
+            return
         raise InputError(
             f"{dataset.target_outlier} It would spoil the whole fit. Correct or remove it, or "
             f"pass {spell_option('robust', True)} to give it less weight."
@@ -278,9 +296,20 @@ def _make_folds(dataset: Dataset, options: Options, y: np.ndarray) -> Folds:
 
 
 def _choose_target_form(train: Dataset, options: Options) -> int:
+    return choose_target_form(train, options, *_plan_quick_fits(train, options))
+
+
+def _prefers_log(train: Dataset, options: Options) -> bool:
+    if isinstance(options.cv, int | str):  # Only a few folds are fitted, so each must be large.
+        options = replace(options, cv=None)
+    return validates_better_logged(train, options, *_plan_quick_fits(train, options))
+
+
+def _plan_quick_fits(train: Dataset, options: Options) -> tuple[Folds, Metric]:
+    """Return the folds and the metric by which the forms of a target are compared."""
     rows = Rows(np.empty((len(train), 0)), train.original_y.reshape(len(train), -1))
     metric = get_metric(options.metric or options.family.get_default_metric(), rows, None)
-    return choose_target_form(train, options, _make_folds(train, options, rows.y), metric)
+    return _make_folds(train, options, rows.y), metric
 
 
 def _choose_class_weight(

@@ -6,6 +6,7 @@ import numpy as np
 
 from hpo.core.folds import Folds
 from hpo.core.rows import ClassWeight, Rows, compute_class_weights
+from hpo.data.log_target import LogTarget
 from hpo.validation.decision import Calibrated, calibrate_outputs
 from hpo.validation.metrics import Metric, compute_overlap, compute_smooth_loss
 
@@ -28,6 +29,7 @@ class Scorer:
 
     With `by_probability`, each fit's classes follow from probabilities that are calibrated on its
     own held-out scores, as those of the final model will be. `costs` are the user's class weights.
+    With `log_target`, the scores are logarithms, and the metric judges their predictions.
     """
 
     def __init__(
@@ -39,7 +41,9 @@ class Scorer:
         class_weight: ClassWeight = None,
         by_probability: bool = False,
         costs: np.ndarray | None = None,
+        log_target: LogTarget | None = None,
     ) -> None:
+        self.log_target = log_target
         self.metric = metric
         self.smooth = smooth
         self.by_probability = by_probability and rows.n_classes > 0
@@ -56,7 +60,7 @@ class Scorer:
             else np.empty(0)
         )
 
-        fold_sizes = [len(test) for test in folds.tests]
+        self._fold_sizes = fold_sizes = [len(test) for test in folds.tests]
         fold_slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *fold_sizes]).tolist())]
         has_few_rows = bool(np.median(fold_sizes) < MIN_FOLD_ROWS)
         has_few_groups = folds.groups_per_fold < MIN_FOLD_GROUPS
@@ -99,6 +103,14 @@ class Scorer:
         """Fit probabilities to one fit's held-out scores, of shape (n_outputs, n_rows)."""
         return calibrate_outputs(scores.T, self.y, self.weights, self.priors, self.by_probability)
 
+    def to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        """Return held-out scores, of shape (..., n_outputs, n_rows), in the target's own units."""
+        if self.log_target is None:
+            return scores
+        logs = scores.swapaxes(-1, -2)
+        predictions = self.log_target.predict_held_out(logs, self.y, self.weights, self._fold_sizes)
+        return predictions.swapaxes(-1, -2)
+
     def compute_values(self, scores: np.ndarray) -> np.ndarray:
         """Return the metric's loss for each fit, by the classes that its model would predict."""
         # The decision rule keeps the order of the one score of two classes.
@@ -108,7 +120,7 @@ class Scorer:
             scores = np.array([fit.calibration(fit.scores).T for fit in fits])
         elif self.by_probability and not is_unaffected:
             scores = np.array([self.calibrate(fit).scores.T for fit in scores])
-        return self._average_folds(scores)
+        return self._average_folds(self.to_predictions(scores))
 
     def compute_guess_value(self, guess: np.ndarray) -> float:
         """Return the loss of a baseline's scores (n_outputs, n_rows), whose classes are final."""

@@ -1,5 +1,7 @@
 """The choice among the forms of a regression target, such as a series' change and its level.
 
+The choice between a target and its logarithm is made in the same way.
+
 A quick kernel ridge regression is cross-validated on each form, with the run's own folds and
 metric, and is judged in the target's own units. It is the same for every optimizer and model, so
 the runs of a comparison share their form.
@@ -45,12 +47,26 @@ def choose_target_form(train: Dataset, options: Options, folds: Folds, metric: M
     """
     if options.method < TARGET_FORMS:
         return 0
-    losses = np.array(
+    forms = [pose_target(train, train, index) for index in range(len(train.target_forms))]
+    return _pick_form(
         [
-            _compute_stretch_losses(pose_target(train, train, index), options, folds, metric)
-            for index in range(len(train.target_forms))
+            _compute_stretch_losses(form, Pipeline.from_dataset(form, options), folds, metric)
+            for form in forms
         ]
     )
+
+
+@limit_blas_threads(1)
+def validates_better_logged(train: Dataset, options: Options, folds: Folds, metric: Metric) -> bool:
+    """Return whether a model of the logarithm predicts the target clearly better."""
+    logged = Pipeline.from_dataset(train, replace(options, logs_target=True))
+    pipelines = (replace(logged, log_target=None), logged)
+    return bool(_pick_form([_compute_stretch_losses(train, p, folds, metric) for p in pipelines]))
+
+
+def _pick_form(losses_by_form: list[np.ndarray]) -> int:
+    """Return the form that gains most over the first, of those that gain a standard error."""
+    losses = np.array(losses_by_form)
     if losses.shape[1] < 2:
         return 0
     gains = losses[0] - losses
@@ -66,10 +82,9 @@ def pose_target(rows: Dataset, train: Dataset, form: int) -> Dataset:
 
 
 def _compute_stretch_losses(
-    train: Dataset, options: Options, folds: Folds, metric: Metric
+    train: Dataset, pipeline: Pipeline, folds: Folds, metric: Metric
 ) -> np.ndarray:
     """Return the loss on each stretch of held-out rows, for the best of the quick fits."""
-    pipeline = Pipeline.from_dataset(train, options)
     weights = np.ones(len(train)) if train.sample_weight is None else train.sample_weight
     rng = np.random.default_rng(0)
 
@@ -97,9 +112,11 @@ def _compute_stretch_losses(
     scored = train.take(np.concatenate(held_out))
     truth = scored.original_y.reshape(len(scored), -1)
     scored_weights = weights[np.concatenate(held_out)]
-    predictions = np.array(
-        [scored.target_transform.to_predictions(fit).T for fit in np.concatenate(scores, axis=1)]
-    )
+    fits = np.concatenate(scores, axis=1)
+    if pipeline.log_target is not None:
+        fold_sizes = [len(rows) for rows in held_out]
+        fits = pipeline.log_target.predict_held_out(fits, truth, scored_weights, fold_sizes)
+    predictions = np.array([scored.target_transform.to_predictions(fit).T for fit in fits])
     stretches = np.array_split(np.arange(len(scored)), min(N_STRETCHES, len(scored)))
     losses = np.array(
         [metric.loss(truth[s], predictions[..., s], scored_weights[s]) for s in stretches]

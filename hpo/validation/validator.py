@@ -45,6 +45,7 @@ class Validator:
             class_weight=plan.pipeline.class_weight,
             by_probability=bool(plan.options.by_probability),
             costs=plan.costs,
+            log_target=plan.pipeline.log_target,
         )
         self.release()
 

@@ -18,7 +18,7 @@ DATA = (
 MODEL = (
     *("space", "solve_c", "seed"),
     *("metric", "positive", "cv", "cv_repeats", "ordered", "selection"),
-    *("model", "kernel", "widths", "multiclass", "class_weight", "robust"),
+    *("model", "kernel", "widths", "multiclass", "class_weight", "robust", "target_transform"),
     *("scale", "spectra", "clip", "pca", "gap_indicators", "select_features", "feature_penalty"),
     *("solver", "centres", "memory", "device"),
 )

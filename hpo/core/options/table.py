@@ -319,6 +319,14 @@ _MODEL = _in_panel(
         default=False,
     ),
     Option(
+        "target_transform",
+        TEXT,
+        "--target-transform HOW",
+        "Regression: log or none. By default validation decides.",
+        default="auto",
+        choices=get_args(choices.TargetTransformName),
+    ),
+    Option(
         "refit_all",
         SWITCH,
         "--refit-all",

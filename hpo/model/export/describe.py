@@ -112,11 +112,13 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
         scores = _score_machine(features, machine)
     if model.decision is not None:
         scores = _decide(scores, model.decision)
+    if (log_target := model.log_target) is not None:
+        scores = (scores + np.log(log_target.factors)).clip(*np.log(log_target.prediction_limits))
     if interval is not None:
         margins = _compute_margins(model, interval, preprocessed, features, scores)
-        outputs = {"prediction": join(scores, scores - margins, scores + margins)}
+        outputs = {"prediction": join(*_bound(model, interval, scores, margins))}
     elif model.calibration is None:
-        outputs = {"prediction": scores}
+        outputs = {"prediction": scores if log_target is None else apply("exp", scores)}
     else:
         outputs = _classify(scores, model.calibration)
     return Description(
@@ -137,6 +139,18 @@ def get_machine(model: FittedModel) -> Machine | CellMachine:
             "default model, or predict in Python."
         )
     return model.predictor.on("cpu")
+
+
+def _bound(model: FittedModel, level: float, scores: Value, margins: Operand) -> list[Value]:
+    """Return the predictions and their lower and upper bounds, from scores on the model's scale."""
+    if model.log_target is None:
+        return [scores, scores - margins, scores + margins]
+    limits = model.log_target.bound_limits
+    predictions = apply("exp", scores)
+    if model.find_scale_factors(level) is None:  # These margins are in the target's own units.
+        return [predictions, apply("max", predictions - margins, limits[0]), predictions + margins]
+    ends = (scores - margins, scores + margins)
+    return [predictions, *(apply("exp", end.clip(*np.log(limits))) for end in ends)]
 
 
 def _compute_margins(

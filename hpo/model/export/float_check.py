@@ -27,7 +27,10 @@ def check_float_suffices(model: FittedModel) -> None:
         spread = 1 / slopes.max()  # This moves the log odds by 1.
     else:
         scores = machine.scores(sample)
-        spread = np.maximum(scores.std(axis=0), model.margin(0.5))
+        usual_error = model.margin(0.5)
+        if model.log_target is not None:  # The scores are logarithms, whose errors are relative.
+            usual_error = usual_error / model.log_target.usual_prediction
+        spread = np.maximum(scores.std(axis=0), usual_error)
         if (_FLOAT_EPSILON * np.abs(scores).max(axis=0) > _TOLERANCE * spread).any():
             raise InputError(
                 "A float has too few digits for a target that varies little beside its size. "

@@ -334,6 +334,13 @@ def _compare_with_best_naive_forecast(facts: Facts) -> Iterator[str]:
 
 
 def _describe_target_form(facts: Facts) -> Iterator[str]:
+    if "target_transform" in facts:
+        is_forced = facts["options"]["target_transform"] == "log"
+        reason = "as asked" if is_forced else "which validated better than the target itself"
+        yield (
+            f"The model is fitted to the logarithm of the target, {reason}. "
+            "Predictions and scores are in the target's own units."
+        )
     design = facts.get("forecast") or {}
     if design.get("level"):
         yield "The model predicts the series' level, which validated better than its change."

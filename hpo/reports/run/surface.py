@@ -79,9 +79,7 @@ def _predict_grid(
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     blocks = np.array_split(grid, max(1, len(grid) // BLOCK_POINTS))
     scores = np.concatenate([model.predictor.scores(plane.to_features(block)) for block in blocks])
-    if model.decision is not None:
-        scores = model.decision(scores)
-    return xs, ys, scores.reshape(points, points, -1)
+    return xs, ys, model.convert_outputs(scores).reshape(points, points, -1)
 
 
 def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[str]) -> Plane:
