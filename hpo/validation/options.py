@@ -62,8 +62,7 @@ class Options:
     family_options: Mapping[str, Any] = field(default_factory=dict)
     # This is no option of the user's. It is older only where a stored run is resumed.
     method: int = field(default_factory=lambda: CURRENT_METHOD)
-    # Nor is this. The plan sets it where the class is to follow from the probabilities. Left
-    # open, the margin decides.
+    # Nor is this. The plan decides whether the class follows from the probabilities or the margin.
     by_probability: bool | None = field(default_factory=lambda: None)
     # Nor is this. The plan sets it if the model is fitted to the logarithm of the target.
     logs_target: bool = field(default_factory=lambda: False)

@@ -102,9 +102,10 @@ def make_plan(
     # Under it, and wherever class weights give costs, the class follows from the probabilities.
     if auto:
         options = choose_open_options(options, train)
-    by_probability = options.names_class_weight or (auto and can_calibrate(train))
-    if by_probability and options.by_probability is None:
-        options = replace(options, by_probability=True)
+    # That is settled once, so that minimizing a `CrossValidation` does not change its values.
+    if options.by_probability is None:
+        by_probability = options.names_class_weight or (auto and can_calibrate(train))
+        options = replace(options, by_probability=by_probability)
 
     # 5. The training rows get their folds, solver, scored rows, strategy and ladder.
     plan = _plan_search(train, options, solver)

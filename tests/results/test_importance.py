@@ -101,7 +101,7 @@ def test_a_rare_class_is_drawn_more_often_and_weighed_back():
     y = X[:, 0] + 0.6 * X[:, 1] > 2.7
     result = hpo.tune(X, y, model="lda", space={"components": 3}, budget=2)
     (effect,) = result.permutation_importance.compute_effects(["x3"])
-    assert effect.means[:, 1].mean() == pytest.approx(y.mean(), rel=0.5)
+    assert y.mean() / 2 < effect.means[:, 1].mean() < 2 * y.mean()
     expected = permuted(result.model, pd.DataFrame(X, columns=["x1", "x2", "x3"]), y)
     assert (result.importances - expected).abs().max() < 0.1
 

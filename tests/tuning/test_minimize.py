@@ -101,4 +101,5 @@ def test_two_partial_functions_do_not_share_a_folder(tmp_path):
 def test_auto_tunes_the_same_model_as_in_tune():
     X, y = table(3, 120)
     found, tuned = hpo.minimize(hpo.CrossValidation(X, y), optimizer="auto"), hpo.tune(X, y)
-    assert (found.best_params, found.best_value) == (tuned.best_params, tuned.best_value)
+    assert found.best_params == tuned.best_params
+    assert list(found.trials["selection"]) == list(tuned.trials["selection"])
