@@ -35,10 +35,10 @@ def measure_error(table: pd.DataFrame, task: str) -> float:
     is_test = (table["fold"] == 0).to_numpy()
     X = table.drop(columns=["target", "fold"])
     y = table["target"].to_numpy()
-    kind = "regression" if task == "regression" else "classification"
-    model = hpo.tune(X[~is_test], y[~is_test], task=kind).model
     if task == "regression":
+        model = hpo.tune(X[~is_test], y[~is_test], task="regression").model
         return float(root_mean_squared_error(y[is_test], model.predict(X[is_test])))
+    model = hpo.tune(X[~is_test], y[~is_test], task="classification").model
     probabilities = model.predict_proba(X[is_test])
     if task == "binary":
         return 1 - float(roc_auc_score(y[is_test], probabilities[:, 1]))
