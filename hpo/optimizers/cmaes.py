@@ -34,6 +34,7 @@ class CMAES(Settings, CubeOptimizer):
 
     name = "cmaes"
     takes_trials = "best"
+    keeps_first_budget = True
     population: int | None = declare_integer(None, minimum=_MIN_POPULATION)
     step: float = declare_real(0.2, minimum=0.001, maximum=1)
 

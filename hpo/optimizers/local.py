@@ -18,6 +18,7 @@ class LocalOptimizer(Settings, CubeOptimizer):
     """
 
     takes_trials = "best"
+    keeps_first_budget = True
     step: float = declare_real(0.25, minimum=0.001, maximum=0.5)
     tolerance: float = declare_real(1e-4, minimum=1e-12, maximum=0.1)
 

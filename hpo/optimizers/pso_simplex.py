@@ -21,6 +21,7 @@ class SimplexPSO(PSO):
 
     name = "pso-simplex"
     takes_trials = "best"
+    keeps_first_budget = True
     swarm_share: float = declare_real(0.6, minimum=0.01, maximum=1)
     step: float = declare_real(0.05, minimum=0.001, maximum=0.5)
 

@@ -90,7 +90,8 @@ class Dispenser:
         numbers: Sequence[int] = self._batch_numbers
         self._batch_numbers = []
         is_misled = self._proposer.takes_trials and not self._guessed.isdisjoint(self._told)
-        if self._run is not None and self._batch and budget == self._budget and not is_misled:
+        has_same_plan = budget == self._budget or self._proposer.keeps_first_budget
+        if self._run is not None and self._batch and has_same_plan and not is_misled:
             self._run.tell(self._answer(numbers))
             self._batch = self._run.ask()
             if self._batch:

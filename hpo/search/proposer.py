@@ -33,12 +33,21 @@ KnownTrials = Sequence[tuple[Proposal, Evaluation]]
 
 @dataclass(frozen=True)
 class Proposer:
-    """An optimizer in one space, with its seed and the points that are to be tried first."""
+    """An optimizer in one space, with its seed and the points that are to be tried first.
+
+    `first_budget` is the budget with which the search began, or 0 if that is not known.
+    """
 
     optimizer: Optimizer
     space: Space
     seed: int
     start: Sequence[Params] = ()
+    first_budget: int = 0
+
+    @property
+    def keeps_first_budget(self) -> bool:
+        """Whether the optimizer has no schedule, so that a larger budget need not restart it."""
+        return getattr(self.optimizer, "keeps_first_budget", False)
 
     @property
     def takes_trials(self) -> bool:
@@ -55,6 +64,11 @@ class Proposer:
             return StepRun(_propose_once(fixed))
         if not (known or self.start):
             return self.optimizer.start(self.space, budget, self.seed)
+        # If the start points used up the first budget, the optimizer has not begun yet.
+        if known and self.keeps_first_budget and self.first_budget > len(self.start):
+            steps = self._catch_up(self.start_run(self.first_budget), known)
+            if steps is not None:
+                return StepRun(steps)
         return StepRun(self._go_on(budget, list(known)))
 
     def _go_on(self, budget: int, known: list[tuple[Proposal, Evaluation]]) -> Steps:
@@ -105,23 +119,33 @@ class Proposer:
         Otherwise it starts anew on the rest of the budget, and a known trial costs it nothing.
         """
         run = self.optimizer.start(self.space, budget - len(self.start), self.seed)
+        steps = self._catch_up(run, known[len(self.start) :])
+        return steps or _relay(self.optimizer.start(self.space, budget - len(known), seed), known)
+
+    def _catch_up(self, run: Run, known: KnownTrials) -> Steps | None:
+        """Replay the trials through `run`, and return its further steps, or None if it strays."""
         matcher = ProposalMatcher(self.space)
         batch = run.ask()
         answers: list[Evaluation] = []
-        for number, (proposal, evaluation) in enumerate(known[len(self.start) :]):
+        for number, (proposal, evaluation) in enumerate(known):
             if not (batch and matcher.match([batch[len(answers)]], [proposal], number)):
-                new_run = self.optimizer.start(self.space, budget - len(known), seed)
-                yield from _relay(new_run, known)
-                return
+                return None
             answers.append(evaluation)
             if len(answers) == len(batch):
                 run.tell(answers)
                 batch = run.ask()
                 answers = []
-        if batch:
-            evaluations = yield batch[len(answers) :]
-            run.tell([*answers, *evaluations])
-            yield from _relay(run)
+        return _finish_batch_and_relay(run, batch, answers)
+
+
+def _finish_batch_and_relay(
+    run: Run, batch: Sequence[Proposal], answers: Sequence[Evaluation]
+) -> Steps:
+    """Pass on the run's proposals, beginning with those of `batch` that have no answer yet."""
+    if batch:
+        evaluations = yield batch[len(answers) :]
+        run.tell([*answers, *evaluations])
+        yield from _relay(run)
 
 
 def _propose_once(points: Sequence[Params]) -> Steps:

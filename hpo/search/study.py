@@ -54,10 +54,11 @@ def run_study(
     """
     check_budget_and_seed(budget, seed)
     records = list(journal.records) if journal else []
+    first_budget = first_budget or budget
     loop = _SearchLoop(
         objective=objective,
-        proposer=Proposer(optimizer, objective.space, seed, start),
-        history=History(get_budget(records, first_budget or budget)),
+        proposer=Proposer(optimizer, objective.space, seed, start, first_budget),
+        history=History(get_budget(records, first_budget)),
         journal=journal,
         pace=Pace(deadline) if deadline else None,
     )

@@ -85,6 +85,25 @@ def test_a_larger_budget_goes_on_to_a_better_point(name):
     assert run(4).best.value > run(50).best.value < 0.3
 
 
+def test_an_optimizer_without_a_schedule_goes_on_where_it_was(name):
+    optimizer = make_optimizer(name)
+    if not getattr(optimizer, "keeps_first_budget", False):
+        assert name not in ("cmaes", "simplex", "coordinate", "pso-simplex")
+        return
+    objective = FunctionObjective(bowl, PLANE)
+    records = []
+    for budget in (21, 30, 45):
+        journal = Journal(records, records.append)
+        grown = run_study(objective, optimizer, budget, 0, journal=journal, first_budget=21)
+    unbroken = optimizer.start(objective.space, 21, 0)
+    proposed = []
+    while len(proposed) < 45:
+        batch = unbroken.ask()
+        unbroken.tell([Evaluation.from_loss(bowl(proposal.params)) for proposal in batch])
+        proposed += [proposal.params for proposal in batch]
+    assert [trial.params for trial in grown.trials] == proposed[:45]
+
+
 def test_the_losses_of_known_trials_steer_the_search(name):
     space = Space({"x": Uniform(0, 1)})
     proposer = Proposer(make_optimizer(name), space, seed=0)
