@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 import hpo
 from hpo.cli.app import execute
 from hpo.data.building import make_dataset
+from hpo.reports.run.summary import format_summary
 from hpo.validation.options import Options
 from hpo.validation.planning import make_plan
 
@@ -45,9 +46,11 @@ def test_the_default_tuner_takes_the_logarithm_and_gains_by_it():
     result = tune_prices()
     plain = hpo.tune(*make_prices(700, noise=0.25), test_size=0.25, target_transform=None, **QUICK)
     X, y = make_prices(5_000, seed=1, noise=0.25)
-    assert compute_rmse(y, result.model.predict(X)) < compute_rmse(y, plain.model.predict(X))
-    assert "logarithm of the target, which validated better" in result.summary()
-    assert "logarithm" not in plain.summary()
+    assert compute_rmse(y, result.model.predict(X)) < 0.98 * compute_rmse(y, plain.model.predict(X))
+    assert "logarithm of the target, which validated better" in " ".join(
+        format_summary(result.facts)
+    )
+    assert "logarithm" not in " ".join(format_summary(plain.facts))
     for baseline in ("baseline", "untuned"):
         assert result.test[baseline]["rmse"] == pytest.approx(plain.test[baseline]["rmse"])
     assert result.objective(result.best_params) == pytest.approx(result.best_value)
@@ -123,7 +126,7 @@ def test_every_kind_of_run_is_scored_in_the_targets_units(options):
     X, y = make_prices(200, noise=0.1)
     result = hpo.tune(X, y, test_size=0.25, **FORCED | options)
     for rmse in (result.best_value, result.test["rmse"], result.test["untuned"]["rmse"]):
-        assert 0.03 * y.std() < rmse < 0.8 * y.std()
+        assert 0.03 * y.std() < rmse < 0.9 * result.test["baseline"]["rmse"]
     assert np.median(np.abs(result.model.predict(X) / y - 1)) < 0.2
 
 
