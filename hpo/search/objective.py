@@ -195,6 +195,6 @@ class FunctionObjective:
         return evaluation
 
 
-def is_maximized(objective: Objective) -> bool:
+def is_maximized(objective: object) -> bool:
     """Tell whether a higher value of the objective is better."""
     return isinstance(objective, FunctionObjective) and objective.maximize

@@ -203,7 +203,8 @@ def maximize(
             "loss: use hpo.minimize."
         )
     objective = FunctionObjective(objective, space, maximize=True)
-    result = _optimize(**(locals() | {"space": None}))
+    arguments: dict[str, Any] = locals() | {"space": None}  # The objective now holds the space.
+    result = _optimize(**arguments)
     warn_of_failures(result.history)
     return result
 

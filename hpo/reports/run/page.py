@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -269,12 +270,9 @@ class RunPage:
     def _add_parameter_importances(self) -> None:
         if self.result.optimizer == "auto":  # It never has them, and its run stays quick.
             return
-        try:
+        with suppress(InputError):  # The trials cannot tell, and nobody asked for this figure.
             size = choose_bars_size(len(self.result.parameter_importances))
-        except InputError as error:
-            self._add_reason_not_drawn("parameter-importances", error)
-            return
-        self._add_plot("parameter-importances", plot_parameter_importances, size)
+            self._add_plot("parameter-importances", plot_parameter_importances, size)
 
     def _add_best_trials(self) -> None:
         trials = self.result.trials
