@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from hpo.core.errors import InputError
 from hpo.search.functions import BenchmarkFunction
 from hpo.search.history import History
@@ -95,7 +97,7 @@ def minimize_test_function(
 def _minimize_on_arrays(
     function: BenchmarkFunction, optimizer: CubeOptimizer, budget: int, seed: int
 ) -> tuple[Curve, Params]:
-    """Search without a history. The curve has an entry for each batch that gained, and the end."""
+    """Search without a history. The curve has an entry for each trial that gained, and the end."""
     space = function.space
     low, high = space.bounds
     yields_unit_points = not isinstance(optimizer, BoxOptimizer)
@@ -119,13 +121,13 @@ def _minimize_on_arrays(
                 points = low * (1 - unit) + high * unit
             points = points.clip(low, high)
             values = function.evaluate_points(points)
-            best_row = int(values.argmin())
-            if values[best_row] < best_value:
-                best_value = float(values[best_row])
-                best_point = points[best_row]
-                trials.append(n_trials + best_row + 1)
-                seconds.append(round(time.perf_counter() - started, _SECONDS_DECIMALS))
-                best_values.append(best_value)
+            for row in np.flatnonzero(values < best_value).tolist():
+                if values[row] < best_value:  # An earlier row may have lowered it.
+                    best_value = float(values[row])
+                    best_point = points[row]
+                    trials.append(n_trials + row + 1)
+                    seconds.append(round(time.perf_counter() - started, _SECONDS_DECIMALS))
+                    best_values.append(best_value)
             if not n_trials:
                 first_batch = len(points)
             n_trials += len(points)

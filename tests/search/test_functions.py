@@ -102,6 +102,8 @@ def test_the_lean_search_is_the_study(name):
     assert best == history.best.params
     assert (curve.trials[-1], curve.first_batch) == (len(history.trials), whole.first_batch)
     assert curve.values == [whole.values[trial - 1] for trial in curve.trials]
+    # The ECDF needs the very trial that reached a target, also within a batch.
+    assert set(curve.trials) == set(whole.keep_gains().trials)
 
 
 def test_wolves_make_the_cubes_moves_but_are_not_rounded_onto_a_centred_optimum():
