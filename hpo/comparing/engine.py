@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hpo.comparing.earlier_defaults import restore_earlier_defaults
 from hpo.comparing.gather import gather_comparison
 from hpo.comparing.job import Job
 from hpo.comparing.ledger import FORMAT, Ledger
@@ -78,6 +79,9 @@ def run_comparison(study: Study, execution: Execution) -> Comparison:
         open_run_dir(execution.out, _identify_study, _OUTPUTS) as journal,
         closing(Ledger(journal, folder / JOURNAL, problem_names)) as ledger,
     ):
+        if journal is not None:
+            study = restore_earlier_defaults(study, journal.records)
+            jobs = list(study.generate_jobs())
         ledger.register(study.identify_runs(jobs))
         jobs = [_restore_job(job, journal) for job in jobs]
         if journal is not None:

@@ -1,9 +1,11 @@
 """A study as the user asks for it, and the runs that follow from it."""
 
+import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Self
 
 import numpy as np
 
@@ -67,6 +69,14 @@ class Study:
         self._warn_if_too_few_repeats()
         problems = tuple(problem.limit_rows(self.max_rows, self.seed) for problem in self.problems)
         object.__setattr__(self, "problems", problems)
+
+    def with_entrants(self, entrants: Sequence[Entrant], notes: Sequence[str]) -> Self:
+        """Return the study with other entrants, and with notes for its summary."""
+        study = copy.copy(self)  # A new study would repeat the checks and their warnings.
+        problems = [replace(problem, notes=(*problem.notes, *notes)) for problem in self.problems]
+        object.__setattr__(study, "entrants", entrants)
+        object.__setattr__(study, "problems", problems)
+        return study
 
     def generate_jobs(self) -> Iterator[Job]:
         """Yield a job for each problem, repeat and entrant. Data sets also get the baseline."""

@@ -247,6 +247,6 @@ def _find_open(records: Sequence[Record]) -> dict[int, Record]:
 
 
 def _check_loss(loss: SupportsFloat | None) -> float:
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         return float("nan" if loss is None else loss)
     raise InputError(f"The loss is {loss!r}. Give one number, or None for a trial that failed.")

@@ -61,3 +61,18 @@ def test_a_study_with_the_earlier_share_of_sentinels_does_not_grow_with_the_new(
     hpo.compare("function:sphere:2", optimizers=earlier, repeats=1, out=tmp_path)
     with pytest.raises(hpo.InputError, match=r"sentinels .* was 0\.1, now 0\.2"):
         hpo.compare("function:sphere:2", optimizers="ssa", repeats=2, out=tmp_path)
+
+
+def test_a_study_of_the_last_release_opens_with_the_share_that_it_had(tmp_path, monkeypatch):
+    monkeypatch.setattr(hpo.Comparison, "write", lambda *arguments: None)
+    earlier = {"ssa": {"optimizer": "ssa", "settings": {"sentinels": 0.1}}}
+    with monkeypatch.context() as patch:  # This writes the journal as release 0.2.0 did.
+        patch.setattr("hpo.search.journal.CURRENT_METHOD", 2)
+        hpo.compare("function:sphere:2", optimizers=earlier, repeats=1, out=tmp_path)
+    stored = (tmp_path / "journal.jsonl").read_bytes()
+    opened = hpo.compare("function:sphere:2", optimizers="ssa", repeats=1, out=tmp_path)
+    assert (tmp_path / "journal.jsonl").read_bytes() == stored
+    assert "ssa has sentinels=0.1 here" in opened.summary
+    grown = hpo.compare("function:sphere:2", optimizers="ssa", repeats=2, out=tmp_path)
+    expected = hpo.compare("function:sphere:2", optimizers=earlier, repeats=2)
+    assert grown.losses().equals(expected.losses())
