@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from hpo.core.options.choices import TargetTransformName
 from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import as_table, is_records, list_column_names
 from hpo.model.model import Model
@@ -71,6 +72,7 @@ class _AutoEstimator(BaseEstimator):
         y: ArrayLike,
         groups: ArrayLike | None,
         sample_weight: ArrayLike | None,
+        **task_options: object,
     ) -> None:
         """Run `hpo.tune`, and set the fitted attributes."""
         table = self._check_table(X, reset=True)
@@ -88,6 +90,7 @@ class _AutoEstimator(BaseEstimator):
             "n_jobs": self.n_jobs,
             "verbose": self.verbose,
             "seed": seed,
+            **task_options,
         }
         arguments.update(self.options or {})
         for name, values in {"groups": groups, "sample_weight": sample_weight}.items():
@@ -259,6 +262,8 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
         The number of workers, which changes no result.
     verbose : bool, default=False
         Whether to show the progress of the search.
+    target_transform : {"auto", "log", "none"} or None, default="auto"
+        Whether the model is fitted to the target's logarithm. By default validation decides.
 
     Attributes
     ----------
@@ -282,6 +287,31 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
     """
 
     task = "regression"
+
+    def __init__(
+        self,
+        *,
+        metric: str | Callable[..., float] | None = None,
+        cv: object = None,
+        keep: str | Sequence[str] | None = None,
+        timeout: float | None = None,
+        options: Mapping[str, object] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        target_transform: TargetTransformName | None = "auto",
+    ) -> None:
+        super().__init__(
+            metric=metric,
+            cv=cv,
+            keep=keep,
+            timeout=timeout,
+            options=options,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.target_transform = target_transform
 
     def fit(
         self,
@@ -311,9 +341,8 @@ class AutoLSSVR(MultiOutputMixin, RegressorMixin, _AutoEstimator):
         """
         targets = _check_targets(y, dtype=float)
         # A Series or DataFrame is passed on as it is, for its names.
-        self._tune(
-            X, y if isinstance(y, pd.Series | pd.DataFrame) else targets, groups, sample_weight
-        )
+        given = y if isinstance(y, pd.Series | pd.DataFrame) else targets
+        self._tune(X, given, groups, sample_weight, target_transform=self.target_transform)
         return self
 
     def predict_interval(

@@ -192,6 +192,12 @@ def test_a_saved_model_learns_more_rows(n_new, tmp_path):
         loaded.update(X[:2], [1.0, 0.0])
 
 
+def test_the_estimator_takes_the_option():
+    X, y = make_prices(60)
+    regressor = hpo.AutoLSSVR(target_transform="log", options=FIXED).fit(X, y)
+    assert_array_equal(regressor.predict(X), hpo.tune(X, y, **FORCED).model.predict(X))
+
+
 def test_each_outer_fold_chooses_for_itself(monkeypatch):
     sizes = []
     monkeypatch.setattr(
