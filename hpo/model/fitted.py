@@ -26,7 +26,7 @@ from hpo.families.family import Predictor
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.model.error_scale import ErrorScale
 from hpo.model.seen_rows import SeenRows
-from hpo.model.unfamiliar import check_units, describe_unseen
+from hpo.model.unfamiliar import describe_unfamiliar
 from hpo.model.validation_sample import ValidationSample
 from hpo.search.space import Params
 from hpo.validation.calibration import Calibration
@@ -446,10 +446,8 @@ class FittedModel:
     def _score_and_warn(self, matrix: np.ndarray) -> np.ndarray:
         """Score the encoded rows of a public method's caller, and warn of what is new in them."""
         scores = self.score_encoded(matrix)
-        if isinstance(self.encoder, Schema):
-            notes = check_units(self.encoder, self.transform, matrix)
-            for note in notes + describe_unseen(self.encoder.count_unseen(matrix)):
-                warnings.warn(note, UserWarning, stacklevel=3)
+        for note in describe_unfamiliar(self.encoder, self.transform, matrix):
+            warnings.warn(note, UserWarning, stacklevel=3)
         return scores
 
     def refuse_forecast(self, action: str) -> None:

@@ -23,6 +23,7 @@ from hpo.model.series_times import (
     has_numeric_times,
     read_times,
 )
+from hpo.model.unfamiliar import describe_unfamiliar
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ class Forecast:
     predicted: np.ndarray  # This is NaN for the first rows, which only give history.
     floor: np.ndarray  # No forecast or bound lies below this.
     is_validated: np.ndarray  # These were made like the forecasts that the intervals come from.
-    scored_features: pd.DataFrame  # These belong to the rows that are observed and predicted.
+    scored_matrix: np.ndarray  # These are the encoded rows that are both observed and predicted.
     notes: list[str]
+    cautions: list[str]  # These are the notes of which a Python caller is warned too.
 
     def to_frame(self, margin: np.ndarray | None) -> pd.DataFrame:
         """Return the times and predictions, and with a `margin` the bounds where they hold."""
@@ -95,7 +97,7 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
     """Forecast each row that has enough history, and one horizon more if the last has a value."""
     design = _get_design(model)
     rows = MissingCodes.from_layout(model.layout).mask_rows(_match_series_columns(design, rows))
-    series, time_notes = _sort_by_time(design, rows)
+    series, time_notes, n_closed = _sort_by_time(design, rows)
     notes = [*rows.notes, *time_notes]
     n_given = len(series.times)
     if not np.isnan(series.values[-1]):
@@ -126,10 +128,14 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
     is_validated = steps_ahead <= design.horizon
     if design.known:  # Past the end, the covariates are only stand-ins.
         is_validated[n_given:] = False
-    scored = predictable[is_observed[predictable]]
-    scored_features, _ = design.build_features(
-        series.times, series.values, series.covariates, scored
-    )
+    features, _ = design.build_features(series.times, series.values, series.covariates, predictable)
+    matrix = model.encoded(features)
+    cautions = describe_unfamiliar(model.encoder, model.transform, matrix)
+    if n_closed:
+        cautions.append(
+            f"Left out {format_count(n_closed, 'row')} on days or at hours that the tuning never "
+            "had."
+        )
     are_whole_numbers = series.times.dtype.kind == "f" and not (series.times % 1).any()
     return Forecast(
         times=series.times.astype(int) if are_whole_numbers else series.times,
@@ -137,8 +143,9 @@ def _forecast_rows(model: FittedModel, rows: RawRows) -> Forecast:
         predicted=predicted,
         floor=floor,
         is_validated=is_validated,
-        scored_features=scored_features,
+        scored_matrix=matrix[is_observed[predictable]],
         notes=notes,
+        cautions=cautions,
     )
 
 
@@ -172,8 +179,11 @@ def _match_series_columns(design: Lags, rows: RawRows) -> RawRows:
     return replace(rows, X=pd.DataFrame(columns, index=range(len(y))), y=y)
 
 
-def _sort_by_time(design: Lags, rows: RawRows) -> tuple[_Series, list[str]]:
-    """Return the series in time order without repeated times, and notes on its times."""
+def _sort_by_time(design: Lags, rows: RawRows) -> tuple[_Series, list[str], int]:
+    """Return the series in time order, notes on its times, and how many lie outside the schedule.
+
+    Those rows are left out, as are repeated times.
+    """
     times = read_times(design, rows.X)
     kept = np.flatnonzero(~design.clock.is_closed(times))
     if not len(kept):
@@ -189,12 +199,7 @@ def _sort_by_time(design: Lags, rows: RawRows) -> tuple[_Series, list[str]]:
     )
     n_missing_steps = count_missing_steps(design.clock, series.times, ~np.isnan(series.values))
     notes = describe_times(design, rows.X, n_missing_steps, len(kept) - len(order))
-    if len(kept) < len(times):
-        notes.append(
-            f"Left out {format_count(len(times) - len(kept), 'row')} on days or at hours that the "
-            "tuning never had."
-        )
-    return series, notes
+    return series, notes, len(times) - len(kept)
 
 
 def _extend_past_end(design: Lags, series: _Series) -> _Series:

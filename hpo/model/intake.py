@@ -67,17 +67,13 @@ class Intake:
         with count_rows_from(self.n_rows):
             rows = encode_rows(self.model, block)
         encoder = self.model.encoder
-        if self.n_rows == 0 and isinstance(encoder, Schema):
-            self.notes += check_units(encoder, self.model.transform, rows.matrix)
+        if isinstance(encoder, Schema):
+            if self.n_rows == 0:
+                self.notes += check_units(encoder, self.model.transform, rows.matrix)
+            self.unseen.update(encoder.count_unseen(rows.matrix))
         self.notes += block.notes
-        self.count_unseen(rows.matrix)
         self.n_rows += len(rows.matrix)
         return rows
-
-    def count_unseen(self, matrix: np.ndarray) -> None:
-        """Add the encoded cells whose category training did not have to `unseen`."""
-        if isinstance(self.model.encoder, Schema):
-            self.unseen.update(self.model.encoder.count_unseen(matrix))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The tuned model as users see it."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NoReturn, Self
@@ -126,7 +127,10 @@ class Model(FittedModel):
         """
         from hpo.model.forecasting import forecast
 
-        return forecast(self, X, y).to_frame(None if level is None else self.margin(level))
+        result = forecast(self, X, y)
+        for caution in result.cautions:
+            warnings.warn(caution, UserWarning, stacklevel=2)
+        return result.to_frame(None if level is None else self.margin(level))
 
     def update(
         self,

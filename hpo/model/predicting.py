@@ -107,13 +107,11 @@ class Prediction:
 
         forecast = forecast_file(self.model, source, options)
         self.n_rows = int(np.isfinite(forecast.predicted).sum())
-        self.intake.notes += forecast.notes
+        self.intake.notes += forecast.notes + forecast.cautions
         is_scored = np.isfinite(forecast.observed + forecast.predicted)
         if is_scored.any():
             on_labelled(forecast.predicted[is_scored, None], forecast.observed[is_scored])
-            matrix = self.model.encoded(forecast.scored_features)
-            self.intake.count_unseen(matrix)
-            self._count_seen_rows(matrix)
+            self._count_seen_rows(forecast.scored_matrix)
         frame = forecast.to_frame(self.margin)
         if self.margin is not None:
             self._count_covered(

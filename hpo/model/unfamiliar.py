@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hpo.core.words import format_count, format_list
+from hpo.data.images.features import ImageFeatures
 from hpo.data.preprocess import FittedPipeline
 from hpo.data.schema import Schema
 
@@ -13,6 +14,15 @@ from hpo.data.schema import Schema
 _FAR_SPREADS = 20
 # Units are the same all through a table, so its first rows are enough to check them.
 _UNIT_CHECK_ROWS = 1_000
+
+
+def describe_unfamiliar(
+    encoder: Schema | ImageFeatures, transform: FittedPipeline, matrix: np.ndarray
+) -> list[str]:
+    """Return the notes on the far numbers and the new categories among these encoded rows."""
+    if not isinstance(encoder, Schema):
+        return []
+    return check_units(encoder, transform, matrix) + describe_unseen(encoder.count_unseen(matrix))
 
 
 def check_units(schema: Schema, transform: FittedPipeline, matrix: np.ndarray) -> list[str]:

@@ -66,3 +66,24 @@ def test_a_window_keeps_the_newest_rows_by_their_dates(dates, step, tmp_path, mo
         models.append(hpo.load("new.hpo"))
     for model in models:
         np.testing.assert_allclose(model.growth.y[:, 0], Y[-25:])
+
+
+@pytest.mark.filterwarnings("ignore:Forecasting")
+def test_a_forecast_reports_them_too_also_in_the_rows_to_come(tmp_path, capsys):
+    table = X.assign(day=pd.bdate_range("2020-01-01", periods=160))
+    model = hpo.tune(table, Y, lags=2, known=["a", "kind"], optimizer="random", budget=2).model
+    y = Y.mask(Y.index == 159)
+    with warnings.catch_warnings(action="error"):
+        model.forecast(table, y)
+    model.save(tmp_path / "model.hpo")
+    for message, changes in {
+        "'kind' has a category not seen": {"kind": X["kind"].mask(y.isna(), "green")},
+        "are far from those in training": {"a": X["a"] * 1000},
+        "Left out 1 row on days": {"day": table["day"].mask(y.isna(), pd.Timestamp("2020-08-15"))},
+    }.items():
+        with pytest.warns(UserWarning, match=message) as caught:
+            model.forecast(table.assign(**changes), y)
+        assert [warning.filename for warning in caught] == [__file__]
+        table.assign(**changes, y=y).to_csv(tmp_path / "new.csv", index=False)
+        assert execute(["predict", str(tmp_path / "model.hpo"), str(tmp_path / "new.csv")]) == 0
+        assert message in capsys.readouterr().err

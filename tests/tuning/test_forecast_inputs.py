@@ -107,7 +107,7 @@ def test_a_series_of_weekdays_goes_on_with_monday():
     assert rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
 
     every_day = forecast(result.model, None, series.asfreq("D"))
-    assert "Left out 22 rows on days" in " ".join(every_day.notes)
+    assert "Left out 22 rows on days" in " ".join(every_day.cautions)
     assert every_day.predicted[-1] == future["prediction"].iloc[-1]
 
 
