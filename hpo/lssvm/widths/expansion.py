@@ -21,6 +21,9 @@ _MAX_VALUE = 1e100
 _VARIANCE_ROWS = 256
 # Ramps are divided by the root of their variance. This floor bounds the weight of nearly flat ones.
 _MIN_RAMP_VARIANCE = 0.02
+# Knots that are nearer than this share of a column's range differ only by rounding, as the cosines
+# of 1:00 and 23:00 do. A ramp between them would be a jump, on which the last digit decides.
+_MIN_RAMP_SHARE = 1e-10
 # Two rows differ by 2 in the mean square along a column of variance 1, and so does a binary step.
 _STEP_SQUARED = 2.0
 # This many numbers are computed in one step, which bounds the temporary arrays.
@@ -106,7 +109,7 @@ def expand(X: np.ndarray, ramps_per_column: int, max_total_ramps: int) -> Expans
     clipped = _clip_tails(ordered[:, numeric])
     knots = _place_knots(clipped, n_ramps)
     knot_spacing = np.diff(knots, axis=0)
-    ramp_knots, ramp_columns = np.nonzero(knot_spacing > 0)
+    ramp_knots, ramp_columns = np.nonzero(knot_spacing > _MIN_RAMP_SHARE * np.ptp(knots, axis=0))
     ramp_starts = knots[ramp_knots, ramp_columns]
     ramp_spans = knot_spacing[ramp_knots, ramp_columns]
 

@@ -50,3 +50,10 @@ def test_many_columns_share_the_room_for_ramps():
 def test_features_that_are_taken_stay_what_they_were():
     expansion, keep = expand(X, 4, 100), np.arange(15) % 3 != 1
     close(expansion.take(keep)(X), expansion(X)[:, keep])
+
+
+def test_no_ramp_lies_between_values_that_differ_only_by_rounding():
+    x = np.cos(2 * np.pi * (np.arange(240) % 8) / 8)[:, None]
+    assert len(np.unique(x)) > len(np.unique(x.round(9)))
+    expansion = expand(x, 8, 100)
+    close(expansion(x.round(14)), expansion(x))
