@@ -5,6 +5,7 @@ from typing import Any
 
 from hpo.data.labels import CLASSIFICATION, REGRESSION
 from hpo.families import FAMILIES
+from hpo.validation.chosen_metric import resolve_scorer_name
 from hpo.validation.metrics import get_builtin_metric, is_builtin_metric
 
 
@@ -13,6 +14,10 @@ def find_implied_task(options: Mapping[str, Any]) -> str | None:
     metric = options.get("metric")
     if is_builtin_metric(metric):
         return get_builtin_metric(metric).task
+    if isinstance(metric, str) and callable(scorer := resolve_scorer_name(metric)):
+        # A scorer does not state its task, but scikit-learn keeps the metrics of each apart.
+        is_for_regression = scorer._score_func.__module__.endswith("regression")
+        return REGRESSION if is_for_regression else CLASSIFICATION
     if options.get("estimator") is not None:
         from sklearn.base import is_classifier, is_regressor
 

@@ -39,6 +39,8 @@ def test_an_unknown_column_to_keep_is_refused():
     [
         (CODES, {}, "regression"),
         (CODES, {"metric": "error"}, "classification"),
+        (CODES, {"metric": "f1_macro"}, "classification"),
+        (CODES % 4, {"metric": "neg_median_absolute_error"}, "regression"),
         (CODES, {"class_weight": "balanced"}, "classification"),
         (CODES, {"model": "lda"}, "classification"),
         (CODES % 4, {}, "classification"),
