@@ -17,7 +17,7 @@ from hpo.model.fitted import FittedModel
 from hpo.model.validation_sample import ValidationSample
 from hpo.validation.metrics import METRICS, Metric, average_precision, make_cost_metric
 
-# This is the level of all the checks together, below which the data counts as changed.
+# This is the level of all the checks together, below which a fall counts as real.
 SIGNIFICANCE = 0.01
 DOUBT = 0.05  # Below this level, a fall that may be chance is still not passed over.
 # A loss must also have risen by this factor. The validation score was tuned on, so new rows are a
@@ -55,7 +55,10 @@ def describe_drift(model: FittedModel, rows: Rows, scores: np.ndarray) -> list[s
 
     p_value = len(checks) * min(check.p_value for check in checks)  # This is Bonferroni's bound.
     if p_value < SIGNIFICANCE:
-        verdict = "That is worse by more than chance: the data has changed, so tune again."
+        verdict = (
+            "That is worse by more than chance, so tune again. Either the data has changed, or "
+            "the validation flattered the model, as one on few rows can."
+        )
     elif p_value < DOUBT or any(check.is_no_better_than_chance for check in checks):
         verdict = "That is worse, but may be chance. Score more rows before you rely on the model."
     else:
