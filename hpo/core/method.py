@@ -19,16 +19,15 @@ GROUPS_IN_CLOSED_FORM = 3
 # the class follows from the probabilities.
 CLASS_FROM_PROBABILITIES = 3
 # From this version on, a column of many levels gets effects in place of one-hot columns.
-LEVEL_EFFECTS = (
-    3  # From this version on, validation chooses the form of the target, such as a series' level.
-)
+LEVEL_EFFECTS = 3
+# From this version on, validation chooses the form of the target, such as a series' level.
 TARGET_FORMS = 3
 # From this version on, the default tuner may fit the logarithm of a regression target.
 LOG_TARGET = 3
 
 
 CURRENT_METHOD = 3
-_RELEASES = {1: "0.1.0", 2: "0.2.0"}
+RELEASES = {1: "0.1.0", 2: "0.2.0"}
 
 
 def check_method(folder: Path, method: int, oldest_method: int, optimizer: str) -> None:
@@ -36,6 +35,6 @@ def check_method(folder: Path, method: int, oldest_method: int, optimizer: str) 
     if method < oldest_method:
         raise InputError(
             f"{folder} holds trials of an earlier {optimizer}, which searched otherwise. They are "
-            f"left as they are. Go on with hpo {_RELEASES[method]}, or start anew in another "
+            f"left as they are. Go on with hpo {RELEASES[method]}, or start anew in another "
             "folder."
         )

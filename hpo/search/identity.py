@@ -8,7 +8,7 @@ from typing import Any
 
 from hpo.core.describing import describe_setting, get_first_defaults
 from hpo.core.errors import InputError
-from hpo.core.method import CURRENT_METHOD, check_method
+from hpo.core.method import CURRENT_METHOD, RELEASES, check_method
 from hpo.core.words import format_list
 from hpo.search.code import digest_user_code
 
@@ -80,6 +80,11 @@ class Identity:
         )
         if {"data", "folds", "ordered"}.intersection(changed):
             message += self.advice
+            if method in RELEASES:
+                message += (
+                    f" hpo {RELEASES[method]} began that run, and may have read or split the same "
+                    "data otherwise. The run is left as it is, and that release can go on with it."
+                )
         raise InputError(message)
 
     def _list_causes(
