@@ -21,7 +21,8 @@ from hpo.data.columns import (
     keep_column,
     type_series,
 )
-from hpo.data.dataset import Dataset, Features, ImageLike, is_images, suggest_forecast
+from hpo.data.dataset import Dataset, Features, ImageLike, is_images
+from hpo.data.dates import learn_dates
 from hpo.data.diagnostics import is_target_ordinal, sample_rows
 from hpo.data.forecast.clock import is_time_of_day
 from hpo.data.forecast.stamps import reread_as_dates
@@ -196,6 +197,8 @@ def attach_columns(
         dataset = replace(dataset, layout=dataset.layout | {"kept": kept_names})
     if dataset.may_infer_groups and not forecast:
         dataset = _find_dependent_rows(dataset, columns, names)
+    if not forecast:
+        dataset, columns = _read_dates(dataset, columns, names)
     only_row_numbers = [column.exclusion_reason for column in columns] == [ROW_NUMBER]
     if only_row_numbers and dataset.task == REGRESSION and not forecast:
         columns = [Column(columns[0].values)]  # This is a curve sampled at x = 1, 2, 3...
@@ -270,6 +273,24 @@ def _type_frame(
     return columns
 
 
+def _read_dates(
+    dataset: Dataset, columns: list[Column], names: list[str]
+) -> tuple[Dataset, list[Column]]:
+    """Make each column of dates a feature of datetime64, and record how it is read."""
+    columns = list(columns)
+    readings = {}
+    for j, (column, name) in enumerate(zip(columns, names, strict=True)):
+        if column.exclusion_reason != DATE or column.values is None:
+            continue
+        if learned := learn_dates(column.values, name):
+            columns[j] = Column(pd.array(learned.dates))
+            readings[name] = learned.reading.to_json()
+            dataset = dataset.add_notes(*learned.notes)
+    if readings:
+        dataset = replace(dataset, layout=dataset.layout | {"dates": readings})
+    return dataset, columns
+
+
 def _reread_for_forecast(column: Column) -> Column:
     """Keep times of day, which may complete the dates, and look for more spellings of dates."""
     if column.exclusion_reason == DATE and is_time_of_day(column.values):
@@ -313,8 +334,6 @@ def _build_no_features_error(left_out: dict[str, str]) -> InputError:
     sentences = [
         "No column is left to use as a feature.",
         *describe_left_out(left_out),
-        "The table needs numbers or categories beside its target.",
+        "The table needs numbers, categories or dates beside its target.",
     ]
-    if DATE in left_out.values():
-        sentences.append(suggest_forecast())
     return InputError(" ".join(sentences))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from hpo.core.options.interface import spell_option
 from hpo.core.words import format_count, format_list
+from hpo.data.calendar_features import DateParts
 from hpo.data.copies import factorize_rows
 from hpo.data.forecast.lags import Lags
 from hpo.data.labels import REGRESSION
@@ -97,6 +98,8 @@ class Dataset:
         The map from the user's target to `y`.
     target_forms : tuple of TargetForm
         The forms among which validation chooses, the default first. Empty if there is only one.
+    date_parts : dict of str to tuple of str
+        For each column of dates, the parts that `make_plan` chose as features, such as "week".
     is_examined : bool
         Whether `resolve_cv_structure` has filled in `groups` and the next two attributes. It does
         so once, on all the rows, and every part that is taken from them inherits its findings.
@@ -126,6 +129,7 @@ class Dataset:
     numbers: np.ndarray | None = None
     target_transform: TargetTransform = field(default_factory=IdentityTransform)
     target_forms: tuple[TargetForm, ...] = ()
+    date_parts: DateParts = field(default_factory=dict)
     is_examined: bool = False
     has_time_order: bool = False
     target_outlier: str = ""
@@ -210,6 +214,8 @@ class Dataset:
         categorical_names = [schema.names[j] for j in np.flatnonzero(schema.categorical)]
         if categorical_names:
             lines.append(f"Read as categories: {format_list(categorical_names)}.")
+        if schema.dates:
+            lines.append(f"Read as dates: {format_list(list(schema.dates))}.")
         n_missing = int(np.isnan(matrix).sum())
         if n_missing:
             lines.append(f"Missing values, to be imputed: {n_missing:,}.")

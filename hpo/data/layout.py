@@ -71,6 +71,8 @@ class Layout(TypedDict, total=False):
         file.
     missing : dict of str to list of float
         The numbers that stand for a missing value, such as -999, by column name.
+    dates : dict of str to dict
+        How each column of dates that is a feature was read, as the fields of a `DateReading`.
     forecast : ForecastDesign
         How a series was turned into features. Only for a forecast.
     """
@@ -88,6 +90,7 @@ class Layout(TypedDict, total=False):
     separator: str
     base: int | None
     missing: dict[str, list[float]]
+    dates: dict[str, dict[str, Any]]
     forecast: ForecastDesign
 
 

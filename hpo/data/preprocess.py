@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from hpo.core.errors import InputError, build_unknown_name_error
+from hpo.data.calendar_features import DateFeatures
 from hpo.data.level_effects import LevelEffects
 from hpo.data.spectra import Spectra
 
@@ -96,22 +97,24 @@ class FittedPreprocessor:
 class FittedPipeline:
     """All that lies between encoded rows and the predictor.
 
-    The spectra are corrected first. The level effects join the preprocessed columns, and the steps
-    of a model family come last.
+    The spectra are corrected first. The features of dates and the level effects join the
+    preprocessed columns, and the steps of a model family come last.
     """
 
     preprocessing: FittedPreprocessor
     steps: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
     spectra: Spectra | None = None
     level_effects: LevelEffects | None = None
+    dates: tuple[DateFeatures, ...] = ()
 
     @property
     def sources(self) -> np.ndarray | None:
         """The input column of each feature that `preprocess` gives, or None with PCA."""
         sources = self.preprocessing.sources
-        if sources is None or self.level_effects is None:
-            return sources
-        return np.concatenate([sources, self.level_effects.sources])
+        if sources is None:
+            return None
+        level_sources = [] if self.level_effects is None else [self.level_effects.sources]
+        return np.concatenate([sources, *(date.sources for date in self.dates), *level_sources])
 
     @property
     def without_targets(self) -> "FittedPipeline":
@@ -132,6 +135,8 @@ class FittedPipeline:
     def preprocess(self, X: np.ndarray, is_training: bool = False) -> np.ndarray:
         """Transform encoded rows up to the steps."""
         Z = self.preprocessing(self.correct_spectra(X))
+        if self.dates:
+            Z = np.hstack([Z, *(date(X) for date in self.dates)])
         if self.level_effects is None:
             return Z
         effects = self.level_effects.cross_fitted if is_training else self.level_effects(X)

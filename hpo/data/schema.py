@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,8 +13,10 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data import limits
-from hpo.data.columns import DATE, TEXT, read_series_numbers, type_series
+from hpo.data.columns import DATE, TEXT, make_cell_locator, read_series_numbers, type_series
+from hpo.data.dates import DateReading, convert_to_seconds
 from hpo.data.labels import count_texts, find_distinct_spellings
+from hpo.data.layout import Layout
 from hpo.data.parsing import MISSING_DECLARED_TEXTS, MISSING_TEXTS, make_key
 
 if TYPE_CHECKING:
@@ -43,13 +45,15 @@ class Schema:
     names : tuple of str
         The name of each feature column.
     categories : tuple
-        For each column its sorted categories, or None if it holds numbers.
+        For each column its sorted categories, or None if it holds numbers or dates.
     positions : tuple of int
         The index of each column in the training input.
     width : int
         The number of columns in the training input, including those that are not features.
     named : bool
         Whether the input had names. If it did not, `names` is x1, x2 and so on.
+    dates : dict of str to DateReading
+        How each column of dates is read, by its name.
     """
 
     names: tuple[str, ...]
@@ -57,10 +61,14 @@ class Schema:
     positions: tuple[int, ...]
     width: int
     named: bool
+    dates: dict[str, DateReading] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, X: TableLike) -> "Schema":
-        """Learn the names and the categories of the columns of X."""
+    def learn(cls, X: TableLike, layout: Layout | None = None) -> "Schema":
+        """Learn the names and the categories of the columns of X.
+
+        Its dates are datetime64 already, and `layout` says how they were read.
+        """
         table = as_table(X)
         names = list_column_names(table)
         width = table.shape[1]
@@ -68,27 +76,39 @@ class Schema:
         if isinstance(table, np.ndarray):
             return cls(names, (None,) * width, positions, width, named=False)
         categories = tuple(
-            None if dtype.kind in "fiub" else _learn_categories(table.iloc[:, j], names[j])
+            None if dtype.kind in "fiubM" else _learn_categories(table.iloc[:, j], names[j])
             for j, dtype in enumerate(table.dtypes)
         )
+        readings = (layout or {}).get("dates", {})
+        dates = {
+            name: DateReading.from_json(readings[name]) if name in readings else DateReading()
+            for name, dtype in zip(names, table.dtypes, strict=True)
+            if dtype.kind == "M"
+        }
         if has_names(table):
-            return cls(names, categories, positions, width, named=True)
+            return cls(names, categories, positions, width, named=True, dates=dates)
         # The labels are the positions that the columns had before any was left out.
         positions = tuple(table.columns.tolist())
-        return cls(names, categories, positions, width=positions[-1] + 1, named=False)
+        return cls(names, categories, positions, width=positions[-1] + 1, named=False, dates=dates)
 
     @property
     def categorical(self) -> np.ndarray:
         """A mask of the columns that hold categories, of shape (n_columns,)."""
         return np.array([levels is not None for levels in self.categories], bool)
 
+    @property
+    def date_columns(self) -> list[int]:
+        """The positions of the columns that hold dates."""
+        return [self.names.index(name) for name in self.dates]
+
     def encode(self, X: TableLike) -> np.ndarray:
         """Return the features as floats, of shape (n_rows, n_columns).
 
-        A missing value is NaN. A category is its index in sorted order, or `UNSEEN`.
+        A missing value is NaN. A category is its index in sorted order, or `UNSEEN`. A date is
+        the seconds since 1970.
         """
         table = self._find_feature_columns(as_table(X))
-        if any(levels is not None for levels in self.categories):
+        if self.dates or any(levels is not None for levels in self.categories):
             return self._encode_by_column(_as_frame(table))
         if isinstance(table, np.ndarray):
             matrix = np.ascontiguousarray(table, np.float64)
@@ -114,6 +134,7 @@ class Schema:
             names=tuple(self.names[j] for j in kept),
             categories=tuple(self.categories[j] for j in kept),
             positions=tuple(self.positions[j] for j in kept),
+            dates={name: self.dates[name] for name in self.dates if keep[self.names.index(name)]},
         )
 
     def to_json(self) -> dict[str, object]:
@@ -124,6 +145,7 @@ class Schema:
             "positions": list(self.positions),
             "width": self.width,
             "named": self.named,
+            "dates": {name: reading.to_json() for name, reading in self.dates.items()},
         }
 
     @classmethod
@@ -136,6 +158,9 @@ class Schema:
             positions=tuple(stored["positions"]),
             width=stored["width"],
             named=stored["named"],
+            dates={
+                name: DateReading.from_json(how) for name, how in stored.get("dates", {}).items()
+            },
         )
 
     @cached_property
@@ -151,6 +176,10 @@ class Schema:
         matrix = np.empty(table.shape)
         python_columns = table.to_numpy(object).T.tolist() if len(table) <= _FEW_ROWS else None
         for j, (name, codes) in enumerate(zip(self.names, self._category_codes, strict=True)):
+            if name in self.dates:
+                dates = self.dates[name].read(table.iloc[:, j].array, make_cell_locator(name))
+                matrix[:, j] = convert_to_seconds(dates)
+                continue
             if python_columns:
                 encoded = [_encode_plain_cell(cell, codes) for cell in python_columns[j]]
                 if None not in encoded:

@@ -11,7 +11,7 @@ from hpo.data.columns import DATE, Column, ColumnValues
 # The order is judged on about this many evenly spaced rows, because parsing dates is slow.
 _SAMPLE_ROWS = 200
 # A way of reading the dates must parse this share of them, which allows for some typos.
-_MIN_PARSED_SHARE = 0.9
+MIN_PARSED_SHARE = 0.9
 _MIN_DISTINCT_DATES = 3  # Two dates give only one step, which shows no order.
 # A few rows may be out of place. This share of the steps must run one way, and on average a row
 # lies at most this share of the table from its sorted position.
@@ -52,22 +52,28 @@ def _read_timeline(name: str, values: ColumnValues) -> Timeline | None:
     readings = []
     for day_first in (False, True):
         dates = pd.Series(parse_dates(sample, day_first)).dropna()
-        if len(dates) < _MIN_PARSED_SHARE * n_filled or dates.nunique() < _MIN_DISTINCT_DATES:
+        if len(dates) < MIN_PARSED_SHARE * n_filled or dates.nunique() < _MIN_DISTINCT_DATES:
             continue
         direction = _find_direction(dates.rank().to_numpy())
         if direction is None:
             continue
-        # 01.03. to 09.03. are in order as months too, but uneven. The day is taken to come first
-        # only if that makes the steps more than twice as even.
-        steps = np.diff(np.unique(dates))
-        unevenness = steps.max() / np.median(steps)
-        if day_first:
-            unevenness *= 2
+        unevenness = measure_unevenness(dates.to_numpy(), is_usual=not day_first)
         readings.append((unevenness, day_first, direction))
     if not readings:
         return None
     _, day_first, direction = min(readings)
     return Timeline(name, parse_dates(values, day_first), newest_first=direction < 0)
+
+
+def measure_unevenness(dates: np.ndarray, is_usual: bool) -> float:
+    """Return the longest step between distinct dates over the median one, to judge a reading by.
+
+    01.03. to 09.03. are in order as months too, but uneven. A reading that is not the usual one
+    must make the steps more than twice as even.
+    """
+    steps = np.diff(np.unique(dates))
+    unevenness = float(steps.max() / np.median(steps)) if len(steps) else 1.0
+    return unevenness if is_usual else 2 * unevenness
 
 
 def _find_direction(ranks: np.ndarray) -> int | None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from hpo.core.errors import InputError, check_format
 from hpo.core.files import atomic_path
+from hpo.data.calendar_features import DateFeatures
 from hpo.data.images.features import ImageFeatures
 from hpo.data.level_effects import LevelEffects
 from hpo.data.log_target import LogTarget
@@ -132,6 +133,8 @@ def _describe_model(model: FittedModel) -> tuple[Json, Arrays]:
     folders: dict[str, Arrays] = {"transform": vars(model.transform.preprocessing)}
     if model.transform.spectra is not None:
         description["spectra"] = vars(model.transform.spectra)
+    if model.transform.dates:
+        description["dates"] = [vars(date) for date in model.transform.dates]
     if model.transform.level_effects is not None:
         folders["levels"] = model.transform.level_effects.to_arrays()
     if model.calibration is not None:
@@ -202,6 +205,7 @@ def _build_model(model_type: type[ModelT], description: Json, archive: zipfile.Z
         preprocessing=FittedPreprocessor(**read_arrays("transform")),
         steps=steps,
         spectra=Spectra.from_json(description["spectra"]) if "spectra" in description else None,
+        dates=tuple(DateFeatures(**date) for date in description.get("dates", ())),
         level_effects=LevelEffects(**level_arrays) if level_arrays else None,
     )
     sample_arrays = read_arrays("sample")

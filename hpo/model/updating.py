@@ -9,7 +9,8 @@ from hpo.core.errors import InputError
 from hpo.core.options.interface import spell_option
 from hpo.core.rows import Rows
 from hpo.core.words import format_count, format_list
-from hpo.data.columns import DATE, type_series
+from hpo.data.columns import DATE, Column, type_series
+from hpo.data.dates import DateReading
 from hpo.data.formats.raw import ReadOptions, find_name_index
 from hpo.data.labels import NO_LABEL
 from hpo.data.layout import Layout
@@ -56,7 +57,10 @@ def read_labelled_rows(
         if block.y is None:
             raise InputError(f"{source} has no target to learn. Add the column {model.target!r}.")
         blocks.append(intake.encode(block))
-        if block.dates is not None:
+        if "dates" in model.layout:
+            names = [name for name in model.layout["dates"] if name in model.features]
+            dates.append(pd.concat([block.X[names], block.dates], axis=1))
+        elif block.dates is not None:
             dates.append(block.dates)
     all_rows = EncodedRows(
         matrix=np.concatenate([block.matrix for block in blocks]),
@@ -100,6 +104,10 @@ def is_newest_first(X: object, layout: Layout) -> bool:
         return False
     present = [str(name) for name in X.columns]
     columns = {}
+    for name, reading in layout.get("dates", {}).items():
+        if (j := find_name_index(name, present)) is not None:
+            dates, _ = DateReading.from_json(reading).parse(X.iloc[:, j].array)
+            columns[name] = Column(dates, DATE)
     for name, reason in layout.get("left_out", {}).items():
         if reason == DATE and (j := find_name_index(name, present)) is not None:
             columns[name] = type_series(X.iloc[:, j], name)
@@ -147,6 +155,8 @@ def build_training_rows(model: FittedModel, rows: EncodedRows) -> Rows:
 
 def update_model(model: ModelT, rows: Rows, window: int | None = None) -> ModelT:
     """Return a model that has learned the encoded `rows` too, or only the newest `window` rows."""
+    dates = tuple(date.extend_to(rows.X) for date in model.transform.dates)
+    model = replace(model, transform=replace(model.transform, dates=dates))
     transformed = replace(rows, X=model.transform(rows.X), y=model.to_model_scale(rows.y))
     if model.log_target is not None:
         model = replace(model, log_target=model.log_target.widen(rows.y))

@@ -53,6 +53,7 @@ class Effect:
     means: np.ndarray  # Its shape is (values, classes or targets).
     categories: Sequence[str] | None  # The names by code, or None for a numeric column.
     sample: np.ndarray  # A sorted sample of the column, without its missing values.
+    is_date: bool = False  # The values are then the seconds since 1970.
 
     @property
     def present_values(self) -> np.ndarray:
@@ -116,6 +117,8 @@ class PermutationImportance:
         means = weights @ self._predict_changed(X, changes) / weights.sum()
         grid_ends = np.cumsum([len(grid) for grid in grids[:-1]], dtype=int)
         means_by_column = np.split(means, grid_ends)
+        encoder = self.model.encoder
+        assert isinstance(encoder, Schema)
         return [
             Effect(
                 column=name,
@@ -123,6 +126,7 @@ class PermutationImportance:
                 means=means_by_column[index],
                 categories=categories[index],
                 sample=samples[index][~np.isnan(samples[index])],
+                is_date=name in encoder.dates,
             )
             for index, name in enumerate(names)
         ]

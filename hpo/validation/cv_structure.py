@@ -73,6 +73,8 @@ def _examine_rows(dataset: Dataset, options: Options) -> Dataset:
         if not (options.spectra or dataset.is_forecast):
             dataset = dataset.add_notes(*suggest_spectra(schema, matrix))
         if wants_groups:
+            if 0 < len(schema.dates) < matrix.shape[1]:  # A copy may bear another date.
+                matrix = np.delete(matrix, schema.date_columns, axis=1)
             groups = find_copy_groups(matrix, dataset.y, dataset.task == CLASSIFICATION)
     elif wants_groups:
         groups = _group_equal_images(dataset)
@@ -116,7 +118,7 @@ def _diagnose_columns(dataset: Dataset, schema: Schema, matrix: np.ndarray) -> l
     outliers = [
         f"{matrix[row, column]:g} in {dataset.describe_row(row)}, column {schema.names[column]!r}"
         for row, column in find_outliers(matrix)
-        if schema.categories[column] is None
+        if schema.categories[column] is None and schema.names[column] not in schema.dates
     ]
     if outliers:
         notes.append(
@@ -170,19 +172,22 @@ def _find_obstacle_to_order(dataset: Dataset, options: Options) -> str:
         return "the rows are too few"
     if _groups_recur(dataset):
         return "the groups recur over time"
-    if dataset.task == CLASSIFICATION and _classes_come_in_turn(_oldest_first(dataset, dataset.y)):
+    if has_classes_in_turn(dataset):
         return "the classes were recorded one after another"
     return ""
 
 
-def _classes_come_in_turn(labels: np.ndarray) -> bool:
-    codes = pd.factorize(labels)[0]
+def has_classes_in_turn(dataset: Dataset) -> bool:
+    """Return whether the rows' classes were recorded one after another."""
+    if dataset.task != CLASSIFICATION:
+        return False
+    codes = pd.factorize(_oldest_first(dataset, dataset.y))[0]
     class_shares = np.bincount(codes) / len(codes)
     middle = len(codes) // 2
     for half in (codes[:middle], codes[middle:]):
         if 1 - class_shares[pd.unique(half)].sum() > MAX_ABSENT_SHARE:
             return True
-    fifth = len(codes) // 5
+    fifth = max(1, len(codes) // 5)
     ends = (codes[:fifth], codes[-fifth:])
     return any(not np.ptp(end) and class_shares[end[0]] ** len(end) < UNLIKELY for end in ends)
 

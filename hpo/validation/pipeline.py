@@ -1,7 +1,7 @@
 """The one way from encoded rows to what a model sees, for folds, the refit and probes alike."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from hpo.core.method import LEVEL_EFFECTS
 from hpo.core.options.interface import has_option, spell_option
 from hpo.core.rows import ClassWeight, Rows
 from hpo.core.words import parse_names
+from hpo.data.calendar_features import DateFeatures, DateParts
 from hpo.data.dataset import Dataset, is_images
 from hpo.data.images.features import ImageFeatures
 from hpo.data.level_effects import MAX_ONE_HOT_LEVELS
@@ -46,12 +47,13 @@ class Pipeline:
     steps: tuple[Step, ...] = ()
     spectra: Spectra | None = None
     max_one_hot_levels: float = MAX_ONE_HOT_LEVELS
+    date_parts: DateParts = field(default_factory=dict)
     log_target: LogTarget | None = None  # With this, the model is fitted to the logarithm of y.
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, options: Options) -> Self:
         """Encode the features and the labels of a data set."""
-        encoder = _fit_encoder(dataset.X, options.features)
+        encoder = _fit_encoder(dataset, options.features)
         if dataset.from_python and isinstance(encoder, Schema) and not encoder.named:
             # The last of the caller's columns may have been left out.
             encoder = replace(encoder, width=len(dataset.layout["columns"]))
@@ -81,6 +83,7 @@ class Pipeline:
             encoder=encoder,
             preprocessing=options.preprocessing,
             spectra=spectra,
+            date_parts=dataset.date_parts,
             log_target=log_target,
             max_one_hot_levels=MAX_ONE_HOT_LEVELS if options.method >= LEVEL_EFFECTS else math.inf,
         )
@@ -135,12 +138,21 @@ class Pipeline:
         self, X: np.ndarray, n_transformed: int | None = None
     ) -> tuple[FittedPipeline, np.ndarray]:
         """Fit the preprocessing on encoded rows, and transform all or the first of them."""
-        if self.spectra is not None:
-            X = self.spectra(X)
-        categorical = self.encoder.categorical
-        one_hot = categorical & (self.n_levels <= self.max_one_hot_levels)
-        preprocessor = self.preprocessing.fit(X, categorical, one_hot)
-        return FittedPipeline(preprocessor, spectra=self.spectra), preprocessor(X[:n_transformed])
+        corrected = X if self.spectra is None else self.spectra(X)
+        is_set_apart = self.encoder.categorical.copy()
+        one_hot = is_set_apart & (self.n_levels <= self.max_one_hot_levels)
+        dates = []
+        if isinstance(self.encoder, Schema):
+            for name, column in zip(self.encoder.dates, self.encoder.date_columns, strict=True):
+                is_set_apart[column] = True
+                if parts := self.date_parts.get(name):
+                    dates.append(
+                        DateFeatures.fit(X, column, parts, self.preprocessing.gap_indicators)
+                    )
+        preprocessor = self.preprocessing.fit(corrected, is_set_apart, one_hot)
+        transform = FittedPipeline(preprocessor, dates=tuple(dates))
+        features = transform.preprocess(corrected[:n_transformed])
+        return replace(transform, spectra=self.spectra), features
 
     def apply(self, transform: FittedPipeline) -> Rows:
         """Return these rows as the model gets them, after a transform that they gave earlier."""
@@ -159,7 +171,9 @@ class Pipeline:
 
         One-hot columns count as learned, since a fold leaves out the categories that it never saw.
         """
-        return self.preprocessing.is_identity(self.rows.X) and not self.encoder.categorical.any()
+        if self.encoder.categorical.any() or any(self.date_parts.values()):
+            return False
+        return self.preprocessing.is_identity(self.rows.X)
 
     @cached_property
     def scales(self) -> Scales:
@@ -192,9 +206,10 @@ def _round_to_six_digits(value: float | np.floating) -> float:
     return float(f"{value:.6g}")
 
 
-def _fit_encoder(X: Any, features: Any) -> Schema | ImageFeatures:
+def _fit_encoder(dataset: Dataset, features: Any) -> Schema | ImageFeatures:
+    X: Any = dataset.X
     if features is None and not is_images(X):
-        return Schema.learn(X)
+        return Schema.learn(X, dataset.layout)
     if features is None or not is_images(X):
         if has_option("image_shape"):
             remedy = f"A flat table of pixels needs {spell_option('image_shape')}."

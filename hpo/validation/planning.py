@@ -11,9 +11,11 @@ from hpo.core.folds import Folds
 from hpo.core.options.interface import spell_option
 from hpo.core.rows import ClassWeight, Rows, compute_class_weights, encode_class_weight
 from hpo.core.threads import limit_blas_threads
+from hpo.data.calendar_features import DateParts
 from hpo.data.dataset import Dataset
 from hpo.data.diagnostics import find_outliers
 from hpo.families.family import Family
+from hpo.families.lssvm.family import Lssvm
 from hpo.families.lssvm.ladder import list_rung_solvers
 from hpo.families.lssvm.pruned import make_pruned_family
 from hpo.families.workload import Workload, get_memory_budget
@@ -22,7 +24,8 @@ from hpo.search.dimensions import Integer, Mask
 from hpo.search.space import Params, Space
 from hpo.validation.auto_choices import can_calibrate, choose_open_options
 from hpo.validation.chosen_metric import get_metric
-from hpo.validation.cv_structure import resolve_cv_structure
+from hpo.validation.cv_structure import MIN_ORDERED_ROWS, has_classes_in_turn, resolve_cv_structure
+from hpo.validation.date_choice import choose_date_parts
 from hpo.validation.fold_transforms import KEPT, MASK, RANKING
 from hpo.validation.folds import draw_subsample
 from hpo.validation.log_choice import check_log_target, is_log_worth_trying
@@ -87,7 +90,12 @@ def make_plan(
     # 2. The test rows are set aside. Only step 6 sees them again, to plan the refit on all rows.
     train, train_index, test = _set_test_rows_aside(dataset, options, test_size)
 
-    # 3. Validation on the training rows chooses the target's form, such as a series' level.
+    # 3. Validation on the training rows chooses what each date gives, such as its weekday.
+    if "dates" in train.layout:
+        date_parts = _choose_date_parts(train, options, auto)
+        dataset = replace(dataset, date_parts=date_parts)
+        train = replace(train, date_parts=date_parts)
+    # It chooses the target's form, such as a series' level.
     # Under the default tuner it also chooses between a table's target and its logarithm.
     form = 0
     if train.target_forms:
@@ -294,6 +302,22 @@ def _plan_search(dataset: Dataset, options: Options, solver: Solver | None) -> P
 def _make_folds(dataset: Dataset, options: Options, y: np.ndarray) -> Folds:
     cv = DEFAULT_N_FOLDS if options.cv is None else options.cv
     return make_dataset_folds(dataset, options, y, cv, options.seed).count_groups(dataset.groups)
+
+
+def _choose_date_parts(train: Dataset, options: Options, auto: bool) -> DateParts:
+    """Rows in date order are judged on later rows, even where the run's own folds cannot be."""
+    pipeline = Pipeline.from_dataset(train, options)
+    family = (choose_open_options(options, train) if auto else options).family
+    learns_widths = isinstance(family, Lssvm) and family.may_learn_widths
+    # The time would tell apart classes that were recorded in turn, but only in this table.
+    timeless = [train.timeline.name] if train.timeline and has_classes_in_turn(train) else []
+    if train.timeline and options.ordered is None and len(train) >= MIN_ORDERED_ROWS:
+        train = replace(train, groups=None)
+        options = replace(options, ordered=True, cv=None, cv_repeats=1)
+    elif isinstance(options.cv, str):  # Only a few folds are fitted, so each must be large.
+        options = replace(options, cv=None)
+    folds = _make_folds(train, options, pipeline.rows.y)
+    return choose_date_parts(pipeline, folds, learns_widths, timeless)
 
 
 def _choose_target_form(train: Dataset, options: Options) -> int:

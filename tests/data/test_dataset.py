@@ -58,8 +58,8 @@ def test_refusals(changes, message):
 def test_a_frame_loses_what_a_file_would(table):
     frame = table.assign(id=range(40), day=pd.date_range("2024", periods=40), site=["a", "b"] * 20)
     dataset = make_dataset(frame, frame["label"])
-    assert list(dataset.X) == ["mass", "acid", "count", "site"]
-    assert dataset.layout["left_out"] == {"label": "the target itself", "id": "ids", "day": "dates"}
+    assert list(dataset.X) == ["mass", "acid", "count", "day", "site"]
+    assert dataset.layout["left_out"] == {"label": "the target itself", "id": "ids"}
 
 
 def test_categories_stay_categories_in_a_subset():

@@ -73,7 +73,7 @@ def test_selection_takes_either_width():
     [
         (np.array([[1, 2], [3, NAN]]), "NaN in row 2, column 'x2'.*DataFrame"),
         (pd.DataFrame({"a": [1, np.inf]}), "row 2, column 'a'"),
-        (pd.DataFrame({"a": pd.date_range("2024", periods=3)}), "dates"),
+        (pd.DataFrame({"a": ["2024-01-01", "2024-01-02"]}), "dates"),
         (pd.DataFrame({"a": [f"note {i}" for i in range(30)]}), "free text"),
         (pd.DataFrame({"a": ["1", "2", "3o"]}), "row 3, column 'a'"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two columns"),

@@ -1,4 +1,4 @@
-"""Times that only a forecast reads: 2024013113, Unix time, a column for each part, 2024Q1."""
+"""Less usual spellings of times: 2024013113, Unix time, a column for each part, 2024Q1."""
 
 import re
 from collections.abc import Iterable
@@ -29,9 +29,10 @@ _PART_RANGES = {
 # A bare number is taken for a date only in a narrower range, as it may as well be a count.
 _DIGIT_YEARS = (1900, 2100)
 _UNIX_SECONDS = (6e8, 2.6e9)  # These are the years 1989 and 2052.
-_UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+_UNIX_TICKS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 _EXCEL_DAYS = (10_000, 73_051)  # These are the years 1927 and 2100.
-_EXCEL_ORIGIN = "1899-12-30"
+_EXCEL_DAYS_TO_1970 = 25_569
+_MAX_MICROSECONDS = 2.6e17  # This many after 1970 lie just past the year 9999.
 _MAX_INVALID_SHARE = 0.05  # This many of the numbers may be typos in a column of dates.
 
 
@@ -63,27 +64,41 @@ def assemble_dates(parts: list[np.ndarray]) -> np.ndarray:
     return dates.reindex(frame.index).to_numpy("M8[us]")
 
 
+def find_number_form(numbers: np.ndarray) -> str | None:
+    """Return how numbers that are known to be dates are written, or None if that is unknown.
+
+    The form is "excel" for Excel's days, "unix:N" for N ticks a second since 1970, or "digits:N"
+    for a year that N pairs of digits follow.
+    """
+    if _EXCEL_DAYS[0] <= np.nanmedian(numbers) <= _EXCEL_DAYS[1]:
+        return "excel"
+    return _find_digit_form(numbers) or _find_unix_form(numbers)
+
+
+def convert_numbers_to_dates(numbers: np.ndarray, form: str) -> np.ndarray:
+    """Return the dates of numbers in a form of `find_number_form`, with NaT where one is none."""
+    kind, _, count = form.partition(":")
+    if kind == "digits":
+        n_pairs = int(count)
+        later_parts = [numbers // 100**pair % 100 for pair in reversed(range(n_pairs))]
+        return assemble_dates([numbers // 100**n_pairs, *later_parts])
+    if kind == "excel":  # A fraction of a day is never exact.
+        microseconds = ((numbers - _EXCEL_DAYS_TO_1970) * 86_400).round() * 1e6
+    else:
+        microseconds = (numbers * (1e6 / int(count))).round()
+    return np.where(np.abs(microseconds) < _MAX_MICROSECONDS, microseconds, np.nan).astype("M8[us]")
+
+
 def parse_digit_dates(numbers: np.ndarray) -> np.ndarray | None:
     """Return the dates of numbers from 202401 to 20240131235959, or None if they are not such."""
-    for n_pairs in range(1, len(_PART_NAMES)):  # This many pairs of digits follow the year.
-        if _DIGIT_YEARS[0] <= np.nanmedian(numbers) / 100**n_pairs < _DIGIT_YEARS[1]:
-            years = numbers // 100**n_pairs
-            later_parts = [numbers // 100**pair % 100 for pair in reversed(range(n_pairs))]
-            dates = assemble_dates([years, *later_parts])
-            return dates if pd.isna(dates).mean() <= _MAX_INVALID_SHARE else None
-    return None
+    form = _find_digit_form(numbers)
+    return convert_numbers_to_dates(numbers, form) if form else None
 
 
 def parse_timestamps(numbers: np.ndarray) -> np.ndarray | None:
     """Return the dates of numbers that are known to be times, or None if they merely count."""
-    dates = parse_digit_dates(numbers)
-    if dates is not None:
-        return dates
-    for ticks_per_second in _UNIX_TICKS_PER_SECOND:
-        if _UNIX_SECONDS[0] <= np.nanmedian(numbers) / ticks_per_second <= _UNIX_SECONDS[1]:
-            microseconds = (numbers * (1e6 / ticks_per_second)).round()
-            return pd.to_datetime(microseconds, unit="us", errors="coerce").to_numpy("M8[us]")
-    return None
+    form = _find_digit_form(numbers) or _find_unix_form(numbers)
+    return convert_numbers_to_dates(numbers, form) if form else None
 
 
 def parse_numeric_dates(numbers: np.ndarray) -> np.ndarray | None:
@@ -91,11 +106,8 @@ def parse_numeric_dates(numbers: np.ndarray) -> np.ndarray | None:
 
     Only these may be Excel's day numbers, since a counter reaches the same range.
     """
-    if not _EXCEL_DAYS[0] <= np.nanmedian(numbers) <= _EXCEL_DAYS[1]:
-        return parse_timestamps(numbers)
-    seconds = (numbers * 86_400).round()  # A fraction of a day is never exact.
-    dates = pd.to_datetime(seconds, unit="s", origin=_EXCEL_ORIGIN, errors="coerce")
-    return dates.to_numpy("M8[us]")
+    form = find_number_form(numbers)
+    return convert_numbers_to_dates(numbers, form) if form else None
 
 
 def respell_dates(values: pd.Categorical) -> pd.Categorical:
@@ -113,6 +125,22 @@ def reread_as_dates(column: Column) -> Column:
     if are_dates and np.mean(are_dates) > MIN_DATE_SHARE:
         return Column(values, DATE)
     return column
+
+
+def _find_digit_form(numbers: np.ndarray) -> str | None:
+    for n_pairs in range(1, len(_PART_NAMES)):
+        if _DIGIT_YEARS[0] <= np.nanmedian(numbers) / 100**n_pairs < _DIGIT_YEARS[1]:
+            form = f"digits:{n_pairs}"
+            invalid_share = pd.isna(convert_numbers_to_dates(numbers, form)).mean()
+            return form if invalid_share <= _MAX_INVALID_SHARE else None
+    return None
+
+
+def _find_unix_form(numbers: np.ndarray) -> str | None:
+    for ticks_per_second in _UNIX_TICKS_PER_SECOND:
+        if _UNIX_SECONDS[0] <= np.nanmedian(numbers) / ticks_per_second <= _UNIX_SECONDS[1]:
+            return f"unix:{ticks_per_second}"
+    return None
 
 
 def _respell_date(text: str) -> str:

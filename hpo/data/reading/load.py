@@ -358,6 +358,12 @@ def _number_features(
         )
     if "kept" in dataset.layout:
         dataset.layout["kept"] = [renamed[name] for name in dataset.layout["kept"]]
+    if "dates" in dataset.layout:
+        readings = dataset.layout["dates"]
+        dataset.layout["dates"] = {renamed[name]: readings[name] for name in readings}
+        if dataset.timeline is not None and dataset.timeline.name in readings:
+            timeline = replace(dataset.timeline, name=renamed[dataset.timeline.name])
+            dataset = replace(dataset, timeline=timeline)
     return dataset, names | feature_names
 
 

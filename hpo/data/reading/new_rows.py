@@ -1,12 +1,14 @@
 """The rows of a new file, lined up with the file that a model was trained on."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hpo.data.columns import ColumnValues, parse_leniently
 from hpo.data.formats.raw import RawTable, ReadOptions, TrainingHints
 from hpo.data.layout import Layout
 from hpo.data.parsing import detect_decimal_mark
@@ -38,13 +40,21 @@ def read_rows(
     mark = options.decimal or _choose_decimal_mark(first_block, layout)
     features = list(zip(schema.names, schema.categories, positions.features, strict=True))
 
+    def parse(raw: RawTable, name: str, categories: tuple[str, ...] | None, j: int) -> ColumnValues:
+        if name not in schema.dates:
+            return (
+                raw.parse_numbers(j, mark)
+                if categories is None
+                else raw.parse_labels(j, categories)
+            )
+        reading = schema.dates[name]
+        cells = (
+            parse_leniently(raw.columns[j], mark, str) if reading.numbers else raw.parse_labels(j)
+        )
+        return reading.read(cells, partial(raw.locate_cell, j))
+
     for raw in chain([first_block], blocks):
-        columns = {
-            name: raw.parse_numbers(j, mark)
-            if categories is None
-            else raw.parse_labels(j, categories)
-            for name, categories, j in features
-        }
+        columns = {name: parse(raw, name, categories, j) for name, categories, j in features}
         dates = {name: np.asarray(raw.parse_labels(j)) for name, j in positions.dates.items()}
         yield RawRows(
             X=pd.DataFrame(columns),

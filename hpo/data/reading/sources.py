@@ -67,7 +67,8 @@ def load_source(source: Source, reading: Reading) -> Dataset:
 
 def load_test(source: Source, train: Dataset, reading: Reading) -> Dataset:
     """Read a test file as prediction would, with weights and groups where training had them."""
-    encoder = reading.features.learn(train.X) if reading.features else Schema.learn(train.X)
+    features = reading.features
+    encoder = features.learn(train.X) if features else Schema.learn(train.X, train.layout)
     roles = train.layout.get("roles", {})
     rows = join_rows(list(read_source(source, encoder, train.layout, reading.table, roles)))
     if rows.y is None:

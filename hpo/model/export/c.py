@@ -29,6 +29,7 @@ _FORMULAS = {
     "pow": "pow{f}({0}, {1})",
     "sqrt": "sqrt{f}({0})",
     "exp": "exp{f}({0})",
+    "sin": "sin{f}({0})",
     "tanh": "tanh{f}({0})",
 }
 _TYPE_BYTES = {"unsigned char": 1, "unsigned short": 2, "float": 4, "double": 8}
@@ -148,6 +149,8 @@ class CSource:
         yield f" *   {self.real} row[{len(model.columns)}], out[{n_outputs}];"
         for j, column in enumerate(model.columns):
             cell = f"{name}_category({j}, text)" if j in model.category_aliases else "number"
+            if j in model.date_columns:
+                cell = "seconds_since_1970"
             yield f" *   row[{j}] = {cell};  // {_quote(column, keep_unicode=True)}"
         if model.labels is None:
             yield f" *   {name}_predict(row, out);\n *"

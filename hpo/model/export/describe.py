@@ -22,7 +22,12 @@ from hpo.lssvm.precision import DOUBLE
 from hpo.lssvm.widths.expansion import SOFT_LIMIT, Expansion
 from hpo.model.archive import convert_labels_to_json
 from hpo.model.export.category_aliases import CategoryAliases, list_category_aliases
-from hpo.model.export.describe_features import choose_by_missing, correct_spectra, look_up_levels
+from hpo.model.export.describe_features import (
+    choose_by_missing,
+    correct_spectra,
+    expand_date,
+    look_up_levels,
+)
 from hpo.model.export.graph import (
     Operand,
     Value,
@@ -59,6 +64,8 @@ class Description:
         The names of the input row's elements. The row holds NaN for a missing value.
     category_aliases : dict of int to CategoryAliases
         For each categorical column, the codes that the row holds in place of its texts.
+    date_columns : list of int
+        The columns that hold a date, as the seconds since 1970.
     target : str
         The name of the target.
     labels : list or None
@@ -72,6 +79,7 @@ class Description:
 
     columns: tuple[str, ...]
     category_aliases: dict[int, CategoryAliases]
+    date_columns: list[int]
     target: str
     labels: list[bool | int | float | str] | None
     outputs: dict[str, Value]
@@ -101,6 +109,7 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
     if model.transform.spectra is not None:
         row = correct_spectra(row, model.transform.spectra)
     features = preprocessed = _preprocess(row, model.transform.preprocessing)
+    features = join(features, *(expand_date(row, date) for date in model.transform.dates))
     if model.transform.level_effects is not None:
         features = join(features, look_up_levels(row, model.transform.level_effects))
     for step in model.transform.steps:
@@ -124,6 +133,7 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
     return Description(
         columns=model.features,
         category_aliases=list_category_aliases(model),
+        date_columns=model.encoder.date_columns,
         target=model.target,
         labels=convert_labels_to_json(model.classes),
         outputs=outputs,

@@ -1,10 +1,17 @@
-"""The correction of spectra and the effects of many levels, as parts of a model's graph."""
+"""Spectra, dates and the effects of many levels, as parts of a model's graph."""
+
+import math
 
 import numpy as np
 
+from hpo.data.calendar_features import CYCLE_SECONDS, DateFeatures
 from hpo.data.level_effects import MISSING_CODE, N_SPECIAL_ROWS, LevelEffects
 from hpo.data.spectra import MIN_VARIANCE, Spectra
 from hpo.model.export.graph import Operand, Value, apply, as_value, join
+
+# 1970 began on a Thursday, so Sunday began three days later. Less a millisecond, which keeps
+# midnight clear of rounding, that is the middle of a weekend.
+_MID_WEEKEND_SECONDS = 3 * CYCLE_SECONDS["day"] - 1e-3
 
 
 def choose_by_missing(numbers: Value, if_present: Operand, if_missing: Operand) -> Value:
@@ -27,6 +34,26 @@ def correct_spectra(row: Value, spectra: Spectra) -> Value:
         positions[list(columns)] = row.size + np.arange(len(columns))
         row = join(row, values)[positions]
     return row
+
+
+def expand_date(row: Value, date: DateFeatures) -> Value:
+    """Return the features of a column of dates, as calling `DateFeatures` does.
+
+    Only the sine is used, as older ONNX runtimes have no cosine or floor for doubles.
+    """
+    given = row[date.column]
+    seconds = choose_by_missing(given, given, date.shift)
+    features = [(seconds.clip(*date.limits) - date.shift) / date.scale] if date.limits else []
+    for cycle in date.cycles:
+        speed = 2 * math.pi / CYCLE_SECONDS[cycle]
+        circle = apply("sin", seconds * speed + [0, math.pi / 2])
+        features.append(choose_by_missing(given, circle, 0))
+        if cycle == "week":  # A weekend reaches a seventh of a turn each way from its middle.
+            nearness = apply("sin", (seconds - _MID_WEEKEND_SECONDS) * speed + math.pi / 2)
+            features.append(choose_by_missing(given, nearness > math.cos(2 * math.pi / 7), 0))
+    if date.marks_missing:
+        features.append(choose_by_missing(given, 0, 1))
+    return join(*features)
 
 
 def look_up_levels(row: Value, effects: LevelEffects) -> Value:

@@ -56,6 +56,12 @@ def _check_columns(model: FittedModel, centres: np.ndarray) -> None:
         raise InputError(
             f"A float has too few digits for the small differences along a spectrum. {_REMEDY}."
         )
+    if model.transform.dates:
+        name = model.features[model.transform.dates[0].column]
+        raise InputError(
+            f"A float has too few digits for the dates in {name!r}. {_REMEDY}, or leave that "
+            "column out and tune again."
+        )
     preprocessing = model.transform.preprocessing
     rounding_errors = _FLOAT_EPSILON * np.abs(preprocessing.fill)
     too_coarse = rounding_errors > _TOLERANCE * _estimate_column_spreads(model, centres)

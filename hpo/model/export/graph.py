@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 # A comparison gives 0 or 1. An argument of size 1 stands for every element.
 ELEMENTWISE = (
     *("add", "sub", "mul", "div", "min", "max", "greater", "equal", "where"),
-    *("abs", "sqrt", "exp", "tanh", "pow"),
+    *("abs", "sqrt", "exp", "sin", "tanh", "pow"),
 )
 
 # Numbers and arrays become constants.

@@ -43,6 +43,7 @@ _FORMULAS = {
     "abs": "abs({all})",
     "sqrt": "sqrt({all})",
     "exp": "exp({all})",
+    "sin": "sin({all})",
     "tanh": "tanh({all})",
 }
 
@@ -50,7 +51,8 @@ _FUNCTION = """function [prediction, probabilities, labels, columns] = {name}_pr
 % {mark}. Predicts with the model in {name}.mat, which must lie in this folder.
 % X has a row for each sample. It is a table with the {width} `columns` by name, or it has them in
 % order: a matrix, or a cell array if there is text. NaN, `missing` or an empty cell is a missing
-% value. `probabilities` has a column for each of `labels`.
+% value, and a date is a datetime or its posixtime. `probabilities` has a column for each
+% of `labels`.
 % To see the columns: [~, ~, ~, columns] = {name}_predict(zeros(0, {width}))
 m = load(fullfile(fileparts(mfilename('fullpath')), '{name}.mat'));
 columns = texts(m.columns);
@@ -105,6 +107,10 @@ space = ['(' strjoin(texts(m.spaces), '|') ')+'];
 out = nan(size(cells));
 for i = 1:numel(cells)
     one = cells{{i}};
+    if isa(one, 'datetime')
+        one.TimeZone = '';
+        one = posixtime(one);
+    end
     if ~(isnumeric(one) || islogical(one) || ischar(one) || iscell(one)) && all(ismissing(one))
         continue;
     end

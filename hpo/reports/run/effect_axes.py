@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from hpo.data.dates import convert_from_seconds, convert_to_seconds
 from hpo.reports import style
 from hpo.reports.languages import translate
 from hpo.results.importance import Effect
@@ -12,6 +13,7 @@ GRID_COLOUR = "#e2e2e2"
 MAX_MARKED_VALUES = 12  # A column with no more distinct values than this gets a marker at each.
 # Otherwise several curves get a marker at every sixth value, to tell them apart.
 MARKER_SPACING = 6
+MAX_DATE_TICKS = 4  # A date's label is long.
 AXIS_PADDING = 0.04  # A numeric axis extends beyond the values by this share of their range.
 _SLANT: style.Properties = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
@@ -34,7 +36,9 @@ def format_tick(tick: float, span: float) -> str:
 
 def _draw_discrete(ax: Axes, effect: Effect, curves: dict[int, str], n_letters: int) -> None:
     """Draw markers at each category, or at each of two numbers."""
-    if effect.categories is None:
+    if effect.is_date:
+        names = list(np.datetime_as_string(convert_from_seconds(effect.present_values), "auto"))
+    elif effect.categories is None:
         names = [f"{value:g}" for value in effect.present_values]
     else:
         names = [effect.categories[int(code)] for code in effect.present_values]
@@ -79,7 +83,8 @@ def _set_numeric_axis(ax: Axes, effect: Effect, n_letters: int) -> float:
     low, high = values[0], values[-1]
     span = high - low
     missing_position = high + span * 8 / n_letters  # Eight letters away, its label has room.
-    ticks, labels, labels_fit = _choose_ticks(values, n_letters, effect.has_missing)
+    choose_ticks = _choose_date_ticks if effect.is_date else _choose_ticks
+    ticks, labels, labels_fit = choose_ticks(values, n_letters, effect.has_missing)
     if effect.has_missing:
         ticks.append(missing_position)
         labels.append(translate("missing"))
@@ -113,6 +118,23 @@ def _choose_ticks(
         if sum(len(label) + 2 for label in labels) <= n_letters:
             return ticks, labels, True
     return ticks, labels, False
+
+
+def _choose_date_ticks(
+    seconds: np.ndarray, n_letters: int, has_missing: bool
+) -> tuple[list[float], list[str], bool]:
+    """Do the same with the starts of years, months, days or hours, whichever come twice or more."""
+    first, last = convert_from_seconds(seconds[[0, -1]])
+    for unit in "YMDhms":
+        start, stop = np.array([first, last]).astype(f"M8[{unit}]")
+        starts = np.arange(start + (start < first), stop + 1)
+        if len(starts) > 1:
+            break
+    starts = starts[:: len(starts) // MAX_DATE_TICKS + 1]
+    texts = np.datetime_as_string(starts, "m" if unit == "h" else None)
+    labels = [text.split("T")[-1] for text in texts]
+    n_needed = sum(len(label) + 2 for label in labels) + has_missing * len("missing")
+    return convert_to_seconds(starts.astype("M8[s]")).tolist(), labels, n_needed <= n_letters
 
 
 def _mark_deciles(ax: Axes, sorted_sample: np.ndarray) -> None:

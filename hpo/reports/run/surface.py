@@ -45,7 +45,7 @@ def plot_surface(
     sample = style.sample_indices(len(objective.dataset), MAX_ROWS)
     encoded = model.encoder.encode(objective.dataset.take(sample).X)
     targets = objective.rows.y[sample]
-    if features is None and len(model.features) == 2 and not model.encoder.categorical.any():
+    if features is None and len(model.features) == len(_list_numeric_names(model)) == 2:
         features = model.features
     if features is None:
         plane = _build_component_plane(model, encoded)
@@ -87,7 +87,7 @@ def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[s
     if isinstance(features, str) or len(set(features)) != 2 or len(features) != 2:
         raise InputError("Give the names of two different features, or none.")
     categorical = model.encoder.categorical
-    numeric_names = [name for index, name in enumerate(model.features) if not categorical[index]]
+    numeric_names = _list_numeric_names(model)
     for name in features:
         if name not in numeric_names:
             raise build_unknown_name_error("numeric feature", name, numeric_names)
@@ -106,6 +106,13 @@ def _build_feature_plane(model: Model, encoded: np.ndarray, features: Sequence[s
 
     labels = [style.escape_label(name, 40) for name in features]
     return Plane(labels=labels, rows=encoded[:, columns], to_features=to_features)
+
+
+def _list_numeric_names(model: Model) -> list[str]:
+    """Return the features that hold neither categories nor dates."""
+    dates = model.layout.get("dates", {})
+    names = zip(model.features, model.encoder.categorical, strict=True)
+    return [name for name, is_categorical in names if not is_categorical and name not in dates]
 
 
 def _find_typical_value(column: np.ndarray, is_categorical: bool) -> float:

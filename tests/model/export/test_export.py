@@ -215,6 +215,30 @@ def test_spectra_and_many_levels(n_classes, target, tmp_path):
     check(model, X, *target(model, X, tmp_path), 1e-7)
 
 
+@cache
+def dated_case():
+    """Return a model of two columns of dates, and new rows with the dates as Unix time."""
+    rng = np.random.default_rng(0)
+    hours = np.sort(rng.integers(0, 20_000, 500))
+    X = pd.DataFrame({"sold": pd.Timestamp("2020") + pd.to_timedelta(hours, unit="h")})
+    X["built"] = pd.Timestamp("1995") + pd.to_timedelta(rng.integers(0, 900, 500), unit="D")
+    X.loc[::9, "built"] = pd.NaT
+    y = hours / 5_000 + np.sin(hours * np.pi / 12) + (X["built"].dt.dayofweek > 4)
+    model = hpo.tune(X, y + rng.normal(0, 0.1, 500), budget=2, test_size=0).model
+    assert [len(date.cycles) for date in model.transform.dates] == [3, 2]
+    assert model.transform.dates[0].limits
+    new = X[::10].assign(sold=X["sold"] + pd.Timedelta(days=300))
+    return model, pd.DataFrame(model.encoded(new), columns=X.columns)
+
+
+@pytest.mark.parametrize("target", [in_c, in_onnx, in_octave])
+def test_dates_are_seconds_since_1970(target, tmp_path):
+    model, X = dated_case()
+    check(model, X, *target(model, X, tmp_path), 1e-7)
+    with pytest.raises(hpo.InputError, match="too few digits for the dates in 'sold'"):
+        model.export("c", tmp_path / "float.c", "float")
+
+
 @pytest.mark.parametrize("target", [in_c, in_onnx])
 def test_cells_that_an_update_added(target, tmp_path):
     old, X = case("cells-ovo")
