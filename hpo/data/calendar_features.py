@@ -72,7 +72,9 @@ class DateFeatures:
         seconds = np.where(is_missing, self.shift, X[:, self.column])
         features = [np.empty((len(X), 0))]
         if self.limits:
-            features.append((seconds.clip(*self.limits) - self.shift) / self.scale)
+            features.append(
+                (seconds.clip(self.limits[0], self.limits[1]) - self.shift) / self.scale
+            )
         for cycle in self.cycles:
             times = convert_from_seconds(seconds % CYCLE_SECONDS[cycle])
             for values in Clock("us", SECOND).build_calendar(times, [cycle]).values():

@@ -69,7 +69,7 @@ def _find_helpful_parts(
         return []
     losses = _compute_stretch_losses(splits)
     helpful = []
-    failed = []
+    failed: list[tuple[int, str]] = []
     waiting = list(candidates)
     while waiting:
         candidate = waiting.pop(0)

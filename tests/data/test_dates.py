@@ -132,7 +132,7 @@ def rates(n_days=900):
     rng = np.random.default_rng(0)
     days = pd.date_range("2021-01-01", periods=n_days)[::3]
     X = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "size": rng.normal(size=len(days))})
-    calendar = 2 * np.sin(2 * np.pi * days.dayofyear / 365) + 2 * (days.dayofweek >= 5)
+    calendar = 2 * np.sin(2 * np.pi * days.day_of_year / 365) + 2 * (days.day_of_week >= 5)
     trend = np.arange(len(days)) / 100
     return X, (X["size"] + calendar + trend + rng.normal(0, 0.2, len(days))).rename("rate")
 

@@ -104,7 +104,7 @@ class Clock:
             later = later + pd.offsets.MonthEnd(0)
         return later.to_numpy()
 
-    def find_cycles(self, n_steps: int, min_repeats: int) -> dict[str, float]:
+    def find_cycles(self, n_steps: float, min_repeats: float) -> dict[str, float]:
         """Return the length in steps of each cycle that fits `min_repeats` times into `n_steps`.
 
         A cycle of fewer than two steps cannot be seen, and is left out.

@@ -223,7 +223,7 @@ def dated_case():
     X = pd.DataFrame({"sold": pd.Timestamp("2020") + pd.to_timedelta(hours, unit="h")})
     X["built"] = pd.Timestamp("1995") + pd.to_timedelta(rng.integers(0, 900, 500), unit="D")
     X.loc[::9, "built"] = pd.NaT
-    y = hours / 5_000 + np.sin(hours * np.pi / 12) + (X["built"].dt.dayofweek > 4)
+    y = hours / 5_000 + np.sin(hours * np.pi / 12) + (X["built"].dt.day_of_week > 4)
     model = hpo.tune(X, y + rng.normal(0, 0.1, 500), budget=2, test_size=0).model
     assert [len(date.cycles) for date in model.transform.dates] == [3, 2]
     assert model.transform.dates[0].limits
