@@ -23,8 +23,8 @@ def load(hours=24 * 42, seed=0):
 def test_a_daily_and_weekly_series_is_forecast_near_its_noise(tmp_path, capsys):
     series, out = load(), tmp_path / "run"
     series.to_csv(data := tmp_path / "load.csv")
-    assert execute(["tune", str(data), "--out", str(out)]) != 0
-    assert "--lags 24" in capsys.readouterr().err
+    assert execute(["tune", str(data), "--budget", "1", "--out", str(tmp_path / "table")]) == 0
+    assert "--lags 24" in capsys.readouterr().out
     assert execute(["tune", str(data), "--lags", "24", "--out", str(out)]) == 0
     test, written = hpo.load_result(out).test, pd.read_csv(out / "predictions.csv")
     assert test["rmse"] < 1.3
