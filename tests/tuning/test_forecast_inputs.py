@@ -6,6 +6,7 @@ import pytest
 
 import hpo
 from hpo.cli.app import execute
+from hpo.data.forecast.clock import Clock
 from hpo.data.formats.raw import ReadOptions
 from hpo.data.reading.load import load_dataset
 from hpo.model.forecasting import forecast
@@ -120,6 +121,23 @@ def test_opening_hours_go_on_with_the_next_open_day(tmp_path):
     result.model.save(tmp_path / "model.hpo")
     future = hpo.load(tmp_path / "model.hpo").forecast(None, series[:-1])["time"].tail(2)
     assert future.tolist() == pd.to_datetime(["2024-02-03 16:30", "2024-02-06 09:30"]).tolist()
+
+
+@pytest.mark.parametrize("hours", [[9, 10, 11, 14, 15], [0, 1, 2, 22, 23]], ids=["lunch", "night"])
+def test_a_break_within_the_day_is_no_step(hours):
+    times = pd.date_range("2024-01-01", "2024-01-31 23:00", freq="h")
+    times = times[times.hour.isin(hours)]
+    series = pd.Series(np.random.default_rng(0).normal(size=len(times)), times)
+    result = hpo.tune(None, series, lags=3, horizon=3, **QUICK)
+    assert "Missing" not in " ".join(result.facts["notes"])
+    assert result.model.forecast(None, series[:-3])["time"].tolist() == times.tolist()
+
+
+def test_two_days_that_lie_far_apart_show_no_schedule():
+    monday = pd.date_range("2024-01-01 08:00", periods=40, freq="15min")
+    assert (
+        Clock.from_times(monday.union(monday + pd.Timedelta(days=30)).to_numpy()).schedule is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from hpo.core.words import format_list
 _DAY = 86_400_000_000  # Times are in microseconds since 1970.
 _FIRST_MONDAY = 4 * _DAY
 _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-# In a shorter series, a weekday without rows may be an outage and not a habit.
-_MIN_DAYS = 21
+# With rows in fewer weeks than this, a weekday without any may be an outage and not a habit.
+_MIN_WEEKS = 4
 
 
 @dataclass(frozen=True)
@@ -26,32 +26,32 @@ class Schedule:
         How many steps a whole day has.
     weekdays : list of int
         The open days, with 0 for Monday.
-    first, last : int
-        The first and the last open step of a day, counted from 0.
+    open_steps : list of int
+        The open steps of a day, counted from 0.
     """
 
     origin: float
     steps_per_day: int
     weekdays: list[int]
-    first: int
-    last: int
+    open_steps: list[int]
 
     @classmethod
     def from_ticks(cls, ticks: np.ndarray, step: float) -> Self | None:
         """Return the schedule that the times keep, or None if they cover the whole week."""
-        if _DAY % step or np.ptp(ticks) < _MIN_DAYS * _DAY:
+        n_weeks = len(np.unique((ticks - ticks.min()) // (7 * _DAY)))
+        if _DAY % step or n_weeks < _MIN_WEEKS:
             return None
         origin = float(_FIRST_MONDAY + ticks.min() % step)
         steps_per_day = int(_DAY // step)
         days, steps = np.divmod(((ticks - origin) / step).round().astype(np.int64), steps_per_day)
         weekdays = np.unique(days % 7).tolist()
-        schedule = cls(origin, steps_per_day, weekdays, int(steps.min()), int(steps.max()))
+        schedule = cls(origin, steps_per_day, weekdays, np.unique(steps).tolist())
         return schedule if schedule.open_per_week < 7 * steps_per_day else None
 
     @property
     def open_per_day(self) -> int:
         """How many steps an open day has."""
-        return self.last - self.first + 1
+        return len(self.open_steps)
 
     @property
     def open_per_week(self) -> int:
@@ -61,7 +61,7 @@ class Schedule:
     def is_open(self, ticks: np.ndarray) -> np.ndarray:
         """Return whether each time falls on an open step."""
         days, steps = np.divmod(self._count_all_steps(ticks).round(), self.steps_per_day)
-        return np.isin(days % 7, self.weekdays) & (self.first <= steps) & (steps <= self.last)
+        return np.isin(days % 7, self.weekdays) & np.isin(steps, self.open_steps)
 
     def to_steps(self, ticks: np.ndarray) -> np.ndarray:
         """Return how many open steps each open time lies after the origin, with any fraction."""
@@ -69,16 +69,18 @@ class Schedule:
         nearest = all_steps.round()
         days, steps = np.divmod(nearest, self.steps_per_day)
         open_days = days // 7 * len(self.weekdays) + np.searchsorted(self.weekdays, days % 7)
-        return open_days * self.open_per_day + (steps - self.first) + (all_steps - nearest)
+        within_day = np.searchsorted(self.open_steps, steps)
+        return open_days * self.open_per_day + within_day + (all_steps - nearest)
 
     def list_offsets_after(self, tick: float, count: int) -> np.ndarray:
         """Return how many steps, open or not, the next `count` open ones lie after an open time."""
         start = np.array([tick])
         later = self.to_steps(start).round().astype(np.int64) + np.arange(1, count + 1)
-        open_days, steps = np.divmod(later, self.open_per_day)
+        open_days, within_day = np.divmod(later, self.open_per_day)
         weeks, places = np.divmod(open_days, len(self.weekdays))
         days = 7 * weeks + np.array(self.weekdays)[places]
-        return days * self.steps_per_day + self.first + steps - self._count_all_steps(start).round()
+        steps = np.array(self.open_steps)[within_day]
+        return days * self.steps_per_day + steps - self._count_all_steps(start).round()
 
     def describe(self) -> str:
         """Return what is skipped, such as "Saturday, Sunday"."""
