@@ -36,6 +36,9 @@ N_LEADING_FEATURES = 2
 N_RANGES = 15  # This many show a bend or a jump, and still hold several rows each.
 # Neighbouring errors are alike, so forms are compared on this many stretches of held-out rows.
 N_STRETCHES = 10
+# The logarithm must gain this many standard errors. A few large targets inflate the standard
+# error, so that a whole one would miss a quarter of truly log-normal tables of 500 rows.
+MIN_LOG_GAIN = 0.5
 
 
 @limit_blas_threads(1)
@@ -61,18 +64,19 @@ def validates_better_logged(train: Dataset, options: Options, folds: Folds, metr
     """Return whether a model of the logarithm predicts the target clearly better."""
     logged = Pipeline.from_dataset(train, replace(options, logs_target=True))
     pipelines = (replace(logged, log_target=None), logged)
-    return bool(_pick_form([_compute_stretch_losses(train, p, folds, metric) for p in pipelines]))
+    losses = [_compute_stretch_losses(train, pipeline, folds, metric) for pipeline in pipelines]
+    return bool(_pick_form(losses, MIN_LOG_GAIN))
 
 
-def _pick_form(losses_by_form: list[np.ndarray]) -> int:
-    """Return the form that gains most over the first, of those that gain a standard error."""
+def _pick_form(losses_by_form: list[np.ndarray], min_gain: float = 1.0) -> int:
+    """Return the form that gains most over the first, if that is `min_gain` standard errors."""
     losses = np.array(losses_by_form)
     if losses.shape[1] < 2:
         return 0
     gains = losses[0] - losses
     standard_errors = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
     mean_gains = gains.mean(axis=1)
-    return int(np.where(mean_gains > standard_errors, mean_gains, 0).argmax())
+    return int(np.where(mean_gains > min_gain * standard_errors, mean_gains, 0).argmax())
 
 
 def pose_target(rows: Dataset, train: Dataset, form: int) -> Dataset:
