@@ -102,3 +102,20 @@ def get_first_defaults(settings: object) -> dict[str, Any]:
             if FIRST_DEFAULT in field.metadata:
                 defaults[field.name] = field.metadata[FIRST_DEFAULT]
     return defaults
+
+
+def find_earlier_defaults(settings: object, stored: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return the first default of each field that had it in `stored`, and now has a later one.
+
+    `stored` describes such settings as a journal does, without the fields at their first defaults.
+    """
+    if stored is None or stored.get("type") != type(settings).__name__:
+        return {}
+    defaults = get_field_defaults(settings)
+    return {
+        name: first
+        for name, first in get_first_defaults(settings).items()
+        if first is not defaults[name]
+        and name not in stored
+        and getattr(settings, name) == defaults[name]
+    }

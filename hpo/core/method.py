@@ -24,6 +24,8 @@ LEVEL_EFFECTS = 3
 TARGET_FORMS = 3
 # From this version on, the default tuner may fit the logarithm of a regression target.
 LOG_TARGET = 3
+# From this version on, the optimizers have the defaults of today.
+CURRENT_DEFAULTS = 3
 
 
 CURRENT_METHOD = 3

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from hpo.core.describing import describe_setting, get_first_defaults
+from hpo.core.describing import describe_setting, find_earlier_defaults, get_first_defaults
 from hpo.core.errors import InputError
 from hpo.core.method import CURRENT_METHOD, RELEASES, check_method
+from hpo.core.options.interface import spell_option
 from hpo.core.words import format_list
 from hpo.search.code import digest_user_code
 
@@ -85,6 +86,13 @@ class Identity:
                     f" hpo {RELEASES[method]} began that run, and may have read or split the same "
                     "data otherwise. The run is left as it is, and that release can go on with it."
                 )
+        optimizer = self.settings.get("optimizer settings")
+        earlier = find_earlier_defaults(optimizer, old.get("optimizer settings"))
+        if earlier and method in RELEASES:
+            message += (
+                f" A default has changed since hpo {RELEASES[method]} began that run, so add "
+                f"{spell_option('settings', earlier)}."
+            )
         raise InputError(message)
 
     def _list_causes(

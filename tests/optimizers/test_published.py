@@ -37,7 +37,11 @@ def test_the_results_are_near_those_of_the_authors_code(name):
     assert 1 / 2 < median_best(name, StandardFunction("rastrigin", 10)) / on_rastrigin < 2
 
 
-def test_a_run_with_the_earlier_share_of_sentinels_is_not_taken_for_the_default(tmp_path):
+def test_a_run_with_the_earlier_share_of_sentinels_is_not_taken_for_the_default(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("hpo.search.journal.CURRENT_METHOD", 2)
+    monkeypatch.setattr("hpo.reports.run.report.write_run_report", lambda *arguments: None)
     options = {"optimizer": "ssa", "budget": 100, "out": tmp_path}
     earlier = {"settings": {"sentinels": 0.1}}
     hpo.minimize("function:sphere:2", callback=lambda history: True, **options, **earlier)
@@ -47,7 +51,9 @@ def test_a_run_with_the_earlier_share_of_sentinels_is_not_taken_for_the_default(
     assert json.loads(stored.splitlines()[0])["settings"]["optimizer settings"] == {
         "type": "Sparrow"
     }
-    with pytest.raises(hpo.InputError, match=r"sentinels .* was 0\.1, now 0\.2"):
+    with pytest.raises(
+        hpo.InputError, match=r'was 0\.1, now 0\.2.* add settings={"sentinels": 0.1}'
+    ):
         hpo.minimize("function:sphere:2", **options)
     assert journal.read_text() == stored
     assert len(hpo.minimize("function:sphere:2", **options, **earlier).trials) == 100
