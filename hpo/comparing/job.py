@@ -230,14 +230,15 @@ def _warm_up(job: Job) -> None:
     task = getattr(job.source, "task", None)
     all_options = job.options.to_dict()
     options = {name: all_options[name] for name in _WARM_UP_OPTIONS}
-    kind_of_run = repr((built_in_class, task, options))
+    kind_of_run = repr((built_in_class, job.optimizer is None, task, options))
     if kind_of_run in _warmed_up:
         return
     _warmed_up.add(kind_of_run)
+    is_users_optimizer = job.optimizer is not None and built_in_class is None
     toy_job = Job(
         key=job.key,
         source=_make_toy_problem(task, has_images=options["features"] is not None),
-        optimizer=get_optimizer("random") if built_in_class is None else job.optimizer,
+        optimizer=get_optimizer("random") if is_users_optimizer else job.optimizer,
         options=Options.from_dict(options | {"cv": 2}),
         budget=_WARM_UP_TRIALS,
         test_size=0.2,
