@@ -20,6 +20,7 @@ _ORDERS = {"mdy": "month first", "dmy": "day first", "ymd": "year first"}
 _THREE_NUMBERS = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d),?")
 # pandas would read 2024-13-01 as the 13th of January.
 _IMPOSSIBLE_MONTH = re.compile(r"\d{4}[-/.] ?(?:1[3-9]|[2-9]\d)")
+_MONTH_AND_YEAR = re.compile(r"([^\W\d]{3})-(\d\d)")  # Excel writes January 2019 as Jan-19.
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _OFFSET = re.compile(r"(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(z|utc|gmt|[+-]\d\d(?::?\d\d)?)$", re.I)
 _FIRST_SHORT_YEAR = 1969  # As in POSIX, a year of two digits lies from 1969 to 2068.
@@ -158,7 +159,7 @@ def _parse_in_utc(texts: list[str], order: str) -> np.ndarray:
 
     A text is first put into a form that has one meaning, so that no other text sways its reading.
     """
-    index = pd.Index([_put_year_first(text, order) for text in texts], dtype=object)
+    index = pd.Index([_spell_out(text, order) for text in texts], dtype=object)
     parsed = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
     dates = parsed.tz_localize(None).to_numpy("M8[us]", copy=True)
     # pandas also reads words such as "now", and a date with the month's name needs a second look.
@@ -171,16 +172,20 @@ def _parse_in_utc(texts: list[str], order: str) -> np.ndarray:
     return dates
 
 
-def _put_year_first(text: str, order: str) -> str:
+def _spell_out(text: str, order: str) -> str:
     """Return a text such as 31/01/24 as 2024-01-31. A time of day is given a fixed date."""
+    if month := _MONTH_AND_YEAR.fullmatch(text):
+        return f"{month[1]} {_complete_year(int(month[2]))}"
     match = _THREE_NUMBERS.match(text)
     if not match:
         return f"1970-01-01 {text}" if _TIME_OF_DAY.match(text) else text
     fields = dict(zip(order, map(int, match.group(1, 3, 4)), strict=True))
-    year = fields["y"]
-    if year < 100:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+    year = _complete_year(fields["y"])
     return f"{year}-{fields['m']:02}-{fields['d']:02}{text[match.end() :]}"
+
+
+def _complete_year(year: int) -> int:
+    return year if year >= 100 else _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
 
 
 def _choose_order(values: pd.Categorical) -> tuple[str, bool]:

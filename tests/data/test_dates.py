@@ -44,6 +44,7 @@ def encode(schema, cells):
                 *("%b %d, %Y", "%Y年%m月%d日", "%a, %d/%m/%Y", "%y-%m-%d", "%Y%m%d"),
             )
         ),
+        (DAYS.dt.strftime("%b-%y"), DAYS.dt.to_period("M").dt.start_time),
         (HOURS.dt.strftime("%m/%d/%Y %I:%M %p"), HOURS),
         (HOURS.dt.strftime("%Y-%m-%dT%H:%M:%S+08:00"), HOURS),
         (HOURS.dt.tz_localize("Asia/Tokyo"), HOURS),
