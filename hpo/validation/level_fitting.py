@@ -2,18 +2,19 @@
 
 The effects are those of a mixed model: the target is an additive function of the other columns,
 plus a random effect for each level, plus noise. If the noise has the variance s² and the effects
-t², the best prediction of an effect is the sum of its level's residuals divided by (its rows + s² /
-t²).
-So a level with few rows is shrunk towards the mean. Both variances come from a one-way analysis of
-variance, and the terms are fitted in turn.
+t², the best prediction of an effect is the sum of its level's residuals divided by
+(its rows + s²/t²). So a level with few rows is shrunk towards the mean. Both variances come from a
+one-way analysis of variance, and the terms are fitted in turn.
 
 A training row's feature must not know its own target, or the model would learn to trust it too
-much. So the rows are dealt into parts, and each part gets the effects that the others give.
+much. So the rows are dealt into parts, and each part gets the effects that the others give. The
+rows of a group, such as a row and its copies, share their target in part, and so share a part.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from hpo.core.rows import Rows
 from hpo.data.level_effects import N_SPECIAL_ROWS, LevelEffects, find_table_rows
@@ -40,11 +41,16 @@ def count_level_features(rows: Rows) -> int:
 
 
 def fit_level_effects(
-    rows: Rows, columns: np.ndarray, n_levels: np.ndarray, other_features: np.ndarray
+    rows: Rows,
+    columns: np.ndarray,
+    n_levels: np.ndarray,
+    other_features: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> LevelEffects:
     """Learn the tables of the encoded `columns`, which have `n_levels` categories.
 
-    `other_features` are the preprocessed other columns of the same rows.
+    `other_features` are the preprocessed other columns of the same rows, and `groups` are those
+    that validation keeps together.
     """
     sizes = n_levels + N_SPECIAL_ROWS
     starts = np.cumsum(sizes) - sizes
@@ -58,11 +64,22 @@ def fit_level_effects(
         return _fit_table(table_rows, sizes, targets, row_weights, additive)
 
     cross_fitted = np.zeros((len(rows), len(columns), count_level_features(rows)))
-    for part in np.array_split(order, min(N_PARTS, len(rows))):
+    for part in _deal_into_parts(np.arange(len(rows)) if groups is None else groups):
         without_part = weights.copy()
         without_part[part] = 0
         cross_fitted[part] = fit_table(without_part)[starts + table_rows[part]]
-    return LevelEffects(columns, starts, fit_table(weights), cross_fitted.reshape(len(rows), -1))
+    # Where no level occurs in two groups, a feature is 0 in all training rows. The model has then
+    # learned nothing about it, so it must be 0 in new rows too.
+    table = fit_table(weights) * np.repeat(cross_fitted.any(axis=0), sizes, axis=0)
+    return LevelEffects(columns, starts, table, cross_fitted.reshape(len(rows), -1))
+
+
+def _deal_into_parts(groups: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of each part. The parts have equally many groups, chosen at random."""
+    codes, distinct = pd.factorize(groups, use_na_sentinel=False)
+    order = np.random.default_rng(0).permutation(len(distinct))
+    parts = np.array_split(order, min(N_PARTS, len(distinct)))
+    return [np.flatnonzero(np.isin(codes, part)) for part in parts]
 
 
 class _AdditiveModel:

@@ -49,6 +49,7 @@ class Pipeline:
     max_one_hot_levels: float = MAX_ONE_HOT_LEVELS
     date_parts: DateParts = field(default_factory=dict)
     log_target: LogTarget | None = None  # With this, the model is fitted to the logarithm of y.
+    groups: np.ndarray | None = None  # Validation keeps the rows of each group together.
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, options: Options) -> Self:
@@ -85,6 +86,7 @@ class Pipeline:
             spectra=spectra,
             date_parts=dataset.date_parts,
             log_target=log_target,
+            groups=dataset.groups,
             max_one_hot_levels=MAX_ONE_HOT_LEVELS if options.method >= LEVEL_EFFECTS else math.inf,
         )
 
@@ -107,7 +109,8 @@ class Pipeline:
 
     def take(self, index: np.ndarray) -> Self:
         """Return the same pipeline, to be fitted on the rows in `index`."""
-        return replace(self, rows=self.rows.take(index))
+        groups = None if self.groups is None else self.groups[index]
+        return replace(self, rows=self.rows.take(index), groups=groups)
 
     def select_columns(self, mask: str) -> Self:
         """Return the pipeline on the columns that a mask such as "0110" keeps."""
@@ -122,7 +125,9 @@ class Pipeline:
         transform, features = self._fit_without_targets(self.rows.X)
         columns = self.many_level_columns
         if len(columns):
-            effects = fit_level_effects(self.rows_to_fit, columns, self.n_levels[columns], features)
+            effects = fit_level_effects(
+                self.rows_to_fit, columns, self.n_levels[columns], features, self.groups
+            )
             assert effects.cross_fitted is not None
             transform = replace(transform, level_effects=effects)
             features = np.hstack([features, effects.cross_fitted])

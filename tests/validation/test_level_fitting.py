@@ -144,3 +144,24 @@ def test_more_categories_than_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr("hpo.data.limits.MAX_CATEGORIES", 60)
     with pytest.raises(hpo.InputError, match="categories, and the limit is 60"):
         hpo.CrossValidation(*make_towns(400, 80))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("groups", [None, np.arange(600) // 2], ids=["copies", "given"])
+def test_a_target_does_not_reach_its_own_feature_by_way_of_its_group(groups):
+    X, y = make_towns(300, 150, effect=0)
+    twice = np.arange(600) // 2
+    X, y = X.iloc[twice], y[twice]
+    if groups is not None:
+        X = X.assign(x=np.random.default_rng(1).normal(size=600))
+    pipeline = hpo.CrossValidation(X, y, groups=groups).validator.pipeline
+    for part in (pipeline, pipeline.take(np.arange(100, 600))):
+        rows = part.fitted[1]
+        assert np.corrcoef(rows.X[:, -1], rows.y[:, 0])[0, 1] < 0.15
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_levels_that_are_the_groups_do_not_move_a_prediction():
+    X, y = make_towns(400, 80)
+    model = hpo.tune(X, y, groups=X["town"]).model
+    close(model.predict(X), model.predict(X.assign(town="elsewhere")))
