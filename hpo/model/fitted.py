@@ -130,8 +130,8 @@ class FittedModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predict bounds that hold the regression target for about `level` of new rows.
 
-        A row's interval is wider where the held-out errors of the tuning were larger, and where
-        the row lies far from the training rows.
+        A row's interval is wider where the held-out errors of the tuning were larger, where
+        the row lies far from the training rows, and where it has a new category.
 
         Parameters
         ----------
@@ -284,7 +284,9 @@ class FittedModel:
         transform = self.transform if scale.after_steps else self.transform.without_targets
         outputs = self.to_model_scale(scores)
         blocks = self._split_blocks(matrix)
-        scales = [scale(transform(matrix[block]), outputs[block]) for block in blocks]
+        scales = [
+            scale(transform(matrix[block]), outputs[block], matrix[block]) for block in blocks
+        ]
         margins = factors * np.concatenate(scales)
         if self.log_target is not None:
             return self.log_target.compute_bounds(scores, margins)

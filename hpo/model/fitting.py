@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hpo.core.folds import Folds
 from hpo.core.rows import predict_codes
 from hpo.core.threads import limit_blas_threads
 from hpo.data.diagnostics import sample_rows
 from hpo.data.images.features import ImageFeatures
+from hpo.data.level_effects import UNSEEN_CODE
 from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import Schema, as_table, count_spellings, list_column_names
-from hpo.model.error_scale import MAX_ROWS, ErrorScale
+from hpo.model.error_scale import MAX_ROWS, ErrorScale, number_runs
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.model.validation_sample import ValidationSample
@@ -20,6 +22,9 @@ from hpo.search.space import Params
 from hpo.search.workers import Workers
 from hpo.validation.chosen_metric import find_positive_code
 from hpo.validation.objective import CrossValidation, evaluate_or_raise
+
+# The usual effect of a column's categories is measured on this many rows, to about a tenth.
+_EFFECT_ROWS = 100
 
 
 def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> Model:
@@ -92,9 +97,42 @@ def add_error_scale(
     places = np.unique(held_out, return_index=True)[1]
     places = places[scorer.weights[places] > 0]
     places = places[sample_rows(len(places), MAX_ROWS)]
-    features = model.transform.without_targets(encode(held_out[places]))
+    matrix = encode(held_out[places])
+    features = model.transform.without_targets(matrix)
     truth, outputs = map(model.to_model_scale, (scorer.y[places], scores.T[places]))
-    return replace(model, error_scale=ErrorScale.fit(features, truth, outputs))
+
+    category_effects = np.zeros((matrix.shape[1], truth.shape[1]))
+    is_unseen = np.zeros(matrix.shape, bool)
+    if model.encoder.categorical.any():
+        all_rows = encode(np.arange(objective.folds.n_rows))
+        sample = matrix[sample_rows(len(matrix), _EFFECT_ROWS)]
+        for column in np.flatnonzero(model.encoder.categorical):
+            category_effects[column] = _measure_category_effect(model, sample, column)
+            is_unseen[:, column] = _find_unseen(all_rows[:, column], objective.folds)[places]
+    groups = objective.dataset.groups
+    clusters = None if groups is None else groups[held_out[places]]
+    if objective.options.ordered:
+        clusters = number_runs(len(places))
+    error_scale = ErrorScale.fit(features, truth, outputs, category_effects, is_unseen, clusters)
+    return replace(model, error_scale=error_scale)
+
+
+def _measure_category_effect(model: Model, matrix: np.ndarray, column: int) -> np.ndarray:
+    """Return how far each output moves on average when the rows' category is hidden."""
+    hidden = matrix.copy()
+    hidden[:, column] = UNSEEN_CODE
+    outputs = model.predictor.scores(model.transform(np.vstack([matrix, hidden])))
+    return np.abs(outputs[: len(matrix)] - outputs[len(matrix) :]).mean(axis=0)
+
+
+def _find_unseen(codes: np.ndarray, folds: Folds) -> np.ndarray:
+    """Return whether each of `folds.held_out` has a category that its fold did not train on."""
+    if folds.trains is None:  # There may be as many folds as rows, so they are not gone through.
+        n_folds = pd.Series(folds.fold_of).groupby(codes).transform("nunique").to_numpy()
+        return n_folds[folds.held_out] == 1
+    splits = zip(folds.trains, folds.tests, strict=True)
+    is_known = np.concatenate([np.isin(codes[test], codes[train]) for train, test in splits])
+    return ~is_known & ~np.isnan(codes[folds.held_out])
 
 
 @limit_blas_threads(1)

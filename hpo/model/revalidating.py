@@ -9,7 +9,7 @@ from hpo.data.copies import find_copy_groups
 from hpo.data.diagnostics import sample_rows
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
-from hpo.model.error_scale import MAX_ROWS, ErrorScale
+from hpo.model.error_scale import MAX_ROWS, ErrorScale, number_runs
 from hpo.model.fitted import ModelT
 from hpo.model.validation_sample import ValidationSample
 from hpo.validation.decision import calibrate_outputs
@@ -55,9 +55,21 @@ def revalidate(model: ModelT) -> ModelT:
         sample = sample_rows(len(y), MAX_ROWS)
         features = rows.X[np.flatnonzero(is_scored)[sample]]
         truth, outputs = map(model.to_model_scale, (y[sample], scores[sample]))
+        effects = np.zeros((len(model.encoder.categorical), truth.shape[1]))
+        if model.error_scale is not None:
+            effects = model.error_scale.category_effects
+        is_unseen = np.zeros((len(sample), len(effects)), bool)  # The features no longer tell.
         return replace(
             model,
-            error_scale=ErrorScale.fit(features, truth, outputs, after_steps=True),
+            error_scale=ErrorScale.fit(
+                features,
+                truth,
+                outputs,
+                effects,
+                is_unseen,
+                number_runs(len(sample)),
+                after_steps=True,
+            ),
             abs_residuals=np.sort(np.abs(y - scores), axis=0),
             validation_sample=ValidationSample.draw(y, scores, weights),
         )

@@ -90,8 +90,10 @@ def test_errors_that_are_pure_chance_are_covered_at_the_level():
         features = rng.normal(size=(299, 30))
         truth = rng.standard_t(3, size=(299, 1))
         scores = np.zeros_like(truth)
-        scale = ErrorScale.fit(features[:99], truth[:99], scores[:99])
-        margins = scale(features[99:], scores[99:]) * scale.relative_errors[89]
+        scale = ErrorScale.fit(
+            features[:99], truth[:99], scores[:99], np.zeros((30, 1)), np.zeros((99, 30), bool)
+        )
+        margins = scale(features[99:], scores[99:], features[99:]) * scale.relative_errors[89]
         shares.append(np.mean(np.abs(truth[99:]) <= margins))
     assert np.mean(shares) == pytest.approx(0.9, abs=0.012)
 
@@ -123,3 +125,47 @@ def test_a_level_beyond_the_scales_sample_gets_one_width(monkeypatch):
     model = hpo.tune(X, y).model
     lower, upper = model.predict_interval(X, 0.99)
     np.testing.assert_allclose(upper - lower, 2 * model.margin(0.99)[0])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("n_towns", "folds"), [(30, "shuffled"), (80, "shuffled"), (80, "ordered"), (80, "by town")]
+)
+def test_the_intervals_hold_in_towns_that_training_did_not_have(n_towns, folds):
+    rng = np.random.default_rng(0)
+    effects = rng.normal(0, 2, 2_000)
+    effects[:n_towns] *= 2 / effects[:n_towns].std()  # The known towns are typical of all.
+
+    def draw_towns(codes):
+        X = pd.DataFrame({"town": [f"t{code}" for code in codes], "x": rng.normal(size=len(codes))})
+        return X, effects[codes] + X["x"].to_numpy() + rng.normal(0, 0.5, len(codes))
+
+    codes = rng.integers(0, n_towns, 600)
+    options = {"ordered": {"ordered": True}, "by town": {"groups": codes}}.get(folds, {})
+    model = hpo.tune(*draw_towns(codes), **options).model
+    assert 0.8 < find_covered(model, *draw_towns(np.arange(n_towns, 2_000))).mean() < 0.96
+    assert find_covered(model, *draw_towns(codes)).mean() > 0.85
+
+
+def test_errors_that_a_group_shares_are_not_taken_for_uneven_noise():
+    rng = np.random.default_rng(0)
+
+    def draw_groups(n_groups):
+        groups = np.repeat(np.arange(n_groups), 10)
+        X = rng.normal(size=(n_groups, 4))[groups] + rng.normal(0, 0.05, (len(groups), 4))
+        y = X[:, 0] + rng.normal(0, 0.5, n_groups)[groups] + rng.normal(0, 0.1, len(groups))
+        return X, y, groups
+
+    coverages = []
+    for _ in range(3):
+        X, y, groups = draw_groups(50)
+        model = hpo.tune(X, y, groups=groups).model
+        coverages.append(find_covered(model, *draw_groups(300)[:2]).mean())
+    assert np.mean(coverages) > 0.86
+
+
+@pytest.mark.parametrize("options", [{"ordered": True}, {"groups": np.arange(800) // 40}])
+def test_uneven_noise_is_still_found_among_clusters(options):
+    model = hpo.tune(*draw(800, by_column)[:2], **options).model
+    X, y, sizes = draw(4_000, by_column, seed=1)
+    assert find_covered(model, X, y)[sizes > np.quantile(sizes, 0.9)].mean() > 0.8

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from hpo.core.errors import InputError
+from hpo.data.level_effects import UNSEEN_CODE
 from hpo.data.preprocess import FittedPreprocessor
 from hpo.data.schema import Schema
 from hpo.lssvm.cells import CellMachine
@@ -124,7 +125,7 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
     if (log_target := model.log_target) is not None:
         scores = (scores + np.log(log_target.factors)).clip(*np.log(log_target.prediction_limits))
     if interval is not None:
-        margins = _compute_margins(model, interval, preprocessed, features, scores)
+        margins = _compute_margins(model, interval, row, preprocessed, features, scores)
         outputs = {"prediction": join(*_bound(model, interval, scores, margins))}
     elif model.calibration is None:
         outputs = {"prediction": scores if log_target is None else apply("exp", scores)}
@@ -164,7 +165,12 @@ def _bound(model: FittedModel, level: float, scores: Value, margins: Operand) ->
 
 
 def _compute_margins(
-    model: FittedModel, level: float, preprocessed: Value, features: Value, scores: Value
+    model: FittedModel,
+    level: float,
+    row: Value,
+    preprocessed: Value,
+    features: Value,
+    scores: Value,
 ) -> Operand:
     """Return half the width of each target's interval, as `FittedModel.compute_bounds` does."""
     factors = model.find_scale_factors(level)
@@ -179,7 +185,13 @@ def _compute_margins(
         ramps = ((inputs - scale.starts) / scale.spans).clip(0, 1)
         log_noise = log_noise + compare_rows("dots", scale.coef.T, ramps)
     extrapolation = apply("max", distance - scale.near, 0) * scale.slopes
-    return apply("sqrt", apply("exp", log_noise * 2) + extrapolation * extrapolation) * factors
+    variances = apply("exp", log_noise * 2) + extrapolation * extrapolation
+    columns = np.flatnonzero(scale.category_effects.any(axis=1))
+    if columns.size:
+        is_unseen = apply("equal", row[columns], UNSEEN_CODE)
+        effects = scale.category_effects[columns].T
+        variances = variances + compare_rows("dots", effects**2, is_unseen)
+    return apply("sqrt", variances) * factors
 
 
 def _mask_missing_codes(row: Value, model: FittedModel) -> Value:
