@@ -9,7 +9,6 @@ takes its next step. Both decisions ignore differences that are as small as roun
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +22,8 @@ from hpo.optimizers.population import sample_latin_hypercube
 from hpo.optimizers.settings import Settings, declare_integer
 from hpo.search.dimensions import Choice, Dimension, Integer, Mask
 from hpo.search.encoding import encode_points
-from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import CubeOptimizer, CubeSteps, Run, StepRun, decode_steps
+from hpo.search.proposer import Guess, KnownTrials
 from hpo.search.space import Space
 
 # A loss counts linearly up to about this many times the median's distance from the best, and by its
@@ -67,35 +66,42 @@ class GP(Settings, CubeOptimizer):
     """
 
     name = "gp"
+    predicts_open_trials = True
     batch: int = declare_integer(1, minimum=1)
     startup: int = declare_integer(5, minimum=1)
     memory: int = declare_integer(300, minimum=20)
 
     def search(self, space: Space, budget: int, rng: np.random.Generator) -> CubeSteps:
-        return self._search_from(space, rng, np.empty((0, space.size)), np.empty(0))
+        no_points = np.empty((0, space.size))
+        return self._search_from(space, rng, no_points, np.empty(0), no_points)
 
-    def start_from(
-        self, space: Space, budget: int, seed: int, known: Sequence[tuple[Proposal, Evaluation]]
-    ) -> Run:
+    def start_from(self, space: Space, budget: int, seed: int, known: KnownTrials) -> Run:
         """Start a search that has already seen the `known` trials."""
         points = encode_points(space, [proposal.params for proposal, _ in known])
         losses = np.array([evaluation.selection for _, evaluation in known])
-        search = self._search_from(space, np.random.default_rng(seed), points, losses)
+        is_open = np.array([isinstance(evaluation, Guess) for _, evaluation in known], bool)
+        rng = np.random.default_rng(seed)
+        search = self._search_from(space, rng, points[~is_open], losses[~is_open], points[is_open])
         return StepRun(decode_steps(search, space, space.decode))
 
     def _search_from(
-        self, space: Space, rng: np.random.Generator, points: np.ndarray, losses: np.ndarray
+        self,
+        space: Space,
+        rng: np.random.Generator,
+        points: np.ndarray,
+        losses: np.ndarray,
+        open_points: np.ndarray,
     ) -> CubeSteps:
-        tried = {row.tobytes() for row in build_features(space, points)}
+        tried = {row.tobytes() for row in build_features(space, np.vstack([points, open_points]))}
         scales = Scales(space)
         while True:
-            if len(points) < self.startup:
-                n_points = self.startup - len(points)
-                batch = _scatter_points(space, n_points, tried, rng)
+            n_missing = self.startup - len(points) - len(open_points)
+            if n_missing > 0:
+                batch = _scatter_points(space, n_missing, tried, rng)
             elif len(np.unique(losses)) < 2:  # Nothing tells one place from another yet.
                 batch = _scatter_points(space, self.batch, tried, rng)
             else:
-                batch = self._propose_batch(space, points, losses, scales, tried, rng)
+                batch = self._propose_batch(space, points, losses, open_points, scales, tried, rng)
             new_losses = yield batch
             points, losses = np.vstack([points, batch]), np.append(losses, new_losses)
             if len(points) > self.memory:
@@ -107,22 +113,27 @@ class GP(Settings, CubeOptimizer):
         space: Space,
         points: np.ndarray,
         losses: np.ndarray,
+        open_points: np.ndarray,
         scales: "Scales",
         tried: set[bytes],
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """Return the next points, each chosen as if those before it had scored as expected."""
+        """Return the next points, each as if the open and earlier ones had scored as expected."""
         features, targets = build_features(space, points), _warp_losses(losses)
         scales.fit(features, targets)
         leaders = points[np.argsort(losses, kind="stable")[:_PARENTS]]
+        posterior = Posterior(features, targets, scales.weights, scales.noise)
+        new_features = build_features(space, open_points)
         batch = []
         for _ in range(self.batch):
-            posterior = Posterior(features, targets, scales.weights, scales.noise)
+            if len(new_features):
+                expected, _ = posterior.predict(new_features)
+                features = np.vstack([features, new_features])
+                targets = np.append(targets, expected)
+                posterior = Posterior(features, targets, scales.weights, scales.noise)
             candidates = _rank_candidates(space, posterior, leaders, rng)
             point, new_features = _take_first_untried(space, candidates, tried)
             batch.append(point)
-            expected, _ = posterior.predict(new_features)
-            features, targets = np.vstack([features, new_features]), np.append(targets, expected)
         return np.array(batch)
 
 

@@ -12,7 +12,7 @@ from hpo.core.errors import InputError
 from hpo.search.journal import Record
 from hpo.search.objective import Evaluation, Proposal
 from hpo.search.optimizer import Run, get_optimizer_name
-from hpo.search.proposer import Proposer
+from hpo.search.proposer import Guess, Proposer
 from hpo.search.replay import ProposalMatcher, decode_batch, make_cache_key
 from hpo.search.study import convert_numpy_scalars
 
@@ -26,7 +26,8 @@ class Dispenser:
 
     If the next batch is needed while proposals are open, they are told as the median loss so far,
     which steers the optimizer elsewhere (a constant liar). Once such a loss is known, the optimizer
-    starts again from the true trials.
+    starts again from the true trials. One that `predicts_open_trials` starts again whenever there
+    are any, since only `start_from` shows it all of them.
     """
 
     def __init__(self, proposer: Proposer) -> None:
@@ -89,9 +90,11 @@ class Dispenser:
     def _ask_next_batch(self, budget: int) -> None:
         numbers: Sequence[int] = self._batch_numbers
         self._batch_numbers = []
-        is_misled = self._proposer.takes_trials and not self._guessed.isdisjoint(self._told)
+        needs_restart = self._proposer.takes_trials and not self._guessed.isdisjoint(self._told)
+        if getattr(self._proposer.optimizer, "predicts_open_trials", False):
+            needs_restart |= len(self._told) < len(self._asked)
         has_same_plan = budget == self._budget or self._proposer.keeps_first_budget
-        if self._run is not None and self._batch and has_same_plan and not is_misled:
+        if self._run is not None and self._batch and has_same_plan and not needs_restart:
             self._run.tell(self._answer(numbers))
             self._batch = self._run.ask()
             if self._batch:
@@ -106,6 +109,6 @@ class Dispenser:
         """Return the evaluation of each asked proposal, and a guess for one that is open."""
         losses = [told.value for told in self._told.values() if told.error is None]
         # The worst loss would put a spike into a model, and the best would lure a swarm.
-        guess = Evaluation.from_loss(median_low(losses) if losses else math.nan)
+        guess = Guess.from_loss(median_low(losses) if losses else math.nan)
         self._guessed.update(number for number in numbers if number not in self._told)
         return [self._told.get(number, guess) for number in numbers]

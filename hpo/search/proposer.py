@@ -31,6 +31,10 @@ from hpo.search.space import Params, Space
 KnownTrials = Sequence[tuple[Proposal, Evaluation]]
 
 
+class Guess(Evaluation):
+    """Stands in for the evaluation of a proposal whose loss is not known yet."""
+
+
 @dataclass(frozen=True)
 class Proposer:
     """An optimizer in one space, with its seed and the points that are to be tried first.

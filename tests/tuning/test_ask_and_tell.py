@@ -74,6 +74,19 @@ def test_a_small_space_is_used_up_before_a_point_comes_twice():
         grid.ask()
 
 
+def test_open_proposals_do_not_drive_gp_away_from_the_minimum():
+    def bowl(params):
+        return (params["a"] - 0.3) ** 2 + (params["b"] - 0.6) ** 2
+
+    study = hpo.Study({"a": (0.0, 1.0), "b": (0.0, 1.0)})
+    waiting = [study.ask() for _ in range(4)]
+    for _ in range(24):
+        params = waiting.pop(0)
+        study.tell(params, bowl(params))
+        waiting.append(study.ask())
+    assert study.result().trials["value"].tail(8).median() < 1e-3
+
+
 def test_workers_share_a_folder(tmp_path):
     def work(_):
         study = hpo.Study(SPACE, optimizer="de", out=tmp_path)
