@@ -21,17 +21,18 @@ MIN_SERIES_COLUMNS = 8
 # The derivatives are those of parabolas through this many neighbouring columns.
 WINDOW = 11
 POLYNOMIAL_ORDER = 2
-# The summary suggests the option for a series of this many columns whose numbers start where those
-# of wavelengths do, or whose neighbours are this strongly correlated.
-MIN_SUGGESTED_COLUMNS = 20
+# Beside a series of this many columns, a shorter one is something else, such as `q1` to `q10`.
+MIN_LONG_COLUMNS = 20
+# The summary suggests the option for a long series whose numbers start where those of wavelengths
+# do, or whose neighbours are this strongly correlated.
 MIN_WAVELENGTH = 100
 MIN_NEIGHBOUR_CORRELATION = 0.98
 _CORRELATION_ROWS = 200
-# A flat spectrum has no scale of its own. This floor, relative to its level, keeps what rounding
-# leaves of its differences from the mean near 0.
+# A flat spectrum has no scale of its own. This floor, relative to its squared mean, keeps what
+# rounding leaves of its differences from the mean near 0.
 MIN_VARIANCE = 1e-18
 
-_NUMBERED_NAME = re.compile(r"(.*?)(\d+(?:[.,]\d+)?)(\D*|\s*cm-1)")
+_NUMBERED_NAME = re.compile(r"(.*?)(\d+(?:[.,]\d+)?)(\D*|\D*cm\^?-1\W*)")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Spectra:
         """Return a copy of the encoded rows with each series transformed."""
         X = X.copy()
         for columns in self.series:
-            values = X[:, columns]
+            values = _fill_from_neighbours(X[:, columns])
             for method in self.methods:
                 if method == "snv":
                     values = _standardise_rows(values)
@@ -113,20 +114,20 @@ def find_series(schema: Schema) -> list[dict[float, int]]:
         if match and categories is None:
             prefix, number, suffix = match.groups()
             by_pattern[prefix, suffix].setdefault(float(number.replace(",", ".")), position)
+    has_long = any(len(series) >= MIN_LONG_COLUMNS for series in by_pattern.values())
+    min_columns = MIN_LONG_COLUMNS if has_long else MIN_SERIES_COLUMNS
     return [
-        dict(sorted(series.items()))
-        for series in by_pattern.values()
-        if len(series) >= MIN_SERIES_COLUMNS
+        dict(sorted(series.items())) for series in by_pattern.values() if len(series) >= min_columns
     ]
 
 
 def suggest_spectra(schema: Schema, matrix: np.ndarray) -> list[str]:
     """Return a note that names the option, if the encoded table seems to hold a spectrum."""
-    if len(schema.names) < MIN_SUGGESTED_COLUMNS:
+    if len(schema.names) < MIN_LONG_COLUMNS:
         return []
     for series in find_series(schema):
         columns = list(series.values())
-        if len(columns) < MIN_SUGGESTED_COLUMNS:
+        if len(columns) < MIN_LONG_COLUMNS:
             continue
         if min(series) >= MIN_WAVELENGTH or _is_smooth(matrix[:_CORRELATION_ROWS, columns]):
             return [
@@ -138,9 +139,8 @@ def suggest_spectra(schema: Schema, matrix: np.ndarray) -> list[str]:
 
 
 def _is_smooth(values: np.ndarray) -> bool:
-    centred = np.nan_to_num(values - np.median(values, axis=0))
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), MIN_VARIANCE)
-    correlations = (unit[:, 1:] * unit[:, :-1]).sum(axis=0)
+    unit = np.nan_to_num(_standardise_rows(values.T)).T
+    correlations = (unit[:, 1:] * unit[:, :-1]).mean(axis=0)
     return bool(np.median(correlations) >= MIN_NEIGHBOUR_CORRELATION)
 
 
@@ -149,13 +149,32 @@ def _choose_window(n_columns: int) -> int:
     return min(WINDOW, n_columns - 1 + n_columns % 2)
 
 
+def list_neighbours(n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the column before and the column after each. At an end, that is the column itself."""
+    positions = np.arange(n_columns)
+    return np.maximum(positions - 1, 0), np.minimum(positions + 1, n_columns - 1)
+
+
+def _fill_from_neighbours(values: np.ndarray) -> np.ndarray:
+    """Replace a missing value by the mean of its known neighbours, if it has any.
+
+    They tell it far better than its column's median does, and a derivative needs its whole window.
+    """
+    is_missing = np.isnan(values)
+    if not is_missing.any():
+        return values
+    before, after = (values[:, columns] for columns in list_neighbours(values.shape[1]))
+    return np.where(is_missing, (np.fmin(before, after) + np.fmax(before, after)) / 2, values)
+
+
 def _standardise_rows(values: np.ndarray) -> np.ndarray:
     """Apply the standard normal variate to the values that are not missing."""
     n_known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
     means = np.nansum(values, axis=1, keepdims=True) / n_known
     centred = values - means
     variances = np.nansum(centred**2, axis=1, keepdims=True) / n_known
-    return centred / np.sqrt(np.maximum(variances, MIN_VARIANCE * (1 + means**2)))
+    scales = np.sqrt(np.maximum(variances, MIN_VARIANCE * means**2))
+    return centred / np.where(scales > 0, scales, 1.0)
 
 
 def _filter(values: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy.stats import zscore
 import hpo
 from hpo.cli.app import execute
 from hpo.data.schema import Schema
-from hpo.data.spectra import Spectra, find_series
+from hpo.data.spectra import Spectra, find_series, suggest_spectra
 from tests.textbook import close, make_spectra
 
 FIXED = {"space": {"C": 100.0, "sigma": 8.0}}
@@ -38,7 +38,7 @@ def test_other_columns_stay_and_a_series_goes_by_its_numbers():
     close(corrected[series].to_numpy(), savgol_filter(frame[series], 11, 2, 1))
 
 
-@pytest.mark.parametrize("name", ["{}", "nm_{}", "{}.5 nm", "A{},5", "{} cm-1"])
+@pytest.mark.parametrize("name", ["{}", "nm_{}", "{}.5 nm", "A{},5", "{} cm-1", "{} (cm^-1)"])
 def test_series_are_found_under_the_usual_names(name):
     names = [name.format(n) for n in range(995, 1005)] + ["ph1", "ph2", "mass"]
     (series,) = find_series(Schema.learn(pd.DataFrame(np.eye(13), columns=names)))
@@ -46,11 +46,14 @@ def test_series_are_found_under_the_usual_names(name):
 
 
 def test_a_missing_value_and_a_flat_row_spoil_nothing_else():
-    X = np.random.default_rng(0).normal(size=(2, 40))
-    X[0, 20], X[1] = np.nan, 1000.1
+    X = np.random.default_rng(0).normal(size=(3, 40))
+    X[0, [0, 5, 19, 20, 21]] = np.nan
+    X[1], X[2] = 1000.1, 0
+    filled = X[0].copy()
+    filled[[0, 5, 19, 21]] = X[0, 1], X[0, [4, 6]].mean(), X[0, 18], X[0, 22]
     snv = correct(pd.DataFrame(X), ["snv"])
-    close(np.delete(snv[0], 20), zscore(np.delete(X[0], 20)))
-    assert np.abs(snv[1]).max() < 1e-5
+    close(np.delete(snv[0], 20), zscore(np.delete(filled, 20)))
+    assert np.abs(snv[1:]).max() < 1e-5
     assert np.flatnonzero(np.isnan(correct(pd.DataFrame(X), ["d1"])[0])).tolist() == [
         *range(15, 26)
     ]
@@ -106,3 +109,23 @@ def test_refusals(n_columns, options, message):
     X = np.random.default_rng(0).normal(size=(30, n_columns))
     with pytest.raises(hpo.InputError, match=message):
         hpo.tune(X, X[:, 0] + X[:, 1], **options)
+
+
+def test_snv_does_not_depend_on_the_units():
+    X = np.random.default_rng(0).uniform(1, 2, (5, 30))
+    close(correct(X * 1e-17, ["snv"]), zscore(X, axis=1))
+
+
+def test_a_short_series_beside_a_spectrum_stays_as_it_is():
+    names = [f"q{n}" for n in range(10)] + [str(n) for n in range(900, 930)]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 40)), columns=names)
+    corrected = correct(frame, ["snv"])
+    close(corrected[:, :10], frame.to_numpy()[:, :10])
+    close(corrected[:, 10:], zscore(frame.to_numpy()[:, 10:], axis=1))
+
+
+def test_smooth_rows_are_called_a_spectrum_despite_missing_values():
+    rng = np.random.default_rng(0)
+    X = np.outer(rng.uniform(1, 2, 200), np.linspace(1, 2, 30))
+    X[rng.integers(0, 200, 30), np.arange(30)] = np.nan
+    assert suggest_spectra(Schema.learn(pd.DataFrame(X).add_prefix("band")), X)

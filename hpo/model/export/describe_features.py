@@ -6,7 +6,7 @@ import numpy as np
 
 from hpo.data.calendar_features import CYCLE_SECONDS, DateFeatures
 from hpo.data.level_effects import MISSING_CODE, N_SPECIAL_ROWS, LevelEffects
-from hpo.data.spectra import MIN_VARIANCE, Spectra
+from hpo.data.spectra import MIN_VARIANCE, Spectra, list_neighbours
 from hpo.model.export.graph import Operand, Value, apply, as_value, join
 
 # 1970 began on a Thursday, so Sunday began three days later. Less a millisecond, which keeps
@@ -22,7 +22,7 @@ def choose_by_missing(numbers: Value, if_present: Operand, if_missing: Operand) 
 def correct_spectra(row: Value, spectra: Spectra) -> Value:
     """Return the row with each series transformed, as calling `Spectra` does."""
     for columns in spectra.series:
-        values = row[columns]
+        values = _fill_from_neighbours(row[columns])
         for method in spectra.methods:
             if method == "snv":
                 values = _standardise(values)
@@ -66,9 +66,16 @@ def look_up_levels(row: Value, effects: LevelEffects) -> Value:
     return as_value(effects.table.ravel())[table_rows * n_features + offsets]
 
 
+def _fill_from_neighbours(values: Value) -> Value:
+    before, after = (values[columns] for columns in list_neighbours(values.size))
+    sums = choose_by_missing(before, before, after) + choose_by_missing(after, after, before)
+    return choose_by_missing(values, values, sums / 2)
+
+
 def _standardise(values: Value) -> Value:
     n_known = apply("max", choose_by_missing(values, 1, 0).reduce("sum"), 1)
     mean = choose_by_missing(values, values, 0).reduce("sum") / n_known
     centred = values - mean
     variance = choose_by_missing(centred, centred * centred, 0).reduce("sum") / n_known
-    return centred / apply("sqrt", apply("max", variance, (mean * mean + 1) * MIN_VARIANCE))
+    scale = apply("sqrt", apply("max", variance, mean * mean * MIN_VARIANCE))
+    return centred / apply("where", apply("equal", scale, 0), 1, scale)

@@ -204,7 +204,9 @@ def spectra_and_towns(n_classes):
     assert model.transform.level_effects is not None
     new = X[:60].copy()
     new.loc[1:2, "town"] = ["Elsewhere", None]
-    new.loc[3, "nm4"] = np.nan
+    new.loc[3, ["nm0", "nm4"]] = np.nan
+    new.loc[4, "nm15":"nm17"] = np.nan
+    new.loc[5, "nm0":"nm19"] = 0
     return model, new
 
 
