@@ -29,6 +29,7 @@ from hpo.families import FAMILIES
 from hpo.lssvm.kernels import KERNELS
 from hpo.lssvm.solvers import SOLVERS
 from hpo.lssvm.widths.learning import WIDTHS
+from hpo.optimizers import NAMES
 from hpo.reports.languages import check_language
 from hpo.validation.options import Options
 
@@ -95,6 +96,10 @@ def test_the_choices_are_those_that_are_implemented():
         assert Options.from_dict({"multiclass": coding}).family.multiclass == coding
     for code in OPTIONS["language"].choices:
         assert check_language(code) == code
+
+
+def test_the_help_of_a_comparison_names_every_optimizer():
+    assert set(NAMES) <= set(OPTIONS["optimizers"].help.split(", "))
 
 
 def test_the_help_names_every_choice():

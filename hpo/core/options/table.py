@@ -44,15 +44,18 @@ def _in_panel(panel: str, *options: Option) -> list[Option]:
     return [replace(option, panel=panel) for option in options]
 
 
+_OPTIMIZER_NAMES = (
+    "pso, pyswarms, tpe, gp, grid, random, pso-constriction, pso-adaptive, pso-simplex, de, ga, "
+    "cmaes, gwo, woa, ssa, hho, dbo, simplex, coordinate, or your own as FILE.py:CLASS or "
+    "MODULE:CLASS"
+)
 _SEARCH = _in_panel(
     "Search",
     Option(
         "optimizer",
         OPTIMIZER,
         "--optimizer NAME",
-        "auto (default), pso, pyswarms, tpe, gp, grid, random, pso-constriction, pso-adaptive, "
-        "pso-simplex, de, ga, cmaes, gwo, woa, ssa, hho, dbo, simplex, coordinate, or your own as "
-        "FILE.py:CLASS or MODULE:CLASS.",
+        f"auto (default), {_OPTIMIZER_NAMES}.",
         default="auto",
     ),
     Option("budget", WHOLE, "--budget N", "The most trials to run.", minimum=1),
@@ -84,7 +87,7 @@ _SEARCH = _in_panel(
         "optimizers",
         OPTIMIZERS,
         "--optimizers NAMES",
-        "Names, or FILE.py:CLASS. pso,pyswarms,tpe,grid,random by default.",
+        f"Any of auto, {_OPTIMIZER_NAMES}. pso,pyswarms,tpe,grid,random by default.",
         default=("pso", "pyswarms", "tpe", "grid", "random"),
     ),
     Option(
