@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -22,6 +23,9 @@ _MAGIC_BYTES = 8  # None of the signatures above is longer.
 _BLOCK_BYTES = 2**18
 # A block ends with its line, so that no character is cut. This bounds a file without line ends.
 _MAX_LINE_BYTES = 2**24
+# A number ends a word too, or every price in £ would be a word of its own. A single digit does not,
+# since it may be a part of a character in GB 18030 or UTF-16.
+_BETWEEN_WORDS = re.compile(rb'[\s,;"]+|[0-9.]{2,}')
 
 
 def open_text(path: Path, encoding: str | None = None) -> tuple[IO[str], tuple[str, ...]]:
@@ -72,7 +76,7 @@ def _sample_and_check_size(file: IO[bytes]) -> bytes:
         n_bytes += len(block)
         limits.check_bytes(n_bytes)
         if not sample and _reveals_encoding(block):
-            words = dict.fromkeys(block.replace(b",", b" ").replace(b";", b" ").split())
+            words = dict.fromkeys(_BETWEEN_WORDS.split(block))
             sample = b"".join(word + b"\n" for word in words if _reveals_encoding(word))
     return sample
 
