@@ -79,15 +79,19 @@ _ID_NAME = re.compile(
 _MAYBE_ID_NAME = re.compile(
     r"(?:.*[ _.-])?(?:no|nr|num|number|code|key|serial)\.?|index|idx|row|sample|case|record|#|№"
 )
-# These say whom a row was measured on. Such ids recur, and a "subject" can also be a topic.
+# These say whom a row was measured on. Such ids recur.
 _SUBJECT = (
     r"(?:subj|subject|patient|participant|person|individual|respondent|speaker|user|customer|client"
     r"|student|employee|volunteer|donor|animal|mouse|rat|writer|患者|受试者)"
 )
+# Without "id", these may be a count or a thing.
+_PERSON = rf"(?:{_SUBJECT}|child|pupil|athlete|player|member|driver|worker)"
 _SUBJECT_NAME = re.compile(
-    rf"{_SUBJECT}[ _.-]?(?:id|no|nr|num|number|#|编号)?\.?|.*[ _.-]{_SUBJECT}[ _.-]?id"
-    rf"|id(?:[ _.-]{_SUBJECT})?|学号|工号"
+    rf"{_SUBJECT}[ _.-]?(?:no|nr|num|number|code|name|#|编号)?\.?"
+    rf"|(?:.*[ _.-])?{_PERSON}[ _.-]?id\.?|id(?:[ _.-]{_SUBJECT})?|学号|工号"
 )
+# Under these names, words without a digit are topics or species, and not individuals.
+_KIND_NAME = re.compile("subject|animal")
 # These mean something even where they count up in steps of 1.
 _MEASUREMENT_NAME = re.compile(
     r"(?<![a-z])(?:year|yr|jahr|año|ano|année|month|week|day|hour|minute|second|time|age|cycle"
@@ -230,7 +234,7 @@ def type_column(
     may_be_id = _MAYBE_ID_NAME.fullmatch(normalise_text(name))
     if may_be_id and len(values) >= _MIN_ID_ROWS and is_mostly_distinct(values):
         return Column(values, ID)
-    if is_subject_name(name) and _looks_like_subject_ids(values):
+    if is_subject_name(name) and _looks_like_subject_ids(values, name):
         return Column(values, ID)
     if isinstance(values, np.ndarray):
         return Column(values, _screen_numbers(values, name))
@@ -345,13 +349,16 @@ def _are_words_intended(
     return bool(mostly_lettered and words_are_common and is_whole(numbers))
 
 
-def _looks_like_subject_ids(values: ColumnValues) -> bool:
-    """Return whether these are enough different whole numbers, or codes such as S01."""
+def _looks_like_subject_ids(values: ColumnValues, name: str) -> bool:
+    """Return whether these are enough different whole numbers, codes such as S01, or names."""
     if isinstance(values, np.ndarray):
         numbers = np.unique(values[~np.isnan(values)])
         return len(numbers) >= MIN_SUBJECTS and is_whole(numbers)
     texts = values.categories
-    return len(texts) >= MIN_SUBJECTS and all(re.search(r"\d", text) for text in texts)
+    if len(texts) < MIN_SUBJECTS:
+        return False
+    may_be_kinds = _KIND_NAME.match(normalise_text(name))
+    return not may_be_kinds or all(re.search(r"\d", text) for text in texts)
 
 
 def _screen_numbers(values: np.ndarray, name: str) -> str:

@@ -43,6 +43,21 @@ def test_a_category_that_decides_the_label_stays(name, dtype, noise, rng):
     assert dataset.alike_levels.name == name
 
 
+@pytest.mark.parametrize(
+    ("name", "are_persons"),
+    [
+        *((name, True) for name in ("patient", "Patient Name", "speaker", "ChildID", "athlete_id")),
+        *((name, False) for name in ("subject", "animal", "driver", "customer_type")),
+    ],
+)
+def test_persons_who_go_by_their_names_are_the_groups(name, are_persons, noise, saved):
+    names = [first + last for first in "BDJLMT" for last in ("an", "en", "ill", "oy")]
+    frame = noise.assign(**{name: names * 10})
+    for dataset in (load_dataset(saved(frame)), make_dataset(frame[["a", name]], frame["target"])):
+        assert (name not in dataset.X) == are_persons
+        assert (dataset.groups is not None) == are_persons
+
+
 @pytest.mark.parametrize("header", [True, False])
 def test_sorting_removes_no_measurement(header, noise, rng, saved):
     noise.insert(0, "spindle_rpm", np.sort(rng.choice(9000, 240, replace=False)))
@@ -152,3 +167,11 @@ def test_rows_that_share_a_many_valued_target_are_copies(rng):
 def test_western_symbols_are_read_as_written(name, noise, saved):
     text = noise.rename(columns={"a": name}).to_csv(index=False)
     assert list(load_dataset(saved(text.encode("cp1252"))).X) == [name]
+
+
+@pytest.mark.parametrize("form", ["£{:.2f}", "-£{:.1f}"])
+def test_prices_in_pounds_are_numbers_in_cp1252(form, noise, rng, tmp_path):
+    prices = [form.format(price) for price in rng.uniform(1, 999, 240)]
+    noise.assign(price=prices).to_csv(tmp_path / "prices.csv", index=False, encoding="cp1252")
+    read = load_dataset(tmp_path / "prices.csv").X["price"]
+    assert read.tolist() == [float(price.replace("£", "")) for price in prices]
