@@ -308,3 +308,14 @@ def test_a_finished_study_gives_its_tables_again_without_a_trial(path, tmp_path)
     assert read_trials(out) == read_trials(path)
     for file in tables:
         assert_same_rows(out / file, path / file)
+
+
+def test_a_run_and_a_study_that_left_out_dates_go_on_without_them(tmp_path):
+    folder = shutil.copytree(FORMAT_2 / "dated", tmp_path / "dated")
+    X = pd.read_csv(folder / "table.csv")
+    y = X.pop("y")
+    result = hpo.tune(X, y, optimizer="pso", budget=12, population=4, out=folder / "run")
+    assert result.model.features == ("a",)
+    assert_same_rows(folder / "run/trials.csv", folder / "trials.csv", RTOL)
+    hpo.compare({"table": (X, y)}, optimizers=["random"], budget=3, repeats=2, out=folder / "study")
+    assert_same_rows(folder / "study/runs.csv", folder / "runs.csv")

@@ -70,12 +70,11 @@ class Study:
         problems = tuple(problem.limit_rows(self.max_rows, self.seed) for problem in self.problems)
         object.__setattr__(self, "problems", problems)
 
-    def with_entrants(self, entrants: Sequence[Entrant], notes: Sequence[str]) -> Self:
-        """Return the study with other entrants, and with notes for its summary."""
+    def with_parts(self, problems: Sequence[Problem], entrants: Sequence[Entrant]) -> Self:
+        """Return the study with these problems and entrants in place of its own."""
         study = copy.copy(self)  # A new study would repeat the checks and their warnings.
-        problems = [replace(problem, notes=(*problem.notes, *notes)) for problem in self.problems]
-        object.__setattr__(study, "entrants", entrants)
         object.__setattr__(study, "problems", problems)
+        object.__setattr__(study, "entrants", entrants)
         return study
 
     def generate_jobs(self) -> Iterator[Job]:

@@ -24,6 +24,8 @@ LEVEL_EFFECTS = 3
 TARGET_FORMS = 3
 # From this version on, the default tuner may fit the logarithm of a regression target.
 LOG_TARGET = 3
+# From this version on, dates are features, and so is text of over 1,000 different values.
+DATES_AND_MANY_TEXTS = 3
 # From this version on, the optimizers have the defaults of today.
 CURRENT_DEFAULTS = 3
 

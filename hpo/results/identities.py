@@ -7,7 +7,6 @@ import pandas as pd
 
 from hpo.core.describing import digest
 from hpo.core.options.interface import spell_option
-from hpo.core.words import format_list
 from hpo.data.dataset import Dataset, is_images
 from hpo.search.identity import Identity
 from hpo.search.objective import Objective, is_maximized
@@ -127,23 +126,16 @@ def _identify_forecast(dataset: Dataset) -> Identity:
 
 
 def _advise_on_splits(dataset: Dataset) -> str:
-    """Return how to go on with a stored run that left out dates, or split rows otherwise."""
-    advice = ""
-    if "dates" in dataset.layout:
-        advice = (
-            " If hpo 0.2.0 or earlier began it, it left out the dates in "
-            f"{format_list(list(dataset.layout['dates']))}, which are features now. Go on with "
-            "that release, or start anew."
-        )
+    """Return how to go on with a stored run that split rows otherwise."""
     remedies = []
     if dataset.may_infer_groups and dataset.groups is not None:
         remedies.append(spell_option("groups", False))
     if dataset.has_time_order:
         remedies.append(spell_option("ordered", False))
     if not remedies:
-        return advice
+        return ""
     options = " and ".join(remedies)
-    return f"{advice} If it took the rows to be independent, as hpo 0.1 did, add {options}."
+    return f" If it took the rows to be independent, as hpo 0.1 did, add {options}."
 
 
 def _digest_outer_code(function: object) -> str | None:

@@ -49,6 +49,13 @@ def get_method(records: Sequence[Record]) -> int:
     return records[0].get("method") or records[0]["format"]
 
 
+def read_method(folder: str | Path | None) -> int:
+    """Return the method by which a run in `folder` will go: that of any stored work, or today's."""
+    path = Path(folder or "", JOURNAL)
+    records = read_journal(path) if folder is not None and path.is_file() else []
+    return get_method(records) if holds_work(records) else CURRENT_METHOD
+
+
 @contextmanager
 def open_journal(path: Path, identity: Identity, wait: float = 0) -> Iterator[Journal]:
     """Start the journal at `path`, or go on with one that was started with the same identity.

@@ -13,7 +13,7 @@ from hpo.results.folder import open_run_dir, store_result
 from hpo.results.identities import identify_objective
 from hpo.results.result import Result, build_search_facts
 from hpo.search.history import History
-from hpo.search.journal import get_method
+from hpo.search.journal import read_method
 from hpo.search.objective import FunctionObjective, Objective
 from hpo.search.optimizer import Optimizer
 from hpo.search.space import Space
@@ -24,7 +24,7 @@ from hpo.tuning.search import Search, get_optimizer
 from hpo.tuning.start import StartLike, read_start
 from hpo.tuning.suites import parse_test_functions
 from hpo.validation.keywords import check_keywords
-from hpo.validation.objective import CrossValidation, with_method
+from hpo.validation.objective import CrossValidation, with_earlier_columns, with_method
 from hpo.validation.planning import make_plan
 
 # A name is any text, since it may be FILE.py:CLASS.
@@ -230,10 +230,13 @@ def _optimize(
     if options["verbose"]:
         search = with_progress(search)
     check_budget_and_seed(seed=seed)
-    searched = search.adapt_objective(build_objective(objective, space))
+    method = read_method(out)
+    searched = search.adapt_objective(
+        with_earlier_columns(build_objective(objective, space), method)
+    )
     with open_run_dir(out, lambda: search.identify(seed) | identify_objective(searched)) as journal:
         if journal is not None:
-            searched = with_method(searched, get_method(journal.records))
+            searched = with_method(searched, method)
         history = search.run(searched, seed, journal)
         facts = build_search_facts(history, searched, search.optimizer) | {"seed": seed}
         if isinstance(searched, CrossValidation):

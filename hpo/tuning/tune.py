@@ -11,6 +11,7 @@ from typing import Any, cast
 from hpo.assessment.tally import score_each_target
 from hpo.core.describing import describe_setting, to_plain_json
 from hpo.data.dataset import Dataset
+from hpo.data.earlier_columns import restore_earlier_columns
 from hpo.families.family import Family
 from hpo.lssvm.solvers import Solver, solver_from_json
 from hpo.reports.languages import language
@@ -22,7 +23,7 @@ from hpo.results.predictions import Predictions, to_original_units
 from hpo.results.result import Result, TunedResult, build_search_facts
 from hpo.search.history import History
 from hpo.search.identity import Identity
-from hpo.search.journal import Journal, get_method
+from hpo.search.journal import Journal, read_method
 from hpo.search.workers import Workers
 from hpo.tuning.facts import build_model_facts, build_tuning_facts, list_influential_rows
 from hpo.tuning.nested import run_nested_validation
@@ -52,6 +53,8 @@ def tune_dataset(
     """
     started = time.perf_counter()
     say = cache(say)  # Each reason is given once.
+    method = read_method(out)
+    dataset = restore_earlier_columns(dataset, method)
     prepared = prepare_run(dataset, options, search, run)
 
     def identify() -> Identity:
@@ -60,7 +63,7 @@ def tune_dataset(
     with open_run_dir(out, identify) if journal is None else nullcontext(journal) as journal:
         if journal is not None:
             if out is not None:
-                options = options.with_method(get_method(journal.records))
+                options = options.with_method(method)
             prepared = _keep_to_journal(prepared, journal, options, search, run)
         if search.on_plan:
             search.on_plan(prepared.objective.plan)

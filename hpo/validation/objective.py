@@ -25,6 +25,7 @@ from hpo.core.rows import Rows
 from hpo.core.threads import limit_blas_threads
 from hpo.data.building import make_dataset
 from hpo.data.dataset import Dataset
+from hpo.data.earlier_columns import restore_earlier_columns
 from hpo.families.family import Family
 from hpo.families.path import list_path_values
 from hpo.search.dimensions import Fixed
@@ -435,6 +436,16 @@ class CrossValidation:
             penalty = penalty * abs(evaluation.selection)
         n_kept = params[KEPT] if KEPT in params else params[MASK].count("1")
         return replace(evaluation, selection=evaluation.selection + penalty * n_kept)
+
+
+def with_earlier_columns(objective: Objective, method: int) -> Objective:
+    """Return any objective without the columns that this version of the method left out."""
+    if not isinstance(objective, CrossValidation):
+        return objective
+    dataset = restore_earlier_columns(objective.dataset, method)
+    if dataset is objective.dataset:
+        return objective
+    return CrossValidation.from_plan(make_plan(dataset, objective.options))
 
 
 def with_method(objective: Objective, method: int) -> Objective:
