@@ -208,7 +208,8 @@ def plan_untuned(plan: Plan, family: Family) -> Plan:
     top = plan.validation
     if top.pipeline.log_target is not None and plan.options.target_transform != "log":
         top = replace(top, pipeline=replace(top.pipeline, log_target=None))
-    return plan_other_family(replace(plan, validation=top), family)
+    options = replace(plan.options, select_features=False)  # It keeps every column.
+    return plan_other_family(replace(plan, validation=top, options=options), family)
 
 
 def plan_pruned(plan: Plan, tuned_params: Params) -> Plan:

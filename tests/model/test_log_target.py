@@ -198,6 +198,15 @@ def test_the_estimator_takes_the_option():
     assert_array_equal(regressor.predict(X), hpo.tune(X, y, **FORCED).model.predict(X))
 
 
+@pytest.mark.parametrize("options", [{"target_transform": "log"}, {"metric": "log_loss"}])
+def test_the_untuned_model_is_calibrated_beside_a_selection_of_columns(options):
+    X, y = make_prices(100)
+    y = y > y.median() if "metric" in options else y
+    options = FIXED | options | {"test_size": 0.3}
+    selected = hpo.tune(X, y, select_features=True, **options)
+    assert selected.test["untuned"] == pytest.approx(hpo.tune(X, y, **options).test["untuned"])
+
+
 def test_each_outer_fold_chooses_for_itself(monkeypatch):
     sizes = []
     monkeypatch.setattr(
