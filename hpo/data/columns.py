@@ -11,6 +11,7 @@ import pandas as pd
 from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data import limits
+from hpo.data.level_effects import MAX_ONE_HOT_LEVELS
 from hpo.data.parsing import (
     MISSING_TEXTS,
     Cells,
@@ -396,4 +397,8 @@ def _screen_text(values: pd.Categorical) -> str:
     mean_words = np.mean([len(text.split()) for text in sample])
     if n_categories == n_filled and n_filled >= _MIN_ID_ROWS:
         return ID if mean_words < _MAX_ID_WORDS else TEXT
+    # Many levels get shrunken effects, so rare ones do no harm if most rows have one that recurs.
+    n_single = np.count_nonzero(np.bincount(values.codes[values.codes >= 0]) == 1)
+    if MAX_ONE_HOT_LEVELS < n_categories <= limits.MAX_CATEGORIES and 2 * n_single <= n_filled:
+        return ""
     return TEXT if _are_too_many_levels(n_categories, n_filled) else ""

@@ -165,3 +165,11 @@ def test_levels_that_are_the_groups_do_not_move_a_prediction():
     X, y = make_towns(400, 80)
     model = hpo.tune(X, y, groups=X["town"]).model
     close(model.predict(X), model.predict(X.assign(town="elsewhere")))
+
+
+@pytest.mark.parametrize(("n_towns", "is_used"), [(1_200, True), (1_700, False)])
+def test_towns_are_categories_if_half_of_the_rows_share_theirs(n_towns, is_used, tmp_path):
+    X, y = make_towns(2_000, 2)
+    X["town"] = [f"Upper Town {row % n_towns}" for row in range(len(X))]
+    X.assign(y=y).to_csv(tmp_path / "towns.csv", index=False)
+    assert ("town" in load_dataset(tmp_path / "towns.csv").X) == is_used
