@@ -11,10 +11,9 @@ import numpy as np
 # A column of more levels than this gets effects. One-hot columns let a kernel see how a level
 # interacts with other columns, but only where each level has many rows.
 MAX_ONE_HOT_LEVELS = 50
-# A column's stretch of the table begins with a row for missing values and one for unseen levels.
-# The level with code 0 comes next.
+# A column's stretch of the table begins with a row for missing values and one for unseen levels,
+# whose code is -1. The level with code 0 comes next.
 MISSING_CODE = -2
-UNSEEN_CODE = -1
 N_SPECIAL_ROWS = 2
 
 

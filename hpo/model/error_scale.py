@@ -2,10 +2,10 @@
 
 The scale has three parts. The first is a model of the noise: a gamma regression of the absolute
 held-out errors on those features that clearly bear on them. The second grows as a row leaves the
-training rows behind, where no held-out error can tell anything. The third is for a category that
-training did not have, whose effect is unknown. The held-out errors, each divided by its row's
-scale, then calibrate the intervals (normalised conformal prediction: Papadopoulos, Gammerman and
-Vovk, 2008).
+training rows behind, where no held-out error can tell anything. The third is for what training did
+not have: a new category, or a missing value in a column that was complete. The held-out errors,
+each divided by its row's scale, then calibrate the intervals (normalised conformal prediction:
+Papadopoulos, Gammerman and Vovk, 2008).
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import chdtri
 
-from hpo.data.level_effects import UNSEEN_CODE
+from hpo.data.schema import UNSEEN
 
 # The scale is fitted to a sample of this many held-out rows. That places a 90% quantile within
 # half a point of coverage.
@@ -56,7 +56,8 @@ class ErrorScale:
     The noise model's inputs are the row's features, then its predictions, then its distance from
     the nearest anchor. With ramps = clip((inputs[columns] − starts) / spans, 0, 1), the scale is
     √(exp(intercepts + ramps · coef)² + (slopes · max(0, distance − near))² + u), where u is the
-    sum of `category_effects`² over the columns in which the row has an unseen category.
+    sum of `category_effects`² over the columns in which the row has an unseen category, and of
+    `missing_effects`² over those in which it has a missing value.
 
     Attributes
     ----------
@@ -68,6 +69,8 @@ class ErrorScale:
         How much the target usually changes over a unit of distance.
     category_effects : ndarray of shape (n_encoded_columns, n_targets)
         How much knowing a column's category usually moves the prediction. It is 0 for numbers.
+    missing_effects : ndarray of shape (n_encoded_columns, n_targets)
+        The same for knowing its value. It is 0 where held-out rows had missing values too.
     columns, starts, spans : ndarray of shape (n_ramps,)
         The input that each ramp reads, and where it rises from 0 to 1.
     intercepts : ndarray of shape (n_targets,)
@@ -84,6 +87,7 @@ class ErrorScale:
     near: np.ndarray
     slopes: np.ndarray
     category_effects: np.ndarray
+    missing_effects: np.ndarray
     columns: np.ndarray
     starts: np.ndarray
     spans: np.ndarray
@@ -100,6 +104,7 @@ class ErrorScale:
         truth: np.ndarray,
         scores: np.ndarray,
         category_effects: np.ndarray,
+        missing_effects: np.ndarray,
         is_unseen: np.ndarray,
         clusters: np.ndarray | None = None,
         after_steps: bool = False,
@@ -128,12 +133,13 @@ class ErrorScale:
         noise_models = _fit_noise_models(inputs, errors + _ERROR_FLOOR * errors.mean(axis=0), codes)
         held_out_noise = np.column_stack([model.held_out_noise for model in noise_models])
         scales = _add_extrapolation(held_out_noise, distances, near, slopes)
-        scales = _add_unseen_categories(scales, is_unseen, category_effects)
+        scales = _add_unknowns(scales, is_unseen, category_effects)
         return cls(
             anchors=anchors,
             near=np.asarray(near),
             slopes=slopes,
             category_effects=category_effects,
+            missing_effects=missing_effects,
             columns=np.concatenate([model.ramps.columns for model in noise_models]),
             starts=np.concatenate([model.ramps.starts for model in noise_models]),
             spans=np.concatenate([model.ramps.spans for model in noise_models]),
@@ -151,7 +157,8 @@ class ErrorScale:
         ramps = _Ramps(self.columns, self.starts, self.spans)(inputs)
         noise = np.exp(self.intercepts + ramps @ self.coef)
         scales = _add_extrapolation(noise, distances, self.near, self.slopes)
-        return _add_unseen_categories(scales, matrix == UNSEEN_CODE, self.category_effects)
+        scales = _add_unknowns(scales, matrix == UNSEEN, self.category_effects)
+        return _add_unknowns(scales, np.isnan(matrix), self.missing_effects)
 
 
 @dataclass(frozen=True)
@@ -195,11 +202,9 @@ def _add_extrapolation(
     return np.hypot(noise, np.maximum(distances - near, 0)[:, None] * slopes)
 
 
-def _add_unseen_categories(
-    scales: np.ndarray, is_unseen: np.ndarray, category_effects: np.ndarray
-) -> np.ndarray:
-    """Take an unseen category to move the target as much as the known ones of its column do."""
-    return np.hypot(scales, np.sqrt(is_unseen @ category_effects**2))
+def _add_unknowns(scales: np.ndarray, is_unknown: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """Take an unknown value to move the target as much as the known ones of its column do."""
+    return np.hypot(scales, np.sqrt(is_unknown @ effects**2))
 
 
 def _estimate_slopes(features: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -131,7 +131,7 @@ class FittedModel:
         """Predict bounds that hold the regression target for about `level` of new rows.
 
         A row's interval is wider where the held-out errors of the tuning were larger, where
-        the row lies far from the training rows, and where it has a new category.
+        the row lies far from the training rows, and where it has a new category or lacks a value.
 
         Parameters
         ----------

@@ -11,9 +11,8 @@ from hpo.core.rows import predict_codes
 from hpo.core.threads import limit_blas_threads
 from hpo.data.diagnostics import sample_rows
 from hpo.data.images.features import ImageFeatures
-from hpo.data.level_effects import UNSEEN_CODE
 from hpo.data.reading.raw_rows import FeaturesLike
-from hpo.data.schema import Schema, as_table, count_spellings, list_column_names
+from hpo.data.schema import UNSEEN, Schema, as_table, count_spellings, list_column_names
 from hpo.model.error_scale import MAX_ROWS, ErrorScale, number_runs
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
@@ -23,8 +22,13 @@ from hpo.search.workers import Workers
 from hpo.validation.chosen_metric import find_positive_code
 from hpo.validation.objective import CrossValidation, evaluate_or_raise
 
-# The usual effect of a column's categories is measured on this many rows, to about a tenth.
-_EFFECT_ROWS = 100
+# The effect of knowing a column is measured on a sample of rows. The largest gives it to about a
+# tenth, and many columns share this many predictions.
+_MIN_EFFECT_ROWS = 20
+_MAX_EFFECT_ROWS = 100
+_EFFECT_PREDICTIONS = 1_000
+# In a wider table, one missing value seldom matters, and measuring each column would be slow.
+_MAX_EFFECT_COLUMNS = 100
 
 
 def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> Model:
@@ -101,28 +105,43 @@ def add_error_scale(
     features = model.transform.without_targets(matrix)
     truth, outputs = map(model.to_model_scale, (scorer.y[places], scores.T[places]))
 
-    category_effects = np.zeros((matrix.shape[1], truth.shape[1]))
+    is_category = model.encoder.categorical
+    is_complete = ~np.isnan(matrix).any(axis=0)
+    is_narrow = isinstance(model.encoder, Schema) and matrix.shape[1] <= _MAX_EFFECT_COLUMNS
+    effects = (
+        _measure_effects(model, matrix, is_category, UNSEEN),
+        _measure_effects(model, matrix, is_complete & is_narrow, np.nan),
+    )
     is_unseen = np.zeros(matrix.shape, bool)
-    if model.encoder.categorical.any():
+    if is_category.any():
         all_rows = encode(np.arange(objective.folds.n_rows))
-        sample = matrix[sample_rows(len(matrix), _EFFECT_ROWS)]
-        for column in np.flatnonzero(model.encoder.categorical):
-            category_effects[column] = _measure_category_effect(model, sample, column)
+        for column in np.flatnonzero(is_category):
             is_unseen[:, column] = _find_unseen(all_rows[:, column], objective.folds)[places]
     groups = objective.dataset.groups
     clusters = None if groups is None else groups[held_out[places]]
     if objective.options.ordered:
         clusters = number_runs(len(places))
-    error_scale = ErrorScale.fit(features, truth, outputs, category_effects, is_unseen, clusters)
+    error_scale = ErrorScale.fit(features, truth, outputs, *effects, is_unseen, clusters)
     return replace(model, error_scale=error_scale)
 
 
-def _measure_category_effect(model: Model, matrix: np.ndarray, column: int) -> np.ndarray:
-    """Return how far each output moves on average when the rows' category is hidden."""
-    hidden = matrix.copy()
-    hidden[:, column] = UNSEEN_CODE
-    outputs = model.predictor.scores(model.transform(np.vstack([matrix, hidden])))
-    return np.abs(outputs[: len(matrix)] - outputs[len(matrix) :]).mean(axis=0)
+def _measure_effects(
+    model: Model, matrix: np.ndarray, is_measured: np.ndarray, unknown: float
+) -> np.ndarray:
+    """Return how far the outputs move on average when a column's values become `unknown`.
+
+    The result has the shape (n_columns, n_targets), and is 0 for a column that is not measured.
+    """
+    columns = np.flatnonzero(is_measured)
+    n_rows = max(_MIN_EFFECT_ROWS, _EFFECT_PREDICTIONS // (len(columns) + 1))
+    sample = matrix[sample_rows(len(matrix), min(n_rows, _MAX_EFFECT_ROWS))]
+    copies = np.tile(sample, (len(columns) + 1, 1, 1))  # The last copy stays as it is.
+    copies[np.arange(len(columns)), :, columns] = unknown
+    scores = model.to_model_scale(model.score_encoded(copies.reshape(-1, matrix.shape[1])))
+    scores = scores.reshape(len(copies), len(sample), -1)
+    effects = np.zeros((matrix.shape[1], scores.shape[2]))
+    effects[columns] = np.abs(scores[:-1] - scores[-1]).mean(axis=1)
+    return effects
 
 
 def _find_unseen(codes: np.ndarray, folds: Folds) -> np.ndarray:

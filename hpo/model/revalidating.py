@@ -55,17 +55,20 @@ def revalidate(model: ModelT) -> ModelT:
         sample = sample_rows(len(y), MAX_ROWS)
         features = rows.X[np.flatnonzero(is_scored)[sample]]
         truth, outputs = map(model.to_model_scale, (y[sample], scores[sample]))
-        effects = np.zeros((len(model.encoder.categorical), truth.shape[1]))
+        n_columns = len(model.encoder.categorical)
+        category_effects = missing_effects = np.zeros((n_columns, truth.shape[1]))
         if model.error_scale is not None:
-            effects = model.error_scale.category_effects
-        is_unseen = np.zeros((len(sample), len(effects)), bool)  # The features no longer tell.
+            category_effects = model.error_scale.category_effects
+            missing_effects = model.error_scale.missing_effects
+        effects = category_effects, missing_effects
+        is_unseen = np.zeros((len(sample), n_columns), bool)  # The features no longer tell.
         return replace(
             model,
             error_scale=ErrorScale.fit(
                 features,
                 truth,
                 outputs,
-                effects,
+                *effects,
                 is_unseen,
                 number_runs(len(sample)),
                 after_steps=True,

@@ -91,7 +91,7 @@ def test_errors_that_are_pure_chance_are_covered_at_the_level():
         truth = rng.standard_t(3, size=(299, 1))
         scores = np.zeros_like(truth)
         scale = ErrorScale.fit(
-            features[:99], truth[:99], scores[:99], np.zeros((30, 1)), np.zeros((99, 30), bool)
+            features[:99], truth[:99], scores[:99], *np.zeros((2, 30, 1)), np.zeros((99, 30), bool)
         )
         margins = scale(features[99:], scores[99:], features[99:]) * scale.relative_errors[89]
         shares.append(np.mean(np.abs(truth[99:]) <= margins))
@@ -169,3 +169,10 @@ def test_uneven_noise_is_still_found_among_clusters(options):
     model = hpo.tune(*draw(800, by_column)[:2], **options).model
     X, y, sizes = draw(4_000, by_column, seed=1)
     assert find_covered(model, X, y)[sizes > np.quantile(sizes, 0.9)].mean() > 0.8
+
+
+def test_a_missing_value_widens_the_interval_if_its_column_matters():
+    model = hpo.tune(*draw(400, even)[:2]).model
+    X, y, _ = draw(2_000, even, seed=1)
+    for column in "abc":
+        assert 0.84 < find_covered(model, X.assign(**{column: np.nan}), y).mean() < 0.98

@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from hpo.core.errors import InputError
-from hpo.data.level_effects import UNSEEN_CODE
 from hpo.data.preprocess import FittedPreprocessor
-from hpo.data.schema import Schema
+from hpo.data.schema import UNSEEN, Schema
 from hpo.lssvm.cells import CellMachine
 from hpo.lssvm.kernels import Kernel
 from hpo.lssvm.machine import Machine
@@ -106,7 +105,7 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
             "of features that your program can compute."
         )
     machine = get_machine(model)
-    row = _mask_missing_codes(Value("row", len(model.features)), model)
+    row = encoded = _mask_missing_codes(Value("row", len(model.features)), model)
     if model.transform.spectra is not None:
         row = correct_spectra(row, model.transform.spectra)
     features = preprocessed = _preprocess(row, model.transform.preprocessing)
@@ -125,7 +124,7 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
     if (log_target := model.log_target) is not None:
         scores = (scores + np.log(log_target.factors)).clip(*np.log(log_target.prediction_limits))
     if interval is not None:
-        margins = _compute_margins(model, interval, row, preprocessed, features, scores)
+        margins = _compute_margins(model, interval, encoded, preprocessed, features, scores)
         outputs = {"prediction": join(*_bound(model, interval, scores, margins))}
     elif model.calibration is None:
         outputs = {"prediction": scores if log_target is None else apply("exp", scores)}
@@ -186,11 +185,12 @@ def _compute_margins(
         log_noise = log_noise + compare_rows("dots", scale.coef.T, ramps)
     extrapolation = apply("max", distance - scale.near, 0) * scale.slopes
     variances = apply("exp", log_noise * 2) + extrapolation * extrapolation
-    columns = np.flatnonzero(scale.category_effects.any(axis=1))
-    if columns.size:
-        is_unseen = apply("equal", row[columns], UNSEEN_CODE)
-        effects = scale.category_effects[columns].T
-        variances = variances + compare_rows("dots", effects**2, is_unseen)
+    for is_unknown, effects in [
+        (apply("equal", row, UNSEEN), scale.category_effects),
+        (choose_by_missing(row, 0, 1), scale.missing_effects),
+    ]:
+        if effects.any():
+            variances = variances + compare_rows("dots", effects.T**2, is_unknown)
     return apply("sqrt", variances) * factors
 
 
