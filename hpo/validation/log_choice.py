@@ -49,9 +49,16 @@ def is_log_worth_trying(rows: Dataset, options: Options) -> bool:
     if not _is_model_open(options) or (rows.y <= 0).any():
         return False
     targets = rows.y.reshape(len(rows), -1)[sample_rows(len(rows))].T
-    return any(
-        np.ptp(np.log(y)) and np.corrcoef(y, np.log(y))[0, 1] < MAX_CORRELATION for y in targets
-    )
+    return any(_is_skewed(y) for y in targets)
+
+
+def _is_skewed(y: np.ndarray) -> bool:
+    """Return whether the logarithm of positive `y` differs from it, and is the more symmetric."""
+    logs = np.log(y)
+    if not np.ptp(logs) or np.corrcoef(y, logs)[0, 1] >= MAX_CORRELATION:
+        return False
+    skewness, log_skewness = (np.mean(((v - v.mean()) / v.std()) ** 3) for v in (y, logs))
+    return bool(abs(log_skewness) < skewness)
 
 
 def _is_model_open(options: Options) -> bool:
