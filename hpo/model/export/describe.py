@@ -108,8 +108,9 @@ def describe(model: FittedModel, interval: float | None = None) -> Description:
     row = encoded = _mask_missing_codes(Value("row", len(model.features)), model)
     if model.transform.spectra is not None:
         row = correct_spectra(row, model.transform.spectra)
-    features = preprocessed = _preprocess(row, model.transform.preprocessing)
-    features = join(features, *(expand_date(row, date) for date in model.transform.dates))
+    features = _preprocess(row, model.transform.preprocessing)
+    dates = [expand_date(row, date) for date in model.transform.dates]
+    features = preprocessed = join(features, *dates)
     if model.transform.level_effects is not None:
         features = join(features, look_up_levels(row, model.transform.level_effects))
     for step in model.transform.steps:

@@ -451,3 +451,15 @@ def test_matlab_takes_missing_and_a_table(tmp_path):
     expected = model.predict({"dry mass": [None, 40], "kind": ["AB", None]})
     np.testing.assert_allclose(np.array(found, float), np.tile(expected, 3))
     assert refusal.startswith("The table lacks dry mass.")
+
+
+def test_the_intervals_of_a_model_with_dates_equal_pythons(tmp_path):
+    rng = np.random.default_rng(0)
+    days = rng.integers(18_000, 19_000, 150)
+    X = pd.DataFrame({"when": pd.to_datetime(days, unit="D"), "x": rng.normal(size=150)})
+    model = hpo.tune(X, np.sin(days / 58) + X["x"] + rng.normal(0, 0.2, 150)).model
+    days = days[:20] + 200 * np.arange(20)
+    new = X[:20].assign(when=pd.to_datetime(days, unit="D"))
+    expected = np.column_stack([model.predict(new), *model.predict_interval(new, 0.8)])
+    _, found = in_onnx(model, new.assign(when=days * 86_400.0), tmp_path, interval=0.8)
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7)
