@@ -77,32 +77,6 @@ class LogTarget:
             self, factors=factors, usual_prediction=factors * np.median(uncorrected, axis=0)
         )
 
-    def predict_held_out(
-        self, logs: np.ndarray, y: np.ndarray, weights: np.ndarray, fold_sizes: list[int]
-    ) -> np.ndarray:
-        """Return predictions for held-out outputs, each fold with the factors of the other folds.
-
-        `logs` has the shape (..., n_rows, n_targets), and its rows are those of each fold in turn.
-        """
-        uncorrected = self._exponentiate(logs)
-        if not self.corrects_bias:
-            return uncorrected
-        sizes = [size for size in fold_sizes if size]
-        if len(sizes) == 1 and len(y) > 1:  # The halves of a single fold correct each other.
-            sizes = [len(y) // 2, len(y) - len(y) // 2]
-
-        def sum_other_folds(values: np.ndarray) -> np.ndarray:
-            sums = np.add.reduceat(values * weights[:, None], np.cumsum([0, *sizes[:-1]]), axis=-2)
-            return sums.sum(axis=-2, keepdims=True) - sums
-
-        true_sums = sum_other_folds(y)
-        predicted_sums = sum_other_folds(uncorrected)
-        has_weight = (true_sums > 0) & (predicted_sums > 0)
-        factors = np.divide(
-            true_sums, predicted_sums, out=np.ones_like(predicted_sums), where=has_weight
-        )
-        return self._exponentiate(logs + np.repeat(np.log(factors), sizes, axis=-2))
-
     def compute_bounds(
         self, predictions: np.ndarray, log_margins: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

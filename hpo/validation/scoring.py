@@ -8,6 +8,7 @@ from hpo.core.folds import Folds
 from hpo.core.rows import ClassWeight, Rows, compute_class_weights
 from hpo.data.log_target import LogTarget
 from hpo.validation.decision import Calibrated, calibrate_outputs
+from hpo.validation.held_out_logs import HeldOutLogs
 from hpo.validation.metrics import Metric, compute_overlap, compute_smooth_loss
 
 # This is far below any difference between two error rates, and far above their rounding.
@@ -44,6 +45,9 @@ class Scorer:
         log_target: LogTarget | None = None,
     ) -> None:
         self.log_target = log_target
+        self._held_out_logs = log_target and HeldOutLogs(
+            rows, folds, bool(log_target.corrects_bias)
+        )
         self.metric = metric
         self.smooth = smooth
         self.by_probability = by_probability and rows.n_classes > 0
@@ -60,7 +64,7 @@ class Scorer:
             else np.empty(0)
         )
 
-        self._fold_sizes = fold_sizes = [len(test) for test in folds.tests]
+        fold_sizes = [len(test) for test in folds.tests]
         fold_slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *fold_sizes]).tolist())]
         has_few_rows = bool(np.median(fold_sizes) < MIN_FOLD_ROWS)
         has_few_groups = folds.groups_per_fold < MIN_FOLD_GROUPS
@@ -105,11 +109,9 @@ class Scorer:
 
     def to_predictions(self, scores: np.ndarray) -> np.ndarray:
         """Return held-out scores, of shape (..., n_outputs, n_rows), in the target's own units."""
-        if self.log_target is None:
+        if self._held_out_logs is None:
             return scores
-        logs = scores.swapaxes(-1, -2)
-        predictions = self.log_target.predict_held_out(logs, self.y, self.weights, self._fold_sizes)
-        return predictions.swapaxes(-1, -2)
+        return self._held_out_logs(scores.swapaxes(-1, -2)).swapaxes(-1, -2)
 
     def compute_values(self, scores: np.ndarray) -> np.ndarray:
         """Return the metric's loss for each fit, by the classes that its model would predict."""

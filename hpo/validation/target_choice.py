@@ -18,6 +18,7 @@ from hpo.core.rows import Rows
 from hpo.core.threads import limit_blas_threads
 from hpo.data.dataset import Dataset
 from hpo.data.series import rests_at_zero, set_floor
+from hpo.validation.held_out_logs import HeldOutLogs
 from hpo.validation.metrics import Metric
 from hpo.validation.options import Options
 from hpo.validation.pipeline import Pipeline
@@ -95,6 +96,7 @@ def _compute_stretch_losses(
     def draw(rows: np.ndarray, most: int) -> np.ndarray:
         return rng.permutation(rows[weights[rows] > 0])[:most]
 
+    trained_on = []
     held_out = []
     scores = []
     for fold in range(len(folds))[-MAX_FOLDS:]:
@@ -109,6 +111,7 @@ def _compute_stretch_losses(
             transform = train.target_transform.take(scored_rows)
             baseline = transform.choose_baseline(rows.make_constant_scores(len(X))).T
             scores.append(np.concatenate([predict_on_grid(rows, X), on_leading, [baseline]]))
+            trained_on.append(folds.get_train(fold))
             held_out.append(scored_rows)
     if not held_out:
         return np.empty(0)
@@ -118,8 +121,8 @@ def _compute_stretch_losses(
     scored_weights = weights[np.concatenate(held_out)]
     fits = np.concatenate(scores, axis=1)
     if pipeline.log_target is not None:
-        fold_sizes = [len(rows) for rows in held_out]
-        fits = pipeline.log_target.predict_held_out(fits, truth, scored_weights, fold_sizes)
+        sampled_folds = Folds(len(train), held_out, trained_on)
+        fits = HeldOutLogs(pipeline.rows, sampled_folds, corrects_bias=True)(fits)
     predictions = np.array([scored.target_transform.to_predictions(fit).T for fit in fits])
     stretches = np.array_split(np.arange(len(scored)), min(N_STRETCHES, len(scored)))
     losses = np.array(

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, RepeatedKFold
 
 import hpo
 from hpo.cli.app import execute
+from hpo.core.folds import build_folds
+from hpo.core.rows import Rows
 from hpo.data.building import make_dataset
 from hpo.reports.run.summary import format_summary
+from hpo.validation.held_out_logs import HeldOutLogs
 from hpo.validation.options import Options
 from hpo.validation.planning import make_plan
 
@@ -106,6 +109,27 @@ def test_the_value_and_the_predictions_equal_the_textbooks(n_folds):
     expected = fit_and_predict(slice(None), slice(None)) * (weights @ y) / (weights @ raw)
     assert_allclose(result.model.predict(X), expected, rtol=1e-7)
     assert_allclose(result.model.margin(0.9), np.sort(np.abs(held_out - y), axis=0)[108])
+
+
+@pytest.mark.parametrize(
+    "splits",
+    [
+        list(KFold(3).split(range(12))),
+        list(KFold(12).split(range(12))),
+        list(RepeatedKFold(n_splits=3, n_repeats=2, random_state=0).split(range(12))),
+        [(np.arange(6), np.arange(6, 12))],
+    ],
+)
+@pytest.mark.parametrize("wild_output", [0, 50, -50])
+def test_a_held_out_target_moves_neither_its_limits_nor_its_correction(splits, wild_output):
+    folds = build_folds(splits, 12)
+    y = np.random.default_rng(0).uniform(1, 2, (12, 2))
+    is_changed = folds.held_out == 7
+    logs = np.log(y[folds.held_out]) + wild_output * is_changed[:, None]
+    before = HeldOutLogs(Rows(y, y), folds, corrects_bias=True)(logs)
+    y[7] = [1e3, 1e-3]
+    after = HeldOutLogs(Rows(y, y), folds, corrects_bias=True)(logs)
+    assert_allclose(after[is_changed], before[is_changed])
 
 
 @pytest.mark.parametrize(
