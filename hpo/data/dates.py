@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from hpo.core.errors import InputError
 from hpo.core.words import format_list
 from hpo.data.columns import DATE, TEXT_SAMPLE_SIZE, Column, ColumnValues, is_date
 from hpo.data.forecast.stamps import convert_numbers_to_dates, find_number_form, respell_dates
+from hpo.data.layout import Layout
 from hpo.data.parsing import MISSING_NUMBER_TEXTS, Where, convert_to_text, normalise_text
 from hpo.data.time_order import MIN_PARSED_SHARE, find_timeline, measure_unevenness, parse_dates
 
@@ -142,6 +144,17 @@ def learn_dates(values: ColumnValues, name: str) -> DateColumn | None:
         reading = replace(reading, missing=tuple(texts[:_MAX_REMEMBERED_TEXTS]))
         notes.append(f"In {name!r}, what is no date counts as missing: {format_list(texts, 3)}.")
     return DateColumn(dates, reading, tuple(notes))
+
+
+def leave_out_dates(layout: Layout, features: Collection[str] = ()) -> Layout:
+    """Return the layout in which new rows need no column of dates but those among `features`."""
+    layout = layout.copy()
+    for name, reading in layout.pop("dates", {}).items():
+        if name in features:
+            layout.setdefault("dates", {})[name] = reading
+        else:
+            layout["left_out"] = layout.get("left_out", {}) | {name: DATE}
+    return layout
 
 
 def convert_to_seconds(dates: np.ndarray) -> np.ndarray:

@@ -54,6 +54,9 @@ class Schema:
         Whether the input had names. If it did not, `names` is x1, x2 and so on.
     dates : dict of str to DateReading
         How each column of dates is read, by its name.
+    offered : tuple of int
+        The `positions` before any `select`. They label the columns of a run's own rows, and a model
+        file does not store them.
     """
 
     names: tuple[str, ...]
@@ -62,6 +65,7 @@ class Schema:
     width: int
     named: bool
     dates: dict[str, DateReading] = field(default_factory=dict)
+    offered: tuple[int, ...] = field(default=(), compare=False)
 
     @classmethod
     def learn(cls, X: TableLike, layout: Layout | None = None) -> "Schema":
@@ -134,6 +138,7 @@ class Schema:
             names=tuple(self.names[j] for j in kept),
             categories=tuple(self.categories[j] for j in kept),
             positions=tuple(self.positions[j] for j in kept),
+            offered=self.offered or self.positions,
             dates={name: self.dates[name] for name in self.dates if keep[self.names.index(name)]},
         )
 
@@ -204,6 +209,8 @@ class Schema:
                 return table.iloc[:, find_names(self.names, labels)]
             if not self.named and table.columns.dtype.kind in "iu":
                 table = table.sort_index(axis=1)
+                if tuple(table.columns) == self.offered:
+                    return table[list(self.positions)]
         width = table.shape[1]
         if width == len(self.names):
             return table

@@ -9,6 +9,7 @@ import pandas as pd
 from hpo.core.folds import Folds
 from hpo.core.rows import predict_codes
 from hpo.core.threads import limit_blas_threads
+from hpo.data.dates import leave_out_dates
 from hpo.data.diagnostics import sample_rows
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.raw_rows import FeaturesLike
@@ -48,7 +49,7 @@ def fit_model(objective: CrossValidation, params: Params, workers: Workers) -> M
         params=params,
         target=dataset.target,
         classes=pipeline.labels,
-        layout=dataset.layout,
+        layout=leave_out_dates(dataset.layout, pipeline.encoder.names),
         seen=SeenRows.from_matrix(pipeline.rows.X),
         growth=growth,
         log_target=pipeline.log_target,

@@ -18,6 +18,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 from PIL import Image
 
 from hpo.core.errors import check_known
@@ -56,6 +57,7 @@ NO_FONT = (
     "No font for Chinese labels is installed. Install one, such as Noto Sans CJK, and delete "
     "fontlist-*.json in the folder that matplotlib.get_cachedir() names."
 )
+_FACTOR_HEIGHT_INCHES = 0.18  # An axis's factor, such as 1e6, takes one line above the axes.
 _CHINESE_LETTER = re.compile("[\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef]")
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -199,6 +201,9 @@ def add_legend_above(
     n_columns: int = 4,
 ) -> None:
     """Add a legend above the axes, where it can hide no data."""
+    formatter = ax.yaxis.get_major_formatter()
+    formatter.format_ticks(list(ax.get_yticks()))  # This settles the axis's factor, such as 1e6.
+    lift = _FACTOR_HEIGHT_INCHES if formatter.get_offset() else 0
     ax.legend(
         handles=handles,
         ncols=n_columns,
@@ -206,6 +211,7 @@ def add_legend_above(
         fontsize=9,
         loc="lower left",
         bbox_to_anchor=(0, 1),
+        bbox_transform=ax.transAxes + ScaledTranslation(0, lift, ax.figure.dpi_scale_trans),
         borderaxespad=0,
         handlelength=1.5,
         handletextpad=0.4,

@@ -32,7 +32,8 @@ class _Tuned(BaseEstimator):
 
     `options` are those of `hpo.tune`, and `plan` names the solver. A pruned model ranks its rows at
     the parameters `unpruned`. With `by_probability`, the class follows from the probabilities.
-    The columns in `keep` are features whatever they look like.
+    The columns in `keep` are features whatever they look like. `date_parts` says what each column
+    of dates gives.
     """
 
     task: ClassVar[str]
@@ -45,6 +46,7 @@ class _Tuned(BaseEstimator):
         unpruned: Params | None = None,
         keep: list[str] | None = None,
         by_probability: bool = False,
+        date_parts: Mapping[str, list[str]] | None = None,
     ) -> None:
         self.params = params
         self.options = options
@@ -52,6 +54,7 @@ class _Tuned(BaseEstimator):
         self.unpruned = unpruned
         self.keep = keep
         self.by_probability = by_probability
+        self.date_parts = date_parts
 
     def fit(
         self,
@@ -63,7 +66,9 @@ class _Tuned(BaseEstimator):
         """Fit the model. `groups` shape only the folds that calibrate it."""
         dataset = make_dataset(X, y, self.task, groups, sample_weight, keep=self.keep)
         options = replace(Options.from_dict(self.options), by_probability=self.by_probability)
-        plan = make_plan(dataset, options, solver=solver_from_json(self.plan))
+        date_parts = {name: tuple(parts) for name, parts in (self.date_parts or {}).items()}
+        solver = solver_from_json(self.plan)
+        plan = make_plan(dataset, options, solver=solver, date_parts=date_parts)
         if self.unpruned is not None:
             plan = plan_pruned(plan, self.unpruned)
         with closing(Workers()) as workers:
@@ -134,4 +139,5 @@ def build_estimator(facts: Facts, model: Model, objective: Objective | None) -> 
         unpruned=dict(facts["best_params"]) if is_pruned else None,
         keep=model.layout.get("kept"),
         by_probability=model.decision is not None,
+        date_parts=facts.get("date_parts"),
     )

@@ -196,6 +196,7 @@ class Facts(TypedDict, total=False):
     model_sha256: str | None  # The digest of the model.hpo that the run wrote into its folder.
     influential_rows: list[InfluentialRow]
     interval_widths_90: list[float]  # For each target, the median width of a 90% interval.
+    date_parts: dict[str, list[str]]  # What each column of dates gives, such as "week".
     target_transform: str  # This is "log" if the model was fitted to the logarithm.
     pruning: PruningFacts
     nested: NestedFacts

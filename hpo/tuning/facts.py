@@ -64,6 +64,8 @@ def build_tuning_facts(
         "plan": objective.plan.to_json(),
         "options": options,
     }
+    if dataset.date_parts:
+        facts["date_parts"] = {name: list(parts) for name, parts in dataset.date_parts.items()}
     if model.log_target is not None:
         facts["target_transform"] = "log"
     if model.costs is not None:

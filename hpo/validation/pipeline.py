@@ -58,6 +58,9 @@ class Pipeline:
         if dataset.from_python and isinstance(encoder, Schema) and not encoder.named:
             # The last of the caller's columns may have been left out.
             encoder = replace(encoder, width=len(dataset.layout["columns"]))
+        idle_dates = [name for name, parts in dataset.date_parts.items() if not parts]
+        if isinstance(encoder, Schema) and 0 < len(idle_dates) < len(encoder.names):
+            encoder = encoder.select(~np.isin(encoder.names, idle_dates))
         X = encoder.encode(dataset.X)
         if dataset.task == "regression":
             labels = None

@@ -55,6 +55,7 @@ def make_plan(
     prune: bool = False,
     refit_all: bool = False,
     solver: Solver | None = None,
+    date_parts: DateParts | None = None,
 ) -> Plan:
     """Decide what a run will do, and refuse at once whatever cannot be done.
 
@@ -74,6 +75,8 @@ def make_plan(
         Whether the tested model is to be fitted again with the test rows.
     solver : Solver, default=None
         The solver of a stored run, which is kept even on a machine with other memory.
+    date_parts : dict of str to tuple of str, default=None
+        What each column of dates gave in the run whose parameters are to be fitted again.
 
     Returns
     -------
@@ -92,7 +95,9 @@ def make_plan(
 
     # 3. Validation on the training rows chooses what each date gives, such as its weekday.
     if "dates" in train.layout:
-        date_parts = _choose_date_parts(train, options, auto)
+        if date_parts is None:
+            date_parts = _choose_date_parts(train, options, auto)
+        date_parts = {name: date_parts.get(name, ()) for name in train.layout["dates"]}
         dataset = replace(dataset, date_parts=date_parts)
         train = replace(train, date_parts=date_parts)
     # It chooses the target's form, such as a series' level.
@@ -307,6 +312,7 @@ def _make_folds(dataset: Dataset, options: Options, y: np.ndarray) -> Folds:
 
 def _choose_date_parts(train: Dataset, options: Options, auto: bool) -> DateParts:
     """Rows in date order are judged on later rows, even where the run's own folds cannot be."""
+    train = replace(train, date_parts={})  # What an earlier plan chose has no say.
     pipeline = Pipeline.from_dataset(train, options)
     family = (choose_open_options(options, train) if auto else options).family
     learns_widths = isinstance(family, Lssvm) and family.may_learn_widths

@@ -13,6 +13,7 @@ from hpo.data.building import make_dataset
 from hpo.data.calendar_features import DateFeatures, list_supported_parts
 from hpo.data.dates import convert_to_seconds
 from hpo.data.schema import Schema
+from hpo.reports.run.summary import format_summary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -177,6 +178,59 @@ def test_a_date_that_only_mirrors_the_row_order_changes_no_prediction(classes_in
     with_date = hpo.tune(dated, y, test_size=0).model
     without = hpo.tune(X, y, test_size=0, ordered=not classes_in_turn).model
     np.testing.assert_allclose(with_date.scores(dated), without.scores(X), atol=1e-8)
+    np.testing.assert_array_equal(with_date.scores(X), with_date.scores(dated))
+
+
+def test_the_summary_names_the_parts_and_the_estimator_keeps_them():
+    X, y = rates()
+    result = tune_rates()
+    summary = format_summary(result.facts)
+    assert (
+        "Of the dates in 'day', the model uses the time itself, the season and the weekday."
+        in summary
+    )
+    refitted = result.estimator().fit(X, X["size"]).model_
+    assert refitted.transform.dates == result.model.transform.dates
+    np.testing.assert_allclose(result.estimator().fit(X, y).predict(X), result.model.predict(X))
+
+
+def make_idle_dates():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(60, 2)), columns=list("ab"))
+    X.insert(0, "day", pd.date_range("2024", periods=60).astype(str))
+    return X, X["a"] * X["b"] + rng.normal(0, 0.1, 60)
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_new_file_may_lack_a_date_that_did_not_help(header, tmp_path, capsys):
+    X, y = make_idle_dates()
+    X.assign(y=y).to_csv(tmp_path / "train.csv", index=False, header=header)
+    assert execute(["tune", str(tmp_path / "train.csv"), "--out", str(tmp_path / "run")]) == 0
+    assert "did not help, so new rows do not need them" in capsys.readouterr().out
+    outputs = []
+    for new_rows in (X, X[["a", "b"]]):
+        new_rows.to_csv(tmp_path / "new.csv", index=False, header=header)
+        assert execute(["predict", str(tmp_path / "run"), str(tmp_path / "new.csv")]) == 0
+        outputs.append(capsys.readouterr().out)
+    assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("select_features", [False, True])
+def test_columns_without_names_are_told_apart_when_some_are_not_used(select_features):
+    X, y = make_idle_dates()
+    X = X.assign(row=range(60), idle=y.to_numpy()[::-1]).set_axis(range(5), axis=1)
+    result = hpo.tune(X, y, test_size=0.25, select_features=select_features)
+    errors = (result.model.predict(X) - y)[45:]
+    assert result.test["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert "x1" not in result.model.features
+
+
+def test_a_legend_leaves_room_for_the_factor_of_an_axis():
+    X, y = make_idle_dates()
+    ax = hpo.tune(X, 1e12 * y**2, optimizer="random", budget=1).plot_residuals()
+    ax.figure.draw_without_rendering()
+    assert ax.yaxis.offsetText.get_text()
+    assert not ax.get_legend().get_window_extent().overlaps(ax.yaxis.offsetText.get_window_extent())
 
 
 def test_the_command_line_names_the_line_of_an_unreadable_date(tmp_path, capsys):

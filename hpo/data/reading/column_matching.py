@@ -14,7 +14,16 @@ import pandas as pd
 
 from hpo.core.errors import InputError
 from hpo.core.options.interface import spell_option
-from hpo.data.columns import DATE, ID, ROW_NUMBER, TEXT, is_id_name, is_target_name
+from hpo.data.columns import (
+    DATE,
+    ID,
+    ROW_NUMBER,
+    TEXT,
+    TEXT_SAMPLE_SIZE,
+    is_date,
+    is_id_name,
+    is_target_name,
+)
 from hpo.data.formats.raw import RawTable, ReadOptions, find_name_index
 from hpo.data.labels import NO_LABEL, match_labels
 from hpo.data.layout import Layout
@@ -202,6 +211,7 @@ def _locate_by_position(
         arrangements = [
             arrangement for columns in column_lists for arrangement in matcher.arrange(columns)
         ]
+        arrangements = list(filter(matcher.finds_unused_dates, arrangements)) or arrangements
         choices = {tuple(arrangement[name] for name in wanted) for arrangement in arrangements}
         if len(choices) > 1:
             raise _mismatch_error(len(present), layout, "They can be lined up in more than one way")
@@ -254,6 +264,15 @@ class _PositionMatcher:
             for arrangement in self._keep_fitting(target_last + target_first, columns)
             if self._encode_labels(arrangement[None]).max() >= 0
         ]
+
+    def finds_unused_dates(self, arrangement: Arrangement) -> bool:
+        """Return whether dates stand where the arrangement has a left-out column of dates."""
+        return any(
+            is_date(text)
+            for name, reason in self.layout["left_out"].items()
+            if reason == DATE and name in arrangement
+            for text in factorize_cells(self.raw.columns[arrangement[name]])[1][:TEXT_SAMPLE_SIZE]
+        )
 
     def _keep_fitting(
         self, orders: Sequence[Sequence[str | None]], columns: list[int]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hpo.assessment.quoted import HEADINGS
 from hpo.core.options.interface import spell_option
-from hpo.core.words import format_count
+from hpo.core.words import format_count, format_list
 from hpo.data.levels import name_level
 from hpo.reports.tables import format_cell
 from hpo.results.facts import Facts, HeldOutScores, TestFacts
@@ -56,6 +56,7 @@ def format_summary(facts: Facts) -> list[str]:
         *_describe_new_levels(facts),
         *_compare_with_baseline(facts),
         *_describe_target_form(facts),
+        *_describe_dates(facts),
         *_describe_costs(facts),
         *_describe_decision(facts),
         *_describe_selection(facts),
@@ -380,6 +381,20 @@ def _describe_decision(facts: Facts) -> Iterator[str]:
         f"The model predicts {classes[heavier]!r} wherever its probability is above "
         f"{min(weights) / sum(weights):.3g}."
     )
+
+
+def _describe_dates(facts: Facts) -> Iterator[str]:
+    words = {"time": "time itself", "year": "season", "week": "weekday", "day": "hour"}
+    unused = []
+    for name, parts in facts.get("date_parts", {}).items():
+        if name not in facts["features"]:
+            unused.append(name)
+        elif parts:
+            *others, last = (f"the {words[part]}" for part in parts)
+            used = f"{', '.join(others)} and {last}" if others else last
+            yield f"Of the dates in {name!r}, the model uses {used}."
+    if unused:
+        yield f"The dates in {format_list(unused)} did not help, so new rows do not need them."
 
 
 def _describe_selection(facts: Facts) -> Iterator[str]:
