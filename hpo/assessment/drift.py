@@ -1,7 +1,7 @@
 """Whether a model does worse on new rows than it did in validation, so that it needs tuning again.
 
-It is judged by its tuned metric, and by its probabilities or its intervals. Each check asks whether
-the new rows are worse by enough to matter, and by more than chance.
+It is judged by its tuned metric, and by its probabilities or its large errors. Each check asks
+whether the new rows are worse by enough to matter, and by more than chance.
 """
 
 import math
@@ -23,8 +23,8 @@ DOUBT = 0.05  # Below this level, a fall that may be chance is still not passed 
 # A loss must also have risen by this factor. The validation score was tuned on, so new rows are a
 # little worse even where nothing has changed.
 DRIFT_FACTOR = 1.25
-# In regression, a row counts as an error if its target lies outside the interval of this level.
-INTERVAL_LEVEL = 0.9
+# In regression, a row counts as an error if it is further off than this share of the validation.
+ERROR_QUANTILE = 0.9
 _CHANCE_AUC = 0.5
 _N_PERMUTATIONS = 999
 # The permutation test samples this many scores of the new rows, so that it takes a few seconds.
@@ -110,16 +110,17 @@ def _list_metrics(model: FittedModel) -> list[Metric]:
 
 
 def _check_error_rate(model: FittedModel, new: HeldOut) -> _Check:
-    """Compare the shares of wrong labels, or of targets outside the interval, by Fisher's test."""
+    """Compare the shares of wrong labels, or of large errors, by Fisher's test."""
     from scipy.stats import hypergeom
 
     if model.abs_residuals is not None:
         # Of several targets, the one with the most errors counts.
-        margin = np.quantile(model.abs_residuals, INTERVAL_LEVEL, axis=0)
+        margin = np.quantile(model.abs_residuals, ERROR_QUANTILE, axis=0)
         n_validated = len(model.abs_residuals)
         n_validation_errors = int((model.abs_residuals > margin).sum(axis=0).max())
-        n_new_errors = int((np.abs(new.truth - new.scores.T) > margin).sum(axis=0).max())
-        outcome = f"outside the {INTERVAL_LEVEL:.0%} interval"
+        counts = (np.abs(new.truth - new.scores.T) > margin).sum(axis=0)
+        n_new_errors = int(counts.max())
+        outcome = f"off by more than {margin[counts.argmax()]:,.4g}"
     else:
         assert model.errors is not None
         n_validation_errors, n_validated = model.errors.tolist()

@@ -65,7 +65,7 @@ def _find_training_ranges(y: np.ndarray, folds: Folds) -> np.ndarray:
     narrower = np.arange(len(folds))
     if folds.trains is None:  # There may be as many folds as rows, but few hold out an extreme.
         narrower = folds.fold_of[np.append(y.argmin(axis=0), y.argmax(axis=0))]
-    for fold in narrower:
+    for fold in narrower.tolist():
         trained_on = y[folds.get_train(fold)]
         ranges[:, fold] = trained_on.min(axis=0), trained_on.max(axis=0)
     return ranges

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold, RepeatedKFold
 
 import hpo
+from hpo.assessment.drift import describe_drift
 from hpo.cli.app import execute
 from hpo.core.folds import build_folds
 from hpo.core.rows import Rows
@@ -214,6 +215,16 @@ def test_a_saved_model_learns_more_rows(n_new, tmp_path):
     assert 0.85 < (abs(new_y - updated.predict(new_X)) < updated.margin(0.9)[0]).mean() < 0.95
     with pytest.raises(hpo.InputError, match="Row 2 has the target 0, but the model is fitted"):
         loaded.update(X[:2], [1.0, 0.0])
+
+
+def test_the_check_of_an_update_names_the_margin_that_it_counts_by():
+    model = tune_prices().model
+    X, y = make_prices(200, seed=2, noise=0.25)
+    rows = Rows(model.encoded(X), y.to_numpy()[:, None])
+    margin = np.quantile(model.abs_residuals, 0.9)
+    share = np.mean(np.abs(y - model.predict(X)) > margin)
+    sentence = describe_drift(model, rows, model.scores(X))[0]
+    assert sentence.startswith(f"{share:.1%} of the new rows were off by more than {margin:,.4g},")
 
 
 def test_the_estimator_takes_the_option():
