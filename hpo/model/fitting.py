@@ -14,7 +14,7 @@ from hpo.data.diagnostics import sample_rows
 from hpo.data.images.features import ImageFeatures
 from hpo.data.reading.raw_rows import FeaturesLike
 from hpo.data.schema import UNSEEN, Schema, as_table, count_spellings, list_column_names
-from hpo.model.error_scale import MAX_ROWS, ErrorScale, number_runs
+from hpo.model.error_scale_fitting import MAX_ROWS, fit_error_scale, number_runs
 from hpo.model.model import Model
 from hpo.model.seen_rows import SeenRows
 from hpo.model.validation_sample import ValidationSample
@@ -122,7 +122,7 @@ def add_error_scale(
     clusters = None if groups is None else groups[held_out[places]]
     if objective.options.ordered:
         clusters = number_runs(len(places))
-    error_scale = ErrorScale.fit(features, truth, outputs, *effects, is_unseen, clusters)
+    error_scale = fit_error_scale(features, truth, outputs, *effects, is_unseen, clusters)
     return replace(model, error_scale=error_scale)
 
 

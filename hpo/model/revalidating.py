@@ -9,7 +9,7 @@ from hpo.data.copies import find_copy_groups
 from hpo.data.diagnostics import sample_rows
 from hpo.lssvm.incremental_state import IncrementalState
 from hpo.lssvm.losses import FittedMachine
-from hpo.model.error_scale import MAX_ROWS, ErrorScale, number_runs
+from hpo.model.error_scale_fitting import MAX_ROWS, fit_error_scale, number_runs
 from hpo.model.fitted import ModelT
 from hpo.model.validation_sample import ValidationSample
 from hpo.validation.decision import calibrate_outputs
@@ -64,7 +64,7 @@ def revalidate(model: ModelT) -> ModelT:
         is_unseen = np.zeros((len(sample), n_columns), bool)  # The features no longer tell.
         return replace(
             model,
-            error_scale=ErrorScale.fit(
+            error_scale=fit_error_scale(
                 features,
                 truth,
                 outputs,

@@ -6,8 +6,8 @@ import pytest
 from sklearn.linear_model import GammaRegressor
 
 import hpo
-from hpo.model import error_scale
-from hpo.model.error_scale import ErrorScale, fit_gamma_regression
+from hpo.model import error_scale_fitting
+from hpo.model.error_scale_fitting import fit_error_scale, fit_gamma_regression
 
 
 def draw(n_rows, noise, seed=0):
@@ -42,11 +42,13 @@ def find_covered(model, X, y):
 
 
 def test_the_gamma_regression_equals_scikit_learns(monkeypatch):
-    monkeypatch.setattr(error_scale, "_TOLERANCE", 1e-10)
+    monkeypatch.setattr(error_scale_fitting, "_TOLERANCE", 1e-10)
     rng = np.random.default_rng(0)
     ramps = rng.random((300, 3))
     errors = np.exp(ramps @ [1, 0, -1]) * rng.uniform(0.2, 1.8, 300)
-    expected = GammaRegressor(alpha=error_scale._RAMP_PENALTY / 300, tol=1e-10).fit(ramps, errors)
+    expected = GammaRegressor(alpha=error_scale_fitting._RAMP_PENALTY / 300, tol=1e-10).fit(
+        ramps, errors
+    )
     coef = fit_gamma_regression(np.column_stack([np.ones(300), ramps]), errors)
     np.testing.assert_allclose(coef, [expected.intercept_, *expected.coef_], atol=1e-5)
 
@@ -90,7 +92,7 @@ def test_errors_that_are_pure_chance_are_covered_at_the_level():
         features = rng.normal(size=(299, 30))
         truth = rng.standard_t(3, size=(299, 1))
         scores = np.zeros_like(truth)
-        scale = ErrorScale.fit(
+        scale = fit_error_scale(
             features[:99], truth[:99], scores[:99], *np.zeros((2, 30, 1)), np.zeros((99, 30), bool)
         )
         margins = scale(features[99:], scores[99:], features[99:]) * scale.relative_errors[89]
