@@ -59,9 +59,13 @@ def choose_open_options(options: Options, train: Dataset) -> Options:
     return options.updated(**choices)
 
 
-def can_calibrate(train: Dataset) -> bool:
-    """Return whether at least two classes have enough rows for probabilities to decide."""
-    if train.task != CLASSIFICATION:
+def lets_probabilities_decide(train: Dataset, options: Options) -> bool:
+    """Return whether the default tuner takes the class from the probabilities.
+
+    It does for an LSSVM, if at least two classes have enough rows to calibrate. Any other model
+    keeps its own decision, so that a rival predicts what it would in scikit-learn.
+    """
+    if train.task != CLASSIFICATION or not isinstance(options.family, Lssvm):
         return False
     class_sizes = np.unique(train.y, return_counts=True)[1]
     return bool((class_sizes >= MIN_ROWS_TO_CALIBRATE).sum() >= 2)

@@ -22,7 +22,7 @@ from hpo.families.workload import Workload, get_memory_budget
 from hpo.lssvm.solvers import ExactSolver, Shortcut, Solver
 from hpo.search.dimensions import Integer, Mask
 from hpo.search.space import Params, Space
-from hpo.validation.auto_choices import can_calibrate, choose_open_options
+from hpo.validation.auto_choices import choose_open_options, lets_probabilities_decide
 from hpo.validation.chosen_metric import get_metric
 from hpo.validation.cv_structure import MIN_ORDERED_ROWS, has_classes_in_turn, resolve_cv_structure
 from hpo.validation.date_choice import choose_date_parts
@@ -117,7 +117,9 @@ def make_plan(
         options = choose_open_options(options, train)
     # That is settled once, so that minimizing a `CrossValidation` does not change its values.
     if options.by_probability is None:
-        by_probability = options.names_class_weight or (auto and can_calibrate(train))
+        by_probability = options.names_class_weight or (
+            auto and lets_probabilities_decide(train, options)
+        )
         options = replace(options, by_probability=by_probability)
 
     # 5. The training rows get their folds, solver, scored rows, strategy and ladder.
