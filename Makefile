@@ -9,10 +9,10 @@ demo: .venv/.installed
 	$(BIN)/hpo tune sklearn:breast_cancer
 
 test: dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest
+	$(LOWEST)/bin/pytest --numprocesses 2
 
 lint: dev
 	$(BIN)/ruff check

@@ -53,7 +53,7 @@ def test_a_study_file_finds_it_beside_itself(mine, tmp_path, monkeypatch):
     Path("study.toml").write_text(study)
     monkeypatch.chdir(tmp_path.parent)
     assert execute(["run", f"{mine}/study.toml", "--jobs", "1", "--out", f"{mine}/out"]) == 0
-    assert list(pd.read_csv(f"{mine}/out/runs.csv")["dataset"]) == ["step:2"]
+    assert list(pd.read_csv(f"{mine}/out/runs.csv")["dataset"]) == ["step:2 shifted"]
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def _choose_image_features(options: Mapping[str, Any], source: Source) -> ImageF
 
 def _load_image_dataset(source: Source, options: ReadOptions) -> Dataset:
     for name, value in vars(options).items():
-        if name not in ("task", "no_groups") and value not in (None, ()):
+        if name not in ("task", "implied_task", "no_groups") and value not in (None, ()):
             option = spell_option("sample_weight" if name == "weights" else name)
             raise InputError(f"{option} is for tables, and {source} holds images. Leave it out.")
     loaded = load_images(source, labelled=True)

@@ -112,7 +112,7 @@ def test_a_plot_returns_its_axes_or_says_what_is_lacking(name, three, curve):
     if name != "plot_misread":
         assert getattr(result, name)(ax=ax) is ax and ax.get_xlabel()
     loaded = hpo.Result(result.history, result.facts, result.model)
-    if name != "plot_convergence":
+    if name not in ("plot_convergence", "plot_parameter_importances"):
         with pytest.raises(hpo.InputError, match="a loaded result holds no"):
             getattr(loaded, name)()
 
