@@ -1,6 +1,6 @@
 """What dates, many levels, a logged target, intervals by row and spectra gain, and what they cost.
 
-python -m studies.bench_columns [--only time|towns|noise]
+python -m studies.bench_columns [--only time|dates|towns|noise]
 """
 
 import argparse
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import hpo
 from studies.harness import print_machine, print_table, timed
@@ -95,6 +96,31 @@ def _list_interval_costs() -> Iterator[list[Any]]:
         yield [n_rows, 1e3 * interval, interval / point]
 
 
+def _list_dates() -> Iterator[list[Any]]:
+    """Tune on 1,000 rows in date order, from three years, and score the year that follows."""
+    dates = pd.date_range("2020", "2024", periods=1_333).floor("h")
+    years = np.linspace(0, 4, len(dates))
+    ratios: dict[str, list[float]] = {}
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, y = draw_plain(rng, len(dates))
+        additions = {
+            "a season and a weekend": 1.5 * np.sin(2 * np.pi * years) + (dates.day_of_week > 4),
+            "a trend of 1 a year": years,
+            "nothing": 0,
+            "a level that wanders": lfilter([0.3], [1, -0.95], rng.normal(size=len(dates))),
+        }
+        for name, addition in additions.items():
+            target = y + addition
+            errors = []
+            for table in (X.assign(date=dates), X):
+                model = hpo.tune(table[:1_000], target[:1_000], ordered=True).model
+                errors.append(_compute_rmse(model.predict(table[1_000:]), target[1_000:]))
+            ratios.setdefault(name, []).append(errors[0] / errors[1])
+    for name, values in ratios.items():
+        yield [name, float(np.mean(values)), max(values)]
+
+
 def _list_towns() -> Iterator[list[Any]]:
     """Compare with group means that are shrunk by the true variances, the rest being known."""
     for seed in range(3):
@@ -128,7 +154,7 @@ def _list_noise() -> Iterator[list[Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["time", "towns", "noise"])
+    parser.add_argument("--only", choices=["time", "dates", "towns", "noise"])
     only = parser.parse_args().only
     warnings.filterwarnings("ignore", category=UserWarning)
     print_machine()
@@ -137,6 +163,9 @@ def main() -> None:
         print_table("Tuning", header, _list_costs())
         header = ["rows", "predict_interval, ms", "÷ predict"]
         print_table("Intervals", header, _list_interval_costs())
+    if only in (None, "dates"):
+        header = ["added to the target", "RMSE with dates ÷ without", "worst of five"]
+        print_table("Later rows", header, _list_dates())
     if only in (None, "towns"):
         header = ["seed", "seconds", "RMSE", "shrunken means", "ratio"]
         print_table("3,000 towns in 20,000 rows", header, _list_towns())
