@@ -138,9 +138,13 @@ def _measure_effects(
     sample = matrix[sample_rows(len(matrix), min(n_rows, _MAX_EFFECT_ROWS))]
     copies = np.tile(sample, (len(columns) + 1, 1, 1))  # The last copy stays as it is.
     copies[np.arange(len(columns)), :, columns] = unknown
-    scores = model.to_model_scale(model.score_encoded(copies.reshape(-1, matrix.shape[1])))
-    scores = scores.reshape(len(copies), len(sample), -1)
-    effects = np.zeros((matrix.shape[1], scores.shape[2]))
+    assert model.abs_residuals is not None
+    effects = np.zeros((matrix.shape[1], model.abs_residuals.shape[1]))
+    try:
+        scores = model.score_encoded(copies.reshape(-1, matrix.shape[1]))
+    except Exception:  # A user's estimator may refuse such rows, which then need no interval.
+        return effects
+    scores = model.to_model_scale(scores).reshape(len(copies), len(sample), -1)
     effects[columns] = np.abs(scores[:-1] - scores[-1]).mean(axis=1)
     return effects
 
