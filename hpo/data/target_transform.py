@@ -30,10 +30,10 @@ class TargetTransform(Protocol):
     def to_predictions(self, scores: np.ndarray) -> np.ndarray:
         """Map a model's scores to predictions in the user's units, keeping their shape."""
 
-    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
+    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
         """Return the scores, on the model's scale, of the baseline that uses no feature.
 
-        `make_constant_scores` always predict the training mean or the majority class. The result
+        `constant_scores` always predict the training mean or the majority class. The result
         has their shape.
         """
 
@@ -54,8 +54,8 @@ class IdentityTransform:
     def to_predictions(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
-    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
-        return make_constant_scores
+    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
+        return constant_scores
 
     def take(self, rows: RowSelection) -> "IdentityTransform":
         return self
@@ -88,9 +88,9 @@ class SeriesTransform:
     def to_predictions(self, scores: np.ndarray) -> np.ndarray:
         return np.maximum(scores.T + self.offset, self.floor).T
 
-    def choose_baseline(self, make_constant_scores: np.ndarray) -> np.ndarray:
+    def choose_baseline(self, constant_scores: np.ndarray) -> np.ndarray:
         """Predict no change, which is the persistence forecast."""
-        return np.zeros_like(make_constant_scores) + self.transform(self.last_observed)
+        return np.zeros_like(constant_scores) + self.transform(self.last_observed)
 
     def take(self, rows: RowSelection) -> Self:
         return replace(self, last_observed=self.last_observed[rows])

@@ -17,11 +17,10 @@ from hpo.data.preprocess import Preprocessing
 from hpo.data.schema import Schema
 from hpo.validation.pipeline import Pipeline
 from hpo.validation.target_choice import (
-    MAX_FITTED_ROWS,
-    MAX_FOLDS,
-    MAX_SCORED_ROWS,
     N_STRETCHES,
+    pick_clear_winner,
     predict_on_grid,
+    sample_folds,
 )
 
 # From this many rows on, learned widths switch off an idle cycle themselves, and they find a weak
@@ -75,8 +74,7 @@ def _find_helpful_parts(
         candidate = waiting.pop(0)
         extended = [split.add(*candidate) for split in splits]
         new_losses = _compute_stretch_losses(extended)
-        gains = losses - new_losses
-        if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)):
+        if pick_clear_winner([losses, new_losses]):
             helpful.append(candidate)
             splits = extended
             losses = new_losses
@@ -112,22 +110,13 @@ class _Split:
 def _draw_splits(pipeline: Pipeline, folds: Folds) -> list[_Split]:
     """Return a sample of each of the last folds, with the other columns standardised."""
     pipeline = replace(pipeline, preprocessing=Preprocessing())
-    weights = pipeline.rows.weights
-    rng = np.random.default_rng(0)
-
-    def draw(rows: np.ndarray, most: int) -> np.ndarray:
-        return rng.permutation(rows if weights is None else rows[weights[rows] > 0])[:most]
-
     splits = []
-    for fold in range(len(folds))[-MAX_FOLDS:]:
-        fitted = draw(folds.get_train(fold), MAX_FITTED_ROWS)
-        scored = np.sort(draw(folds.tests[fold], MAX_SCORED_ROWS))
-        if len(fitted) and len(scored):
-            transform, fitted_rows = pipeline.take(fitted).fitted
-            both = pipeline.rows_to_fit.take(np.concatenate([fitted, scored]))
-            features = np.vstack([fitted_rows.X, transform(pipeline.rows.X[scored])])
-            rows = Rows(features, both.encode_targets().T, weights=both.weights)
-            splits.append(_Split(both.X, rows, len(fitted)))
+    for _, fitted, scored in sample_folds(folds, pipeline.rows.weights):
+        transform, fitted_rows = pipeline.take(fitted).fitted
+        both = pipeline.rows_to_fit.take(np.concatenate([fitted, scored]))
+        features = np.vstack([fitted_rows.X, transform(pipeline.rows.X[scored])])
+        rows = Rows(features, both.encode_targets().T, weights=both.weights)
+        splits.append(_Split(both.X, rows, len(fitted)))
     return splits
 
 

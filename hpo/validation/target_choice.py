@@ -7,6 +7,7 @@ metric, and is judged in the target's own units. It is the same for every optimi
 the runs of a comparison share their form.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +53,7 @@ def choose_target_form(train: Dataset, options: Options, folds: Folds, metric: M
     if options.method < TARGET_FORMS:
         return 0
     forms = [pose_target(train, train, index) for index in range(len(train.target_forms))]
-    return _pick_form(
+    return pick_clear_winner(
         [
             _compute_stretch_losses(form, Pipeline.from_dataset(form, options), folds, metric)
             for form in forms
@@ -66,12 +67,12 @@ def validates_better_logged(train: Dataset, options: Options, folds: Folds, metr
     logged = Pipeline.from_dataset(train, replace(options, logs_target=True))
     pipelines = (replace(logged, log_target=None), logged)
     losses = [_compute_stretch_losses(train, pipeline, folds, metric) for pipeline in pipelines]
-    return bool(_pick_form(losses, MIN_LOG_GAIN))
+    return bool(pick_clear_winner(losses, MIN_LOG_GAIN))
 
 
-def _pick_form(losses_by_form: list[np.ndarray], min_gain: float = 1.0) -> int:
-    """Return the form that gains most over the first, if that is `min_gain` standard errors."""
-    losses = np.array(losses_by_form)
+def pick_clear_winner(losses_by_candidate: list[np.ndarray], min_gain: float = 1.0) -> int:
+    """Return the index of what gains most over the first, or 0 below `min_gain` standard errors."""
+    losses = np.array(losses_by_candidate)
     if losses.shape[1] < 2:
         return 0
     gains = losses[0] - losses
@@ -86,33 +87,44 @@ def pose_target(rows: Dataset, train: Dataset, form: int) -> Dataset:
     return set_floor(rows, rests_at_zero(train.with_target_form(0))) if rows.is_forecast else rows
 
 
+def sample_folds(
+    folds: Folds, weights: np.ndarray | None
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each of the last folds, with samples of its rows to fit and of its rows to score.
+
+    Rows without weight are not drawn, and a fold that leaves either sample empty is skipped.
+    """
+    rng = np.random.default_rng(0)
+
+    def draw(rows: np.ndarray, most: int) -> np.ndarray:
+        return rng.permutation(rows if weights is None else rows[weights[rows] > 0])[:most]
+
+    for fold in range(len(folds))[-MAX_FOLDS:]:
+        fitted = draw(folds.get_train(fold), MAX_FITTED_ROWS)
+        scored = np.sort(draw(folds.tests[fold], MAX_SCORED_ROWS))
+        if len(fitted) and len(scored):
+            yield fold, fitted, scored
+
+
 def _compute_stretch_losses(
     train: Dataset, pipeline: Pipeline, folds: Folds, metric: Metric
 ) -> np.ndarray:
     """Return the loss on each stretch of held-out rows, for the best of the quick fits."""
     weights = np.ones(len(train)) if train.sample_weight is None else train.sample_weight
-    rng = np.random.default_rng(0)
-
-    def draw(rows: np.ndarray, most: int) -> np.ndarray:
-        return rng.permutation(rows[weights[rows] > 0])[:most]
-
     trained_on = []
     held_out = []
     scores = []
-    for fold in range(len(folds))[-MAX_FOLDS:]:
-        fitted_rows = draw(folds.get_train(fold), MAX_FITTED_ROWS)
-        scored_rows = np.sort(draw(folds.tests[fold], MAX_SCORED_ROWS))
-        if len(fitted_rows) and len(scored_rows):
-            preprocess, rows = pipeline.take(fitted_rows).fitted
-            X = preprocess(pipeline.rows.X[scored_rows])
-            leading = _find_leading_features(rows)
-            on_leading = predict_on_grid(replace(rows, X=rows.X[:, leading]), X[:, leading])
-            # With the baseline among the fits, no form wins that does worse than having no model.
-            transform = train.target_transform.take(scored_rows)
-            baseline = transform.choose_baseline(rows.make_constant_scores(len(X))).T
-            scores.append(np.concatenate([predict_on_grid(rows, X), on_leading, [baseline]]))
-            trained_on.append(folds.get_train(fold))
-            held_out.append(scored_rows)
+    for fold, fitted_rows, scored_rows in sample_folds(folds, train.sample_weight):
+        preprocess, rows = pipeline.take(fitted_rows).fitted
+        X = preprocess(pipeline.rows.X[scored_rows])
+        leading = _find_leading_features(rows)
+        on_leading = predict_on_grid(replace(rows, X=rows.X[:, leading]), X[:, leading])
+        # With the baseline among the fits, no form wins that does worse than having no model.
+        transform = train.target_transform.take(scored_rows)
+        baseline = transform.choose_baseline(rows.make_constant_scores(len(X))).T
+        scores.append(np.concatenate([predict_on_grid(rows, X), on_leading, [baseline]]))
+        trained_on.append(folds.get_train(fold))
+        held_out.append(scored_rows)
     if not held_out:
         return np.empty(0)
 
